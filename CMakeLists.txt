@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.25)
+project(sparsefuse VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Sparse, dense and batched linear algebra, planned and fused")
+
+option(BUILD_TESTING "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(SPARSEFUSE_WERROR "Treat warnings in this project's code as errors" OFF)
+set(SPARSEFUSE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+
+# Warnings for this project's own targets. They never reach a consumer.
+function(sparsefuse_warnings target)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow
+                         $<$<BOOL:${SPARSEFUSE_WERROR}>:-Werror>)
+endfunction()
+
+find_package(fmt 9 REQUIRED)
+find_package(Boost 1.74 CONFIG REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(BLAS REQUIRED)
+
+add_subdirectory(src)
+include(cmake/Install.cmake)
+
+if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,185 @@
+// Dense tensors. New ones are row-major, and strides count elements.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <vector>
+
+#include "dsl/detail/tensor.hpp"
+
+namespace dsl {
+
+/// One number that plans can read and write: the way to vary a number between runs.
+template <class T>
+class Scalar : public detail::Tensor<Scalar<T>, T, detail::Kind::scalar> {
+  using Base = detail::Tensor<Scalar, T, detail::Kind::scalar>;
+
+ public:
+  using Base::Base;
+  Scalar() = default;
+  explicit Scalar(T value, Device device = cpu())
+      : Base(detail::dense_filled(Base::type_with(1, 1, 1), value, device)) {}
+  Scalar(const Scalar&) = default;
+  Scalar& operator=(const Scalar&) & = default;
+
+  T value() const { return this->element(0, 0, 0); }
+
+  /// Writes in place, so that expressions and plans see the new value.
+  void set(T value) const { detail::set_scalar(*this->term(), value); }
+};
+
+/// A column of n elements.
+template <class T>
+class Vector : public detail::Tensor<Vector<T>, T, detail::Kind::vector> {
+  using Base = detail::Tensor<Vector, T, detail::Kind::vector>;
+
+ public:
+  using Base::Base;
+  Vector() = default;
+  Vector(std::initializer_list<T> values)
+      : Base(detail::dense_from_rows(Base::type_with(1, static_cast<Index>(values.size()), 1),
+                                     {{values.begin(), values.size()}})) {}
+  Vector(const Vector&) = default;
+  Vector& operator=(const Vector&) & = default;
+
+  static Vector zeros(Index n, Device device = cpu()) { return full(n, 0, device); }
+
+  static Vector full(Index n, T value, Device device = cpu()) {
+    return Vector(detail::dense_filled(Base::type_with(1, n, 1), value, device));
+  }
+
+  /// Uniform in [-1, 1), and the same on every device.
+  static Vector random(Index n, std::uint64_t seed, Device device = cpu()) {
+    return Vector(detail::dense_random(Base::type_with(1, n, 1), seed, device));
+  }
+
+  /// The caller's memory, neither copied nor owned. Over `const T*` it is read-only.
+  static Vector view(detail::ViewPointer<T> data, Index n, Index stride = 1,
+                     Device device = cpu()) {
+    return Vector(detail::dense_view(Base::type_with(1, n, 1), data.address, {0, 0, stride, 1},
+                                     data.read_only, device));
+  }
+
+  /// A checked reference.
+  T& operator()(Index i) const { return this->element(0, i, 0); }
+
+  /// A view of the `n` elements that start at `i`.
+  Vector segment(Index i, Index n) const {
+    return this->template part<Vector>(detail::Op::block, {i, 0, n, 1});
+  }
+};
+
+/// An m x n dense matrix.
+template <class T>
+class Matrix : public detail::Tensor<Matrix<T>, T, detail::Kind::matrix> {
+  using Base = detail::Tensor<Matrix, T, detail::Kind::matrix>;
+
+ public:
+  using Base::Base;
+  Matrix() = default;
+  Matrix(std::initializer_list<std::initializer_list<T>> rows) : Base(from_rows(rows)) {}
+  Matrix(const Matrix&) = default;
+  Matrix& operator=(const Matrix&) & = default;
+
+  static Matrix zeros(Index m, Index n, Device device = cpu()) { return full(m, n, 0, device); }
+
+  static Matrix full(Index m, Index n, T value, Device device = cpu()) {
+    return Matrix(detail::dense_filled(Base::type_with(1, m, n), value, device));
+  }
+
+  /// Uniform in [-1, 1), and the same on every device.
+  static Matrix random(Index m, Index n, std::uint64_t seed, Device device = cpu()) {
+    return Matrix(detail::dense_random(Base::type_with(1, m, n), seed, device));
+  }
+
+  static Matrix identity(Index n, Device device = cpu()) {
+    return Matrix(detail::dense_identity(Base::type_with(1, n, n), device));
+  }
+
+  /// The caller's memory, neither copied nor owned. Over `const T*` it is read-only.
+  static Matrix view(detail::ViewPointer<T> data, Index m, Index n, Index row_stride,
+                     Index col_stride, Device device = cpu()) {
+    return Matrix(detail::dense_view(Base::type_with(1, m, n), data.address,
+                                     {0, 0, row_stride, col_stride}, data.read_only, device));
+  }
+
+  Index row_stride() const { return this->term()->array.layout.row; }
+  Index col_stride() const { return this->term()->array.layout.col; }
+
+  /// A checked reference.
+  T& operator()(Index i, Index j) const { return this->element(0, i, j); }
+
+  /// A view of the `m` x `n` part that starts at row `i` and column `j`.
+  Matrix block(Index i, Index j, Index m, Index n) const {
+    return this->template part<Matrix>(detail::Op::block, {i, j, m, n});
+  }
+
+  /// A view of column `j`.
+  Vector<T> col(Index j) const {
+    return this->template part<Vector<T>>(detail::Op::block, {0, j, this->rows(), 1});
+  }
+
+ private:
+  static detail::TermPtr from_rows(std::initializer_list<std::initializer_list<T>> rows) {
+    std::vector<detail::Values> lists;
+    for (const auto& row : rows) lists.push_back({row.begin(), row.size()});
+    const auto cols = static_cast<Index>(lists.empty() ? 0 : lists.front().size);
+    return detail::dense_from_rows(Base::type_with(1, static_cast<Index>(rows.size()), cols),
+                                   lists);
+  }
+};
+
+/// b dense matrices of m x n.
+template <class T>
+class Batch : public detail::Tensor<Batch<T>, T, detail::Kind::batch> {
+  using Base = detail::Tensor<Batch, T, detail::Kind::batch>;
+
+ public:
+  using Base::Base;
+  Batch() = default;
+  Batch(const Batch&) = default;
+  Batch& operator=(const Batch&) & = default;
+
+  static Batch zeros(Index b, Index m, Index n, Device device = cpu()) {
+    return full(b, m, n, 0, device);
+  }
+
+  static Batch full(Index b, Index m, Index n, T value, Device device = cpu()) {
+    return Batch(detail::dense_filled(Base::type_with(b, m, n), value, device));
+  }
+
+  /// Uniform in [-1, 1), and the same on every device.
+  static Batch random(Index b, Index m, Index n, std::uint64_t seed, Device device = cpu()) {
+    return Batch(detail::dense_random(Base::type_with(b, m, n), seed, device));
+  }
+
+  /// The caller's memory, neither copied nor owned. Over `const T*` it is read-only.
+  static Batch view(detail::ViewPointer<T> data, Index b, Index m, Index n, Index batch_stride,
+                    Index row_stride, Index col_stride, Device device = cpu()) {
+    return Batch(detail::dense_view(Base::type_with(b, m, n), data.address,
+                                    {0, batch_stride, row_stride, col_stride}, data.read_only,
+                                    device));
+  }
+
+  Index batch_stride() const { return this->term()->array.layout.batch; }
+  Index row_stride() const { return this->term()->array.layout.row; }
+  Index col_stride() const { return this->term()->array.layout.col; }
+
+  /// A checked reference.
+  T& operator()(Index k, Index i, Index j) const { return this->element(k, i, j); }
+
+  /// A view of matrix `k`.
+  Matrix<T> operator[](Index k) const {
+    return this->template part<Matrix<T>>(detail::Op::slice, {k});
+  }
+
+  /// A view of the same `m` x `n` part of every matrix.
+  Batch block(Index i, Index j, Index m, Index n) const {
+    return this->template part<Batch>(detail::Op::block, {i, j, m, n});
+  }
+
+  /// A view of column `j` of every matrix.
+  Batch col(Index j) const { return block(0, j, this->rows(), 1); }
+};
+
+}  // namespace dsl

@@ -1,0 +1,135 @@
+// The expression template. It carries types and operands; all logic is in the compiled library.
+#pragma once
+
+#include <boost/hana/basic_tuple.hpp>
+#include <boost/hana/fold_left.hpp>
+#include <boost/hana/type.hpp>
+#include <boost/hana/unpack.hpp>
+#include <type_traits>
+#include <utility>
+
+#include "dsl/detail/term.hpp"
+#include "dsl/expression.hpp"
+
+namespace dsl::detail {
+
+namespace hana = boost::hana;
+
+/// A C++ number or a `dropout` call, as an operand.
+template <class T>
+struct ArgumentLeaf {
+  using value_type = T;
+  static constexpr Kind kind = Kind::scalar;
+
+  Signature signature() const { return {}; }
+  TermPtr term() const { return make_argument(dtype_of<T>, argument); }
+
+  Argument argument;
+};
+
+/// The element type of the first operand that is not a C++ number.
+template <class... Operands>
+constexpr auto element_type_of() {
+  return hana::fold_left(hana::make_basic_tuple(hana::type_c<Operands>...), hana::type_c<void>,
+                         [](auto found, auto next) {
+                           using Next = typename decltype(next)::type;
+                           if constexpr (std::is_void_v<typename decltype(found)::type> &&
+                                         !std::is_arithmetic_v<Next>) {
+                             return hana::type_c<typename Next::value_type>;
+                           } else {
+                             return found;
+                           }
+                         });
+}
+
+template <class... Operands>
+using ElementType = typename decltype(element_type_of<Operands...>())::type;
+
+template <Op O, Function F>
+struct Apply {
+  static constexpr Op op = O;
+  static constexpr Function function = F;
+  template <class... Operands>
+  using Element = ElementType<Operands...>;
+  template <class... Operands>
+  static constexpr Kind kind = result_kind(O, F, {Operands::kind...});
+};
+
+/// An operation whose result type the caller chooses.
+template <Op O, class T, Kind K>
+struct ApplyAs {
+  static constexpr Op op = O;
+  static constexpr Function function = Function::copy;
+  template <class...>
+  using Element = T;
+  template <class...>
+  static constexpr Kind kind = K;
+};
+
+template <class How, class... Operands>
+class Expr : public Expression<Expr<How, Operands...>, typename How::template Element<Operands...>,
+                               How::template kind<Operands...>> {
+ public:
+  explicit Expr(const Arguments& arguments, const Operands&... operands)
+      : operands_(operands...),
+        operation_{How::op, How::function, arguments},
+        shape_(
+            result_shape(operation_, Expr::kind, std::array{Internals::signature(operands)...})) {}
+
+ private:
+  friend struct Internals;
+
+  Signature signature() const { return {Expr::kind, shape_}; }
+
+  TermPtr term() const {
+    return hana::unpack(operands_, [this](const auto&... operands) {
+      return make_term(operation_, {dtype_of<typename Expr::value_type>, Expr::kind, shape_},
+                       {Internals::term(operands)...});
+    });
+  }
+
+  hana::basic_tuple<Operands...> operands_;
+  Operation operation_;
+  Shape shape_;
+};
+
+template <class E>
+inline constexpr int node_count = 1;
+template <class How, class... Operands>
+inline constexpr int node_count<Expr<How, Operands...>> = (1 + ... + node_count<Operands>);
+
+/// Past this size an expression becomes a `Lazy`, whose nodes are shared instead of copied.
+inline constexpr int max_typed_nodes = 12;
+
+template <class How, class... Operands>
+auto make_expr(const Arguments& arguments, const Operands&... operands) {
+  using Typed = Expr<How, Operands...>;
+  if constexpr (node_count<Typed> > max_typed_nodes) {
+    return Lazy<ResultOf<Typed>>(Typed(arguments, operands...));
+  } else {
+    return Typed(arguments, operands...);
+  }
+}
+
+template <class T, class Operand>
+decltype(auto) as_operand(const Operand& operand) {
+  if constexpr (std::is_arithmetic_v<Operand>) {
+    return ArgumentLeaf<T>{{.identity = new_identity(), .number = static_cast<double>(operand)}};
+  } else {
+    static_assert(std::is_same_v<typename Operand::value_type, T>,
+                  "dsl: float and double do not mix; convert one operand with .cast<T>()");
+    return operand;
+  }
+}
+
+template <Op O, Function F, class... Operands>
+auto write_op(const Arguments& arguments, const Operands&... operands) {
+  return make_expr<Apply<O, F>>(arguments, as_operand<ElementType<Operands...>>(operands)...);
+}
+
+template <Function F, class... Operands>
+auto write_map(const Operands&... operands) {
+  return write_op<Op::map, F>({}, operands...);
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,83 @@
+// The compiled side of the tensor classes. Every term here is a tensor, unless it says otherwise.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <iterator>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "dsl/detail/term.hpp"
+
+namespace dsl::detail {
+
+template <class I>
+concept IndexType = std::is_integral_v<I> && std::is_signed_v<I> && sizeof(I) >= 4;
+
+template <class Range>
+using ElementOf = std::remove_cvref_t<decltype(*std::data(std::declval<const Range&>()))>;
+
+/// A parameter that takes a braced list or any contiguous range of 32- or 64-bit indices.
+struct IndexList {
+  IndexList() = default;
+  IndexList(const std::initializer_list<Index>& list) : data(std::data(list)), size(list.size()) {}
+  template <class Range>
+    requires IndexType<ElementOf<Range>>
+  IndexList(const Range& range)
+      : data(std::data(range)), size(std::size(range)), wide(sizeof(ElementOf<Range>) == 8) {}
+
+  const void* data = nullptr;
+  std::size_t size = 0;
+  bool wide = true;
+};
+
+struct Values {
+  const void* data = nullptr;
+  std::size_t size = 0;
+};
+
+/// A parameter that takes a braced list or any contiguous range of `T`.
+template <class T>
+struct ValueList : Values {
+  ValueList() = default;
+  ValueList(const std::initializer_list<T>& list) : Values{std::data(list), list.size()} {}
+  template <class Range>
+    requires std::is_same_v<ElementOf<Range>, T>
+  ValueList(const Range& range) : Values{std::data(range), std::size(range)} {}
+};
+
+/// A tensor with no elements, or a scalar 0.
+TermPtr default_tensor(DType dtype, Kind kind);
+TermPtr dense_filled(const Type& type, double value, Device device);
+TermPtr dense_random(const Type& type, std::uint64_t seed, Device device);
+TermPtr dense_identity(const Type& type, Device device);
+TermPtr dense_from_rows(const Type& type, const std::vector<Values>& rows);
+TermPtr dense_view(const Type& type, const void* data, const Layout& layout, bool read_only,
+                   Device device);
+
+TermPtr sparse_from_coo(const Type& type, IndexList rows, IndexList cols, Values values,
+                        Device device);
+TermPtr sparse_from_csr(const Type& type, IndexList offsets, IndexList cols, Values values,
+                        Device device);
+TermPtr sparse_view(const Type& type, const void* offsets, const void* cols, bool wide,
+                    const void* values, bool read_only, Device device);
+TermPtr sparse_identity(const Type& type, Device device);
+/// The elements of a dense or sparse matrix that are not zero.
+TermPtr sparse_from_nonzeros(const Term& matrix, Device device);
+
+/// A view that shares the tensor's storage.
+TermPtr part_of(const Term& tensor, const Operation& operation, Kind kind);
+TermPtr moved_to(const TermPtr& tensor, Device device);
+/// Runs `value`, any term, into `target`.
+void write_in_place(const TermPtr& target, const TermPtr& value);
+
+void set_scalar(const Term& scalar, double value);
+void* element_address(const Term& tensor, Index k, Index i, Index j);
+double sparse_element(const Term& tensor, Index k, Index i, Index j);
+void copy_entries(const Term& tensor, Index* rows, Index* cols, void* values);
+std::vector<Index> argmax_of_rows(const Term& tensor);
+std::string tensor_text(const Term& tensor);
+
+}  // namespace dsl::detail

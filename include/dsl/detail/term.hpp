@@ -1,0 +1,86 @@
+// The untyped form of tensors and expressions, which the compiled library works on.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "dsl/detail/operation.hpp"
+#include "dsl/device.hpp"
+#include "dsl/rng.hpp"
+
+namespace dsl::detail {
+
+class Pattern;
+
+/// A tensor's memory.
+struct Array {
+  std::shared_ptr<void> owner;  ///< empty for a view of the user's memory
+  std::byte* data = nullptr;    ///< element (0, 0, 0), so the layout's offset is 0
+  Layout layout;
+  std::shared_ptr<const Pattern> pattern;
+  Device device;
+  bool read_only = false;
+};
+
+/// A C++ number or a `dropout` call. Copies share the identity; equal values do not.
+struct Argument {
+  std::uint64_t identity = 0;
+  double number = 0;
+  std::shared_ptr<RandomStream> stream = nullptr;
+  std::uint64_t call = 0;
+};
+
+struct Term;
+using TermPtr = std::shared_ptr<const Term>;
+
+/// An operation on shared, immutable operands, or a leaf. A tensor is a leaf.
+struct Term {
+  Term() = default;
+  Term(const Term&) = default;
+  Term& operator=(const Term&) = delete;
+  ~Term();  // frees a chain of any depth without recursing
+
+  Operation operation;
+  Type type;
+  mutable std::array<TermPtr, 3> operands;  // mutable for the destructor alone
+  Array array;
+  Argument argument;
+  std::string name;
+};
+
+std::uint64_t new_identity();
+void check_probability(double p);
+
+TermPtr make_term(const Operation& operation, const Type& type, std::array<TermPtr, 3> operands);
+TermPtr make_argument(DType dtype, const Argument& argument);
+TermPtr with_name(const Term& term, std::string name);
+
+/// The stored entries of a sparse term. For an expression this builds its pattern.
+Index entry_count(const TermPtr& term);
+
+/// Runs one term with the default options, into a new tensor.
+TermPtr evaluate(const TermPtr& term);
+
+/// The door through which the library's templates reach the private side of public classes.
+struct Internals {
+  template <class E>
+  static decltype(auto) term(const E& operand) {
+    return operand.term();
+  }
+  template <class E>
+  static Signature signature(const E& operand) {
+    return operand.signature();
+  }
+  template <class Handle>
+  static Handle wrap(const TermPtr& term) {
+    return Handle(term);
+  }
+  static Argument next_call(const Rng& rng) {
+    return {.identity = new_identity(), .stream = rng.stream_, .call = rng.stream_->calls++};
+  }
+};
+
+}  // namespace dsl::detail

@@ -1,0 +1,49 @@
+// Where tensors live and expressions run.
+#pragma once
+
+#include <iosfwd>
+#include <string>
+
+namespace dsl {
+
+/// The CPU or one GPU. Made by `cpu()` and `cuda()`.
+class Device {
+ public:
+  constexpr Device() = default;
+
+  constexpr bool is_cpu() const { return !gpu_; }
+  constexpr bool is_cuda() const { return gpu_; }
+  /// Which GPU; 0 for the CPU.
+  constexpr int ordinal() const { return ordinal_; }
+
+  constexpr bool operator==(const Device&) const = default;
+
+ private:
+  friend constexpr Device cuda(int ordinal);
+
+  bool gpu_ = false;
+  int ordinal_ = 0;
+};
+
+/// The host.
+constexpr Device cpu() { return {}; }
+
+/// An NVIDIA GPU. Placing a tensor on one that cannot be used is a `DeviceError`.
+constexpr Device cuda(int ordinal = 0) {
+  Device device;
+  device.gpu_ = true;
+  device.ordinal_ = ordinal;
+  return device;
+}
+
+/// Whether tensors can be placed on `cuda()`.
+bool cuda_available();
+
+/// A GPU if one can be used, else the CPU.
+Device default_device();
+
+/// "cpu", or "cuda:0" and so on.
+std::string to_string(Device device);
+std::ostream& operator<<(std::ostream& out, Device device);
+
+}  // namespace dsl

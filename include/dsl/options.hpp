@@ -1,0 +1,28 @@
+// How an expression is planned.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+
+namespace dsl {
+
+/// What the steps of a plan are made of.
+enum class Lowering {
+  automatic,  ///< `jit`, unless the work is too small to repay a compile or there is no compiler
+  jit,        ///< fused, generated kernels wherever one exists, or a `CompileError`
+  library,    ///< one library call or built-in kernel per operation
+};
+
+/// The optional first argument of `eval`, `compile` and `explain`.
+struct Options {
+  Lowering lowering = Lowering::automatic;
+  /// `false` computes the expression as written.
+  bool rewrite = true;
+  /// Bytes for results and temporaries. By default, what the machine or container has free.
+  std::optional<std::size_t> memory_limit = std::nullopt;
+  /// For `explain` only: the machine to plan for. By default, the one that holds the operands.
+  std::string target = {};
+};
+
+}  // namespace dsl

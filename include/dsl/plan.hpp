@@ -1,0 +1,181 @@
+// Running and inspecting expressions.
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <memory>
+#include <span>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "dsl/detail/tensor.hpp"
+#include "dsl/options.hpp"
+#include "dsl/report.hpp"
+
+namespace dsl {
+namespace detail {
+
+/// A value that a plan computes, and where it goes: into `target`, or else into new storage.
+struct Output {
+  TermPtr value;
+  TermPtr target;
+};
+
+class BoundPlan;
+
+Output checked_assignment(TermPtr target, TermPtr value);
+void evaluate_outputs(const Options& options, std::span<const Output> outputs,
+                      std::span<TermPtr> results);
+Report explain_outputs(const Options& options, std::span<const Output> outputs);
+
+}  // namespace detail
+
+/// A write that has not happened: made by `assign`, and carried out by a `Plan`.
+class [[nodiscard]] Assignment {
+ public:
+  explicit Assignment(detail::Output output) : output_(std::move(output)) {}
+  Assignment(const Assignment&) = default;  // no move: a handle is never empty
+  Assignment& operator=(const Assignment&) = default;
+
+ private:
+  friend struct detail::Internals;
+
+  const detail::Output& term() const { return output_; }
+
+  detail::Output output_;
+};
+
+/// Describes writing `value` into the storage of `target`. A sparse target must already have the
+/// value's pattern.
+template <AnyExpression Target, AnyExpression E>
+[[nodiscard]] Assignment assign(const Target& target, const E& value) {
+  static_assert(AnyTensor<Target>, "dsl: the target of assign() must be a tensor or a view of one");
+  detail::check_assignable<Target, E>();
+  return Assignment(
+      detail::checked_assignment(detail::Internals::term(target), detail::Internals::term(value)));
+}
+
+/// Assignments with all their set-up done. Copies share it, and it runs on one thread at a time.
+class Plan {
+ public:
+  /// A plan that does nothing.
+  Plan();
+  explicit Plan(std::shared_ptr<detail::BoundPlan> bound) : bound_(std::move(bound)) {}
+  Plan(const Plan&) = default;  // no move: a handle is never empty
+  Plan& operator=(const Plan&) = default;
+
+  /// Carries out the assignments. Every right-hand side sees the values from before the run.
+  void run() const;
+  /// What `run` does.
+  Report explain() const;
+  /// Runs once, and returns the report with each step's time.
+  Report profile() const;
+
+ private:
+  std::shared_ptr<detail::BoundPlan> bound_;
+};
+
+/// Plans the assignments, compiles their kernels and reserves their memory.
+Plan compile(const Options& options, const std::vector<Assignment>& assignments);
+
+inline Plan compile(const std::vector<Assignment>& assignments) { return compile({}, assignments); }
+
+template <std::same_as<Assignment>... More>
+Plan compile(const Options& options, const Assignment& first, const More&... more) {
+  return compile(options, std::vector<Assignment>{first, more...});
+}
+
+template <std::same_as<Assignment>... More>
+Plan compile(const Assignment& first, const More&... more) {
+  return compile(Options{}, first, more...);
+}
+
+namespace detail {
+
+template <class E>
+concept Explainable = AnyExpression<E> || std::is_same_v<E, Assignment>;
+
+template <Explainable E>
+Output output_for(const E& item) {
+  if constexpr (AnyExpression<E>) {
+    return {Internals::term(item), nullptr};
+  } else {
+    return Internals::term(item);
+  }
+}
+
+template <Explainable E>
+std::vector<Output> outputs_for(const std::vector<E>& items) {
+  std::vector<Output> outputs;
+  outputs.reserve(items.size());
+  for (const E& item : items) outputs.push_back(output_for(item));
+  return outputs;
+}
+
+}  // namespace detail
+
+/// Runs expressions as one plan, into new tensors: one, or a `std::tuple` of several.
+template <AnyExpression... Es>
+  requires(sizeof...(Es) > 0)
+auto eval(const Options& options, const Es&... expressions) {
+  std::array<detail::TermPtr, sizeof...(Es)> results;
+  detail::evaluate_outputs(options, std::array{detail::output_for(expressions)...}, results);
+  if constexpr (sizeof...(Es) == 1) {
+    return detail::Internals::wrap<ResultOf<Es>...>(results[0]);
+  } else {
+    return std::apply(
+        [](const auto&... terms) {
+          return std::tuple<ResultOf<Es>...>(detail::Internals::wrap<ResultOf<Es>>(terms)...);
+        },
+        results);
+  }
+}
+
+template <AnyExpression... Es>
+  requires(sizeof...(Es) > 0)
+auto eval(const Es&... expressions) {
+  return eval(Options{}, expressions...);
+}
+
+/// Runs a list of expressions as one plan.
+template <AnyExpression E>
+std::vector<ResultOf<E>> eval(const Options& options, const std::vector<E>& expressions) {
+  std::vector<detail::TermPtr> results(expressions.size());
+  detail::evaluate_outputs(options, detail::outputs_for(expressions), results);
+  std::vector<ResultOf<E>> tensors;
+  tensors.reserve(results.size());
+  for (const auto& result : results)
+    tensors.push_back(detail::Internals::wrap<ResultOf<E>>(result));
+  return tensors;
+}
+
+template <AnyExpression E>
+std::vector<ResultOf<E>> eval(const std::vector<E>& expressions) {
+  return eval(Options{}, expressions);
+}
+
+/// Plans expressions or assignments and runs nothing, so derived entry counts are estimates.
+template <detail::Explainable... Es>
+  requires(sizeof...(Es) > 0)
+Report explain(const Options& options, const Es&... items) {
+  return detail::explain_outputs(options, std::array{detail::output_for(items)...});
+}
+
+template <detail::Explainable... Es>
+  requires(sizeof...(Es) > 0)
+Report explain(const Es&... items) {
+  return explain(Options{}, items...);
+}
+
+template <detail::Explainable E>
+Report explain(const Options& options, const std::vector<E>& items) {
+  return detail::explain_outputs(options, detail::outputs_for(items));
+}
+
+template <detail::Explainable E>
+Report explain(const std::vector<E>& items) {
+  return explain(Options{}, items);
+}
+
+}  // namespace dsl

@@ -1,0 +1,52 @@
+// Printing with `<<` and with fmt.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <iosfwd>
+#include <string>
+
+#include "dsl/report.hpp"
+#include "dsl/sparse.hpp"
+
+namespace dsl {
+namespace detail {
+
+std::ostream& write_text(std::ostream& out, const std::string& text);
+
+struct TextFormatter {
+  constexpr auto parse(fmt::format_parse_context& context) { return context.begin(); }
+
+  template <class Printable, class Context>
+  auto format(const Printable& printable, Context& context) const {
+    auto out = context.out();
+    for (const char character : to_string(printable)) *out++ = character;
+    return out;
+  }
+};
+
+}  // namespace detail
+
+/// A tensor's type, shape and elements, shortened when large. An expression is run first.
+template <AnyExpression E>
+std::string to_string(const E& operand) {
+  return detail::tensor_text(*detail::computed(operand));
+}
+
+inline std::string to_string(const Report& report) { return report.text(); }
+
+template <AnyExpression E>
+std::ostream& operator<<(std::ostream& out, const E& operand) {
+  return detail::write_text(out, to_string(operand));
+}
+
+}  // namespace dsl
+
+template <dsl::AnyExpression E>
+struct fmt::formatter<E, char> : dsl::detail::TextFormatter {};
+
+template <>
+struct fmt::formatter<dsl::Report> : dsl::detail::TextFormatter {};
+
+template <>
+struct fmt::formatter<dsl::Device> : dsl::detail::TextFormatter {};

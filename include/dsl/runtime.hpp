@@ -1,0 +1,28 @@
+// Process-wide settings and counters.
+#pragma once
+
+#include <cstdint>
+
+namespace dsl {
+
+/// Totals since the process began.
+struct Stats {
+  std::int64_t kernels_compiled = 0;   ///< kernels that a compiler built
+  std::int64_t kernel_cache_hits = 0;  ///< kernels that a new plan found in memory or on disk
+  std::int64_t plans_built = 0;        ///< runs of the planner
+  std::int64_t workspace_queries = 0;  ///< workspace sizes asked of a vendor library
+};
+
+/// The counters now.
+Stats stats();
+
+/// Sets how many threads CPU steps use. The default follows `OMP_NUM_THREADS`.
+void set_num_threads(int count);
+
+/// How many threads CPU steps use.
+int num_threads();
+
+/// Waits for all work started so far. CPU work is complete when its call returns.
+void synchronize();
+
+}  // namespace dsl
