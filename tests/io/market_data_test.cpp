@@ -1,0 +1,98 @@
+// The Matrix Market reader, on other people's files and SciPy's figures for them.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <cstddef>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "../support/test_data.hpp"
+#include "dsl/errors.hpp"
+#include "dsl/io.hpp"
+
+namespace market_data_test {
+namespace {
+
+/// One line of expected.tsv, by column name.
+using Figures = std::map<std::string, std::string>;
+
+std::vector<Figures> read_figures(const std::filesystem::path& path) {
+  std::ifstream file(path);
+  std::string heading;
+  std::getline(file, heading);
+  std::vector<Figures> table;
+  for (std::string line; std::getline(file, line);) {
+    std::istringstream names(heading), cells(line);
+    Figures& figures = table.emplace_back();
+    for (std::string name; names >> name;) cells >> figures[name];
+  }
+  return table;
+}
+
+void expect_figures(const dsl::Sparse<double>& matrix, const Figures& figures) {
+  const auto expected = [&](const char* name) { return std::stod(figures.at(name)); };
+  const dsl::Coo<double> entries = matrix.to_coo();
+  double sum = 0, squares = 0, abs_sum = 0, weighted_sum = 0, zeros = 0;
+  for (std::size_t e = 0; e < entries.values.size(); ++e) {
+    const double value = entries.values[e];
+    sum += value;
+    squares += value * value;
+    abs_sum += std::fabs(value);
+    weighted_sum += value * static_cast<double>(entries.rows[e] + 1 + 2 * (entries.cols[e] + 1));
+    zeros += value == 0 ? 1 : 0;
+  }
+  EXPECT_EQ(matrix.rows(), expected("rows"));
+  EXPECT_EQ(matrix.cols(), expected("cols"));
+  EXPECT_EQ(matrix.nnz(), expected("entries"));
+  EXPECT_EQ(zeros, expected("explicit_zeros"));
+
+  const double tolerance = 1e-12 * expected("abs_sum");  // some sums cancel heavily
+  const double largest_weight = expected("rows") + 2 * expected("cols");
+  EXPECT_NEAR(sum, expected("sum"), tolerance);
+  EXPECT_NEAR(abs_sum, expected("abs_sum"), tolerance);
+  EXPECT_NEAR(std::sqrt(squares), expected("frobenius"), tolerance);
+  EXPECT_NEAR(weighted_sum, expected("weighted_sum"), tolerance * largest_weight);
+}
+
+class MatrixMarketData : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    const auto found = sparsefuse_test::data_folder();
+    if (!found) GTEST_SKIP() << "SPARSEFUSE_TEST_DATA does not name a folder";
+    folder_ = *found;
+  }
+
+  std::filesystem::path folder_;
+};
+
+TEST_F(MatrixMarketData, MatchesTheExpectedFigures) {
+  int checked = 0;
+  for (const Figures& figures : read_figures(folder_ / "expected.tsv")) {
+    const std::filesystem::path path = folder_ / figures.at("name");
+    if (path.extension() != ".mtx") continue;
+    SCOPED_TRACE(path.string());
+    expect_figures(dsl::read_sparse<double>(path), figures);
+    ++checked;
+  }
+  EXPECT_GT(checked, 0);
+}
+
+TEST_F(MatrixMarketData, RefusesEveryInvalidFile) {
+  int checked = 0;
+  for (const auto& file : std::filesystem::directory_iterator(folder_ / "mm-format/invalid")) {
+    const auto names_the_file =
+        ::testing::ThrowsMessage<dsl::FileError>(::testing::StartsWith(file.path().string() + ":"));
+    EXPECT_THAT([&] { dsl::read_sparse<double>(file.path()); }, names_the_file);
+    EXPECT_THAT([&] { dsl::read_dense<float>(file.path()); }, names_the_file);
+    ++checked;
+  }
+  EXPECT_GT(checked, 0);
+}
+
+}  // namespace
+}  // namespace market_data_test
