@@ -1,0 +1,127 @@
+"""Times libraries against each other, each in a process of its own, taking turns.
+
+A worker is started as `PROGRAM OPERATION NAME=VALUE...`. It sets up, and prints one line for each
+form in which it can do the operation (none, if it cannot) and an empty line. Then it answers:
+
+    time I      runs form I once, and prints the seconds that took
+    result I    prints a count of bytes, then form I's latest result as that many bytes of doubles
+"""
+
+import math
+import signal
+import statistics
+import subprocess
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from workloads import Workload
+
+TIMED_RUNS_PER_TURN = 3
+
+
+class BenchError(Exception):
+    """A measurement that could not be made."""
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    command: list[str]
+    environment: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A contender's fastest form."""
+
+    contender: str
+    form: str
+    seconds: float
+    # Of all its forms, from the first contender's result. None where nothing was compared.
+    difference: float | None
+    slower_forms: list[tuple[float, str]]
+
+
+class Worker:
+    """A contender's process. It is stopped between turns, so that no thread of it can spin."""
+
+    def __init__(self, contender: Contender, workload: Workload, cleanup: ExitStack) -> None:
+        parameters = [f"{name}={value}" for name, value in workload.parameters.items()]
+        self.name = contender.name
+        self._process = subprocess.Popen(
+            [*contender.command, workload.operation, *parameters],
+            env=contender.environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+        cleanup.enter_context(self._process)
+        cleanup.callback(self._process.kill)
+        assert self._process.stdin and self._process.stdout
+        self._requests, self._replies = self._process.stdin, self._process.stdout
+        with self._awake():
+            self.forms = list(iter(self._read_line, ""))
+        self.times: list[list[float]] = [[] for _ in self.forms]
+
+    def take_turn(self) -> None:
+        with self._awake():
+            for form, times in enumerate(self.times):
+                self._ask("time", form)  # untimed: it wakes the threads and refills the caches
+                times.extend(float(self._ask("time", form)) for _ in range(TIMED_RUNS_PER_TURN))
+
+    def result(self, form: int) -> bytes:
+        with self._awake():
+            return self._replies.read(int(self._ask("result", form)))
+
+    @contextmanager
+    def _awake(self) -> Iterator[None]:
+        self._process.send_signal(signal.SIGCONT)
+        yield
+        self._process.send_signal(signal.SIGSTOP)
+
+    def _ask(self, request: str, form: int) -> str:
+        self._requests.write(f"{request} {form}\n".encode())
+        self._requests.flush()
+        return self._read_line()
+
+    def _read_line(self) -> str:
+        line = self._replies.readline()
+        if not line:
+            raise BenchError(f"the {self.name} worker ended with code {self._process.wait()}")
+        return line.decode().strip()
+
+
+def relative_difference(result: bytes, reference: bytes) -> float:
+    import numpy as np  # comes with the peers; SparseFuse alone has nothing to compare with
+
+    if len(result) != len(reference):
+        return math.inf
+    actual, expected = np.frombuffer(result), np.frombuffer(reference)
+    difference = float(np.abs(actual - expected).max() / np.abs(expected).max())
+    return math.inf if math.isnan(difference) else difference
+
+
+def outcome_of(worker: Worker, reference: bytes | None) -> Outcome:
+    medians = map(statistics.median, worker.times)
+    (seconds, form), *slower_forms = sorted(zip(medians, worker.forms, strict=True))
+    difference = None
+    if reference is not None:
+        results = map(worker.result, range(len(worker.forms)))
+        differences = (relative_difference(result, reference) for result in results if result)
+        difference = max(differences, default=None)
+    return Outcome(worker.name, form, seconds, difference, slower_forms)
+
+
+def race(workload: Workload, contenders: list[Contender], turns: int) -> list[Outcome]:
+    """One outcome for each contender that can do the workload. The first must, as the reference."""
+    with ExitStack() as cleanup:
+        workers = [Worker(contender, workload, cleanup) for contender in contenders]
+        for worker in workers:
+            if not worker.forms and (worker is workers[0] or worker.name in workload.targets):
+                raise BenchError(f"the {worker.name} worker has no '{workload.operation}'")
+        first, *others = entrants = [worker for worker in workers if worker.forms]
+        for _ in range(turns):
+            for worker in entrants:
+                worker.take_turn()
+        reference = first.result(0)
+        return [outcome_of(first, None), *(outcome_of(worker, reference) for worker in others)]

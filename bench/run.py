@@ -1,0 +1,141 @@
+"""Races SparseFuse against MKL, PyTorch, GraphBLAS and Eigen, and checks that the results agree.
+
+Times are medians. A ratio is the peer's time over SparseFuse's, so above 1 SparseFuse is faster.
+Each peer is timed in several forms, and its fastest is shown. Run nothing else meanwhile: one busy
+process can double a time. The exit code is 1 if results differ; a missed target is only reported.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from latency import LATENCIES, Latency, Setting
+from race import BenchError, Contender, Outcome, race
+from workloads import WORKLOADS, Workload
+
+HERE = Path(__file__).resolve().parent
+NAMES = [workload.name for workload in WORKLOADS] + list(LATENCIES)
+
+# Peers get memory on huge pages that is never handed back, so no timed run pays for page faults.
+WARM_ALLOCATOR = {
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0"
+    f":glibc.malloc.trim_threshold={1 << 40}",
+    "THP_MEM_ALLOC_ENABLE": "1",
+}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument(
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help=f"run only what has NAME in its name: {', '.join(NAMES)}",
+    )
+    parser.add_argument("--alone", action="store_true", help="leave the peers out, for tuning")
+    parser.add_argument("--all-forms", action="store_true", help="show peers' slower forms too")
+    parser.add_argument("--threads", type=int, default=2, help="for each library (default: 2)")
+    parser.add_argument("--turns", type=int, help="for each contender (default: 7, or 3 alone)")
+    parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--peers", type=Path, help=argparse.SUPPRESS)
+    arguments = parser.parse_intermixed_args()
+    if arguments.turns is None:
+        arguments.turns = 3 if arguments.alone else 7
+    if arguments.threads < 1 or arguments.turns < 1:
+        parser.error("--threads and --turns must be at least 1")
+    for part in arguments.names:
+        if not any(part in name for name in NAMES):
+            parser.error(f"nothing is named like '{part}'; there are {', '.join(NAMES)}")
+    return arguments
+
+
+def contenders(build: Path, peers: Path | None, environment: dict[str, str]) -> list[Contender]:
+    ours = [
+        Contender("SparseFuse", [str(build / "sparsefuse")], environment),
+        Contender("bandwidth", [str(build / "bandwidth")], environment),
+    ]
+    if peers is None:
+        return ours
+    for_peers = environment | WARM_ALLOCATOR | {"GRAPHBLAS_CACHE_PATH": str(build / "grb-kernels")}
+    pytorch = [peers / "bin/python", HERE / "workers/pytorch.py", build / "print_input"]
+    return [
+        *ours,
+        Contender("MKL", [str(build / "mkl")], for_peers),
+        Contender("PyTorch", list(map(str, pytorch)), for_peers),
+        Contender("GraphBLAS", [str(build / "graphblas")], for_peers),
+        Contender("Eigen", [str(build / "eigen")], for_peers),
+    ]
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 1:
+        return f"{seconds:.2f} s "
+    return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.2f} us"
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "MISSED"
+
+
+def print_row(who: str, time: str, ratio: str, target: str, result: str, how: str) -> None:
+    print(f"  {who:24}{time:>10}{ratio:>7}  {target:19}{result:16}{how}".rstrip(), flush=True)
+
+
+def report_race(workload: Workload, outcomes: list[Outcome], all_forms: bool) -> bool:
+    """Returns whether the results agree."""
+    ours, *peers = outcomes
+    print_row(ours.contender, duration(ours.seconds), "", "", "", ours.form)
+    all_agree = True
+    for peer in peers:
+        ratio = peer.seconds / ours.seconds
+        least = workload.targets.get(peer.contender)
+        target = f">= {least} {verdict(ratio >= least)}" if least else ""
+        result = ""
+        if peer.difference is not None:
+            agrees = peer.difference <= workload.tolerance
+            all_agree &= agrees
+            result = "agrees" if agrees else f"DIFFERS {peer.difference:.0e}"
+        print_row(peer.contender, duration(peer.seconds), f"{ratio:.2f}", target, result, peer.form)
+        for seconds, form in peer.slower_forms if all_forms else []:
+            print_row("", duration(seconds), f"{seconds / ours.seconds:.2f}", "", "", form)
+    return all_agree
+
+
+def report_latency(latency: Latency) -> None:
+    limit = latency.limit
+    target = f"< {duration(limit).strip()} {verdict(latency.seconds < limit)}" if limit else ""
+    print_row(latency.what, duration(latency.seconds), "", target, "", latency.note)
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    chosen = {name for name in NAMES for part in arguments.names or [""] if part in name}
+    peers = None if arguments.alone else arguments.peers
+    threads = str(arguments.threads)
+    environment = os.environ | {"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads}
+    field = contenders(arguments.build, peers, environment)
+    setting = Setting(arguments.build / "latency", environment, peers, arguments.turns)
+
+    print(f"{threads} threads; the load average is {os.getloadavg()[0]:.1f}\n")
+    print_row("", "median", "ratio", "target", "result", "form")
+    all_agree = True
+    for workload in WORKLOADS:
+        if workload.name in chosen:
+            print(workload.name, flush=True)
+            outcomes = race(workload, field, arguments.turns)
+            all_agree &= report_race(workload, outcomes, arguments.all_forms)
+    for name, measure in LATENCIES.items():
+        if name in chosen:
+            print(name, flush=True)
+            for latency in measure(setting):
+                report_latency(latency)
+    return 0 if all_agree else 1
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except (BenchError, OSError, subprocess.CalledProcessError) as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,36 @@
+// Writes an operand's raw bytes to standard output, for workers that are not C++.
+//
+//   print_input random count=N seed=S     N floats
+//   print_input graph graph=G size=S      n, n + 1 offsets, the columns (all int32), the values
+#include <exception>
+#include <iostream>
+#include <string_view>
+#include <vector>
+
+#include "inputs.hpp"
+
+namespace {
+
+template <class... Arrays>
+void print(const Arrays&... arrays) {
+  (std::cout.write(reinterpret_cast<const char*>(arrays.data()),
+                   static_cast<std::streamsize>(arrays.size() * sizeof(*arrays.data()))),
+   ...);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  if (argc < 2) throw std::invalid_argument("expected 'random' or 'graph'");
+  const bench::Parameters parameters({argv + 2, argv + argc});
+  if (argv[1] == std::string_view("random")) {
+    print(bench::random<float>(parameters.number("count"), 1, parameters.number("seed")));
+  } else {
+    const auto graph = bench::graph(parameters);
+    print(std::vector{graph.n}, graph.offsets, graph.cols, graph.values);
+  }
+  return 0;
+} catch (const std::exception& error) {
+  std::cerr << argv[0] << ": " << error.what() << '\n';
+  return 1;
+}

@@ -1,0 +1,150 @@
+"""PyTorch's worker, in the protocol that race.py describes.
+
+usage: pytorch.py PRINT_INPUT OPERATION [NAME=VALUE...]
+"""
+
+import subprocess
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+# A description, and a function that does the work and returns its result.
+Form = tuple[str, Callable[[], Tensor]]
+
+
+@dataclass
+class Inputs:
+    """The operands that the C++ workers have, copied into PyTorch's own aligned memory."""
+
+    print_input: str
+    parameters: dict[str, str]
+
+    def number(self, name: str) -> int:
+        return int(self.parameters[name])
+
+    def random(self, rows: int, cols: int, seed: int) -> Tensor:
+        raw = self._read("random", count=rows * cols, seed=seed)
+        return torch.tensor(np.frombuffer(raw, np.float32)).view(rows, cols)
+
+    def graphs(self) -> dict[str, Tensor]:
+        """The graph with each index width, since operations differ in which is faster."""
+        words = np.frombuffer(self._read("graph", **self.parameters), np.int32)
+        n = int(words[0])
+        offsets, (cols, values) = words[1 : n + 2], np.split(words[n + 2 :], 2)
+        return {
+            name: torch.sparse_csr_tensor(
+                torch.tensor(offsets, dtype=width),
+                torch.tensor(cols, dtype=width),
+                torch.tensor(values.view(np.float32)),
+                (n, n),
+            )
+            for name, width in (("int32", torch.int32), ("int64", torch.int64))
+        }
+
+    def _read(self, kind: str, **parameters: object) -> bytes:
+        arguments = [f"{name}={value}" for name, value in parameters.items()]
+        return subprocess.check_output([self.print_input, kind, *arguments])
+
+
+def products(rows: int, k: int) -> dict[str, Callable[[Tensor, Tensor], Tensor]]:
+    """The two routes to CSR times dense: MKL's kernel, and PyTorch's own."""
+    out = torch.zeros(rows, k)
+    return {
+        "addmm": lambda s, x: torch.addmm(out, s, x, beta=0, out=out),
+        "sparse.mm": lambda s, x: torch.sparse.mm(s, x, "sum"),
+    }
+
+
+def sddmm(inputs: Inputs) -> Iterator[Form]:
+    for width, s in inputs.graphs().items():
+        q, k = (inputs.random(s.shape[0], inputs.number("k"), seed) for seed in (1, 2))
+        sample = partial(torch.sparse.sampled_addmm, s, q, k.t(), beta=0)
+        yield f"sampled_addmm, {width}", sample
+        scores = s.clone()
+        sample_in_place = partial(torch.sparse.sampled_addmm, scores, q, k.t(), beta=0, out=scores)
+        yield f"sampled_addmm in place, {width}", sample_in_place
+
+
+def spmm(inputs: Inputs) -> Iterator[Form]:
+    for width, s in inputs.graphs().items():
+        x = inputs.random(s.shape[0], inputs.number("k"), 1)
+        for route, multiply in products(*x.shape).items():
+            yield f"{route}, {width}", partial(multiply, s, x)
+
+
+def spmm_relu(inputs: Inputs) -> Iterator[Form]:
+    bias = inputs.random(1, inputs.number("k"), 2)
+
+    def layer(product: Callable[[], Tensor]) -> Tensor:
+        return product().add_(bias).relu_()
+
+    for description, product in spmm(inputs):
+        yield description, partial(layer, product)
+
+
+def attention(inputs: Inputs) -> Iterator[Form]:
+    def attend(s: Tensor, rows: Tensor, multiply: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+        """Overwrites the values of `s`: only its pattern is an input."""
+        torch.sparse.sampled_addmm(s, q, k.t(), beta=0, alpha=1 / 8, out=s)
+        weights = s.values()
+        by_row = partial(torch.segment_reduce, weights, offsets=s.crow_indices(), unsafe=True)
+        weights.sub_(by_row("max").index_select(0, rows)).exp_()
+        weights.div_(by_row("sum").index_select(0, rows))
+        return multiply(s, v)
+
+    graphs = inputs.graphs()
+    n = graphs["int32"].shape[0]
+    q, k, v = (inputs.random(n, inputs.number("k"), seed) for seed in (1, 2, 3))
+    for width, s in graphs.items():
+        rows = torch.repeat_interleave(s.crow_indices().diff())
+        for route, multiply in products(*v.shape).items():
+            description = f"sampled_addmm, segment_reduce, {route}, {width}"
+            yield description, partial(attend, s, rows, multiply)
+
+
+def dense_chain(inputs: Inputs) -> Iterator[Form]:
+    shape = inputs.number("rows"), inputs.number("cols")
+    a, b, c = (inputs.random(*shape, seed) for seed in (1, 2, 3))
+    out = torch.zeros(shape)
+    yield "addcmul, relu_, sum", lambda: torch.addcmul(c, a, b, out=out).relu_().sum(1)
+
+
+OPERATIONS = {f.__name__: f for f in (sddmm, spmm, spmm_relu, attention, dense_chain)}
+
+
+def serve(forms: list[Form]) -> None:
+    print("".join(f"{description}\n" for description, _ in forms), flush=True)
+    results: dict[int, Tensor] = {}
+    for line in sys.stdin:
+        request, index = line.split()[0], int(line.split()[1])
+        if request == "time":
+            results.pop(index, None)  # frees its memory for this run to reuse
+            start = time.perf_counter()
+            results[index] = forms[index][1]()
+            print(time.perf_counter() - start, flush=True)
+        else:
+            result = results[index]
+            values = result.values() if result.is_sparse_csr else result
+            raw = values.double().numpy().tobytes()
+            print(len(raw), flush=True)
+            sys.stdout.buffer.write(raw)
+            sys.stdout.buffer.flush()
+
+
+def main() -> None:
+    warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+    torch.set_grad_enabled(False)
+    print_input, operation, *arguments = sys.argv[1:]
+    inputs = Inputs(print_input, dict(argument.split("=", 1) for argument in arguments))
+    serve(list(OPERATIONS[operation](inputs)) if operation in OPERATIONS else [])
+
+
+if __name__ == "__main__":
+    main()

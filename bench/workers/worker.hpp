@@ -1,0 +1,68 @@
+// The C++ side of the protocol that race.py describes. A worker is a table of operations.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <exception>
+#include <functional>
+#include <iostream>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "inputs.hpp"
+
+namespace bench {
+
+/// One way for a library to do an operation. All are timed, and the fastest stands for it.
+struct Form {
+  std::string description;
+  std::function<void()> run;
+  /// The last run's elements or stored values, row by row.
+  std::function<std::vector<double>()> result;
+};
+
+using Forms = std::vector<Form>;
+using Operations = std::map<std::string, Forms (*)(const Parameters&)>;
+
+/// A `Form::result` that reads a buffer.
+template <class T>
+auto contents_of(const Buffer<T>& buffer) {
+  return [buffer] { return std::vector<double>(buffer.data(), buffer.data() + buffer.size()); };
+}
+
+inline void send_time(const Form& form) {
+  const auto start = std::chrono::steady_clock::now();
+  form.run();
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  std::cout << elapsed.count() << '\n';
+}
+
+inline void send_result(const Form& form) {
+  const std::vector<double> result = form.result();
+  const auto bytes = static_cast<std::streamsize>(result.size() * sizeof(double));
+  std::cout << bytes << '\n';
+  std::cout.write(reinterpret_cast<const char*>(result.data()), bytes);
+}
+
+/// The whole of a worker's `main`.
+inline int serve(int argc, char** argv, const Operations& operations) try {
+  if (argc < 2) throw std::invalid_argument("expected an operation and its parameters");
+  const auto found = operations.find(argv[1]);
+  const Parameters parameters({argv + 2, argv + argc});
+  const Forms forms = found == operations.end() ? Forms{} : found->second(parameters);
+  for (const Form& form : forms) std::cout << form.description << '\n';
+  std::cout << '\n';
+
+  std::string request;
+  for (std::size_t index = 0; std::cin >> request >> index;) {  // reading flushes the reply
+    (request == "time" ? send_time : send_result)(forms.at(index));
+  }
+  return 0;
+} catch (const std::exception& error) {
+  std::cerr << argv[0] << ": " << error.what() << '\n';
+  return 1;
+}
+
+}  // namespace bench

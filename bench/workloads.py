@@ -1,0 +1,41 @@
+"""What is raced, and what SparseFuse aims for.
+
+To add a workload, add a row here. If its operation is new, add a function of that name to
+workers/sparsefuse.cpp and to each peer's worker that can do it; the others sit it out.
+"""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    operation: str
+    parameters: dict[str, int | str]
+    # The least that a peer's time over SparseFuse's should be.
+    targets: dict[str, float] = field(default_factory=dict)
+    # The largest difference between two results, relative to the largest element.
+    tolerance: float = 2e-5
+
+
+RMAT: dict[str, int | str] = {"graph": "rmat", "size": 17, "k": 64}
+STENCIL: dict[str, int | str] = {"graph": "stencil", "size": 640, "k": 64}
+
+WORKLOADS = [
+    # (Q * K.t()).mask(S)
+    Workload("sddmm-rmat", "sddmm", RMAT, {"PyTorch": 1.8}),
+    Workload("sddmm-stencil", "sddmm", STENCIL),
+    # S * X
+    Workload("spmm-rmat", "spmm", RMAT, {"MKL": 0.9}),
+    Workload("spmm-stencil", "spmm", STENCIL, {"MKL": 0.9}),
+    # relu(S * X + bias)
+    Workload("relu-rmat", "spmm_relu", RMAT),
+    Workload("relu-stencil", "spmm_relu", STENCIL),
+    # softmax((Q * K.t() / 8).mask(S)) * V
+    Workload("attention-rmat", "attention", RMAT, {"PyTorch": 1.8}),
+    Workload("attention-stencil", "attention", STENCIL, {"PyTorch": 1.8}),
+    # One step of conjugate gradients, in double. All take as many, and then compare x.
+    Workload("cg", "cg_step", {"size": 1000}, {"MKL": 0.95}, tolerance=1e-9),
+    # row_sum(relu(hadamard(A, B) + C))
+    Workload("chain", "dense_chain", {"rows": 65536, "cols": 1024}, {"bandwidth": 0.8}),
+]
