@@ -1,0 +1,36 @@
+find_package(GTest CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+include(GoogleTest)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp)
+file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.cpp property/*.cpp)
+list(FILTER support_sources EXCLUDE REGEX "_test\\.cpp$|/support/oracle/")
+file(GLOB oracle_sources CONFIGURE_DEPENDS support/oracle/*.cpp)
+
+# The oracle does the tests' arithmetic, so it alone is optimised. It sees no library header.
+add_library(sparsefuse_oracle OBJECT ${oracle_sources})
+target_include_directories(sparsefuse_oracle PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_features(sparsefuse_oracle PUBLIC cxx_std_20)
+target_compile_options(sparsefuse_oracle PRIVATE -O2)
+sparsefuse_warnings(sparsefuse_oracle)
+
+add_executable(sparsefuse_tests ${support_sources} ${test_sources})
+target_include_directories(sparsefuse_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(sparsefuse_tests PRIVATE sparsefuse::dsl sparsefuse_oracle GTest::gmock_main
+                      nlohmann_json::nlohmann_json Boost::headers)
+target_compile_definitions(sparsefuse_tests PRIVATE
+                           SPARSEFUSE_CXX_COMPILER="${CMAKE_CXX_COMPILER}"
+                           SPARSEFUSE_TEST_BINARY_DIR="${CMAKE_CURRENT_BINARY_DIR}")
+target_compile_options(sparsefuse_tests PRIVATE -O0)
+sparsefuse_warnings(sparsefuse_tests)
+
+# Files are compiled in batches, so their file-local names must differ.
+set_target_properties(sparsefuse_oracle sparsefuse_tests PROPERTIES
+                      UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
+
+gtest_discover_tests(sparsefuse_tests
+                     DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+                     PROPERTIES TIMEOUT 900
+                     ENVIRONMENT SPARSEFUSE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernel_cache)
+
+add_subdirectory(compile_errors)

@@ -1,0 +1,148 @@
+// The accuracy of transcendental functions and of long sums.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <dsl/dsl.hpp>
+#include <limits>
+#include <type_traits>
+#include <vector>
+
+#include "support/backend.hpp"
+
+namespace sparsefuse_test {
+namespace {
+
+/// Every exponent and sign, the ranges where the functions bend or overflow, and special values.
+template <class T>
+std::vector<T> arguments_over_the_whole_range() {
+  using Limits = std::numeric_limits<T>;
+  using Bits = std::conditional_t<std::is_same_v<T, float>, std::uint32_t, std::uint64_t>;
+  constexpr int steps = 20'011;
+  std::vector<T> arguments;
+  for (const T special :
+       {T{0}, T{1}, Limits::denorm_min(), Limits::min(), Limits::max(), Limits::infinity(),
+        Limits::quiet_NaN(), 1 - Limits::epsilon(), 1 + Limits::epsilon(), std::log(Limits::max()),
+        std::log(Limits::min())}) {
+    for (const T x : {special, std::nextafter(special, T{0})})
+      arguments.insert(arguments.end(), {x, -x});
+  }
+  Dice dice(1);
+  for (Bits step = 0; step < steps; ++step) {
+    arguments.push_back(std::bit_cast<T>(std::numeric_limits<Bits>::max() / steps * step));
+    for (const double reach : {2.1, 25.0, 1.2 * std::log(Limits::max())})
+      arguments.push_back(static_cast<T>(reach * dice.real()));
+    arguments.push_back(static_cast<T>(1 + 0.01 * dice.real()));
+  }
+  return arguments;
+}
+
+template <class T>
+long double error_in_ulps(T actual, long double exact) {
+  using Limits = std::numeric_limits<T>;
+  if (std::isnan(exact) || std::isnan(actual))
+    return std::isnan(exact) && std::isnan(actual) ? 0 : infinity;
+  if (std::abs(exact) < Limits::min() && actual == 0) return 0;  // denormals may flush
+  if (std::isinf(exact)) return actual == exact ? 0 : infinity;
+  // An overflow counts as the number after the largest.
+  const long double beyond = std::ldexp(1.0L, Limits::max_exponent);
+  const long double wanted = std::clamp(exact, -beyond, beyond);
+  const int exponent = std::max(std::ilogb(wanted), Limits::min_exponent - 1);
+  return std::abs(std::clamp<long double>(actual, -beyond, beyond) - wanted) /
+         std::ldexp(1.0L, exponent - Limits::digits + 1);
+}
+
+struct Accuracy : BackendTest {
+  using Exact = long double (*)(long double);
+
+  template <class T, class Function>
+  static void expect_within_8_ulp_in(const Function& function, Exact exact) {
+    const std::vector<T> arguments = arguments_over_the_whole_range<T>();
+    const auto x = dsl::Vector<T>::view(arguments.data(), std::ssize(arguments));
+    const dsl::Vector<T> y = eval(function(x.to(device()))).to(dsl::cpu());
+    Index worst = 0;
+    long double worst_error = 0;
+    for (Index i = 0; i < x.size(); ++i) {
+      const long double error = error_in_ulps(y(i), exact(x(i)));
+      if (error <= worst_error) continue;
+      worst = i;
+      worst_error = error;
+    }
+    EXPECT_LE(worst_error, 8) << "f(" << x(worst) << ") gave " << y(worst) << " in "
+                              << 8 * sizeof(T) << " bits";
+  }
+
+  template <class Function>
+  static void expect_within_8_ulp(const Function& function, Exact exact) {
+    expect_within_8_ulp_in<float>(function, exact);
+    expect_within_8_ulp_in<double>(function, exact);
+  }
+
+  /// Adding 0.1 two million times in one `float` is off by about 2%.
+  static constexpr Index long_sum_terms = 2'000'000;
+  static constexpr float long_sum_term = 0.1F;
+
+  static oracle::Reference long_sums(const oracle::Shape& shape) {
+    const double total = long_sum_terms * static_cast<double>(long_sum_term);
+    return oracle::full(shape, total).within(2e-4 * total);
+  }
+};
+INSTANTIATE_TEST_SUITE_P(, Accuracy, testing::ValuesIn(backends()),
+                         testing::PrintToStringParamName());
+
+TEST_P(Accuracy, Exp) {
+  expect_within_8_ulp([](const auto& x) { return exp(x); },
+                      [](long double x) { return std::exp(x); });
+}
+
+TEST_P(Accuracy, Log) {
+  expect_within_8_ulp([](const auto& x) { return log(x); },
+                      [](long double x) { return std::log(x); });
+}
+
+TEST_P(Accuracy, Log1p) {
+  expect_within_8_ulp([](const auto& x) { return log1p(x); },
+                      [](long double x) { return std::log1p(x); });
+}
+
+TEST_P(Accuracy, Tanh) {
+  expect_within_8_ulp([](const auto& x) { return tanh(x); },
+                      [](long double x) { return std::tanh(x); });
+}
+
+TEST_P(Accuracy, Sigmoid) {
+  expect_within_8_ulp([](const auto& x) { return sigmoid(x); },
+                      [](long double x) { return 1 / (1 + std::exp(-x)); });
+}
+
+TEST_P(Accuracy, Elu) {
+  expect_within_8_ulp([](const auto& x) { return elu(x); },
+                      [](long double x) { return x > 0 ? x : std::expm1(x); });
+}
+
+TEST_P(Accuracy, LongSumsOfAVector) {
+  const auto v = dsl::Vector<float>::full(long_sum_terms, long_sum_term, device());
+  EXPECT_TRUE(computes(sum(v), long_sums({})));
+  EXPECT_TRUE(computes(dot(v, v) / long_sum_term, long_sums({})));
+  EXPECT_TRUE(computes(square(norm(v)) / long_sum_term, long_sums({})));
+}
+
+TEST_P(Accuracy, LongSumsAlongEitherSideOfAMatrix) {
+  const auto wide = dsl::Matrix<float>::full(2, long_sum_terms, long_sum_term, device());
+  const auto tall = dsl::Matrix<float>::view(wide.data(), long_sum_terms, 2, 2, 1, device());
+  EXPECT_TRUE(computes(row_sum(wide), long_sums({1, 2, 1})));
+  EXPECT_TRUE(computes(col_sum(tall), long_sums({1, 1, 2})));
+}
+
+TEST_P(Accuracy, LongSumsAlongASparseRow) {
+  const auto S = dsl::Sparse<float>::from_dense(
+      dsl::Matrix<float>::full(1, long_sum_terms, long_sum_term), device());
+  EXPECT_TRUE(computes(row_sum(S), long_sums({})));
+  EXPECT_TRUE(
+      computes(S * dsl::Matrix<float>::full(long_sum_terms, 2, 1, device()), long_sums({1, 1, 2})));
+}
+
+}  // namespace
+}  // namespace sparsefuse_test

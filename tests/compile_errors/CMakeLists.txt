@@ -1,0 +1,48 @@
+# What the compiler says to a user's mistake. Misuses that a type trait can see, whose message is
+# the compiler's own, are in types_test.cpp.
+
+set(includes "$<TARGET_PROPERTY:sparsefuse_tests,INCLUDE_DIRECTORIES>")
+
+function(add_compile_test name statement)
+  configure_file(statement.cpp.in ${name}.cpp @ONLY)
+  add_test(NAME CompileError.${name}
+           COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -Werror
+                   "-I$<JOIN:${includes},;-I>" ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp
+           COMMAND_EXPAND_LISTS)
+  set_tests_properties(CompileError.${name} PROPERTIES ENVIRONMENT LC_ALL=C)
+endfunction()
+
+function(rejects name statement message)
+  add_compile_test(${name} "${statement}")
+  set_tests_properties(CompileError.${name} PROPERTIES
+                       PASS_REGULAR_EXPRESSION "error: [^\n]*${message}")
+endfunction()
+
+# The right way to write each misuse below, which shows that they fail for their own reasons.
+add_compile_test(ControlCompiles [[
+  M.cast<double>() + wide;
+  M.copy_from(S.dense());
+  S.copy_from(M.mask(S));
+  M.col(0).copy_from(2 * v);
+  softmax(v.t());
+  S.mask(!S);
+  diag(v);
+  dsl::compile(assign(M, -M));
+  v = dsl::Vector<float>(M * M);
+  sum(M).value()]])
+
+rejects(MixedElementTypes     "M + wide"                "float and double do not mix")
+rejects(MixedTarget           "M.copy_from(wide)"       "float and double do not mix")
+rejects(IntegerElements       "dsl::Vector<int> whole"  "must be float or double")
+rejects(SparseToDenseTarget   "M.copy_from(S)"          "use .dense")
+rejects(DenseToSparseTarget   "S += M"                  "use .mask")
+rejects(SparseToDense         "dsl::Matrix<float> D = -S" "conversion")
+rejects(MatrixToVector        "dsl::Vector<float> x = -M" "conversion")
+rejects(AssignmentToTemporary "M.col(0) = 2 * v"        "(discards qualifiers|no viable overloaded '=')")
+rejects(SoftmaxOfVector       "softmax(v)"              "works along rows")
+rejects(DenseMask             "M.mask(M)"               "a mask must be sparse")
+rejects(ComplementOnDense     "M.mask(!S)"              "needs a sparse operand")
+rejects(DiagOfMatrix          "diag(M)"                 "needs a vector")
+rejects(ValueOfMatrix         "(-M).value()"            "needs a scalar expression")
+rejects(AssignToExpression    "dsl::compile(assign(M.t(), M))" "must be a tensor")
+rejects(DiscardedAssign       "assign(M, -M)"           "nodiscard")

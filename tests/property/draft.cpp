@@ -1,0 +1,218 @@
+#include "property/draft.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <utility>
+
+#include "support/tensors.hpp"
+
+namespace sparsefuse_test::property {
+namespace {
+
+constexpr Index most_cells = 120'000;
+
+Kinds kinds_that_can_hold(const oracle::Shape& shape) {
+  if (shape.batch != 1) return kind::batches;
+  if (shape.cols != 1) return kind::matrices;
+  return shape.rows == 1 ? kind::any : kind::arrays;
+}
+
+Kinds pick_kind(Kinds kinds, Dice& dice) {
+  // Weighted towards the kinds that most operations take.
+  for (;;) {
+    const Kinds which = dice.pick({kind::scalar, kind::vector, kind::matrix, kind::matrix,
+                                   kind::batch, kind::sparse, kind::sparse, kind::sparse_batch});
+    if ((which & kinds) != 0) return which;
+  }
+}
+
+Features features_of(const Placement& at) {
+  Features features;
+  if (at.order == Order::column_major) features.insert("column-major input");
+  if (at.order == Order::padded) features.insert("padded input");
+  if (at.row_stride < 0 || at.col_stride < 0) features.insert("negative stride");
+  if (at.row_stride == 0 || at.col_stride == 0) features.insert("zero stride");
+  if (at.shape.rows == 0 || at.shape.cols == 0) features.insert("zero extent");
+  if (at.shape.cols > longest_whole_dense_row) features.insert("long dense row");
+  return features;
+}
+
+Features features_of(const oracle::Reference& pattern) {
+  Features features;
+  const oracle::Reference lengths = row_sum(ones_like(pattern));
+  const double longest = max(lengths).cells[0].value, shortest = min(lengths).cells[0].value;
+  if (longest > longest_whole_sparse_row) features.insert("long sparse row");
+  if (longest == 0) features.insert("empty pattern");
+  if (longest > 0 && shortest == 0) features.insert("empty row");
+  return features;
+}
+
+}  // namespace
+
+bool is_usable(const Node& node) {
+  if (!node.is(kind::scalar)) return true;
+  const oracle::Cell& cell = node.expected.cells[0];
+  return std::isfinite(cell.value) && std::abs(cell.value) > 2 * cell.error;
+}
+
+Draft::Draft(std::uint64_t seed, dsl::Device on_device)
+    : dice(seed), device(on_device), is_double(dice.chance(0.5)) {}
+
+Index Draft::extent_beside(Index cells) {
+  if (dice.chance(0.025)) return 0;
+  const auto extent = dice.pick<Index>({1, 2, 3, 3, 5, 8, 17, 17, 33, 64, 100});
+  return extent * cells <= most_cells ? extent : 1;
+}
+
+Order Draft::writable_order() {
+  return dice.pick({Order::row_major, Order::row_major, Order::row_major, Order::column_major,
+                    Order::padded, Order::reversed});
+}
+
+const Node& Draft::remember(const Node& node) { return values_.emplace_back(node); }
+
+Node Draft::any_input(Kinds kinds) {
+  const Kinds which = pick_kind(kinds, dice);
+  oracle::Shape shape;
+  if (dice.chance(0.08)) {
+    shape = (which & kind::sparses) != 0 ? oracle::Shape{1, 3, 5000} : oracle::Shape{1, 2, 20'000};
+  } else {
+    shape = {1, extent_beside(1), extent_beside(1)};
+  }
+  if ((which & kind::batches) != 0) shape.batch = dice.between(1, 3);
+  if (which == kind::vector) shape = {1, shape.cols, 1};
+  return input(which, which == kind::scalar ? oracle::Shape{} : shape);
+}
+
+Node Draft::input(Kinds kinds, const oracle::Shape& shape) {
+  const Kinds which = pick_kind(kinds & kinds_that_can_hold(shape), dice);
+  if ((which & kind::sparses) == 0)
+    return dense_input(which, shape, dice.chance(0.1) ? Order::repeated : writable_order());
+
+  for (const SparseInput& earlier : sparse_inputs) {
+    if (earlier.node.is(kind::sparse) && earlier.node.rows() == shape.rows &&
+        earlier.node.cols() == shape.cols && dice.chance(0.4)) {
+      Node sharing = values_on(earlier.node, which, shape.batch);
+      sharing.features.insert("shared pattern");
+      return sharing;
+    }
+  }
+  Node fresh = sparse_input(random_pattern(shape.rows, shape.cols));
+  return which == kind::sparse ? fresh : values_on(fresh, which, shape.batch);
+}
+
+Node Draft::operand(Kinds kinds, const oracle::Shape& shape) {
+  for (auto earlier = values_.rbegin(); earlier != values_.rend(); ++earlier) {
+    if (earlier->is(kinds) && earlier->shape() == shape && is_usable(*earlier) &&
+        dice.chance(0.25)) {
+      Node shared = *earlier;
+      shared.features.insert("shared value");
+      return shared;
+    }
+  }
+  return input(kinds, shape);
+}
+
+Node Draft::partner(const Node& a, Kinds kinds, Index rows, Index cols) {
+  const Kinds batched = kinds & kind::batches;
+  if (batched != 0 && a.is(kind::batches) && dice.chance(0.5))
+    return operand(batched, {a.shape().batch, rows, cols});
+  const bool is_small = std::max(rows * cols, a.rows() * a.cols()) < most_cells / 6;
+  if (batched != 0 && !a.is(kind::batches) && is_small && dice.chance(0.12))
+    return operand(batched, {dice.between(2, 3), rows, cols});
+  return operand(kinds & ~kind::batches, {1, rows, cols});
+}
+
+/// Coarse values tie and cancel exactly, and some are 0.
+double Draft::element(bool coarse) {
+  return coarse ? static_cast<double>(dice.between(-2, 2)) / 2 : dice.real();
+}
+
+Node Draft::dense_input(Kinds which, const oracle::Shape& shape, Order order) {
+  Placement at(shape, order, dice);
+  // The slack makes room for a target that overlaps this input in part.
+  const Index slack = at.span / 2 + 4;
+  at.origin += dice.between(0, slack);
+  oracle::Reference elements = oracle::full({1, at.span + slack, 1}, not_a_number);
+  const bool coarse = which != kind::scalar && dice.chance(0.15);
+  for_each_position(shape, [&](Index k, Index i, Index j) {
+    elements.at(0, at.address(k, i, j), 0) = oracle::exactly(element(coarse));
+  });
+
+  const std::string label = "input " + std::to_string(dense_inputs.size());
+  dense_inputs.push_back({label, Buffer(elements, is_double, device), at});
+  const Buffer& buffer = dense_inputs.back().buffer;
+
+  oracle::Reference expected = buffer.expected_at(at);
+  if (which == kind::scalar) expected.form = oracle::Form::scalar;
+  expected.epsilon =
+      is_double ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
+  Features features = features_of(at);
+  features.insert(label);
+  const auto lazy = with_tensor_type < AnyLazy,
+             kind::any & ~kind::sparses > (is_double, which,
+                                           [&]<class Tensor>() { return buffer.view<Tensor>(at); });
+  return remember({lazy, std::move(expected), std::move(features)});
+}
+
+oracle::Reference Draft::random_pattern(Index rows, Index cols) {
+  const double density = cols > longest_whole_sparse_row ? dice.pick({0.05, 0.5, 0.9, 0.9})
+                         : dice.chance(0.05)             ? 0.0
+                                                         : dice.pick({0.05, 0.2, 0.2, 0.5, 1.0});
+  const double empty_rows = dice.pick({0.0, 0.3});
+  const bool coarse = dice.chance(0.2);
+  oracle::Reference values(oracle::Form::sparse, {1, rows, cols}, 0);
+  for (Index i = 0; i < rows; ++i) {
+    if (dice.chance(empty_rows)) continue;
+    for (Index j = 0; j < cols; ++j) {
+      if (dice.chance(density)) values.at(0, i, j) = oracle::exactly(element(coarse));
+    }
+  }
+  return values;
+}
+
+template <class Tensor>
+Node Draft::add_sparse(const Tensor& tensor, Features features) {
+  sparse_inputs.push_back({tensor, {tensor, contents(tensor), std::move(features)}});
+  return remember(sparse_inputs.back().node);
+}
+
+Node Draft::sparse_input(const oracle::Reference& values) {
+  Features features = features_of(values);
+  const bool wide = dice.chance(0.3);
+  if (wide) features.insert("64-bit indices");
+  return with_tensor_type<Node, kind::sparse>(is_double, kind::sparse, [&]<class Tensor>() {
+    if (!wide) return add_sparse(make_tensor<Tensor>(values, device), features);
+    // Only a view keeps indices wider than they need to be.
+    const auto narrow = make_tensor<Tensor>(values, dsl::cpu());
+    auto coo = narrow.to_coo();
+    auto& offsets = wide_indices_.emplace_back(static_cast<std::size_t>(narrow.rows()) + 1);
+    for (const Index row : coo.rows) ++offsets[static_cast<std::size_t>(row) + 1];
+    std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+    const auto& cols = wide_indices_.emplace_back(std::move(coo.cols));
+    viewed_values_.emplace_back(narrow);
+    const auto view =
+        Tensor::view_csr(narrow.rows(), narrow.cols(), offsets.data(), cols.data(), narrow.data());
+    return add_sparse(view.to(device), features);
+  });
+}
+
+/// A new sparse input that shares the very pattern of another.
+Node Draft::values_on(const Node& pattern, Kinds which, Index batch) {
+  const auto seed = static_cast<std::uint64_t>(dice.below(1'000'000));
+  return with_tensor_type<Node, kind::sparses>(is_double, which, [&]<class Tensor>() {
+    using T = typename Tensor::value_type;
+    const auto& mask = pattern.lazy.as<dsl::Sparse<T>>();
+    const auto values = dsl::Batch<T>::random(batch, mask.rows(), mask.cols(), seed, device);
+    const auto masked = dsl::eval({.lowering = dsl::Lowering::library}, values.mask(mask));
+    if constexpr (kind::of<Tensor> == kind::sparse) {
+      return add_sparse(masked[0], pattern.features);
+    } else {
+      return add_sparse(masked, pattern.features);
+    }
+  });
+}
+
+}  // namespace sparsefuse_test::property

@@ -1,0 +1,37 @@
+// The tables that random programs are drawn from.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "property/draft.hpp"
+#include "property/node.hpp"
+
+namespace sparsefuse_test::property {
+
+struct Operation {
+  std::string name;
+  Kinds accepts;
+  /// Applies it to a value, drawing any other operands. Gives nothing if the shape does not suit.
+  std::function<std::optional<Node>(Draft&, const Node&)> apply;
+};
+
+/// The entry for an operation that needs nothing but its operand.
+template <Kinds Accepts, class Formula>
+Operation unary(std::string name, Formula formula) {
+  return {std::move(name), Accepts,
+          [formula](Draft&, const Node& a) { return write<Accepts>(formula, a); }};
+}
+
+/// A new operation is one entry in one of these, and one function of the oracle.
+std::vector<Operation> elementwise_operations();
+std::vector<Operation> structure_operations();
+std::vector<Operation> reduction_operations();
+
+/// Openings that uniform draws would seldom write: one for each rewrite rule, and long rows.
+using Motif = Node (*)(Draft&);
+std::vector<Motif> motifs();
+
+}  // namespace sparsefuse_test::property

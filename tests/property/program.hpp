@@ -1,0 +1,50 @@
+// A random program: a few outputs of one expression DAG, evaluated or assigned.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <cstdint>
+#include <deque>
+#include <dsl/dsl.hpp>
+#include <functional>
+#include <vector>
+
+#include "property/draft.hpp"
+#include "property/operations.hpp"
+
+namespace sparsefuse_test::property {
+
+const std::vector<Operation>& all_operations();
+
+class Program {
+ public:
+  /// The same seed gives the same program on every device.
+  Program(std::uint64_t seed, dsl::Device device);
+
+  const std::vector<Node>& outputs() const { return outputs_; }
+  Features features() const;
+  dsl::Report explain(const dsl::Options& options) const;
+
+  /// Runs and compares with the oracle. It may overwrite inputs, so call it once.
+  testing::AssertionResult check(const dsl::Options& options) const;
+
+ private:
+  void draw_expressions(std::uint64_t seed);
+  void draw_dense_target(const Node& value);
+  void draw_sparse_target(const Node& value);
+  template <class Tensor>
+  void add_assignment(const Tensor& target, const Node& value);
+
+  /// Calls `f` on the outputs as one `std::vector` of `Lazy`, if they are evaluated.
+  template <class Result, class F>
+  Result with_outputs(const F& f) const;
+
+  Draft draft_;
+  std::vector<Node> outputs_;
+  Features target_features_;
+  std::deque<Buffer> target_buffers_;
+  std::vector<dsl::Assignment> assignments_;  // none if the outputs are evaluated
+  std::vector<std::function<oracle::Reference()>> target_contents_;
+};
+
+}  // namespace sparsefuse_test::property

@@ -1,0 +1,62 @@
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "property/operations.hpp"
+
+namespace sparsefuse_test::property {
+namespace {
+
+Node product_of(const Node& left, const Node& right) {
+  return write<kind::arrays, kind::arrays>([](const auto& a, const auto& b) { return a * b; }, left,
+                                           right);
+}
+
+/// The entry for a product with one of `others`, on either side.
+Operation product(std::string name, Kinds accepts, Kinds others) {
+  return {std::move(name), accepts, [others](Draft& draft, const Node& a) {
+            const Index free = draft.extent_beside(a.shape().batch * std::max(a.rows(), a.cols()));
+            return draft.dice.chance(0.6) ? product_of(a, draft.partner(a, others, a.cols(), free))
+                                          : product_of(draft.partner(a, others, free, a.rows()), a);
+          }};
+}
+
+std::optional<Node> draw_times_vector(Draft& draft, const Node& a) {
+  return product_of(a, draft.operand(kind::vector, {1, a.cols(), 1}));
+}
+
+std::optional<Node> draw_dot(Draft& draft, const Node& a) {
+  const auto formula = [](const auto& x, const auto& y) { return dot(x, y); };
+  constexpr Kinds single = kind::vector | kind::matrix | kind::sparse;
+  return a.is(single) ? write<single, single>(formula, a, draft.operand(single, a.shape()))
+                      : write<kind::batches, kind::batches>(
+                            formula, a, draft.operand(kind::batches, a.shape()));
+}
+
+}  // namespace
+
+std::vector<Operation> reduction_operations() {
+  constexpr Kinds dense = kind::arrays & ~kind::sparses;
+  return {
+      product("dense times dense", dense, dense),
+      product("dense times sparse", dense, kind::sparses),
+      product("sparse times dense", kind::sparses, dense),
+      product("sparse times sparse", kind::sparses, kind::sparses),
+      {"times vector", kind::matrices, draw_times_vector},
+      {"dot", kind::arrays, draw_dot},
+      unary<kind::arrays>("sum", [](const auto& a) { return sum(a); }),
+      unary<kind::arrays>("mean", [](const auto& a) { return mean(a); }),
+      unary<kind::arrays>("max", [](const auto& a) { return max(a); }),
+      unary<kind::arrays>("min", [](const auto& a) { return min(a); }),
+      unary<kind::arrays>("norm", [](const auto& a) { return norm(a); }),
+      unary<kind::arrays>("row_sum", [](const auto& a) { return row_sum(a); }),
+      unary<kind::arrays>("row_max", [](const auto& a) { return row_max(a); }),
+      unary<kind::arrays>("col_sum", [](const auto& a) { return col_sum(a); }),
+      unary<kind::batches>("batch_sum", [](const auto& a) { return batch_sum(a); }),
+      unary<kind::matrices>("softmax", [](const auto& a) { return softmax(a); }),
+      unary<kind::matrices>("log_softmax", [](const auto& a) { return log_softmax(a); }),
+  };
+}
+
+}  // namespace sparsefuse_test::property

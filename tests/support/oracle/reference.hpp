@@ -1,0 +1,181 @@
+// The oracle: every operation as plain loops over dense arrays, sharing no code with the library.
+// It spells operations as the library does, so that one generic lambda can drive both.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <limits>
+#include <vector>
+
+namespace sparsefuse_test {
+
+using Index = std::int64_t;
+
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
+inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+
+/// An element of a matrix that a test writes out: a number, or `_` where nothing is stored.
+struct Literal {
+  constexpr Literal() = default;
+  constexpr Literal(double number) : value(number), stored(true) {}
+
+  double value = 0;
+  bool stored = false;
+};
+inline constexpr Literal _;
+using LiteralRows = std::initializer_list<std::initializer_list<Literal>>;
+
+namespace oracle {
+
+/// One element, and how far from it a correct implementation may land.
+struct Cell {
+  double value = 0;
+  /// Infinite if the contract leaves the element open, as it does for a reassociated inf - inf.
+  double error = 0;
+  /// The value that the same sums and products have on absolute values. It scales their
+  /// rounding error however the planner reassociates or distributes them.
+  double magnitude = 0;
+  bool stored = true;
+};
+
+inline constexpr Cell absent{.stored = false};
+Cell exactly(double value);
+
+struct Shape {
+  Index batch = 1;
+  Index rows = 1;
+  Index cols = 1;
+
+  bool operator==(const Shape&) const = default;
+};
+
+/// Calls `visit(k, i, j)` at every position, in row-major order.
+template <class Visit>
+void for_each_position(const Shape& shape, const Visit& visit) {
+  for (Index k = 0; k < shape.batch; ++k)
+    for (Index i = 0; i < shape.rows; ++i)
+      for (Index j = 0; j < shape.cols; ++j) visit(k, i, j);
+}
+
+enum class Form : std::uint8_t { scalar, dense, sparse };
+
+struct Outside;
+
+/// The expected value of any tensor or expression.
+struct Reference {
+  /// An exact scalar.
+  Reference(double number);
+  /// Zeros, or a sparse matrix with no entries.
+  Reference(Form of_form, Shape of_shape, double of_epsilon);
+
+  bool is_sparse() const { return form == Form::sparse; }
+
+  /// An extent of 1 broadcasts.
+  const Cell& at(Index k, Index i, Index j) const { return cells[position(k, i, j)]; }
+  Cell& at(Index k, Index i, Index j) { return cells[position(k, i, j)]; }
+
+  /// The same values, each allowed to be off by `tolerance` more.
+  Reference within(double tolerance) const;
+
+  Reference t() const;
+  Reference dense() const;
+  Reference mask(const Reference& pattern) const;
+  Reference mask(const Outside& outside) const;
+  Reference values() const;
+  Reference with_values(const Reference& column) const;
+  Reference block(Index top, Index left, Index m, Index n) const;
+  Reference col(Index j) const;
+  Reference operator[](Index item) const;
+
+  Form form;
+  Shape shape;
+  /// The cost of one rounding. It is the element type's epsilon, twice its unit roundoff, which
+  /// pays for the oracle's own rounding as well.
+  double epsilon;
+  std::vector<Cell> cells;
+
+ private:
+  std::size_t position(Index k, Index i, Index j) const {
+    const Index item = shape.batch == 1 ? 0 : k;
+    const Index row = item * shape.rows + (shape.rows == 1 ? 0 : i);
+    return static_cast<std::size_t>(row * shape.cols + (shape.cols == 1 ? 0 : j));
+  }
+};
+
+struct Outside {
+  Reference pattern;
+};
+inline Outside operator!(const Reference& pattern) { return {pattern}; }
+
+// Exact values, written out.
+Reference vector(std::initializer_list<double> values);
+Reference matrix(LiteralRows rows);
+Reference sparse(LiteralRows rows);
+Reference batch(const std::vector<Reference>& items);
+Reference full(const Shape& shape, double value);
+
+// Elementwise.
+Reference operator+(const Reference& a, const Reference& b);
+Reference operator-(const Reference& a, const Reference& b);
+Reference operator/(const Reference& a, const Reference& b);
+Reference hadamard(const Reference& a, const Reference& b);
+Reference maximum(const Reference& a, const Reference& b);
+Reference minimum(const Reference& a, const Reference& b);
+Reference pow(const Reference& a, const Reference& b);
+Reference operator<(const Reference& a, const Reference& b);
+Reference operator<=(const Reference& a, const Reference& b);
+Reference operator>(const Reference& a, const Reference& b);
+Reference operator>=(const Reference& a, const Reference& b);
+Reference equal(const Reference& a, const Reference& b);
+Reference where(const Reference& condition, const Reference& a, const Reference& b);
+Reference operator-(const Reference& a);
+Reference abs(const Reference& a);
+Reference square(const Reference& a);
+Reference sqrt(const Reference& a);
+Reference log1p(const Reference& a);
+Reference tanh(const Reference& a);
+Reference relu(const Reference& a);
+Reference elu(const Reference& a);
+Reference leaky_relu(const Reference& a, double slope);
+Reference exp(const Reference& a);
+Reference log(const Reference& a);
+Reference rsqrt(const Reference& a);
+Reference sigmoid(const Reference& a);
+/// Keeps the elements at which `kept` is not 0.
+Reference dropout(const Reference& a, double p, const Reference& kept);
+/// `a` after a trip through `float`.
+Reference rounded_to_float(const Reference& a);
+
+// Structure.
+Reference tril(const Reference& a, Index diagonal = 0);
+Reference triu(const Reference& a, Index diagonal = 0);
+Reference diag(const Reference& a);
+Reference diagonal(const Reference& a);
+Reference ones_like(const Reference& a);
+Reference flatten(const Reference& a);
+Reference unflatten(const Reference& a, Index m, Index n);
+Reference split_cols(const Reference& a, Index heads);
+Reference concat_cols(const Reference& a);
+
+// Products and reductions.
+Reference operator*(const Reference& a, const Reference& b);
+Reference sum(const Reference& a);
+Reference mean(const Reference& a);
+Reference max(const Reference& a);
+Reference min(const Reference& a);
+Reference dot(const Reference& a, const Reference& b);
+Reference norm(const Reference& a);
+Reference row_sum(const Reference& a);
+Reference row_max(const Reference& a);
+Reference col_sum(const Reference& a);
+Reference batch_sum(const Reference& a);
+Reference softmax(const Reference& a);
+Reference log_softmax(const Reference& a);
+
+/// The share of stored elements whose bound is too wide to catch a wrong answer: over 1% of the
+/// element and of a typical one.
+double undetermined_share(const Reference& a);
+
+}  // namespace oracle
+}  // namespace sparsefuse_test
