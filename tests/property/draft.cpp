@@ -61,7 +61,7 @@ Draft::Draft(std::uint64_t seed, dsl::Device on_device)
     : dice(seed), device(on_device), is_double(dice.chance(0.5)) {}
 
 Index Draft::extent_beside(Index cells) {
-  if (dice.chance(0.025)) return 0;
+  if (dice.chance(0.04)) return 0;
   const auto extent = dice.pick<Index>({1, 2, 3, 3, 5, 8, 17, 17, 33, 64, 100});
   return extent * cells <= most_cells ? extent : 1;
 }
@@ -93,7 +93,7 @@ Node Draft::input(Kinds kinds, const oracle::Shape& shape) {
 
   for (const SparseInput& earlier : sparse_inputs) {
     if (earlier.node.is(kind::sparse) && earlier.node.rows() == shape.rows &&
-        earlier.node.cols() == shape.cols && dice.chance(0.4)) {
+        earlier.node.cols() == shape.cols && dice.chance(0.6)) {
       Node sharing = values_on(earlier.node, which, shape.batch);
       sharing.features.insert("shared pattern");
       return sharing;

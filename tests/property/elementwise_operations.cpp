@@ -86,10 +86,11 @@ std::optional<Node> draw_cast(Draft&, const Node& a) {
 
 std::vector<Operation> elementwise_operations() {
   return {
-      binary<kind::any>("a + b", [](const auto& a, const auto& b) { return a + b; }),
-      binary<kind::any>("a - b", [](const auto& a, const auto& b) { return a - b; }),
-      binary<kind::any>("a / b", [](const auto& a, const auto& b) { return a / b; }),
-      binary<kind::any>("hadamard", [](const auto& a, const auto& b) { return hadamard(a, b); }),
+      weighted(4, binary<kind::any>("a + b", [](const auto& a, const auto& b) { return a + b; })),
+      weighted(2, binary<kind::any>("a - b", [](const auto& a, const auto& b) { return a - b; })),
+      weighted(2, binary<kind::any>("a / b", [](const auto& a, const auto& b) { return a / b; })),
+      weighted(4, binary<kind::any>("hadamard",
+                                    [](const auto& a, const auto& b) { return hadamard(a, b); })),
       binary<plain_kinds>("maximum", [](const auto& a, const auto& b) { return maximum(a, b); }),
       binary<plain_kinds>("minimum", [](const auto& a, const auto& b) { return minimum(a, b); }),
       binary<plain_kinds>("pow", [](const auto& a, const auto& b) { return pow(abs(a), b); }),

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "property/draft.hpp"
@@ -16,7 +17,15 @@ struct Operation {
   Kinds accepts;
   /// Applies it to a value, drawing any other operands. Gives nothing if the shape does not suit.
   std::function<std::optional<Node>(Draft&, const Node&)> apply;
+  int weight = 1;
 };
+
+/// Draws an operation this many times as often: those that fusion and rewrites turn on, and those
+/// whose operand is of a rare kind.
+inline Operation weighted(int weight, Operation operation) {
+  operation.weight = weight;
+  return operation;
+}
 
 /// The entry for an operation that needs nothing but its operand.
 template <Kinds Accepts, class Formula>

@@ -35,9 +35,16 @@ Node draw_opening(Draft& draft, std::uint64_t seed) {
   }
 }
 
+const Operation& draw_operation(Dice& dice) {
+  std::vector<const Operation*> tickets;
+  for (const Operation& operation : all_operations())
+    tickets.insert(tickets.end(), static_cast<std::size_t>(operation.weight), &operation);
+  return *dice.pick(tickets);
+}
+
 std::optional<Node> draw_step(Draft& draft, const Node& a) {
   for (int attempts = 0; attempts < most_attempts; ++attempts) {
-    if (auto node = attempt(draft.dice.pick(all_operations()), draft, a)) return node;
+    if (auto node = attempt(draw_operation(draft.dice), draft, a)) return node;
   }
   return std::nullopt;
 }

@@ -39,23 +39,24 @@ std::optional<Node> draw_dot(Draft& draft, const Node& a) {
 std::vector<Operation> reduction_operations() {
   constexpr Kinds dense = kind::arrays & ~kind::sparses;
   return {
-      product("dense times dense", dense, dense),
-      product("dense times sparse", dense, kind::sparses),
-      product("sparse times dense", kind::sparses, dense),
-      product("sparse times sparse", kind::sparses, kind::sparses),
-      {"times vector", kind::matrices, draw_times_vector},
+      weighted(5, product("dense times dense", dense, dense)),
+      weighted(5, product("dense times sparse", dense, kind::sparses)),
+      weighted(12, product("sparse times dense", kind::sparses, dense)),
+      weighted(6, product("sparse times sparse", kind::sparses, kind::sparses)),
+      weighted(2, {"times vector", kind::matrices, draw_times_vector}),
       {"dot", kind::arrays, draw_dot},
       unary<kind::arrays>("sum", [](const auto& a) { return sum(a); }),
       unary<kind::arrays>("mean", [](const auto& a) { return mean(a); }),
       unary<kind::arrays>("max", [](const auto& a) { return max(a); }),
       unary<kind::arrays>("min", [](const auto& a) { return min(a); }),
       unary<kind::arrays>("norm", [](const auto& a) { return norm(a); }),
-      unary<kind::arrays>("row_sum", [](const auto& a) { return row_sum(a); }),
+      weighted(3, unary<kind::arrays>("row_sum", [](const auto& a) { return row_sum(a); })),
       unary<kind::arrays>("row_max", [](const auto& a) { return row_max(a); }),
       unary<kind::arrays>("col_sum", [](const auto& a) { return col_sum(a); }),
-      unary<kind::batches>("batch_sum", [](const auto& a) { return batch_sum(a); }),
-      unary<kind::matrices>("softmax", [](const auto& a) { return softmax(a); }),
-      unary<kind::matrices>("log_softmax", [](const auto& a) { return log_softmax(a); }),
+      weighted(5, unary<kind::batches>("batch_sum", [](const auto& a) { return batch_sum(a); })),
+      weighted(4, unary<kind::matrices>("softmax", [](const auto& a) { return softmax(a); })),
+      weighted(2,
+               unary<kind::matrices>("log_softmax", [](const auto& a) { return log_softmax(a); })),
   };
 }
 
