@@ -22,7 +22,7 @@ struct Output {
   TermPtr target;
 };
 
-class BoundPlan;
+struct CompiledPlan;
 
 Output checked_assignment(TermPtr target, TermPtr value);
 void evaluate_outputs(const Options& options, std::span<const Output> outputs,
@@ -61,7 +61,7 @@ class Plan {
  public:
   /// A plan that does nothing.
   Plan();
-  explicit Plan(std::shared_ptr<detail::BoundPlan> bound) : bound_(std::move(bound)) {}
+  explicit Plan(std::shared_ptr<detail::CompiledPlan> compiled) : compiled_(std::move(compiled)) {}
   Plan(const Plan&) = default;  // no move: a handle is never empty
   Plan& operator=(const Plan&) = default;
 
@@ -73,7 +73,7 @@ class Plan {
   Report profile() const;
 
  private:
-  std::shared_ptr<detail::BoundPlan> bound_;
+  std::shared_ptr<detail::CompiledPlan> compiled_;
 };
 
 /// Plans the assignments, compiles their kernels and reserves their memory.

@@ -70,22 +70,22 @@ auto read_matrix(const std::filesystem::path& path, Convert convert) {
 }  // namespace detail::io
 
 template <class T>
-Sparse<T> read_sparse(const std::filesystem::path& path, Device device) {
-  return detail::io::read_matrix<T>(path, [device](Index m, Index n, const auto& data) {
+Sparse<T> read_sparse(const detail::Path& path, Device device) {
+  return detail::io::read_matrix<T>(path.text, [device](Index m, Index n, const auto& data) {
     return detail::io::to_sparse(m, n, data, device);
   });
 }
 
 template <class T>
-Matrix<T> read_dense(const std::filesystem::path& path, Device device) {
-  return detail::io::read_matrix<T>(path, [device](Index m, Index n, const auto& data) {
+Matrix<T> read_dense(const detail::Path& path, Device device) {
+  return detail::io::read_matrix<T>(path.text, [device](Index m, Index n, const auto& data) {
     return detail::io::to_dense(m, n, data, device);
   });
 }
 
-template Sparse<float> read_sparse(const std::filesystem::path&, Device);
-template Sparse<double> read_sparse(const std::filesystem::path&, Device);
-template Matrix<float> read_dense(const std::filesystem::path&, Device);
-template Matrix<double> read_dense(const std::filesystem::path&, Device);
+template Sparse<float> read_sparse(const detail::Path&, Device);
+template Sparse<double> read_sparse(const detail::Path&, Device);
+template Matrix<float> read_dense(const detail::Path&, Device);
+template Matrix<double> read_dense(const detail::Path&, Device);
 
 }  // namespace dsl

@@ -45,7 +45,7 @@ struct Term {
 
   Operation operation;
   Type type;
-  mutable std::array<TermPtr, 3> operands;  // mutable for the destructor alone
+  std::array<TermPtr, 3> operands;
   Array array;
   Argument argument;
   std::string name;

@@ -1,0 +1,43 @@
+set(blocks abi math lanes reductions products)
+list(TRANSFORM blocks REPLACE "(.+)" "codegen/blocks/\\1.hpp" OUTPUT_VARIABLE block_files)
+add_custom_command(
+  OUTPUT block_text.cpp
+  COMMAND ${CMAKE_COMMAND} "-DBLOCKS=${blocks}" -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/codegen/blocks
+          -DOUTPUT=block_text.cpp -P ${PROJECT_SOURCE_DIR}/cmake/EmbedBlocks.cmake
+  DEPENDS ${block_files} ${PROJECT_SOURCE_DIR}/cmake/EmbedBlocks.cmake
+  COMMENT "Embedding the kernel building blocks"
+  VERBATIM)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(sparsefuse ${sources} ${CMAKE_CURRENT_BINARY_DIR}/block_text.cpp)
+add_library(sparsefuse::dsl ALIAS sparsefuse)
+set_target_properties(sparsefuse PROPERTIES
+  EXPORT_NAME dsl POSITION_INDEPENDENT_CODE ON VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+target_compile_features(sparsefuse PUBLIC cxx_std_20)
+target_include_directories(sparsefuse
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(sparsefuse
+  PUBLIC fmt::fmt Boost::headers
+  PRIVATE OpenMP::OpenMP_CXX BLAS::BLAS ${CMAKE_DL_LIBS})
+# As in generated kernels: a value computed twice has the same bits.
+target_compile_options(sparsefuse PRIVATE -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
+sparsefuse_warnings(sparsefuse)
+
+if(SPARSEFUSE_SANITIZE)
+  target_compile_options(sparsefuse PUBLIC
+    -fsanitize=${SPARSEFUSE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  target_link_options(sparsefuse PUBLIC -fsanitize=${SPARSEFUSE_SANITIZE})
+endif()
+
+# Generated kernels get the library's sanitizers, however those were asked for.
+string(REGEX MATCHALL "-fsanitize=[^ ]+" sanitizers "${CMAKE_CXX_FLAGS}")
+list(TRANSFORM sanitizers REPLACE "-fsanitize=" "")
+list(APPEND sanitizers ${SPARSEFUSE_SANITIZE})
+list(JOIN sanitizers "," sanitizers)
+target_compile_definitions(sparsefuse PUBLIC
+  "$<BUILD_INTERFACE:SPARSEFUSE_SANITIZERS=\"${sanitizers}\">")
+target_compile_definitions(sparsefuse PRIVATE
+  SPARSEFUSE_BUILD_COMPILER="$<$<BOOL:${sanitizers}>:${CMAKE_CXX_COMPILER}>")

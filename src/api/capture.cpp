@@ -1,0 +1,198 @@
+#include "api/capture.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "api/overlap.hpp"
+#include "api/tensors.hpp"
+#include "dsl/errors.hpp"
+#include "graph/views.hpp"
+
+namespace dsl::detail {
+namespace {
+
+enum LeafKind : std::uint8_t { float_input, double_input, argument_leaf, pattern_leaf };
+
+/// A sparse tensor's values always follow each other, so its layout says nothing.
+Layout planned_layout(const Term& tensor) {
+  return tensor.array.pattern ? Layout{} : broadcasting(tensor.type.shape, tensor.array.layout);
+}
+
+Index code_of(const Term& term) {
+  return static_cast<Index>(term.operation.op) | static_cast<Index>(term.operation.function) << 8 |
+         static_cast<Index>(term.type.dtype) << 16 | static_cast<Index>(term.type.kind) << 24;
+}
+
+}  // namespace
+
+std::size_t Capture::LeafHash::operator()(const LeafIdentity& identity) const {
+  std::size_t hash = 0;
+  for (const Index word : identity) hash = hash * 31 + static_cast<std::size_t>(word);
+  return hash;
+}
+
+Capture::Capture(std::span<const Output> outputs, const Options& options) {
+  entries_.reserve(16);
+  key_.reserve(160);
+  key_.insert(key_.end(),
+              {static_cast<Index>(options.lowering), options.rewrite ? 1 : 0, std::ssize(outputs)});
+  for (const Output& output : outputs) outputs_.push_back(add_graph(output.value.get()));
+  key_.push_back(none);
+  key_.insert(key_.end(), outputs_.begin(), outputs_.end());
+  for (const Output& output : outputs) add_target(output.target.get());
+  key_.push_back(bindings_.device.is_cpu() ? none : bindings_.device.ordinal());
+}
+
+int Capture::add_graph(const Term* root) {
+  ShortList<const Term*> pending = {root};
+  while (!pending.empty()) {
+    const Term* term = pending.back();
+    const auto waiting = std::ranges::find_if(term->operands, [&](const TermPtr& operand) {
+      return operand && !places_.contains(operand.get());
+    });
+    if (waiting != term->operands.end()) {
+      pending.push_back(waiting->get());
+      continue;
+    }
+    pending.pop_back();
+    if (places_.try_emplace(term, entries_.size()).second) add_entry(term);
+  }
+  return places_[root];
+}
+
+void Capture::add_entry(const Term* term) {
+  Entry& entry = entries_.emplace_back(Entry{term});
+  key_.push_back(code_of(*term));
+  if (term->operation.op == Op::input) return add_input(entry);
+  if (!term->operands.front()) {
+    const auto [slot, is_new] = slot_for(
+        {argument_leaf, static_cast<Index>(term->argument.identity)}, bindings_.arguments.size());
+    if (is_new) bindings_.arguments.push_back(term);
+    key_.push_back(entry.slot = slot);
+    return;
+  }
+  for (std::size_t position = 0; position < entry.operands.size(); ++position) {
+    if (term->operands[position])
+      entry.operands[position] = places_[term->operands[position].get()];
+    key_.push_back(entry.operands[position]);
+  }
+  key_.insert(key_.end(), term->operation.arguments.begin(), term->operation.arguments.end());
+}
+
+void Capture::add_input(Entry& entry) {
+  const Term& tensor = *entry.term;
+  note_device(tensor);
+  if (const PatternPtr& pattern = tensor.array.pattern) {
+    const auto [slot, is_new] = slot_for({pattern_leaf, static_cast<Index>(pattern->identity())},
+                                         bindings_.patterns.size());
+    if (is_new) bindings_.patterns.push_back(pattern);
+    entry.pattern = slot;
+    key_.push_back(size_class(pattern->entries()) * 2 + (pattern->wide() ? 1 : 0));
+  }
+  const Shape& shape = tensor.type.shape;
+  const Layout layout = planned_layout(tensor);
+  const LeafIdentity identity = {tensor.type.dtype == DType::f32 ? float_input : double_input,
+                                 reinterpret_cast<Index>(tensor.array.data),
+                                 entry.pattern,
+                                 shape.batch,
+                                 shape.rows,
+                                 shape.cols,
+                                 layout.batch,
+                                 layout.row,
+                                 layout.col};
+  const auto [slot, is_new] = slot_for(identity, bindings_.inputs.size());
+  if (is_new) bindings_.inputs.push_back(&tensor);
+  key_.push_back(entry.slot = slot);
+  key_.insert(key_.end(), identity.begin() + 2, identity.end());
+}
+
+std::pair<int, bool> Capture::slot_for(const LeafIdentity& identity, std::size_t next) {
+  const auto [found, is_new] = slots_.try_emplace(identity, static_cast<int>(next));
+  return {found->second, is_new};
+}
+
+void Capture::add_target(const Term* target) {
+  const std::size_t index = bindings_.targets.size();
+  bindings_.targets.push_back(target);
+  key_.push_back(target != nullptr ? 1 : 0);
+  if (target == nullptr) return;
+
+  note_device(*target);
+  for (std::size_t earlier = 0; earlier < index; ++earlier) {
+    if (bindings_.targets[earlier] != nullptr && overlap(*bindings_.targets[earlier], *target)) {
+      throw Error(fmt::format("the targets of assignments {} and {} overlap", earlier, index));
+    }
+  }
+  Target& planned = targets_.emplace_back(Target{planned_layout(*target), {}});
+  key_.insert(key_.end(), {planned.layout.batch, planned.layout.row, planned.layout.col});
+  for (int slot = 0; slot < std::ssize(bindings_.inputs); ++slot) {
+    const Term& input = *bindings_.inputs[slot];
+    if (!overlap(input, *target)) continue;
+    const bool same_origin =
+        input.array.data == target->array.data && input.type.dtype == target->type.dtype;
+    planned.aliases.push_back({slot, same_origin});
+    key_.push_back(slot * 2 + (same_origin ? 1 : 0));
+  }
+  key_.push_back(none);
+}
+
+void Capture::note_device(const Term& tensor) {
+  const Device device = tensor.array.device;
+  if (has_device_ && device != bindings_.device) {
+    throw DeviceError(fmt::format("{} is on {}, but other operands are on {}",
+                                  name_or(tensor, "an operand"), to_string(device),
+                                  to_string(bindings_.device)));
+  }
+  bindings_.device = device;
+  has_device_ = true;
+}
+
+Program Capture::program() const {
+  Program program;
+  Graph& graph = program.graph;
+  // The inputs' patterns come first, so that their ids are their slots.
+  for (const PatternPtr& pattern : bindings_.patterns) {
+    graph.patterns.input(pattern->rows(), pattern->cols(), size_class(pattern->entries()),
+                         pattern->wide());
+  }
+  for (const Term* input : bindings_.inputs)
+    program.input_layouts.push_back(planned_layout(*input));
+
+  std::vector<NodeId>& nodes = program.term_nodes;
+  for (const Entry& entry : entries_) {
+    const Term& term = *entry.term;
+    NodeList operands;
+    for (const int operand : entry.operands) {
+      if (operand != none) operands.push_back(nodes[operand]);
+    }
+    nodes.push_back(operands.empty() ? graph.add({{term.operation.op, Function::copy, {entry.slot}},
+                                                  term.type.dtype,
+                                                  term.type.shape,
+                                                  entry.pattern})
+                                     : graph.add_written(term.operation, term.type, operands));
+  }
+
+  auto target = targets_.begin();
+  for (std::size_t index = 0; index < outputs_.size(); ++index) {
+    program.outputs.push_back(nodes[outputs_[index]]);
+    program.targets.push_back(bindings_.targets[index] != nullptr ? std::optional(*target++)
+                                                                  : std::nullopt);
+  }
+  return program;
+}
+
+Labels Capture::labels(const Program& program) const {
+  Labels labels;
+  for (std::size_t index = 0; index < entries_.size(); ++index) {
+    const std::string& name = entries_[index].term->name;
+    if (!name.empty()) labels.names.try_emplace(program.term_nodes[index], name);
+  }
+  for (const Term* argument : bindings_.arguments)
+    labels.numbers.push_back(argument->argument.number);
+  for (const Term* target : bindings_.targets)
+    labels.targets.push_back(target != nullptr ? target->name : "");
+  return labels;
+}
+
+}  // namespace dsl::detail

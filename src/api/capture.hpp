@@ -1,0 +1,70 @@
+// Flattens expressions into what a schedule depends on (its key) and what it does not (bindings).
+#pragma once
+
+#include <array>
+#include <memory_resource>
+#include <span>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "dsl/plan.hpp"
+#include "graph/program.hpp"
+#include "planner/report/report.hpp"
+#include "runtime/bound_plan.hpp"
+
+namespace dsl::detail {
+
+class Capture {
+ public:
+  /// Throws if targets overlap, or devices differ. The outputs must outlive the capture.
+  explicit Capture(std::span<const Output> outputs, const Options& options);
+
+  /// Equal for captures that can share a schedule: structure, shapes, layouts, pattern sharing,
+  /// index widths, size classes and aliasing.
+  std::string_view key() const {
+    return {reinterpret_cast<const char*>(key_.data()), key_.size() * sizeof(Index)};
+  }
+
+  const Bindings& bindings() const { return bindings_; }
+  Program program() const;
+  /// The names and numbers of these expressions, for a program with the same key.
+  Labels labels(const Program& program) const;
+
+ private:
+  struct Entry {
+    const Term* term;
+    std::array<int, 3> operands = {none, none, none};
+    int slot = none;     ///< of a leaf
+    int pattern = none;  ///< the slot of an input's pattern
+  };
+
+  /// What makes two leaves the same one, whichever handles they came through.
+  using LeafIdentity = std::array<Index, 9>;
+
+  struct LeafHash {
+    std::size_t operator()(const LeafIdentity& identity) const;
+  };
+
+  int add_graph(const Term* root);
+  void add_entry(const Term* term);
+  void add_input(Entry& entry);
+  std::pair<int, bool> slot_for(const LeafIdentity& identity, std::size_t next);
+  void add_target(const Term* target);
+  void note_device(const Term& tensor);
+
+  // A small expression is captured without touching the heap.
+  std::array<std::byte, 8192> stack_;
+  std::pmr::monotonic_buffer_resource memory_{stack_.data(), stack_.size()};
+
+  std::pmr::vector<Entry> entries_{&memory_};
+  std::pmr::unordered_map<const Term*, int> places_{&memory_};
+  std::pmr::unordered_map<LeafIdentity, int, LeafHash> slots_{&memory_};
+  std::pmr::vector<int> outputs_{&memory_};
+  std::pmr::vector<Index> key_{&memory_};
+  std::vector<Target> targets_;
+  Bindings bindings_;
+  bool has_device_ = false;
+};
+
+}  // namespace dsl::detail

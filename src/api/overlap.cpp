@@ -1,0 +1,120 @@
+#include "api/overlap.hpp"
+
+#include <algorithm>
+#include <boost/container/static_vector.hpp>
+#include <numeric>
+
+#include "api/tensors.hpp"
+#include "runtime/cpu/walks.hpp"
+
+namespace dsl::detail {
+namespace {
+
+/// Addresses count floats, to which every tensor is aligned.
+constexpr Index unit = sizeof(float);
+
+constexpr int search_budget = 100'000;
+
+/// Takes 0 to `most` steps of `stride`.
+struct Axis {
+  Index stride, most;
+};
+
+using Axes = boost::container::static_vector<Axis, 8>;
+
+Index reach_of(std::span<const Axis> axes) {
+  Index reach = 0;
+  for (const Axis& axis : axes) reach += axis.stride * axis.most;
+  return reach;
+}
+
+std::span<const Axis> all_of(const Axes& axes) { return {axes.data(), axes.size()}; }
+
+/// The addresses `lowest` plus any steps along the axes.
+struct Region {
+  explicit Region(const Term& tensor) {
+    const Shape shape = stored_shape(operand_of(tensor));
+    const Layout& layout = tensor.array.layout;
+    empty = shape.empty();
+    if (empty) return;
+    scale = size_of(tensor.type.dtype) / unit;
+    lowest = static_cast<Index>(reinterpret_cast<std::uintptr_t>(tensor.array.data) / unit);
+    for (const Axis axis : {Axis{layout.batch, shape.batch - 1}, Axis{layout.row, shape.rows - 1},
+                            Axis{layout.col, shape.cols - 1}}) {
+      if (axis.most == 0) continue;
+      lowest += std::min<Index>(axis.stride, 0) * axis.most * scale;
+      axes.push_back({std::abs(axis.stride) * scale, axis.most});
+    }
+  }
+
+  Index highest() const { return lowest + reach_of(all_of(axes)); }
+
+  bool empty;
+  Index scale = 1;
+  Index lowest = 0;
+  Axes axes;
+};
+
+/// Whether steps along the axes, widest first, can add up to `distance`.
+bool search(std::span<const Axis> axes, Index distance, int& budget) {
+  if (axes.empty()) return distance == 0;
+  Index divisor = 0;
+  for (const Axis& axis : axes) divisor = std::gcd(divisor, axis.stride);
+  if (distance < 0 || distance % divisor != 0) return false;
+  const auto [stride, most] = axes.front();
+  const Index rest = reach_of(axes.subspan(1));
+  for (Index steps = std::min(most, distance / stride);
+       steps >= 0 && distance - steps * stride <= rest; --steps) {
+    if (--budget < 0 || search(axes.subspan(1), distance - steps * stride, budget)) return true;
+  }
+  return false;
+}
+
+bool can_cover(Axes axes, Index distance) {
+  // An axis that fills the gaps of a wider one merges with it.
+  std::ranges::sort(axes, {}, &Axis::stride);
+  Axes merged;
+  for (const Axis& axis : axes) {
+    if (axis.stride == 0 || axis.most == 0) continue;
+    if (!merged.empty() && axis.stride % merged.back().stride == 0 &&
+        axis.stride / merged.back().stride <= merged.back().most + 1) {
+      merged.back().most += axis.most * (axis.stride / merged.back().stride);
+    } else {
+      merged.push_back(axis);
+    }
+  }
+  std::ranges::reverse(merged);
+  int budget = search_budget;
+  return search(all_of(merged), distance, budget);
+}
+
+}  // namespace
+
+bool overlap(const Term& a, const Term& b) {
+  const Region first(a), second(b);
+  if (first.empty || second.empty) return false;
+  if (first.highest() + first.scale <= second.lowest ||
+      second.highest() + second.scale <= first.lowest) {
+    return false;
+  }
+  // Walking up from the bottom of one and down from the top of the other, can they meet?
+  Axes axes = first.axes;
+  axes.insert(axes.end(), second.axes.begin(), second.axes.end());
+  if (first.scale == second.scale) return can_cover(axes, second.highest() - first.lowest);
+  axes.push_back({1, 1});
+  return can_cover(axes, second.highest() + second.scale - 1 - first.lowest);
+}
+
+bool overlaps_itself(const Term& tensor) {
+  const Region region(tensor);
+  // Two elements differ first along some axis, by a step or more, and either way along the rest.
+  for (std::size_t first = 0; first < region.axes.size(); ++first) {
+    Axes axes = {{region.axes[first].stride, region.axes[first].most - 1}};
+    const std::span<const Axis> rest = all_of(region.axes).subspan(first + 1);
+    for (const Axis& axis : rest) axes.push_back({axis.stride, 2 * axis.most});
+    if (can_cover(axes, reach_of(rest) - region.axes[first].stride)) return true;
+  }
+  return false;
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,143 @@
+// `eval`, `compile`, `assign` and `explain`.
+#include "dsl/plan.hpp"
+
+#include <fmt/format.h>
+
+#include "api/executables.hpp"
+#include "api/overlap.hpp"
+#include "api/tensors.hpp"
+#include "dsl/errors.hpp"
+#include "graph/shapes.hpp"
+#include "runtime/pattern_algebra.hpp"
+
+namespace dsl {
+namespace detail {
+namespace {
+
+void check_runs_here(const Options& options) {
+  if (!options.target.empty()) {
+    throw Error(fmt::format(
+        "the target '{}' is for explain only: a plan runs where its operands are", options.target));
+  }
+}
+
+/// `built` has the plan's patterns, if it is bound.
+Report report_on(const Schedule& schedule, const Capture& capture,
+                 std::span<const PatternPtr> built = {}, std::span<const double> seconds = {}) {
+  const PatternTable& table = schedule.program.graph.patterns;
+  const ShortList<PatternPtr>& inputs = capture.bindings().patterns;
+  std::vector<std::optional<PatternSize>> known(table.size());
+  for (std::size_t id = 0; id < known.size(); ++id) {
+    if (id < inputs.size()) known[id] = inputs[id]->size();
+    if (id < built.size() && built[id]) known[id] = built[id]->size();
+  }
+  const Backend& backend = backend_for(capture.bindings().device);
+  std::vector<KernelSource> sources;
+  for (const StepPlan& step : schedule.steps) {
+    sources.push_back(step.generated() ? backend.emit(step, table) : KernelSource{});
+  }
+  return make_report({schedule, capture.labels(schedule.program), estimated_sizes(table, known),
+                      sources, seconds});
+}
+
+}  // namespace
+
+struct CompiledPlan {
+  CompiledPlan(const Options& chosen, std::vector<Output> assignments)
+      : options(chosen), outputs(std::move(assignments)), bound(bind(Capture(outputs, options))) {}
+
+  BoundPlan bind(const Capture& capture) const {
+    return {executable_for(capture, options), capture.bindings(),
+            MemoryLimit(options.memory_limit)};
+  }
+
+  Report report(std::span<const double> seconds = {}) const {
+    return report_on(bound.schedule(), Capture(outputs, options), bound.patterns(), seconds);
+  }
+
+  Options options;
+  std::vector<Output> outputs;  ///< they keep the storage alive
+  BoundPlan bound;
+};
+
+Output checked_assignment(TermPtr target, TermPtr value) {
+  const Type &to = target->type, &from = value->type;
+  if (to.shape != from.shape) {
+    throw ShapeError(
+        fmt::format("assign: {} is {} and {} is {}; the shapes must be equal",
+                    name_or(*target, "the target"), shape_text(to.shape, is_batch(to.kind)),
+                    name_or(*value, "the value"), shape_text(from.shape, is_batch(from.kind))));
+  }
+  check_writable(*target);
+  if (overlaps_itself(*target)) {
+    throw Error(fmt::format("assign: {} has strides that make its elements overlap",
+                            name_or(*target, "the target")));
+  }
+  return {std::move(value), std::move(target)};
+}
+
+void evaluate_outputs(const Options& options, std::span<const Output> outputs,
+                      std::span<TermPtr> results) {
+  check_runs_here(options);
+  const Capture capture(outputs, options);
+  BoundPlan plan(executable_for(capture, options), capture.bindings(),
+                 MemoryLimit(options.memory_limit));
+  plan.run();
+  for (std::size_t index = 0; index < results.size(); ++index) {
+    results[index] = make_tensor(outputs[index].value->type, plan.take_result(index));
+  }
+}
+
+TermPtr evaluate(const TermPtr& term) {
+  TermPtr result;
+  evaluate_outputs({}, std::array{Output{term, nullptr}}, {&result, 1});
+  return result;
+}
+
+void write_in_place(const TermPtr& target, const TermPtr& value) {
+  evaluate_outputs({}, std::array{checked_assignment(target, value)}, {});
+}
+
+Index entry_count(const TermPtr& term) {
+  if (term->array.pattern) return term->array.pattern->entries();
+  const std::array outputs = {Output{term, nullptr}};
+  const Capture capture(outputs, {});
+  const Program program = capture.program();
+  const PatternId pattern = program.graph[program.outputs.front()].pattern;
+  std::vector<bool> wanted(program.graph.patterns.size());
+  wanted[pattern] = true;
+  const ShortList<PatternPtr>& inputs = capture.bindings().patterns;
+  return build_patterns(program.graph.patterns, wanted, {inputs.data(), inputs.size()},
+                        MemoryLimit())[pattern]
+      ->entries();
+}
+
+Report explain_outputs(const Options& options, std::span<const Output> outputs) {
+  if (!options.target.empty() && options.target != "cpu") {
+    throw Error(fmt::format("explain: the target '{}' is unknown; this build plans for 'cpu'",
+                            options.target));
+  }
+  const Capture capture(outputs, options);
+  return report_on(*schedule_for(capture, options), capture);
+}
+
+}  // namespace detail
+
+Plan::Plan() : Plan(compile({}, {})) {}
+
+void Plan::run() const { compiled_->bound.run(); }
+
+Report Plan::explain() const { return compiled_->report(); }
+
+Report Plan::profile() const {
+  std::vector<double> seconds;
+  compiled_->bound.run(&seconds);
+  return compiled_->report(seconds);
+}
+
+Plan compile(const Options& options, const std::vector<Assignment>& assignments) {
+  detail::check_runs_here(options);
+  return Plan(std::make_shared<detail::CompiledPlan>(options, detail::outputs_for(assignments)));
+}
+
+}  // namespace dsl

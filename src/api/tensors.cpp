@@ -1,0 +1,141 @@
+// Storage, parts and elements of tensors.
+#include "api/tensors.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "dsl/errors.hpp"
+#include "graph/op_table.hpp"
+#include "graph/shapes.hpp"
+#include "graph/views.hpp"
+#include "runtime/cpu/walks.hpp"
+#include "runtime/memory_limit.hpp"
+
+namespace dsl::detail {
+namespace {
+
+void check_position(const Term& tensor, Index k, Index i, Index j) {
+  const Shape& shape = tensor.type.shape;
+  if (k >= 0 && k < shape.batch && i >= 0 && i < shape.rows && j >= 0 && j < shape.cols) return;
+  const bool batched = is_batch(tensor.type.kind);
+  const std::string position = batched ? fmt::format("{}, {}, {}", k, i, j)
+                               : tensor.type.kind == Kind::vector ? fmt::format("{}", i)
+                                                                  : fmt::format("{}, {}", i, j);
+  throw IndexError(fmt::format("element ({}) is out of range: {} is {}", position,
+                               name_or(tensor, "the tensor"), shape_text(shape, batched)));
+}
+
+}  // namespace
+
+TermPtr make_tensor(const Type& type, Array array) {
+  auto term = std::make_shared<Term>();
+  term->type = type;
+  term->array = std::move(array);
+  return term;
+}
+
+TermPtr new_tensor(const Type& type, Device device, Contents contents, PatternPtr pattern) {
+  check_extents(type);
+  const Backend& backend = backend_for(device);
+  const Shape stored = pattern ? Shape{type.shape.batch, pattern->entries(), 1} : type.shape;
+  const Index bytes = saturating_product(element_count(stored), size_of(type.dtype));
+  // Untouched zeros take no memory, so only the machine's size limits them.
+  MemoryLimit(contents == Contents::zeros ? std::optional(machine_memory()) : std::nullopt)
+      .check(bytes, [&] {
+        return fmt::format("a {} tensor of {}", name_of(type.dtype),
+                           shape_text(type.shape, is_batch(type.kind)));
+      });
+  std::shared_ptr<void> owner = backend.allocate(bytes, contents);
+  auto* data = static_cast<std::byte*>(owner.get());
+  return make_tensor(type, {std::move(owner), data, row_major(stored), std::move(pattern), device});
+}
+
+BoundOperand operand_of(const Term& tensor) {
+  const Array& array = tensor.array;
+  return {array.data, tensor.type.dtype, tensor.type.shape, array.layout, array.pattern.get()};
+}
+
+void check_pointer(std::string_view call, const void* data, Index element_size) {
+  if (data == nullptr) throw Error(fmt::format("{}: a pointer is null", call));
+  if (reinterpret_cast<std::uintptr_t>(data) % element_size != 0) {
+    throw Error(
+        fmt::format("{}: the pointer {} is not aligned to {} bytes", call, data, element_size));
+  }
+}
+
+void check_writable(const Term& tensor) {
+  if (tensor.array.read_only) {
+    throw Error(fmt::format("{} is a read-only view of const memory, and cannot be written",
+                            name_or(tensor, "the target")));
+  }
+}
+
+TermPtr part_of(const Term& tensor, const Operation& operation, Kind kind) {
+  const Signature whole{tensor.type.kind, tensor.type.shape, tensor.name};
+  const Shape shape = result_shape(operation, kind, {&whole, 1});
+  Array array = tensor.array;
+  array.layout = view_layout(operation, whole.shape, array.layout);
+  if (!shape.empty()) array.data += array.layout.offset * size_of(tensor.type.dtype);
+  array.layout.offset = 0;
+  if (!is_sparse(kind)) array.pattern = nullptr;
+  return make_tensor({tensor.type.dtype, kind, shape}, std::move(array));
+}
+
+TermPtr moved_to(const TermPtr& tensor, Device device) {
+  backend_for(device);  // the CPU is the only device that gets past this
+  return tensor;
+}
+
+void set_scalar(const Term& scalar, double value) {
+  check_writable(scalar);
+  with_element_type(scalar.type.dtype,
+                    [&]<class T>(T) { *operand_of(scalar).as<T>() = static_cast<T>(value); });
+}
+
+void* element_address(const Term& tensor, Index k, Index i, Index j) {
+  check_position(tensor, k, i, j);
+  return tensor.array.data + tensor.array.layout.at(k, i, j) * size_of(tensor.type.dtype);
+}
+
+double sparse_element(const Term& tensor, Index k, Index i, Index j) {
+  check_position(tensor, k, i, j);
+  const Index entry = tensor.array.pattern->find(i, j);
+  return with_element_type(tensor.type.dtype, [&]<class T>(T) -> double {
+    return entry < 0 ? 0 : operand_of(tensor).as<T>()[tensor.array.layout.at(k, entry, 0)];
+  });
+}
+
+void copy_entries(const Term& tensor, Index* rows, Index* cols, void* values) {
+  with_element_type(tensor.type.dtype, [&]<class T>(T) {
+    for (Index i = 0; i < tensor.type.shape.rows; ++i) {
+      const StoredRow<T> row(operand_of(tensor), 0, i);
+      for (Index at = 0, entry = row.first_entry; at < row.count; ++at, ++entry) {
+        rows[entry] = i;
+        cols[entry] = row.column(at);
+        static_cast<T*>(values)[entry] = row[at];
+      }
+    }
+  });
+}
+
+std::vector<Index> argmax_of_rows(const Term& tensor) {
+  const Shape& shape = tensor.type.shape;
+  MemoryLimit().check(saturating_product(shape.rows, sizeof(Index)), [] { return "row_argmax"; });
+  std::vector<Index> columns(shape.rows, -1);
+  if (shape.empty()) return columns;
+  const BoundOperand operand = operand_of(tensor);
+  with_element_type(tensor.type.dtype, [&]<class T>(T) {
+    for_each_row(shape, work_in(operand), [&](Index, Index i) {
+      const StoredRow<T> row(operand, 0, i);
+      Index best = 0;
+      for (Index at = 1; at < row.count && !std::isnan(row[best]); ++at) {
+        if (!(row[at] <= row[best])) best = at;
+      }
+      if (row.count > 0) columns[i] = row.column(best);
+    });
+  });
+  return columns;
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,36 @@
+// What the tensor factories and accessors share.
+#pragma once
+
+#include <string>
+
+#include "dsl/detail/tensor_calls.hpp"
+#include "runtime/backend.hpp"
+
+namespace dsl::detail {
+
+TermPtr make_tensor(const Type& type, Array array);
+
+/// A tensor with new storage. It is sparse if it is given a pattern.
+TermPtr new_tensor(const Type& type, Device device, Contents contents,
+                   PatternPtr pattern = nullptr);
+
+/// The tensor as kernels see it.
+BoundOperand operand_of(const Term& tensor);
+
+/// Throws `Error` unless elements can be read at `data`.
+void check_pointer(std::string_view call, const void* data, Index element_size);
+
+/// Its name, or else `otherwise`.
+inline std::string_view name_or(const Term& term, std::string_view otherwise) {
+  return term.name.empty() ? otherwise : term.name;
+}
+
+void check_writable(const Term& tensor);
+
+/// Calls `body` with a `T{}` of the element type.
+template <class Body>
+decltype(auto) with_element_type(DType dtype, Body body) {
+  return dtype == DType::f32 ? body(float{}) : body(double{});
+}
+
+}  // namespace dsl::detail

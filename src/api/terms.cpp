@@ -1,0 +1,64 @@
+// Making and freeing terms.
+#include <fmt/format.h>
+
+#include <atomic>
+#include <boost/container/small_vector.hpp>
+
+#include "dsl/detail/term.hpp"
+#include "dsl/errors.hpp"
+
+namespace dsl::detail {
+
+Term::~Term() {
+  // The outermost destructor frees the others in a loop. They only hand it their operands.
+  using Orphans = boost::container::small_vector<TermPtr, 16>;
+  static thread_local constinit Orphans* outermost = nullptr;
+  if (!operands.front()) return;
+
+  Orphans orphans;
+  for (TermPtr& operand : operands) {
+    if (operand) (outermost != nullptr ? *outermost : orphans).push_back(std::move(operand));
+  }
+  if (outermost != nullptr) return;
+  outermost = &orphans;
+  while (!orphans.empty()) {
+    const TermPtr orphan = std::move(orphans.back());
+    orphans.pop_back();
+  }
+  outermost = nullptr;
+}
+
+std::uint64_t new_identity() {
+  static constinit std::atomic<std::uint64_t> last = 0;
+  return last.fetch_add(1, std::memory_order_relaxed) + 1;
+}
+
+void check_probability(double p) {
+  if (!(p >= 0 && p <= 1)) {
+    throw Error(fmt::format("dropout: the probability {} is not between 0 and 1", p));
+  }
+}
+
+TermPtr make_term(const Operation& operation, const Type& type, std::array<TermPtr, 3> operands) {
+  auto term = std::make_shared<Term>();
+  term->operation = operation;
+  term->type = type;
+  term->operands = std::move(operands);
+  return term;
+}
+
+TermPtr make_argument(DType dtype, const Argument& argument) {
+  auto term = std::make_shared<Term>();
+  term->operation.op = argument.stream ? Op::random_key : Op::number;
+  term->type.dtype = dtype;
+  term->argument = argument;
+  return term;
+}
+
+TermPtr with_name(const Term& term, std::string name) {
+  auto named = std::make_shared<Term>(term);
+  named->name = std::move(name);
+  return named;
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,14 @@
+// The text of blocks/*.hpp, embedded at build time without their includes.
+#pragma once
+
+#include <string_view>
+
+namespace dsl::detail::block_text {
+
+extern const std::string_view abi;
+extern const std::string_view math;
+extern const std::string_view lanes;
+extern const std::string_view reductions;
+extern const std::string_view products;
+
+}  // namespace dsl::detail::block_text

@@ -1,0 +1,310 @@
+#include "codegen/cpu_emitter.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <set>
+
+#include "codegen/block_text.hpp"
+#include "codegen/cpu_access.hpp"
+#include "codegen/formulas.hpp"
+#include "codegen/row_loops.hpp"
+#include "graph/op_table.hpp"
+#include "ir/work.hpp"
+
+namespace dsl::detail {
+namespace {
+
+using Code = Value::Code;
+
+/// Up to this cost, a loop that gathers does the end of a row one element at a time.
+constexpr int light_loop_cost = 8;
+
+std::string_view combiner_of(Reduction reduction) {
+  static constexpr std::array names = {"Sum", "Max", "Min"};
+  return names[static_cast<std::size_t>(reduction)];
+}
+
+class CpuEmitter {
+ public:
+  CpuEmitter(const StepPlan& step, const PatternTable& patterns)
+      : step_(step),
+        sweep_(step.sweep),
+        values_(sweep_.values),
+        access_(step, patterns),
+        plan_(plan_row_loops(sweep_)) {}
+
+  std::string kernel() {
+    out_.line("// {}", step_.name);
+    out_.line("using namespace dsl::detail::blocks;");
+    out_.line("using T = {};", name_of(sweep_.dtype));
+    define_functions(out_, sweep_);
+    sweep_function();
+    finish_function();
+    return out_.text();
+  }
+
+ private:
+  bool on_pattern() const { return sweep_.domain.entries == Domain::Entries::pattern; }
+
+  std::vector<const Store*> stores_where(bool at_finish) const {
+    std::vector<const Store*> stores;
+    for (const Store& store : sweep_.stores) {
+      if ((store.span.level == Level::finish) == at_finish) stores.push_back(&store);
+    }
+    return stores;
+  }
+
+  void sweep_function() {
+    out_.blank();
+    out_.line(R"(extern "C" __attribute__((flatten)))");
+    out_.open("void sweep(const KernelArguments& args, const Tile& work)");
+    out_.line("const Tile tile = work;");
+    std::vector<int> in_rows;
+    for (int id = 0; id < std::ssize(values_); ++id) {
+      if (values_[id].level != Level::finish) in_rows.push_back(id);
+    }
+    if (on_pattern()) {
+      const std::string_view index = access_.index_type(sweep_.domain.pattern);
+      out_.line("const {0}* offsets = (const {0}*)args.offsets;", index);
+      out_.line("const {0}* columns = (const {0}*)args.columns;", index);
+    }
+    access_.declare(out_, in_rows, stores_where(false), "tile.batch");
+    for (const int id : in_rows) {
+      if (values_[id].level == Level::uniform) scalar_value(id);
+    }
+    for_totals([&](int id, const Value& total) {
+      out_.line("double total{} = {}::identity;", id, combiner_of(total.reduction));
+    });
+    for (const ColumnSum& sum : sweep_.column_sums) {
+      out_.line("RowBuffer<T, {}> column_sum{} = {{}};", sum.width, sum.partial);
+    }
+
+    out_.open("for (long i = tile.first_row; i < tile.last_row; ++i)");
+    row();
+    out_.close();
+
+    if (!sweep_.tile_partials.empty()) out_.line("if (!tile.stores_rows) return;");
+    for_totals([&](int id, const Value& total) {
+      out_.line("((T*)tile.totals)[{}] = T(total{});", sweep_.tile_partials[total.partial].offset,
+                id);
+    });
+    for (const ColumnSum& sum : sweep_.column_sums) {
+      out_.line("__builtin_memcpy((T*)tile.totals + {}, column_sum{}.at, {} * sizeof(T));",
+                sweep_.tile_partials[sum.partial].offset, sum.partial, sum.width);
+    }
+    out_.close();
+  }
+
+  template <class Visit>
+  void for_totals(Visit visit) const {
+    for (int id = 0; id < std::ssize(values_); ++id) {
+      if (values_[id].code == Code::total) visit(id, values_[id]);
+    }
+  }
+
+  void row() {
+    if (on_pattern()) {
+      out_.line("const long begin = tile.phase == 0 ? offsets[i] : tile.first_entry;");
+      out_.line("const long count = (tile.phase == 0 ? offsets[i + 1] : tile.last_entry) - begin;");
+      out_.line("const auto* cols = columns + begin;");
+    } else if (sweep_.domain.entries != Domain::Entries::absent) {
+      out_.line("const long begin = tile.first_entry, count = tile.last_entry - begin;");
+    }
+    for (int stage = 0; stage <= plan_.last_stage; ++stage) {
+      for (int id = 0; id < std::ssize(values_); ++id) {
+        if (plan_.stages[id] == stage) row_value(id);
+      }
+      for (const RowLoop& each : plan_.loops) {
+        if (each.stage == stage) loop(each);
+      }
+    }
+    row_results();
+  }
+
+  void row_results() {
+    std::vector<std::string> statements;
+    for (const Store& store : sweep_.stores) {
+      if (store.span.level != Level::row) continue;
+      statements.push_back(access_.write(store.access, name(store.value), Context::scalar));
+    }
+    for_totals([&](int id, const Value& total) {
+      statements.push_back(fmt::format("total{0} = {1}::combine<double>(total{0}, {2});", id,
+                                       combiner_of(total.reduction), name(total.operands[0])));
+    });
+    guarded("tile.stores_rows", statements);
+  }
+
+  void guarded(std::string_view condition, const std::vector<std::string>& statements) {
+    if (statements.size() == 1) out_.line("if ({}) {}", condition, statements[0]);
+    if (statements.size() <= 1) return;
+    out_.open("if ({})", condition);
+    for (const std::string& statement : statements) out_.line("{}", statement);
+    out_.close();
+  }
+
+  void row_value(int id) {
+    const Value& value = values_[id];
+    if (value.code == Code::dot) {
+      declare_buffer(id, {Level::entry});
+      out_.open("dots<{}>(row{}.at, count, row{}.at, [&](long e, long c, auto lanes)",
+                value.span.width, id, value.operands[0]);
+      gathered_body(value.operands[1]);
+    } else if (value.code == Code::accumulate) {
+      accumulation(id, value);
+    } else if (value.level == Level::row && value.code != Code::reduce) {
+      scalar_value(id);
+    }
+  }
+
+  void accumulation(int id, const Value& value) {
+    const int weight = value.operands[0];
+    declare_buffer(id, value.span);
+    out_.line("const auto weight{} = [&](long e) {{ return {}; }};", id,
+              declared_.contains(weight) ? fmt::format("row{}.at[e]", weight)
+                                         : access_.read(values_[weight], Context::scalar));
+    out_.open("accumulate<{0}>(row{1}.at, count, weight{1}, [&](long e, long c, auto lanes)",
+              value.span.width, id);
+    gathered_body(value.operands[1]);
+    out_.line("exchange<{}>(tile, {}, {}, row{}.at);", value.span.width, value.phase,
+              sweep_.piece_partials[value.partial].offset, id);
+  }
+
+  void gathered_body(int root) {
+    const auto varies = [&](int id) { return values_[id].level != Level::uniform; };
+    for (const int id : values_under(sweep_, {root}, varies)) vector_value(id, Context::gathered);
+    out_.line("return {};", vector_name(root));
+    out_.close(");");
+  }
+
+  void declare_buffer(int id, Span span) {
+    const Index entries = on_pattern() ? pattern_piece_length : grid_piece_length;
+    out_.line("RowBuffer<T, {}> row{};", span.level == Level::entry ? entries : span.width, id);
+    declared_.insert(id);
+  }
+
+  bool ends_in_single_elements(const RowLoop& loop) const {
+    int cost = 0;
+    bool gathers = false;
+    for (const int id : loop.body) {
+      const Value& value = values_[id];
+      if (value.code == Code::map) cost += info_of(value.function).cost;
+      gathers = gathers || access_.gathers(value.access);
+    }
+    return on_pattern() && loop.span.level == Level::entry && gathers && cost <= light_loop_cost;
+  }
+
+  void loop(const RowLoop& loop) {
+    const bool over_entries = loop.span.level == Level::entry;
+    const Context context = over_entries ? Context::entries : Context::lanes;
+    const std::string_view at = over_entries ? "e" : "c";
+    std::vector<int> stashed;
+    std::ranges::copy_if(loop.body, std::back_inserter(stashed),
+                         [&](int id) { return plan_.buffered[id] && !declared_.contains(id); });
+    for (const int id : stashed) declare_buffer(id, loop.span);
+    for (const int id : loop.reductions) {
+      out_.line("Reducer<T, {}> reducer{};", combiner_of(values_[id].reduction), id);
+    }
+
+    const bool single_elements = ends_in_single_elements(loop);
+    std::string_view form = over_entries && on_pattern() ? "for_masked_vectors" : "for_vectors";
+    if (single_elements) form = "for_vectors_then_elements";
+    out_.open("{}<T>({}, [&](long {}, auto lanes)", form,
+              over_entries ? "count" : std::to_string(loop.span.width), at);
+    for (const int id : loop.recalled)
+      out_.line("const auto v{0} = lanes.load(row{0}.at + {1});", id, at);
+    for (const int id : loop.body) vector_value(id, context);
+    for (const int id : stashed) out_.line("lanes.stash(row{0}.at + {1}, v{0});", id, at);
+    for (const int id : loop.reductions) {
+      out_.line("reducer{}.add(lanes, {});", id, vector_name(values_[id].operands[0]));
+    }
+    guarded(over_entries ? "tile.stores_entries" : "tile.stores_rows", loop_stores(loop, context));
+    out_.close(");");
+
+    for (const int id : loop.reductions) {
+      const Value& value = values_[id];
+      const std::string result =
+          fmt::format("reducer{}.result({})", id, single_elements ? "count" : "");
+      out_.line("const T v{} = {};", id,
+                over_entries ? fmt::format("exchanged(tile, {}, {}, {})", value.phase,
+                                           sweep_.piece_partials[value.partial].offset, result)
+                             : result);
+    }
+  }
+
+  std::vector<std::string> loop_stores(const RowLoop& loop, Context context) const {
+    std::vector<std::string> statements;
+    for (const Store* store : loop.stores) {
+      statements.push_back(access_.write(store->access, vector_name(store->value), context));
+    }
+    for (const ColumnSum* sum : loop.column_sums) {
+      statements.push_back(
+          fmt::format("lanes.stash(column_sum{0}.at + c, lanes.load(column_sum{0}.at + c) + {1});",
+                      sum->partial, vector_name(sum->value)));
+    }
+    return statements;
+  }
+
+  void finish_function() {
+    const std::vector<const Store*> stores = stores_where(true);
+    if (stores.empty()) return;
+    std::vector<int> roots;
+    for (const Store* store : stores) roots.push_back(store->value);
+    const std::vector<int> needed = values_under(sweep_, roots, [](int) { return true; });
+
+    out_.blank();
+    out_.open(R"(extern "C" void finish(const KernelArguments& args, const void* totals))");
+    access_.declare(out_, needed, stores, "0");
+    for (const int id : needed) scalar_value(id);
+    for (const Store* store : stores) {
+      out_.line("{}", access_.write(store->access, name(store->value), Context::scalar));
+    }
+    out_.close();
+  }
+
+  static std::string name(int id) { return fmt::format("v{}", id); }
+
+  std::string vector_name(int id) const {
+    const Level level = values_[id].level;
+    return level == Level::uniform || level == Level::row ? fmt::format("lanes.splat(v{})", id)
+                                                          : name(id);
+  }
+
+  std::string expression(int id, Context context) const {
+    const Value& value = values_[id];
+    if (value.code == Code::total) {
+      return fmt::format("((const T*)totals)[{}]", sweep_.tile_partials[value.partial].offset);
+    }
+    if (value.code != Code::map) return access_.read(value, context);
+    std::vector<std::string> operands;
+    for (const int operand : value.operands) {
+      operands.push_back(context == Context::scalar ? name(operand) : vector_name(operand));
+    }
+    return call_text(value.function, operands);
+  }
+
+  void scalar_value(int id) { out_.line("const T v{} = {};", id, expression(id, Context::scalar)); }
+
+  void vector_value(int id, Context context) {
+    out_.line("const auto v{} = {};", id, expression(id, context));
+  }
+
+  const StepPlan& step_;
+  const Sweep& sweep_;
+  const std::vector<Value>& values_;
+  CpuAccess access_;
+  RowLoops plan_;
+  std::set<int> declared_;  ///< values that have a row buffer by now
+  CodeWriter out_;
+};
+
+}  // namespace
+
+KernelSource emit_cpu_kernel(const StepPlan& step, const PatternTable& patterns) {
+  std::string text = fmt::format("{}{}{}{}{}", block_text::abi, block_text::math, block_text::lanes,
+                                 block_text::reductions, block_text::products);
+  const std::size_t kernel_at = text.size();
+  text += CpuEmitter(step, patterns).kernel();
+  return {std::move(text), kernel_at};
+}
+
+}  // namespace dsl::detail

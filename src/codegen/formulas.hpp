@@ -1,0 +1,18 @@
+// Elementwise functions as source text, from the formulas in their table.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "codegen/code_writer.hpp"
+#include "ir/sweep.hpp"
+
+namespace dsl::detail {
+
+/// Defines those of the sweep's functions that are too long to write where they are used.
+void define_functions(CodeWriter& out, const Sweep& sweep);
+
+/// An expression for `function` of operands that all have one type.
+std::string call_text(Function function, std::span<const std::string> operands);
+
+}  // namespace dsl::detail

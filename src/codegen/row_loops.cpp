@@ -1,0 +1,141 @@
+#include "codegen/row_loops.hpp"
+
+#include <algorithm>
+
+#include "graph/op_table.hpp"
+
+namespace dsl::detail {
+namespace {
+
+using Code = Value::Code;
+
+/// A value that costs more than this is kept for a later loop instead of being computed again.
+constexpr int keeping_pays_from_cost = 4;
+
+class LoopPlanner {
+ public:
+  explicit LoopPlanner(const Sweep& sweep) : sweep_(sweep), values_(sweep.values) {
+    plan_.buffered.resize(values_.size());
+  }
+
+  RowLoops run() {
+    assign_stages();
+    for (int id = 0; id < std::ssize(values_); ++id) place_value(id);
+    for (const ColumnSum& sum : sweep_.column_sums) {
+      loop_at({Level::lanes, sum.width}, plan_.stages[sum.value]).column_sums.push_back(&sum);
+    }
+    place_stores();
+    std::ranges::stable_sort(plan_.loops, {}, &RowLoop::stage);
+    fill_bodies();
+    return std::move(plan_);
+  }
+
+ private:
+  void assign_stages() {
+    for (const Value& value : values_) {
+      int stage = 0;
+      for (const int operand : value.operands) stage = std::max(stage, plan_.stages[operand]);
+      if (value.code == Code::reduce || value.code == Code::dot || value.code == Code::accumulate) {
+        ++stage;
+      }
+      plan_.stages.push_back(stage);
+      plan_.last_stage = std::max(plan_.last_stage, stage);
+    }
+  }
+
+  RowLoop& loop_at(Span span, int stage) {
+    for (RowLoop& loop : plan_.loops) {
+      if (loop.span == span && loop.stage == stage) return loop;
+    }
+    return plan_.loops.emplace_back(RowLoop{span, stage});
+  }
+
+  void place_value(int id) {
+    const Value& value = values_[id];
+    if (value.code == Code::reduce) {
+      loop_at(value.span, plan_.stages[id] - 1).reductions.push_back(id);
+    } else if (value.code == Code::dot || value.code == Code::accumulate) {
+      plan_.buffered[id] = true;
+      const int operand = value.operands[0];
+      if (plan_.buffered[operand] || is_direct_weight(values_[operand])) return;
+      plan_.buffered[operand] = true;
+      const Span span = value.code == Code::dot ? value.span : Span{Level::entry};
+      loop_at(span, plan_.stages[operand]).body.push_back(operand);
+    }
+  }
+
+  /// Stored values weigh an accumulation as they are, unless a store may have replaced them.
+  bool is_direct_weight(const Value& value) const {
+    return value.code == Code::load && value.access.uses(Coordinate::entry) &&
+           std::ranges::none_of(
+               sweep_.stores, [](const Store& store) { return store.span.level == Level::entry; });
+  }
+
+  /// Stores go in the last loop over their span, so that a kernel can write over what it reads.
+  void place_stores() {
+    std::vector<const Store*> looped;
+    for (const Store& store : sweep_.stores) {
+      if (store.span.level != Level::entry && store.span.level != Level::lanes) continue;
+      loop_at(store.span, plan_.stages[store.value]);
+      looped.push_back(&store);
+    }
+    for (const Store* store : looped) {
+      int last = 0;
+      for (const RowLoop& loop : plan_.loops) {
+        if (loop.span == store->span) last = std::max(last, loop.stage);
+      }
+      loop_at(store->span, last).stores.push_back(store);
+    }
+    std::erase_if(plan_.loops, [](const RowLoop& loop) {
+      return loop.body.empty() && loop.reductions.empty() && loop.stores.empty() &&
+             loop.column_sums.empty();
+    });
+  }
+
+  int cost_to_repeat(int id, const std::vector<int>& costs) const {
+    const Value& value = values_[id];
+    if (plan_.buffered[id] || value.level == Level::uniform || value.level == Level::row) return 0;
+    if (value.code == Code::load) {
+      const bool gathers = value.access.uses(Coordinate::mapped) ||
+                           (value.access.uses(Coordinate::column) &&
+                            sweep_.domain.entries == Domain::Entries::pattern);
+      return gathers ? keeping_pays_from_cost : 0;
+    }
+    int cost = value.code == Code::map ? info_of(value.function).cost : keeping_pays_from_cost;
+    for (const int operand : value.operands) cost += costs[operand];
+    return std::min(cost, keeping_pays_from_cost);
+  }
+
+  void fill_bodies() {
+    std::vector<int> costs;
+    for (int id = 0; id < std::ssize(values_); ++id) costs.push_back(cost_to_repeat(id, costs));
+
+    std::vector<bool> computed(values_.size());
+    for (RowLoop& loop : plan_.loops) {
+      std::vector<int> roots = loop.body;
+      for (const int id : loop.reductions) roots.push_back(values_[id].operands[0]);
+      for (const Store* store : loop.stores) roots.push_back(store->value);
+      for (const ColumnSum* sum : loop.column_sums) roots.push_back(sum->value);
+      loop.body = values_under(sweep_, roots, [&](int id) {
+        const Value& value = values_[id];
+        if (value.level != loop.span.level) return false;
+        if (computed[id] && costs[id] >= keeping_pays_from_cost) plan_.buffered[id] = true;
+        const bool ready =
+            computed[id] || value.code == Code::dot || value.code == Code::accumulate;
+        if (ready && plan_.buffered[id]) loop.recalled.push_back(id);
+        return !(ready && plan_.buffered[id]);
+      });
+      for (const int id : loop.body) computed[id] = true;
+    }
+  }
+
+  const Sweep& sweep_;
+  const std::vector<Value>& values_;
+  RowLoops plan_;
+};
+
+}  // namespace
+
+RowLoops plan_row_loops(const Sweep& sweep) { return LoopPlanner(sweep).run(); }
+
+}  // namespace dsl::detail

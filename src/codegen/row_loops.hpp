@@ -1,0 +1,47 @@
+// The loops that a CPU kernel runs for each row, and the values that it keeps between them.
+#pragma once
+
+#include <vector>
+
+#include "ir/sweep.hpp"
+
+namespace dsl::detail {
+
+/// One pass over a row's entries or lanes.
+struct RowLoop {
+  Span span;
+  int stage = 0;
+  std::vector<int> body = {};      ///< values that it computes, in order
+  std::vector<int> recalled = {};  ///< values that it reads from row buffers
+  std::vector<int> reductions = {};
+  std::vector<const Store*> stores = {};
+  std::vector<const ColumnSum*> column_sums = {};
+};
+
+struct RowLoops {
+  /// For each value: how many reductions, dots and accumulations lead to it. A loop of stage s
+  /// runs after the row values of stage s.
+  std::vector<int> stages;
+  std::vector<bool> buffered;  ///< for each value: whether it is kept in a row buffer
+  std::vector<RowLoop> loops;  ///< by stage
+  int last_stage = 0;
+};
+
+RowLoops plan_row_loops(const Sweep& sweep);
+
+/// The roots and what their maps read, in order, down to values that `inside` rejects.
+template <class Inside>
+std::vector<int> values_under(const Sweep& sweep, const std::vector<int>& roots, Inside inside) {
+  std::vector<bool> wanted(sweep.values.size());
+  for (const int root : roots) wanted[root] = true;
+  std::vector<int> descending;
+  for (int id = static_cast<int>(wanted.size()) - 1; id >= 0; --id) {
+    if (!wanted[id] || !inside(id)) continue;
+    descending.push_back(id);
+    if (sweep.values[id].code != Value::Code::map) continue;
+    for (const int operand : sweep.values[id].operands) wanted[operand] = true;
+  }
+  return {descending.rbegin(), descending.rend()};
+}
+
+}  // namespace dsl::detail

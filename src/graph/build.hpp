@@ -1,0 +1,40 @@
+// Shorthands that add core nodes, for the passes.
+//
+// In a core graph, sparsity is explicit: the operands of a sparse map are scalars or have its
+// pattern, and those of a dense map are dense. A `product` may have any pattern, and is then
+// computed at those positions only.
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace dsl::detail {
+
+NodeId constant(Graph& graph, DType dtype, double value, const Shape& shape = {},
+                PatternId pattern = no_pattern);
+double constant_value(const Node& node);
+
+/// `a` at the positions of `pattern`, in a matrix of `shape`, to which a dense `a` broadcasts.
+NodeId at_pattern(Graph& graph, NodeId a, PatternId pattern, const Shape& shape);
+NodeId densified(Graph& graph, NodeId a);
+
+/// An elementwise function with the given shape and pattern, of operands that are aligned to it.
+NodeId elementwise(Graph& graph, Function function, const NodeList& operands, const Shape& shape,
+                   PatternId pattern);
+/// The same, with the shape and pattern that the operands imply.
+NodeId elementwise(Graph& graph, Function function, const NodeList& operands);
+
+/// A view of `a`. Constants and generators absorb it.
+NodeId view_of(Graph& graph, const Operation& view, NodeId a, const Shape& shape,
+               PatternId pattern = no_pattern);
+NodeId transposed(Graph& graph, NodeId a);
+
+/// The whole product: sparse if both operands are.
+NodeId product(Graph& graph, NodeId a, NodeId b);
+
+/// A total, `row_sum`, `row_max` or `col_sum`.
+NodeId reduced(Graph& graph, Op reduction, NodeId a);
+
+/// The node with other operands.
+NodeId rebuilt(Graph& graph, Node node, const NodeList& operands);
+
+}  // namespace dsl::detail

@@ -1,0 +1,38 @@
+// Facts about operations and elementwise functions.
+#pragma once
+
+#include <string_view>
+
+#include "dsl/detail/operation.hpp"
+
+namespace dsl::detail {
+
+struct FunctionInfo {
+  std::string_view name;
+  int operands;
+  int cost;
+  std::string_view formula;
+};
+
+const FunctionInfo& info_of(Function function);
+
+std::string_view name_of(Op op);
+/// The function's name for a map, else the operation's.
+std::string_view name_of(const Operation& operation);
+std::string_view name_of(DType dtype);
+
+/// Has its values in memory before the plan starts.
+constexpr bool is_leaf(Op op) {
+  return op == Op::input || op == Op::number || op == Op::random_key || op == Op::constant;
+}
+
+/// Computes each element from its position alone.
+constexpr bool is_generator(Op op) { return op == Op::noise || op == Op::band; }
+
+/// Reduces all elements to one.
+constexpr bool is_total(Op op) { return op == Op::sum || op == Op::max || op == Op::min; }
+
+/// Turns a batch into one matrix by writing it through the inverse view.
+constexpr bool is_merge(Op op) { return op == Op::flatten || op == Op::concat_cols; }
+
+}  // namespace dsl::detail

@@ -1,0 +1,130 @@
+#include "graph/pattern_table.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+namespace dsl::detail {
+namespace {
+
+double area_of(const PatternFormula& formula) {
+  return static_cast<double>(formula.rows) * static_cast<double>(formula.cols);
+}
+
+double entry_bound(const PatternFormula& formula, double a, double b) {
+  switch (formula.op) {
+    case PatternOp::identity: return static_cast<double>(std::min(formula.rows, formula.cols));
+    case PatternOp::unite: return a + b;
+    case PatternOp::intersect: return std::min(a, b);
+    case PatternOp::product: return a * b;
+    default: return a;
+  }
+}
+
+}  // namespace
+
+int size_class(Index entries) {
+  return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(entries)));
+}
+
+PatternId PatternTable::input(Index rows, Index cols, int size_class, bool wide) {
+  formulas_.push_back({PatternOp::input, rows, cols, no_pattern, no_pattern, {inputs_++}});
+  const double most = std::min(std::ldexp(1.0, size_class) - 1, area_of(formulas_.back()));
+  stats_.push_back({0.75 * most, most, wide});
+  return size() - 1;
+}
+
+PatternId PatternTable::identity(Index rows, Index cols) {
+  return add({PatternOp::identity, rows, cols});
+}
+
+PatternId PatternTable::transpose(PatternId a) {
+  const PatternFormula source = formulas_[a];
+  if (source.op == PatternOp::transpose) return source.a;
+  if (source.op == PatternOp::identity) return identity(source.cols, source.rows);
+  return add({PatternOp::transpose, source.cols, source.rows, a});
+}
+
+PatternId PatternTable::triangle(PatternOp side, PatternId a, Index diagonal) {
+  const Index rows = formulas_[a].rows, cols = formulas_[a].cols;
+  return add({side, rows, cols, a, no_pattern, {std::clamp(diagonal, -rows, cols)}});
+}
+
+PatternId PatternTable::block(PatternId a, Index i, Index j, Index rows, Index cols) {
+  if (rows == formulas_[a].rows && cols == formulas_[a].cols) return a;
+  return add({PatternOp::block, rows, cols, a, no_pattern, {i, j}});
+}
+
+PatternId PatternTable::unite(PatternId a, PatternId b) {
+  if (is_subset(b, a)) return a;
+  if (is_subset(a, b)) return b;
+  return add(
+      {PatternOp::unite, formulas_[a].rows, formulas_[a].cols, std::min(a, b), std::max(a, b)});
+}
+
+PatternId PatternTable::intersect(PatternId a, PatternId b) {
+  if (is_subset(a, b)) return a;
+  if (is_subset(b, a)) return b;
+  return add(
+      {PatternOp::intersect, formulas_[a].rows, formulas_[a].cols, std::min(a, b), std::max(a, b)});
+}
+
+PatternId PatternTable::subtract(PatternId a, PatternId b) {
+  return add({PatternOp::subtract, formulas_[a].rows, formulas_[a].cols, a, b});
+}
+
+PatternId PatternTable::product(PatternId a, PatternId b) {
+  const auto is_unit = [&](PatternId id) {
+    return formulas_[id].op == PatternOp::identity && formulas_[id].rows == formulas_[id].cols;
+  };
+  if (is_unit(a)) return b;
+  if (is_unit(b)) return a;
+  return add({PatternOp::product, formulas_[a].rows, formulas_[b].cols, a, b});
+}
+
+double PatternTable::estimate(const PatternFormula& formula, double a, double b) const {
+  double entries = entry_bound(formula, a, b);
+  if (formula.op == PatternOp::tril || formula.op == PatternOp::triu) {
+    entries = a / 2;
+  } else if (formula.op == PatternOp::block) {
+    entries = a * area_of(formula) / std::max(1.0, area_of(formulas_[formula.a]));
+  } else if (formula.op == PatternOp::product) {
+    entries = a * b / std::max(1.0, static_cast<double>(formulas_[formula.a].cols));
+  }
+  return std::min(entries, area_of(formula));
+}
+
+PatternId PatternTable::add(const PatternFormula& formula) {
+  const auto [found, is_new] = ids_.try_emplace(formula, size());
+  if (!is_new) return found->second;
+
+  const PatternStats a = formula.a == no_pattern ? PatternStats{} : stats_[formula.a];
+  const PatternStats b = formula.b == no_pattern ? PatternStats{} : stats_[formula.b];
+  const double most =
+      std::min(entry_bound(formula, a.most_entries, b.most_entries), area_of(formula));
+  const double largest_index = std::max(most, static_cast<double>(formula.cols));
+  formulas_.push_back(formula);
+  stats_.push_back({estimate(formula, a.entries, b.entries), most,
+                    largest_index > std::numeric_limits<std::int32_t>::max()});
+  return found->second;
+}
+
+bool PatternTable::is_subset(PatternId part, PatternId whole, int depth) const {
+  if (part == whole) return true;
+  if (depth == 0) return false;
+  const PatternFormula &inner = formulas_[part], &outer = formulas_[whole];
+  const auto holds = [&](PatternId a, PatternId b) { return is_subset(a, b, depth - 1); };
+  if (outer.op == PatternOp::unite && (holds(part, outer.a) || holds(part, outer.b))) return true;
+  switch (inner.op) {
+    case PatternOp::intersect: return holds(inner.a, whole) || holds(inner.b, whole);
+    case PatternOp::unite: return holds(inner.a, whole) && holds(inner.b, whole);
+    case PatternOp::subtract:
+    case PatternOp::tril:
+    case PatternOp::triu: return holds(inner.a, whole);
+    case PatternOp::transpose: return outer.op == PatternOp::transpose && holds(inner.a, outer.a);
+    default: return false;
+  }
+}
+
+}  // namespace dsl::detail

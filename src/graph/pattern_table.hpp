@@ -1,0 +1,85 @@
+// Patterns as the planner sees them: formulas over the inputs' patterns, with no data.
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <vector>
+
+#include "dsl/detail/types.hpp"
+
+namespace dsl::detail {
+
+using PatternId = std::int32_t;
+inline constexpr PatternId no_pattern = -1;
+
+enum class PatternOp : std::uint8_t {
+  input,  // argument: its slot
+  identity,
+  transpose,
+  tril,   // argument: the diagonal
+  triu,   // argument: the diagonal
+  block,  // arguments: the first row and column
+  unite,
+  intersect,
+  subtract,
+  product,
+};
+
+struct PatternFormula {
+  PatternOp op = PatternOp::input;
+  Index rows = 0;
+  Index cols = 0;
+  PatternId a = no_pattern;
+  PatternId b = no_pattern;
+  std::array<Index, 2> arguments = {};
+
+  auto operator<=>(const PatternFormula&) const = default;
+};
+
+struct PatternStats {
+  double entries = 0;       ///< an estimate
+  double most_entries = 0;  ///< a bound
+  bool wide = false;        ///< has 64-bit indices
+};
+
+/// Patterns in one size class, a power of two of entries, share a schedule.
+int size_class(Index entries);
+
+/// Equal formulas have one id, and operands come before their users.
+class PatternTable {
+ public:
+  /// Adds the pattern in the next input slot.
+  PatternId input(Index rows, Index cols, int size_class, bool wide);
+  PatternId identity(Index rows, Index cols);
+  PatternId transpose(PatternId a);
+  PatternId triangle(PatternOp side, PatternId a, Index diagonal);
+  PatternId block(PatternId a, Index i, Index j, Index rows, Index cols);
+  PatternId unite(PatternId a, PatternId b);
+  PatternId intersect(PatternId a, PatternId b);
+  PatternId subtract(PatternId a, PatternId b);
+  PatternId product(PatternId a, PatternId b);
+
+  /// True only if the formulas prove it.
+  bool is_subset(PatternId part, PatternId whole) const { return is_subset(part, whole, 4); }
+
+  const PatternFormula& operator[](PatternId id) const { return formulas_[id]; }
+  const PatternStats& stats(PatternId id) const { return stats_[id]; }
+  PatternId size() const { return static_cast<PatternId>(formulas_.size()); }
+
+  /// Estimates a derived pattern's entries from its operands'.
+  double estimate(const PatternFormula& formula, double a, double b) const;
+
+ private:
+  PatternId add(const PatternFormula& formula);
+  bool is_subset(PatternId part, PatternId whole, int depth) const;
+
+  std::vector<PatternFormula> formulas_;
+  std::vector<PatternStats> stats_;
+  std::map<PatternFormula, PatternId> ids_;
+  Index inputs_ = 0;
+};
+
+}  // namespace dsl::detail

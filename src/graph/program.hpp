@@ -1,0 +1,31 @@
+// What the planner is asked to compute. It has no data: leaves are numbered slots.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "graph/graph.hpp"
+
+namespace dsl::detail {
+
+/// An input whose memory overlaps a target's.
+struct Alias {
+  int input = 0;
+  bool same_origin = false;  ///< their first elements have one address and type
+};
+
+/// Existing storage that an output goes to.
+struct Target {
+  Layout layout;
+  std::vector<Alias> aliases;
+};
+
+struct Program {
+  Graph graph;
+  std::vector<Layout> input_layouts;
+  std::vector<NodeId> term_nodes;  ///< the node of each term that the user wrote, for their names
+  std::vector<NodeId> outputs;
+  std::vector<std::optional<Target>> targets;  ///< one for each output
+};
+
+}  // namespace dsl::detail

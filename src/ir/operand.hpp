@@ -1,0 +1,60 @@
+// The memory that steps read and write, as the planner describes it.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+
+#include "graph/pattern_table.hpp"
+
+namespace dsl::detail {
+
+inline constexpr int none = -1;
+
+struct Buffer {
+  enum class Role : std::uint8_t {
+    input,       ///< `slot` is the input's
+    number,      ///< `slot` is the argument's
+    random_key,  ///< `slot` is the argument's
+    constant,    ///< holds `value`
+    output,      ///< `slot` is the output's: a new tensor or a target
+    temporary,   ///< `slot` is its place in the arena
+  };
+
+  Role role = Role::temporary;
+  int slot = none;
+  DType dtype = DType::f32;
+  Shape shape;
+  PatternId pattern = no_pattern;
+  double value = 0;
+};
+
+/// For each entry of `to`, the entry of `from` that holds its value, or -1. Position (i, j) of
+/// `to` is (i + row, j + col) of `from`, or (j, i) if transposed.
+struct IndexMapFormula {
+  PatternId from = no_pattern;
+  PatternId to = no_pattern;
+  bool transposed = false;
+  Index row = 0;
+  Index col = 0;
+
+  auto operator<=>(const IndexMapFormula&) const = default;
+};
+
+/// A view of a buffer. Strides are 0 along extents of 1, so that it broadcasts.
+struct Operand {
+  int buffer = none;  ///< none for a generator's positions, which are a layout alone
+  DType dtype = DType::f32;
+  Shape shape;
+  PatternId pattern = no_pattern;
+  Layout layout;
+  int index_map = none;
+
+  // A sparse buffer holds one plane of values for each matrix. Its entry count is known only
+  // when the plan is bound, so the offset and batch stride are completed then.
+  bool in_planes = false;
+  Index first_plane = 0;
+
+  bool operator==(const Operand&) const = default;
+};
+
+}  // namespace dsl::detail

@@ -1,0 +1,36 @@
+// One kernel or library call of a schedule.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/graph.hpp"
+#include "ir/operand.hpp"
+#include "ir/sweep.hpp"
+
+namespace dsl::detail {
+
+enum class Routine : std::uint8_t {
+  sweep,     ///< a generated kernel
+  built_in,  ///< a precompiled kernel for one operation
+  gemm,
+  gemv,
+};
+
+struct StepPlan {
+  std::string name;
+  Routine routine = Routine::built_in;
+  std::vector<NodeId> nodes;  ///< what it computes, for reports
+
+  /// All that it touches. For one operation: the node's operands, then its result.
+  std::vector<Operand> operands;
+  std::vector<int> written;  ///< places in `operands`
+
+  Operation operation;  ///< unless it is a sweep
+  Sweep sweep;          ///< if it is one
+
+  bool generated() const { return routine == Routine::sweep; }
+};
+
+}  // namespace dsl::detail

@@ -1,0 +1,154 @@
+// The sweep: the target-neutral form of a fused kernel.
+//
+// A sweep visits each row of each matrix in a batch. A row has entries (a pattern's, or the
+// columns of a wide dense grid) and lanes (the columns of narrow dense operands). Its body is a
+// list of SSA values, each at the level at which it varies.
+//
+// A long row is cut into pieces. Reductions over entries then run in phases: each piece gives a
+// partial result, and the partials are merged in order before the next phase reads them.
+#pragma once
+
+#include <boost/container/static_vector.hpp>
+#include <cstdint>
+#include <vector>
+
+#include "dsl/detail/operation.hpp"
+#include "ir/operand.hpp"
+
+namespace dsl::detail {
+
+/// The most lanes in a row. Wider dense rows are swept as a grid.
+inline constexpr Index max_lanes = 2048;
+
+enum class Level : std::uint8_t {
+  uniform,  ///< the same for a whole matrix of the batch
+  row,
+  lanes,  ///< row x k
+  entry,
+  gathered,  ///< entry x k: part of the row of a dense operand that an entry's column names
+  finish,    ///< known only after all rows
+};
+
+/// What a reduction or a store runs over.
+struct Span {
+  Level level = Level::uniform;
+  Index width = 1;  ///< of lanes
+
+  bool operator==(const Span&) const = default;
+};
+
+/// What indexes one dimension of an operand.
+enum class Coordinate : std::uint8_t {
+  fixed,
+  row,
+  lane,
+  column,  ///< the entry's column
+  entry,   ///< the entry's place in the pattern
+  mapped,  ///< that place, through the operand's index map
+};
+
+struct Access {
+  int operand = none;  ///< among the step's
+  Coordinate row = Coordinate::fixed;
+  Coordinate col = Coordinate::fixed;
+
+  bool uses(Coordinate coordinate) const { return row == coordinate || col == coordinate; }
+  bool operator==(const Access&) const = default;
+};
+
+enum class Reduction : std::uint8_t { sum, max, min };
+
+struct Value {
+  enum class Code : std::uint8_t {
+    load,
+    noise,  ///< a hash of the access's position and the key operand
+    band,   ///< 1 where the access's position is at most 0
+    map,
+    dot,         ///< for each entry, the sum over lanes of a row value times a gathered one
+    accumulate,  ///< for each lane, the sum over entries of an entry value times a gathered one
+    reduce,      ///< over `span`, to one value for the row
+    total,       ///< a row value, over all rows and the batch
+  };
+
+  Code code = Code::load;
+  Level level = Level::uniform;
+  boost::container::static_vector<int, 3> operands = {};
+  Access access = {};
+  Function function = Function::copy;
+  Reduction reduction = Reduction::sum;
+  Span span = {};
+  int key = none;  ///< the operand that holds a noise's key
+
+  /// For a sum whose terms are proportional to exp(x - m): the value m, the row's maximum. A piece
+  /// may then use its own maximum, and the merge rescales. This is the online softmax.
+  int relative_to = none;
+  int phase = 0;       ///< the last phase that this value depends on
+  int partial = none;  ///< a reduction over entries or a total: its place among the partials
+
+  bool reduces_entries() const {
+    return code == Code::accumulate || (code == Code::reduce && span.level == Level::entry);
+  }
+};
+
+struct Store {
+  int value = none;
+  Access access;
+  Span span;
+};
+
+/// A sum over rows for each lane. The runtime merges it into its operand.
+struct ColumnSum {
+  int value = none;
+  int operand = none;
+  Index width = 1;
+  int partial = none;
+};
+
+/// `width` numbers at `offset` in each piece's, or each tile's, record of partial results.
+struct Partial {
+  Reduction reduction = Reduction::sum;
+  Index offset = 0;
+  Index width = 1;
+  int phase = 0;
+  int relative_to = none;  ///< the partial that holds the maximum
+};
+
+struct Domain {
+  enum class Entries : std::uint8_t {
+    absent,
+    pattern,
+    grid,
+    values,  ///< one grid row, as long as the pattern has entries
+  };
+
+  Entries entries = Entries::absent;
+  PatternId pattern = no_pattern;
+  Index batch = 1;
+  Index rows = 0;
+  Index cols = 0;  ///< of a grid
+};
+
+struct Sweep {
+  DType dtype = DType::f32;
+  Domain domain;
+  std::vector<Value> values;
+  std::vector<Store> stores;
+  std::vector<ColumnSum> column_sums;
+
+  int phases = 1;                       ///< passes over the pieces of a long row
+  std::vector<Partial> piece_partials;  ///< reductions over entries
+  std::vector<Partial> tile_partials;   ///< totals and column sums
+
+  /// Whether anything is stored or summed once for each row.
+  bool has_row_results() const;
+  /// The most lanes that any value has.
+  Index widest() const;
+};
+
+/// The numbers in one record of these partials.
+Index record_width(const std::vector<Partial>& partials);
+
+/// Drops unused values, then numbers the phases and lays out the partials.
+void complete(Sweep& sweep);
+
+}  // namespace dsl::detail

@@ -1,0 +1,48 @@
+// How a sweep is cut into work items. The cuts never depend on the thread count, so neither do
+// the results.
+#pragma once
+
+#include "ir/sweep.hpp"
+
+namespace dsl::detail {
+
+/// Rows with more entries than this are cut into pieces of this length.
+inline constexpr Index pattern_piece_length = 2048;
+inline constexpr Index grid_piece_length = 8192;
+
+/// A tile of a pattern takes rows until they and their entries number this many.
+inline constexpr Index pattern_tile_weight = 1024;
+
+/// For one matrix of the batch.
+struct WorkCounts {
+  Index tiles = 0;  ///< runs of whole rows
+  Index long_rows = 0;
+  Index pieces = 0;
+};
+
+/// What sizes depend on of a pattern: exact once it is built, and estimated before.
+struct PatternSize {
+  Index entries = 0;
+  WorkCounts work;
+};
+
+/// The work items of a sweep that follows no pattern's rows.
+struct GridWork {
+  Index cols = 0;
+  Index rows_per_tile = 1;
+  Index pieces_per_row = 0;  ///< 0 if rows are whole
+  WorkCounts counts;
+};
+
+/// `entries` is the pattern's count, for a sweep over its values.
+GridWork grid_work(const Sweep& sweep, Index entries);
+
+/// The numbers that a sweep's partial results take.
+struct PartialCounts {
+  Index of_pieces = 0;
+  Index of_tiles = 0;
+};
+
+PartialCounts partial_counts(const Sweep& sweep, const WorkCounts& counts);
+
+}  // namespace dsl::detail

@@ -1,0 +1,125 @@
+#include "planner/arena.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "graph/shapes.hpp"
+#include "planner/cost.hpp"
+
+namespace dsl::detail {
+namespace {
+
+constexpr Index cache_line = 64;
+
+Index whole_lines(Index bytes) {
+  return saturating_product(ceil_div(bytes, cache_line), cache_line);
+}
+
+}  // namespace
+
+void assign_arena_slots(Schedule& schedule) {
+  std::vector<Buffer>& buffers = schedule.buffers;
+  const auto is_temporary = [&](const Operand& operand) {
+    return operand.buffer != none && buffers[operand.buffer].role == Buffer::Role::temporary;
+  };
+  std::vector<const StepPlan*> last_user(buffers.size());
+  for (const StepPlan& step : schedule.steps) {
+    for (const Operand& operand : step.operands) {
+      if (is_temporary(operand)) last_user[operand.buffer] = &step;
+    }
+  }
+
+  const std::vector<double> entries = nominal_entries(schedule.program.graph.patterns);
+  std::vector<double> slot_bytes;
+  std::multimap<double, int> free_slots;
+  for (const StepPlan& step : schedule.steps) {
+    for (const int place : step.written) {
+      if (!is_temporary(step.operands[place])) continue;
+      Buffer& buffer = buffers[step.operands[place].buffer];
+      const double bytes = stored_values(buffer.shape, buffer.pattern, entries) *
+                           static_cast<double>(size_of(buffer.dtype));
+      if (free_slots.empty()) {
+        buffer.slot = schedule.arena_slots++;
+        slot_bytes.push_back(bytes);
+        continue;
+      }
+      // The smallest slot that is large enough, or else the largest, which then grows.
+      auto best = free_slots.lower_bound(bytes);
+      if (best == free_slots.end()) --best;
+      buffer.slot = best->second;
+      slot_bytes[buffer.slot] = std::max(best->first, bytes);
+      free_slots.erase(best);
+    }
+    for (const Operand& operand : step.operands) {
+      if (!is_temporary(operand) || last_user[operand.buffer] != &step) continue;
+      const int slot = buffers[operand.buffer].slot;
+      free_slots.emplace(slot_bytes[slot], slot);
+      last_user[operand.buffer] = nullptr;
+    }
+  }
+}
+
+std::vector<PatternSize> estimated_sizes(const PatternTable& table,
+                                         const std::vector<std::optional<PatternSize>>& known) {
+  std::vector<PatternSize> sizes;
+  const auto entries_of = [&](PatternId id) {
+    return id == no_pattern ? 0 : static_cast<double>(sizes[id].entries);
+  };
+  for (PatternId id = 0; id < table.size(); ++id) {
+    const PatternFormula& formula = table[id];
+    const double estimate = table.estimate(formula, entries_of(formula.a), entries_of(formula.b));
+    const auto entries = static_cast<Index>(std::min(estimate, 0x1p62));
+    const PatternSize guess{
+        entries, {.tiles = ceil_div(saturating_sum(entries, formula.rows), pattern_tile_weight)}};
+    sizes.push_back(known[id].value_or(guess));
+  }
+  return sizes;
+}
+
+Index buffer_bytes(const Buffer& buffer, std::span<const PatternSize> patterns) {
+  const Shape values = buffer.pattern == no_pattern
+                           ? buffer.shape
+                           : Shape{buffer.shape.batch, patterns[buffer.pattern].entries, 1};
+  return saturating_product(element_count(values), size_of(buffer.dtype));
+}
+
+WorkCounts work_counts(const Sweep& sweep, std::span<const PatternSize> patterns) {
+  const Domain& domain = sweep.domain;
+  if (domain.entries == Domain::Entries::pattern) return patterns[domain.pattern].work;
+  return grid_work(sweep, domain.pattern == no_pattern ? 0 : patterns[domain.pattern].entries)
+      .counts;
+}
+
+MemoryNeeds memory_needs(const Schedule& schedule, std::span<const PatternSize> patterns) {
+  MemoryNeeds needs{.slots = std::vector<Index>(schedule.arena_slots + 1)};
+  Index most_written = -1;
+  for (const StepPlan& step : schedule.steps) {
+    Index written = 0;
+    for (const int place : step.written) {
+      const Buffer& buffer = schedule.buffers[step.operands[place].buffer];
+      const Index bytes = buffer_bytes(buffer, patterns);
+      if (buffer.role == Buffer::Role::temporary) {
+        needs.slots[buffer.slot] = std::max(needs.slots[buffer.slot], whole_lines(bytes));
+      } else if (schedule.program.targets[buffer.slot]) {
+        continue;
+      } else {
+        needs.results = saturating_sum(needs.results, bytes);
+      }
+      written = saturating_sum(written, bytes);
+    }
+    if (step.generated()) {
+      const PartialCounts partials = partial_counts(step.sweep, work_counts(step.sweep, patterns));
+      const Index bytes = saturating_product(saturating_sum(partials.of_pieces, partials.of_tiles),
+                                             size_of(step.sweep.dtype));
+      needs.slots.back() = std::max(needs.slots.back(), whole_lines(bytes));
+    }
+    if (written > most_written) {
+      most_written = written;
+      needs.hungriest = &step;
+    }
+  }
+  for (const Index bytes : needs.slots) needs.arena = saturating_sum(needs.arena, bytes);
+  return needs;
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,111 @@
+#include "planner/cost.hpp"
+
+#include <algorithm>
+
+#include "graph/op_table.hpp"
+
+namespace dsl::detail {
+namespace {
+
+// What one multiply-add costs, by how its operands are reached.
+constexpr double cost_in_blas = 1.0 / 16;
+constexpr double cost_on_gathered_rows = 0.5;
+constexpr double cost_on_scattered_entries = 8;
+
+double terms_of_whole_product(const Factor& a, const Factor& b) {
+  return a.entries * b.entries / a.cols;
+}
+
+Factor factor_with(const Node& node, double entries) {
+  return {static_cast<double>(node.shape.batch), static_cast<double>(node.shape.rows),
+          static_cast<double>(node.shape.cols), entries, node.sparse()};
+}
+
+}  // namespace
+
+Factor factor_of(const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  return factor_with(node, node.sparse() ? graph.patterns.stats(node.pattern).entries
+                                         : static_cast<double>(node.shape.rows) *
+                                               static_cast<double>(node.shape.cols));
+}
+
+Factor product_of(const Factor& a, const Factor& b) {
+  const bool sparse = a.sparse && b.sparse;
+  const double area = a.rows * b.cols;
+  return {std::max(a.batch, b.batch), a.rows, b.cols,
+          sparse ? std::min(area, terms_of_whole_product(a, b)) : area, sparse};
+}
+
+double product_cost(const Factor& a, const Factor& b, std::optional<double> mask_entries) {
+  const Factor result = product_of(a, b);
+  double terms = terms_of_whole_product(a, b);
+  double each = a.sparse || b.sparse ? cost_on_gathered_rows : cost_in_blas;
+  if (result.sparse) {
+    each = cost_on_scattered_entries;
+  } else if (mask_entries) {
+    terms *= *mask_entries / result.entries;
+    each = a.sparse || b.sparse ? cost_on_scattered_entries / 4 : cost_on_gathered_rows;
+  }
+  return result.batch * (terms * each + mask_entries.value_or(result.entries)) + a.size() +
+         b.size();
+}
+
+bool is_whole_product(const Graph& graph, const Node& node) {
+  if (node.op() != Op::product) return false;
+  const Node &a = graph.operand(node, 0), &b = graph.operand(node, 1);
+  if (node.shape.batch != std::max(a.shape.batch, b.shape.batch)) return false;
+  if (!node.sparse()) return true;
+  const PatternFormula& pattern = graph.patterns[node.pattern];
+  return pattern.op == PatternOp::product && pattern.a == a.pattern && pattern.b == b.pattern;
+}
+
+bool is_expansive_product(const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  return is_whole_product(graph, node) &&
+         factor_of(graph, id).size() >
+             factor_of(graph, node.operands[0]).size() + factor_of(graph, node.operands[1]).size();
+}
+
+double stored_values(const Shape& shape, PatternId pattern,
+                     std::span<const double> pattern_entries) {
+  const double each = pattern == no_pattern
+                          ? static_cast<double>(shape.rows) * static_cast<double>(shape.cols)
+                          : pattern_entries[pattern];
+  return static_cast<double>(shape.batch) * each;
+}
+
+double flops_of(const Graph& graph, const Node& node, std::span<const double> pattern_entries) {
+  if (is_leaf(node.op()) || node.view()) return 0;
+  const auto factor = [&](const Node& of) {
+    return factor_with(
+        of, stored_values({1, of.shape.rows, of.shape.cols}, of.pattern, pattern_entries));
+  };
+  const Factor result = factor(node);
+  if (is_generator(node.op())) return result.size();
+  const Factor a = factor(graph.operand(node));
+  switch (node.op()) {
+    case Op::map: return result.size() * info_of(node.operation.function).cost;
+    case Op::sddmm: return 2 * result.size() * a.cols;
+    case Op::sampled_spmm: return 2 * result.size() * a.entries / a.rows;
+    case Op::product:
+    case Op::spmm:
+    case Op::spgemm:
+      return 2 * result.batch * terms_of_whole_product(a, factor(graph.operand(node, 1)));
+    case Op::softmax:
+    case Op::log_softmax: return result.size() * (4 + info_of(Function::exp).cost);
+    case Op::row_sum:
+    case Op::row_max:
+    case Op::col_sum:
+    case Op::batch_sum: return a.size();
+    default: return is_total(node.op()) ? a.size() : 0;
+  }
+}
+
+std::vector<double> nominal_entries(const PatternTable& patterns) {
+  std::vector<double> entries(patterns.size());
+  for (PatternId id = 0; id < patterns.size(); ++id) entries[id] = patterns.stats(id).entries;
+  return entries;
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,45 @@
+// The cost model. Its unit is the time to stream one element through memory.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "graph/graph.hpp"
+
+namespace dsl::detail {
+
+/// As much of a matrix as its products' costs depend on.
+struct Factor {
+  double batch = 1;
+  double rows = 1;
+  double cols = 1;
+  double entries = 1;  ///< stored in each matrix of the batch
+  bool sparse = false;
+
+  double size() const { return batch * entries; }
+};
+
+Factor factor_of(const Graph& graph, NodeId id);
+Factor product_of(const Factor& a, const Factor& b);
+
+/// The cost of `a * b`: whole, or at `mask_entries` positions only.
+double product_cost(const Factor& a, const Factor& b, std::optional<double> mask_entries = {});
+
+/// A product that is computed whole, not at a mask.
+bool is_whole_product(const Graph& graph, const Node& node);
+
+/// A whole product that is larger than its operands together, such as `U * V.t()`.
+bool is_expansive_product(const Graph& graph, NodeId id);
+
+/// The arithmetic of one node, given the entries of each pattern.
+double flops_of(const Graph& graph, const Node& node, std::span<const double> pattern_entries);
+
+/// How many values the node stores.
+double stored_values(const Shape& shape, PatternId pattern,
+                     std::span<const double> pattern_entries);
+
+/// The planner's own estimate of each pattern's entries.
+std::vector<double> nominal_entries(const PatternTable& patterns);
+
+}  // namespace dsl::detail

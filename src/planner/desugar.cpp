@@ -1,0 +1,144 @@
+#include "planner/desugar.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "graph/build.hpp"
+#include "graph/views.hpp"
+
+namespace dsl::detail {
+namespace {
+
+/// What an operation gives when its operand has no elements.
+double value_of_nothing(Op op) {
+  using Limits = std::numeric_limits<double>;
+  switch (op) {
+    case Op::max:
+    case Op::row_max: return -Limits::infinity();
+    case Op::min: return Limits::infinity();
+    case Op::mean: return Limits::quiet_NaN();
+    default: return 0;
+  }
+}
+
+NodeId dense_triangle(Graph& graph, const Node& node) {
+  const Index k = std::clamp(node.operation.arguments[0], -node.shape.rows, node.shape.cols);
+  // The band is 1 where this position is at most 0: j - i - k for tril, i - j + k for triu.
+  const Layout position = node.op() == Op::tril ? Layout{-k, 0, -1, 1} : Layout{k, 0, 1, -1};
+  const NodeId band = graph.add(
+      {with_layout(Op::band, position), node.dtype, {1, node.shape.rows, node.shape.cols}});
+  return elementwise(graph, Function::where,
+                     {band, node.operands[0], constant(graph, node.dtype, 0)});
+}
+
+NodeId dropped(Graph& graph, const Node& node) {
+  const NodeId noise = graph.add({with_layout(Op::noise, row_major(node.shape)),
+                                  node.dtype,
+                                  node.shape,
+                                  no_pattern,
+                                  {node.operands[1]}});
+  return elementwise(graph, Function::drop, {node.operands[0], noise, node.operands[2]}, node.shape,
+                     node.pattern);
+}
+
+NodeId diagonal_of(Graph& graph, const Node& node) {
+  const NodeId a = node.operands[0];
+  const Shape& shape = graph[a].shape;
+  if (graph[a].op() == Op::input && !graph[a].sparse()) {
+    return view_of(graph, node.operation, a, node.shape);
+  }
+  // As a mask, the diagonal is pushed down to where its few elements are computed.
+  const NodeId masked =
+      at_pattern(graph, a, graph.patterns.identity(shape.rows, shape.cols), shape);
+  return view_of(graph, {Op::values}, masked, node.shape);
+}
+
+NodeId mean_of(Graph& graph, const Node& node) {
+  const Shape& shape = graph.operand(node).shape;
+  const double count = static_cast<double>(shape.batch) * static_cast<double>(shape.rows) *
+                       static_cast<double>(shape.cols);
+  return elementwise(
+      graph, Function::divide,
+      {reduced(graph, Op::sum, node.operands[0]), constant(graph, node.dtype, count)});
+}
+
+NodeId with_values_of(Graph& graph, const Node& node) {
+  const NodeId values = node.operands[0];
+  const Shape shape{graph[values].shape.batch, node.shape.rows, node.shape.cols};
+  return at_pattern(graph, view_of(graph, {Op::with_values}, values, shape, node.pattern),
+                    node.pattern, node.shape);
+}
+
+/// `node` is as written, but its operands are already core nodes.
+NodeId core_form(Graph& graph, const Node& node) {
+  const auto has_nothing = [&](NodeId operand) { return graph[operand].shape.empty(); };
+  if (node.shape.empty() || std::ranges::any_of(node.operands, has_nothing)) {
+    return constant(graph, node.dtype, value_of_nothing(node.op()), node.shape, node.pattern);
+  }
+  if (node.operands.empty()) return graph.add(node);
+
+  const NodeId a = node.operands[0];
+  const auto& arguments = node.operation.arguments;
+  const auto sum_of = [&](Function function) {
+    return reduced(graph, Op::sum, elementwise(graph, function, node.operands));
+  };
+  switch (node.op()) {
+    case Op::map:
+      return elementwise(graph, node.operation.function, node.operands, node.shape, node.pattern);
+    case Op::dropout: return dropped(graph, node);
+    case Op::cast: return graph[a].dtype == node.dtype ? a : graph.add(node);
+    case Op::relabel: return a;
+    case Op::transpose: return transposed(graph, a);
+    case Op::tril:
+    case Op::triu:
+      if (!node.sparse()) return dense_triangle(graph, node);
+      [[fallthrough]];
+    case Op::mask:
+    case Op::mask_out: return at_pattern(graph, a, node.pattern, node.shape);
+    case Op::dense: return densified(graph, a);
+    case Op::diag:
+    case Op::with_values: return with_values_of(graph, node);
+    case Op::diagonal: return diagonal_of(graph, node);
+    case Op::ones_like: return constant(graph, node.dtype, 1, node.shape, node.pattern);
+    case Op::values: return view_of(graph, {Op::values}, a, node.shape);
+    case Op::block:
+      if (node.shape == graph[a].shape) return a;
+      if (node.sparse()) {
+        return graph.add({{Op::realign, Function::copy, {0, arguments[0], arguments[1]}},
+                          node.dtype,
+                          node.shape,
+                          node.pattern,
+                          {a}});
+      }
+      [[fallthrough]];
+    case Op::slice:
+    case Op::unflatten:
+    case Op::split_cols: return view_of(graph, node.operation, a, node.shape, node.pattern);
+    case Op::mean: return mean_of(graph, node);
+    case Op::dot: return sum_of(Function::multiply);
+    case Op::norm: return elementwise(graph, Function::sqrt, {sum_of(Function::square)});
+    case Op::sum:
+    case Op::max:
+    case Op::min:
+    case Op::row_sum:
+    case Op::row_max:
+    case Op::col_sum: return reduced(graph, node.op(), a);
+    default: return graph.add(node);
+  }
+}
+
+}  // namespace
+
+std::vector<NodeId> desugar(Graph& graph, std::span<const NodeId> outputs) {
+  std::vector<NodeId> core(graph.size());
+  for (const NodeId id : graph.reachable(outputs)) {
+    Node node = graph[id];
+    for (NodeId& operand : node.operands) operand = core[operand];
+    core[id] = core_form(graph, node);
+  }
+  std::vector<NodeId> result;
+  for (const NodeId output : outputs) result.push_back(core[output]);
+  return result;
+}
+
+}  // namespace dsl::detail

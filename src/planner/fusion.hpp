@@ -1,0 +1,33 @@
+// Fusion: which nodes share a kernel, which are recomputed by their readers, and which are stored.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "graph/graph.hpp"
+#include "ir/sweep.hpp"
+
+namespace dsl::detail {
+
+/// The nodes of one step, in ascending order.
+struct Group {
+  std::vector<NodeId> nodes;
+  bool is_sweep = false;
+  Domain domain;
+};
+
+struct Fusion {
+  std::vector<Group> groups;  ///< in an order that they can run in
+  std::vector<bool> stored;   ///< for each node: whether its step writes it to memory
+  std::vector<bool> cheap;    ///< for each node: whether a sweep computes it in place of loading it
+};
+
+/// Without `fuse`, every node that computes something is a group of its own.
+Fusion fuse_nodes(const Graph& graph, std::span<const NodeId> outputs, bool fuse);
+
+/// Whether a sweep may recompute that operand, where the alternative is to read it from memory.
+inline bool may_recompute_operand(const Node& reader) {
+  return reader.op() != Op::cast && reader.op() != Op::realign;
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,13 @@
+// Finding writes to a target that would change what a right-hand side reads.
+#pragma once
+
+#include <vector>
+
+#include "planner/schedule.hpp"
+
+namespace dsl::detail {
+
+/// For each output: whether it must go through a temporary.
+std::vector<bool> unsafe_targets(const Schedule& schedule);
+
+}  // namespace dsl::detail

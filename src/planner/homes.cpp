@@ -1,0 +1,121 @@
+#include "planner/homes.hpp"
+
+#include "graph/build.hpp"
+#include "graph/op_table.hpp"
+#include "graph/views.hpp"
+
+namespace dsl::detail {
+namespace {
+
+Operand through(const Operation& view, Operand operand, const Shape& shape) {
+  operand.layout = broadcasting(shape, view_layout(view, operand.shape, operand.layout));
+  operand.shape = shape;
+  return operand;
+}
+
+}  // namespace
+
+Homes::Homes(const Program& program, std::span<const NodeId> roots, const std::vector<bool>& stored,
+             std::span<const OutputPlacement> placements, const std::vector<bool>& staged)
+    : program_(program), operands_(program.graph.size()) {
+  const Graph& graph = program.graph;
+  for (std::size_t index = 0; index < placements.size(); ++index) {
+    const Node& output = graph[program.outputs[index]];
+    const std::optional<Target>& target = program.targets[index];
+    final_outputs_.push_back(add_buffer(Buffer::Role::output, static_cast<int>(index), output,
+                                        target ? &target->layout : nullptr));
+    computed_outputs_.push_back(staged[index] ? add_buffer(Buffer::Role::temporary, none, output)
+                                              : final_outputs_.back());
+    const auto [id, transposed] = placements[index];
+    if (id == none) continue;
+    operands_[id] = transposed ? through({Op::transpose}, computed_outputs_.back(), graph[id].shape)
+                               : computed_outputs_.back();
+  }
+
+  for (const NodeId id : graph.reachable(roots)) {
+    const Node& node = graph[id];
+    if (node.view()) {
+      operands_[id] = viewed(node);
+    } else if (is_leaf(node.op())) {
+      operands_[id] = leaf(node);
+    } else if (stored[id] && operands_[id].buffer == none) {
+      operands_[id] = add_buffer(Buffer::Role::temporary, none, node);
+    }
+  }
+}
+
+Operand Homes::destination(NodeId id) const {
+  const Node& node = program_.graph[id];
+  if (!is_merge(node.op())) return of(id);
+  const Shape& parts = program_.graph.operand(node).shape;
+  const Operation inverse = node.op() == Op::flatten
+                                ? Operation{Op::unflatten, Function::copy, {parts.rows, parts.cols}}
+                                : Operation{Op::split_cols, Function::copy, {parts.batch}};
+  return through(inverse, of(id), parts);
+}
+
+Operand Homes::realigned_source(const Node& node) {
+  Operand source = of(node.operands[0]);
+  const auto& arguments = node.operation.arguments;
+  const IndexMapFormula formula{source.pattern, node.pattern, arguments[0] != 0, arguments[1],
+                                arguments[2]};
+  const auto [found, is_new] = index_map_ids_.try_emplace(formula, index_maps.size());
+  if (is_new) index_maps.push_back(formula);
+  source.index_map = found->second;
+  return source;
+}
+
+Operand Homes::add_buffer(Buffer::Role role, int slot, const Node& node, const Layout* layout) {
+  Operand operand{static_cast<int>(buffers.size()), node.dtype, node.shape, node.pattern, {}};
+  buffers.push_back({role, slot, node.dtype, node.shape, node.pattern});
+  if (node.sparse()) {
+    operand.layout.row = 1;
+    operand.in_planes = true;
+  } else {
+    operand.layout = broadcasting(node.shape, layout != nullptr ? *layout : row_major(node.shape));
+  }
+  return operand;
+}
+
+Operand Homes::leaf(const Node& node) {
+  const auto slot = static_cast<int>(node.operation.arguments[0]);
+  switch (node.op()) {
+    case Op::input:
+      return add_buffer(Buffer::Role::input, slot, node, &program_.input_layouts[slot]);
+    case Op::number: return add_buffer(Buffer::Role::number, slot, node);
+    case Op::random_key: return add_buffer(Buffer::Role::random_key, slot, node);
+    default:
+      buffers.push_back(
+          {Buffer::Role::constant, none, node.dtype, {}, no_pattern, constant_value(node)});
+      return {static_cast<int>(buffers.size()) - 1, node.dtype, node.shape, node.pattern, {}};
+  }
+}
+
+Operand Homes::viewed(const Node& view) const {
+  Operand operand = of(view.operands[0]);
+  if (operand.pattern == no_pattern && !view.sparse()) {
+    return through(view.operation, operand, view.shape);
+  }
+  if (view.op() == Op::slice && operand.in_planes) {
+    operand.first_plane += view.operation.arguments[0];
+  } else if (view.op() == Op::slice) {
+    operand.layout = view_layout(view.operation, operand.shape, operand.layout);
+  } else if (view.op() == Op::values && operand.in_planes) {
+    // The view's shape gives the entry count.
+    operand.layout = {operand.first_plane * view.shape.rows, view.shape.rows, 1, 0};
+    operand.in_planes = false;
+    operand.first_plane = 0;
+  }
+  operand.shape = view.shape;
+  operand.pattern = view.pattern;
+  if (view.shape.batch == 1) operand.layout.batch = 0;
+  if (!view.sparse()) operand.layout = broadcasting(view.shape, operand.layout);
+  return operand;
+}
+
+Operand positions_of(const Node& generator) {
+  return {none, generator.dtype, generator.shape, no_pattern,
+          broadcasting(generator.shape, layout_argument(generator.operation))};
+}
+
+}  // namespace dsl::detail

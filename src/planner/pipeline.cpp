@@ -1,0 +1,100 @@
+// The passes, in order.
+#include "planner/pipeline.hpp"
+
+#include <algorithm>
+
+#include "graph/verify.hpp"
+#include "planner/arena.hpp"
+#include "planner/cost.hpp"
+#include "planner/desugar.hpp"
+#include "planner/rules.hpp"
+#include "planner/steps.hpp"
+
+namespace dsl::detail {
+namespace {
+
+/// From this many operations and stored values in a run, `automatic` generates kernels.
+constexpr double compiling_pays_from_work = 65536;
+
+struct RewritePass {
+  std::string_view name;
+  std::vector<const Rule*> rules;
+};
+
+std::vector<RewritePass> rewrite_passes() {
+  using namespace rules;
+  return {
+      {"algebra",
+       {&fold_transpose, &diagonal_scales_sparse, &hoist_scalar, &distribute_product,
+        &order_product_chain, &push_sum_through_product}},
+      {"broadcasts", {&diagonal_scales_dense, &outer_product_as_broadcast}},
+      {"selections",
+       {&fold_transpose, &mask_reads_sparse, &push_mask, &masked_product_to_sddmm,
+        &mask_sparse_product, &push_part, &push_values}},
+      // A mask changes which order of a chain is cheapest, and which operand is gathered.
+      {"masked products", {&fold_transpose, &hoist_scalar, &order_product_chain}},
+      {"kernel forms", {&fold_transpose, &choose_kernel_form, &pack_gathered_operand}},
+  };
+}
+
+double work_of(const Graph& graph, std::span<const NodeId> outputs) {
+  const std::vector<double> entries = nominal_entries(graph.patterns);
+  double work = 0;
+  for (const NodeId id : graph.reachable(outputs)) {
+    const Node& node = graph[id];
+    if (node.operands.empty() || node.view()) continue;
+    const double values = stored_values(node.shape, node.pattern, entries);
+    // A dense product goes to BLAS either way.
+    work += values + (node.op() == Op::product ? 0 : flops_of(graph, node, entries));
+  }
+  return work;
+}
+
+void choose_lowering(Schedule& schedule, Lowering asked) {
+  schedule.lowering = asked;
+  if (asked != Lowering::automatic) return;
+  const bool small = work_of(schedule.program.graph, schedule.rewritten) < compiling_pays_from_work;
+  schedule.lowering = small ? Lowering::library : Lowering::jit;
+  if (small) schedule.reason = "too little work to repay a compile";
+}
+
+}  // namespace
+
+Schedule plan_schedule(Program program, Lowering lowering, bool rewrite) {
+  Schedule schedule;
+  schedule.program = std::move(program);
+  Graph& graph = schedule.program.graph;
+  const std::vector<NodeId>& written = schedule.program.outputs;
+
+  std::vector<NodeId> outputs = desugar(graph, written);
+  verify(graph, written, outputs, "desugar");
+  schedule.desugared = outputs;
+
+  Rewriter rewriter(graph, schedule.program.input_layouts);
+  const std::vector<RewritePass> as_written = {{"kernel forms", {&rules::choose_kernel_form}}};
+  for (const RewritePass& pass : rewrite ? rewrite_passes() : as_written) {
+    outputs = rewriter.run(pass.rules, outputs);
+    verify(graph, written, outputs, pass.name);
+  }
+  schedule.rewritten = outputs;
+  schedule.firings = rewriter.firings();
+
+  choose_lowering(schedule, lowering);
+  plan_steps(schedule);
+  assign_arena_slots(schedule);
+  return schedule;
+}
+
+std::vector<std::string_view> rule_names() {
+  std::vector<std::string_view> names;
+  for (const RewritePass& pass : rewrite_passes()) {
+    for (const Rule* rule : pass.rules) {
+      if (!rule->name.empty() && std::ranges::count(names, rule->name) == 0) {
+        names.push_back(rule->name);
+      }
+    }
+  }
+  return names;
+}
+
+}  // namespace dsl::detail

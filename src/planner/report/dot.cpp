@@ -1,0 +1,92 @@
+// The graph before and after planning, for Graphviz.
+#include <fmt/format.h>
+
+#include "graph/op_table.hpp"
+#include "graph/shapes.hpp"
+#include "planner/report/summary.hpp"
+
+namespace dsl::detail {
+namespace {
+
+std::string dot_escaped(std::string_view text) {
+  std::string result;
+  for (const char character : text) {
+    if (character == '"' || character == '\\') result += '\\';
+    if (character == '&') {
+      result += "&amp;";
+    } else {
+      result += static_cast<unsigned char>(character) < ' ' ? ' ' : character;
+    }
+  }
+  return result;
+}
+
+/// One of the two pictures. Its nodes' names start with `prefix`.
+class Picture {
+ public:
+  Picture(const Graph& graph, const Notation& notation, char prefix,
+          std::span<const NodeId> outputs)
+      : graph_(graph),
+        notation_(notation),
+        prefix_(prefix),
+        nodes_(graph.reachable(outputs)),
+        undrawn_(graph.size()) {
+    for (const NodeId id : nodes_) undrawn_[id] = true;
+  }
+
+  void add_step(std::size_t index, const StepPlan& step) {
+    text_ += fmt::format(
+        "    subgraph cluster_step{0} {{\n      label=\"{0}. {1} ({2})\"; style=filled; "
+        "fillcolor=\"#fdf3d8\";\n",
+        index + 1, dot_escaped(step.name), origin_of(step));
+    for (const NodeId id : step.nodes) add_node(id, "      ");
+    text_ += "    }\n";
+  }
+
+  std::string finished(std::string_view title) {
+    for (const NodeId id : nodes_) add_node(id, "    ");
+    for (const NodeId id : nodes_) {
+      for (const NodeId operand : graph_[id].operands) {
+        text_ += fmt::format("    {0}{1} -> {0}{2};\n", prefix_, operand, id);
+      }
+    }
+    return fmt::format("  subgraph cluster_{} {{\n    label=\"{}\";\n{}  }}\n", prefix_, title,
+                       text_);
+  }
+
+ private:
+  void add_node(NodeId id, std::string_view indent) {
+    if (!undrawn_[id]) return;
+    undrawn_[id] = false;
+    const Node& node = graph_[id];
+    const std::string shape = node.scalar() ? ""
+                                            : fmt::format("\\n{}{}", shape_text(node.shape),
+                                                          node.sparse() ? " sparse" : "");
+    text_ += fmt::format("{}{}{} [label=\"{}{}\"{}];\n", indent, prefix_, id,
+                         dot_escaped(notation_.label(id)), shape,
+                         is_leaf(node.op()) ? ", fillcolor=\"#dfeaf7\"" : "");
+  }
+
+  const Graph& graph_;
+  const Notation& notation_;
+  char prefix_;
+  std::vector<NodeId> nodes_;
+  std::vector<bool> undrawn_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string render_dot(const ReportSubject& subject, const Notation& notation) {
+  const Schedule& schedule = subject.schedule;
+  Picture written(schedule.program.graph, notation, 'w', schedule.program.outputs);
+  Picture planned(schedule.program.graph, notation, 'p', schedule.rewritten);
+  for (std::size_t index = 0; index < schedule.steps.size(); ++index)
+    planned.add_step(index, schedule.steps[index]);
+  return fmt::format(
+      "digraph plan {{\n  fontname=Helvetica;\n  node [shape=box, style=\"rounded,filled\", "
+      "fillcolor=white, fontname=Helvetica];\n{}{}}}\n",
+      written.finished("as written"), planned.finished("as planned"));
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,105 @@
+#include "planner/report/report.hpp"
+
+#include <algorithm>
+
+#include "graph/op_table.hpp"
+#include "planner/cost.hpp"
+#include "planner/report/summary.hpp"
+
+namespace dsl::detail {
+namespace {
+
+double value_bytes(const Shape& shape, PatternId pattern, DType dtype,
+                   std::span<const double> entries) {
+  return stored_values(shape, pattern, entries) * static_cast<double>(size_of(dtype));
+}
+
+/// Each operand and each pattern moved once.
+double traffic_of(const Schedule& schedule, const StepPlan& step, std::span<const double> entries) {
+  const PatternTable& table = schedule.program.graph.patterns;
+  const auto index_size = [&](PatternId id) { return table.stats(id).wide ? 8.0 : 4.0; };
+  double bytes = 0;
+  std::vector<PatternId> walked;
+  if (step.sweep.domain.entries == Domain::Entries::pattern) walked = {step.sweep.domain.pattern};
+  for (const Operand& operand : step.operands) {
+    if (operand.buffer == none || schedule.buffers[operand.buffer].role == Buffer::Role::constant)
+      continue;
+    bytes += value_bytes(operand.shape, operand.pattern, operand.dtype, entries);
+    if (operand.index_map != none) {
+      bytes += entries[schedule.index_maps[operand.index_map].to] * index_size(operand.pattern);
+    } else if (operand.pattern != no_pattern && !step.generated() && step.operation.op != Op::map &&
+               std::ranges::count(walked, operand.pattern) == 0) {
+      walked.push_back(operand.pattern);
+    }
+  }
+  for (const PatternId id : walked)
+    bytes += (entries[id] + static_cast<double>(table[id].rows)) * index_size(id);
+  return bytes;
+}
+
+Totals unplanned_totals(const Schedule& schedule, std::span<const double> entries) {
+  const Graph& graph = schedule.program.graph;
+  std::vector<bool> is_output(graph.size());
+  for (const NodeId id : schedule.desugared) is_output[id] = true;
+  Totals totals;
+  for (const NodeId id : graph.reachable(schedule.desugared)) {
+    const Node& node = graph[id];
+    totals.flops += flops_of(graph, node, entries);
+    if (!is_leaf(node.op()) && !node.view() && !is_output[id]) {
+      totals.temporary_bytes += value_bytes(node.shape, node.pattern, node.dtype, entries);
+    }
+  }
+  return totals;
+}
+
+Summary summary_of(const ReportSubject& subject, const Notation& notation) {
+  const Schedule& schedule = subject.schedule;
+  const Graph& graph = schedule.program.graph;
+  std::vector<double> entries;
+  for (const PatternSize& size : subject.patterns)
+    entries.push_back(static_cast<double>(size.entries));
+
+  Summary summary;
+  summary.written = notation.lines(schedule.program.outputs);
+  summary.rewritten = notation.lines(schedule.rewritten);
+  for (const NodeId id : graph.reachable(schedule.program.outputs)) {
+    if (graph[id].op() == Op::input) summary.inputs.push_back(id);
+  }
+  for (std::size_t index = 0; index < schedule.steps.size(); ++index) {
+    const StepPlan& planned = schedule.steps[index];
+    const auto& [source, kernel_at] = subject.sources[index];
+    Step step{planned.name, planned.generated(), source, source.substr(kernel_at)};
+    for (const NodeId id : planned.nodes) step.flops += flops_of(graph, graph[id], entries);
+    step.bytes = traffic_of(schedule, planned, entries);
+    if (!subject.seconds.empty()) step.seconds = subject.seconds[index];
+    summary.planned.flops += step.flops;
+    summary.steps.push_back(std::move(step));
+  }
+  summary.peak_bytes = memory_needs(schedule, subject.patterns).arena;
+  summary.planned.temporary_bytes = static_cast<double>(summary.peak_bytes);
+  summary.unplanned = unplanned_totals(schedule, entries);
+  return summary;
+}
+
+}  // namespace
+
+std::string_view origin_of(const StepPlan& step) {
+  if (step.generated()) return "generated";
+  return step.routine == Routine::built_in ? "built-in" : "BLAS";
+}
+
+Report make_report(const ReportSubject& subject) {
+  const Notation notation(subject.schedule.program, subject.labels);
+  Summary summary = summary_of(subject, notation);
+  ReportData data;
+  for (const Firing& firing : subject.schedule.firings)
+    data.rewrites.emplace_back(firing.rule->name);
+  data.peak_bytes = summary.peak_bytes;
+  data.text = render_text(subject, notation, summary);
+  data.dot = render_dot(subject, notation);
+  data.json = render_json(subject, notation, summary);
+  data.steps = std::move(summary.steps);
+  return Report(std::move(data));
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,36 @@
+// The facts of a report, and their three renderings.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "planner/report/notation.hpp"
+#include "planner/report/report.hpp"
+
+namespace dsl::detail {
+
+struct Totals {
+  double flops = 0;
+  double temporary_bytes = 0;
+};
+
+struct Summary {
+  std::vector<std::string> written;  ///< lines of the expressions
+  std::vector<std::string> rewritten;
+  std::vector<NodeId> inputs;
+  std::vector<Step> steps;
+  Totals unplanned;  ///< one operation at a time as written, keeping every intermediate
+  Totals planned;
+  Index peak_bytes = 0;
+};
+
+/// "generated", "BLAS" or "built-in".
+std::string_view origin_of(const StepPlan& step);
+
+std::string render_text(const ReportSubject& subject, const Notation& notation,
+                        const Summary& summary);
+std::string render_json(const ReportSubject& subject, const Notation& notation,
+                        const Summary& summary);
+std::string render_dot(const ReportSubject& subject, const Notation& notation);
+
+}  // namespace dsl::detail

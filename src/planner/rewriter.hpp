@@ -1,0 +1,70 @@
+// The engine that applies rules until none fires, without recursion.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "graph/program.hpp"
+
+namespace dsl::detail {
+
+class Rewriter;
+
+using Rewritten = std::optional<NodeId>;
+
+struct Rule {
+  std::string_view
+      name;  ///< empty for a change of form that every plan needs, which is not reported
+  std::string_view why;
+  /// Returns a node with the same value, shape and pattern, if the rule applies.
+  Rewritten (*apply)(Rewriter&, NodeId);
+};
+
+struct Firing {
+  const Rule* rule = nullptr;
+  int count = 0;
+};
+
+class Rewriter {
+ public:
+  Rewriter(Graph& target, std::span<const Layout> layouts)
+      : graph(target), input_layouts(layouts) {}
+
+  /// Rewrites from the leaves up, trying the rules in order at each node.
+  std::vector<NodeId> run(std::span<const Rule* const> rules, std::span<const NodeId> outputs);
+
+  // The next two guide choices only: no result depends on their being exact.
+
+  /// Whether the node has more than one reader.
+  bool shared(NodeId id) const { return facts_of(id).readers > 1; }
+  /// Whether something needs all of the node, and not only a mask or a part of it.
+  bool needed_whole(NodeId id) const { return facts_of(id).whole; }
+
+  const std::vector<Firing>& firings() const { return firings_; }
+
+  Graph& graph;
+  std::span<const Layout> input_layouts;
+
+ private:
+  struct Facts {
+    int readers = 1;
+    bool whole = false;
+  };
+
+  Facts facts_of(NodeId id) const {
+    return std::cmp_less(id, facts_.size()) ? facts_[id] : Facts{};
+  }
+  void gather_facts(std::span<const NodeId> nodes, std::span<const NodeId> outputs);
+  void inherit_facts(NodeId from, NodeId to);
+  NodeId step(std::span<const Rule* const> rules, NodeId id, std::span<const NodeId> settled);
+  void record(const Rule& rule);
+
+  std::vector<Facts> facts_;
+  std::vector<Firing> firings_;
+  Index fuel_ = 0;
+};
+
+}  // namespace dsl::detail

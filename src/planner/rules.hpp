@@ -1,0 +1,39 @@
+// Every rewrite rule. Each is defined, with its reason, in rules/; pipeline.cpp orders them.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "planner/rewriter.hpp"
+
+namespace dsl::detail {
+namespace rules {
+
+extern const Rule fold_transpose;
+
+extern const Rule hoist_scalar;
+extern const Rule push_sum_through_product;
+extern const Rule distribute_product;
+extern const Rule order_product_chain;
+
+extern const Rule diagonal_scales_sparse;
+extern const Rule diagonal_scales_dense;
+extern const Rule outer_product_as_broadcast;
+
+extern const Rule push_mask;
+extern const Rule mask_reads_sparse;
+extern const Rule masked_product_to_sddmm;
+extern const Rule mask_sparse_product;
+
+extern const Rule push_part;
+extern const Rule push_values;
+
+extern const Rule choose_kernel_form;
+extern const Rule pack_gathered_operand;
+
+}  // namespace rules
+
+/// The names that a report can show, each once.
+std::vector<std::string_view> rule_names();
+
+}  // namespace dsl::detail

@@ -1,0 +1,29 @@
+// A schedule: the steps and buffers that compute a program. It is immutable and holds no data.
+#pragma once
+
+#include <vector>
+
+#include "dsl/options.hpp"
+#include "graph/program.hpp"
+#include "ir/step.hpp"
+#include "planner/rewriter.hpp"
+
+namespace dsl::detail {
+
+struct Schedule {
+  Program program;                ///< as written; its graph also holds the rewritten nodes
+  std::vector<NodeId> desugared;  ///< the outputs before any rule
+  std::vector<NodeId> rewritten;  ///< and after all
+  std::vector<Firing> firings;
+
+  std::vector<StepPlan> steps;
+  std::vector<Buffer> buffers;
+  std::vector<IndexMapFormula> index_maps;
+  std::vector<bool> used_patterns;  ///< those that a step or an output needs built
+  int arena_slots = 0;
+
+  Lowering lowering = Lowering::library;  ///< never `automatic`
+  std::string_view reason;                ///< why, if the planner chose it
+};
+
+}  // namespace dsl::detail

@@ -1,0 +1,13 @@
+// From a group of fused nodes to the sweep that computes them.
+#pragma once
+
+#include "ir/step.hpp"
+#include "planner/fusion.hpp"
+#include "planner/homes.hpp"
+
+namespace dsl::detail {
+
+/// Fills in a step's sweep and operands, and lists the nodes that it computes.
+StepPlan build_sweep(const Graph& graph, const Fusion& fusion, const Group& group, Homes& homes);
+
+}  // namespace dsl::detail

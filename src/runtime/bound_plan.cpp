@@ -1,0 +1,175 @@
+#include "runtime/bound_plan.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "codegen/blocks/math.hpp"
+#include "dsl/errors.hpp"
+#include "graph/shapes.hpp"
+#include "graph/views.hpp"
+#include "runtime/pattern_algebra.hpp"
+#include "runtime/sanitizers.hpp"
+
+namespace dsl::detail {
+
+BoundPlan::BoundPlan(std::shared_ptr<const Executable> executable, const Bindings& bindings,
+                     const MemoryLimit& limit)
+    : executable_(std::move(executable)),
+      backend_(backend_for(bindings.device)),
+      results_(bindings.targets.size()),
+      cells_(schedule().buffers.size()) {
+  build_structure(bindings, limit);
+  check_sparse_targets(bindings);
+
+  const MemoryNeeds needs = memory_needs(schedule(), sizes_);
+  limit.check(saturating_sum(needs.arena, needs.results), [&] {
+    const StepPlan& step = *needs.hungriest;
+    return fmt::format("the plan, whose largest step is '{}' ({}),", step.name,
+                       shape_text(step.operands[step.written.front()].shape));
+  });
+  ShortList<std::byte*> slots = allocate_arena(needs);
+  ShortList<std::byte*> memory;
+  for (std::size_t buffer = 0; buffer < cells_.size(); ++buffer) {
+    memory.push_back(memory_of(buffer, bindings, {slots.data(), slots.size()}));
+  }
+  for (const Term* argument : bindings.arguments) {
+    RandomStream* stream = argument->argument.stream.get();
+    if (stream != nullptr && std::ranges::count(streams_, stream, &Stream::stream) == 0) {
+      streams_.push_back({stream, 0});
+    }
+  }
+
+  const std::vector<StepPlan>& steps = schedule().steps;
+  std::size_t operand_count = 0;
+  for (const StepPlan& step : steps) operand_count += step.operands.size();
+  operands_.reserve(operand_count);  // steps point into it
+  for (std::size_t index = 0; index < steps.size(); ++index) {
+    const StepPlan& step = steps[index];
+    for (const Operand& operand : step.operands) {
+      operands_.push_back(bound(operand, {memory.data(), memory.size()}));
+    }
+    const PatternId domain = step.sweep.domain.pattern;
+    steps_.push_back(backend_.bind(
+        {step, std::span(operands_).last(step.operands.size()), executable_->kernels[index].get(),
+         domain == no_pattern ? nullptr : patterns_[domain].get(), slots.back()}));
+  }
+}
+
+void BoundPlan::run(std::vector<double>* seconds) {
+  using Clock = std::chrono::steady_clock;
+  advance_streams();
+  for (const std::unique_ptr<BoundStep>& step : steps_) {
+    const Clock::time_point start = seconds != nullptr ? Clock::now() : Clock::time_point{};
+    step->run();
+    if (seconds != nullptr) {
+      seconds->push_back(std::chrono::duration<double>(Clock::now() - start).count());
+    }
+  }
+}
+
+void BoundPlan::build_structure(const Bindings& bindings, const MemoryLimit& limit) {
+  const PatternTable& table = schedule().program.graph.patterns;
+  if (table.size() == 0) return;
+  patterns_ = build_patterns(table, schedule().used_patterns,
+                             {bindings.patterns.data(), bindings.patterns.size()}, limit);
+  sizes_.reserve(patterns_.size());
+  for (const PatternPtr& pattern : patterns_) {
+    sizes_.push_back(pattern ? pattern->size() : PatternSize{});
+  }
+  for (const IndexMapFormula& formula : schedule().index_maps) {
+    index_maps_.push_back(
+        build_index_map(formula, *patterns_[formula.from], *patterns_[formula.to], limit));
+  }
+}
+
+void BoundPlan::check_sparse_targets(const Bindings& bindings) const {
+  const Program& program = schedule().program;
+  for (std::size_t output = 0; output < bindings.targets.size(); ++output) {
+    const Term* target = bindings.targets[output];
+    if (target == nullptr || !target->array.pattern) continue;
+    const Pattern &has = *target->array.pattern,
+                  &gets = *patterns_[program.graph[program.outputs[output]].pattern];
+    if (!known_equal(has, gets)) {
+      throw IndexError(fmt::format(
+          "assign: {} has {} entries and the value has {}, not at the same positions; a sparse "
+          "target must already have the value's pattern",
+          target->name.empty() ? "the target" : target->name, has.entries(), gets.entries()));
+    }
+  }
+}
+
+ShortList<std::byte*> BoundPlan::allocate_arena(const MemoryNeeds& needs) {
+  ShortList<std::byte*> slots;
+  std::byte* next = nullptr;
+  for (const Index bytes : needs.slots) {
+    if (allocations_are_exact || (next == nullptr && needs.arena > 0)) {
+      arena_.push_back(
+          backend_.allocate(allocations_are_exact ? bytes : needs.arena, Contents::any));
+      next = static_cast<std::byte*>(arena_.back().get());
+    }
+    slots.push_back(next);
+    next += bytes;
+  }
+  return slots;
+}
+
+std::byte* BoundPlan::memory_of(std::size_t index, const Bindings& bindings,
+                                std::span<std::byte*> slots) {
+  const Buffer& buffer = schedule().buffers[index];
+  Cell& cell = cells_[index];
+  const auto hold_number = [&](double value) {
+    cell = buffer.dtype == DType::f32 ? Cell{.f32 = static_cast<float>(value)} : Cell{.f64 = value};
+  };
+  switch (buffer.role) {
+    case Buffer::Role::input: return bindings.inputs[buffer.slot]->array.data;
+    case Buffer::Role::temporary: return slots[buffer.slot];
+    case Buffer::Role::output: {
+      const Term* target = bindings.targets[buffer.slot];
+      return target != nullptr ? target->array.data : new_result(buffer, bindings.device);
+    }
+    case Buffer::Role::number: hold_number(bindings.arguments[buffer.slot]->argument.number); break;
+    case Buffer::Role::constant: hold_number(buffer.value); break;
+    case Buffer::Role::random_key:
+      keys_.push_back({&bindings.arguments[buffer.slot]->argument, &cell});
+      break;
+  }
+  return reinterpret_cast<std::byte*>(&cell);
+}
+
+std::byte* BoundPlan::new_result(const Buffer& buffer, Device device) {
+  Array& result = results_[buffer.slot];
+  result.owner = backend_.allocate(buffer_bytes(buffer, sizes_), Contents::any);
+  result.data = static_cast<std::byte*>(result.owner.get());
+  result.device = device;
+  if (buffer.pattern != no_pattern) result.pattern = owning(patterns_[buffer.pattern]);
+  result.layout = row_major(result.pattern ? Shape{1, result.pattern->entries(), 1} : buffer.shape);
+  return result.data;
+}
+
+BoundOperand BoundPlan::bound(const Operand& operand, std::span<std::byte*> memory) const {
+  BoundOperand result{nullptr, operand.dtype, operand.shape, operand.layout};
+  if (operand.pattern != no_pattern) result.pattern = patterns_[operand.pattern].get();
+  if (operand.index_map != none) result.index_map = index_maps_[operand.index_map].get();
+  if (operand.buffer == none) return result;
+  if (operand.in_planes) {
+    const Index entries = sizes_[operand.pattern].entries;
+    result.layout.offset = operand.first_plane * entries;
+    result.layout.batch = operand.shape.batch == 1 ? 0 : entries;
+  }
+  result.data = memory[operand.buffer] + result.layout.offset * size_of(operand.dtype);
+  result.layout.offset = 0;
+  return result;
+}
+
+void BoundPlan::advance_streams() {
+  using blocks::math::random_bits;
+  for (Stream& each : streams_) each.run = each.stream->runs++;
+  for (const RandomKey& key : keys_) {
+    const Stream& each = *std::ranges::find(streams_, key.call->stream.get(), &Stream::stream);
+    key.cell->key = random_bits(random_bits(each.stream->seed, each.run), key.call->call);
+  }
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,131 @@
+// Built-in kernels that compute or move one element at a time.
+#include "codegen/blocks/math.hpp"
+#include "graph/op_table.hpp"
+#include "graph/views.hpp"
+#include "runtime/cpu/built_in.hpp"
+#include "runtime/cpu/function_loops.hpp"
+#include "runtime/cpu/walks.hpp"
+
+namespace dsl::detail {
+namespace {
+
+constexpr Index chunk_length = 512;
+
+template <class T>
+using Chunk = std::array<T, chunk_length>;
+
+/// Elements [first, first + count) of `shape`: in place if they are contiguous, else copied.
+template <class T, class From>
+const T* read_chunk(const BoundOperand& operand, const Shape& shape, Index first, Index count,
+                    Chunk<T>& chunk) {
+  const T* result = chunk.data();
+  T* to = chunk.data();
+  for_each_run(shape, operand.layout, first, count, [&](Index offset, Index stride, Index run) {
+    const From* from = operand.as<From>() + offset;
+    if constexpr (std::is_same_v<T, From>) {
+      if (run == count && stride == 1) return void(result = from);
+    }
+    for (Index at = 0; at < run; ++at) *to++ = static_cast<T>(from[at * stride]);
+  });
+  return result;
+}
+
+/// A cast is a copy from the other type.
+template <class T, class From>
+void map_elements(const Operation& operation, Operands operands) {
+  const BoundOperand& out = operands.back();
+  const Shape shape = stored_shape(out);
+  const Index total = element_count(shape);
+  const FunctionLoop<T> loop = loop_of<T>(operation.function);
+  const double work = work_in(out) * (1 + info_of(operation.function).cost) / 2;
+  parallel_for_each(ceil_div(total, chunk_length), work, [&](Index index) {
+    const Index first = index * chunk_length, count = std::min(chunk_length, total - first);
+    std::array<Chunk<T>, 3> chunks;
+    std::array<const T*, 3> in = {};
+    for (std::size_t place = 0; place < in.size(); ++place) {
+      in[place] = place + 1 < operands.size()
+                      ? read_chunk<T, From>(operands[place], shape, first, count, chunks[place])
+                      : in[0];
+    }
+    Chunk<T> results;
+    const T* next = nullptr;
+    for_each_run(shape, out.layout, first, count, [&](Index offset, Index stride, Index run) {
+      T* to = out.as<T>() + offset;
+      if (run == count && stride == 1) return loop(count, in[0], in[1], in[2], to);
+      if (next == nullptr) {
+        loop(count, in[0], in[1], in[2], results.data());
+        next = results.data();
+      }
+      for (Index at = 0; at < run; ++at) to[at * stride] = *next++;
+    });
+  });
+}
+
+/// Sets each stored element of `out` to `element(batch, row, column, entry)`.
+template <class T, class Element>
+void fill_by_position(const BoundOperand& out, const Element& element) {
+  for_each_row(out.shape, 4 * work_in(out), [&](Index batch, Index i) {
+    const StoredRow<T> row(out, batch, i);
+    for (Index at = 0; at < row.count; ++at)
+      row[at] = element(batch, i, row.column(at), row.first_entry + at);
+  });
+}
+
+template <class T>
+void sample_elements(const Operation& /*operation*/, Operands operands) {
+  const BoundOperand& a = operands[0];
+  fill_by_position<T>(operands[1], [&](Index k, Index i, Index j, Index) {
+    return a.as<T>()[a.layout.at(k, i, j)];
+  });
+}
+
+template <class T>
+void realign_elements(const Operation& /*operation*/, Operands operands) {
+  const BoundOperand& a = operands[0];
+  fill_by_position<T>(operands[1], [&](Index k, Index, Index, Index entry) {
+    const Index source = (*a.index_map)[entry];
+    return source < 0 ? 0 : a.as<T>()[a.layout.at(k, source, 0)];
+  });
+}
+
+template <class T>
+void generate_elements(const Operation& operation, Operands operands) {
+  const Layout layout = layout_argument(operation);
+  fill_by_position<T>(operands.back(), [&](Index k, Index i, Index j, Index) -> T {
+    const Index position = generator_position(layout, k, i, j);
+    if (operation.op == Op::band) return position <= 0 ? 1 : 0;
+    return blocks::math::noise(*operands[0].as<std::uint64_t>(), position);
+  });
+}
+
+template <class T>
+void densify_elements(const Operation& /*operation*/, Operands operands) {
+  const BoundOperand& out = operands[1];
+  for_each_row(out.shape, work_in(out), [&](Index batch, Index i) {
+    const StoredRow<T> from(operands[0], batch, i), to(out, batch, i);
+    for (Index col = 0; col < to.count; ++col) to[col] = 0;
+    for (Index at = 0; at < from.count; ++at) to[from.column(at)] = from[at];
+  });
+}
+
+}  // namespace
+
+template <class T>
+BuiltIn elementwise_built_in(Op op) {
+  using Other = std::conditional_t<std::is_same_v<T, float>, double, float>;
+  switch (op) {
+    case Op::map: return map_elements<T, T>;
+    case Op::cast: return map_elements<T, Other>;
+    case Op::sample: return sample_elements<T>;
+    case Op::realign: return realign_elements<T>;
+    case Op::noise:
+    case Op::band: return generate_elements<T>;
+    case Op::dense: return densify_elements<T>;
+    default: return nullptr;
+  }
+}
+
+template BuiltIn elementwise_built_in<float>(Op);
+template BuiltIn elementwise_built_in<double>(Op);
+
+}  // namespace dsl::detail

@@ -1,0 +1,247 @@
+#include "runtime/cpu/sweep_runner.hpp"
+
+#include <algorithm>
+#include <boost/container/small_vector.hpp>
+#include <cmath>
+
+#include "codegen/blocks/math.hpp"
+#include "runtime/cpu/host_kernels.hpp"
+#include "runtime/parallel.hpp"
+
+namespace dsl::detail {
+namespace {
+
+using blocks::Tile;
+
+/// A pattern's work items, or a grid's, which are computed as they are needed.
+class WorkItems {
+ public:
+  WorkItems(const Sweep& sweep, const Pattern* pattern) : rows_(sweep.domain.rows) {
+    if (sweep.domain.entries == Domain::Entries::pattern) {
+      tiling_ = &pattern->tiling();
+      counts = tiling_->counts();
+      entries = static_cast<double>(pattern->entries());
+    } else {
+      grid_ = grid_work(sweep, pattern == nullptr ? 0 : pattern->entries());
+      counts = grid_.counts;
+      entries = static_cast<double>(rows_) * static_cast<double>(grid_.cols);
+    }
+  }
+
+  Tiling::Rows tile(Index index) const {
+    if (tiling_ != nullptr) return tiling_->tiles[index];
+    return {index * grid_.rows_per_tile, std::min(rows_, (index + 1) * grid_.rows_per_tile)};
+  }
+
+  Tiling::Piece piece(Index index) const {
+    if (tiling_ != nullptr) return tiling_->pieces[index];
+    const Index first = index % grid_.pieces_per_row * grid_piece_length;
+    return {index / grid_.pieces_per_row, first, std::min(grid_.cols, first + grid_piece_length)};
+  }
+
+  Tiling::LongRow long_row(Index index) const {
+    if (tiling_ != nullptr) return tiling_->long_rows[index];
+    return {index, index * grid_.pieces_per_row, (index + 1) * grid_.pieces_per_row};
+  }
+
+  Index grid_cols() const { return grid_.cols; }
+
+  WorkCounts counts;
+  double entries = 0;
+
+ private:
+  Index rows_;
+  const Tiling* tiling_ = nullptr;
+  GridWork grid_;
+};
+
+/// Combines `count` partial results in order, in double so that a long sum keeps its digits.
+template <class Term>
+double combined(Reduction reduction, Index count, Term term) {
+  double result = reduction == Reduction::sum   ? 0
+                  : reduction == Reduction::max ? -HUGE_VAL
+                                                : HUGE_VAL;
+  for (Index index = 0; index < count; ++index) {
+    const double value = term(index);
+    if (reduction == Reduction::sum) {
+      result += value;
+    } else {
+      result = reduction == Reduction::max ? blocks::math::maximum(result, value)
+                                           : blocks::math::minimum(result, value);
+    }
+  }
+  return result;
+}
+
+template <class T>
+class SweepRunner final : public BoundStep {
+ public:
+  explicit SweepRunner(const StepContext& context)
+      : sweep_(context.step.sweep),
+        kernel_(static_cast<const HostKernel&>(*context.kernel)),
+        operands_(context.operands),
+        items_(sweep_, context.pattern),
+        counts_(items_.counts),
+        piece_width_(record_width(sweep_.piece_partials)),
+        tile_width_(record_width(sweep_.tile_partials)),
+        piece_records_(reinterpret_cast<T*>(context.workspace)),
+        tile_records_(piece_records_ + partial_counts(sweep_, counts_).of_pieces),
+        totals_(tile_width_ > 0 && kernel_.finish != nullptr ? tile_width_ : 0) {
+    for (const BoundOperand& operand : operands_) {
+      const auto& [offset, batch, row, col] = operand.layout;
+      const void* map = operand.index_map == nullptr ? nullptr : operand.index_map->data();
+      kernel_operands_.push_back({operand.data, map, offset, batch, row, col});
+    }
+    arguments_.operands = kernel_operands_.data();
+    if (context.pattern != nullptr) {
+      arguments_.offsets = context.pattern->offsets().data();
+      arguments_.columns = context.pattern->columns().data();
+    }
+    const auto lanes = static_cast<double>(sweep_.widest());
+    const auto values = static_cast<double>(sweep_.values.size());
+    work_ = static_cast<double>(sweep_.domain.batch) *
+            (items_.entries * (lanes + values) +
+             static_cast<double>(sweep_.domain.rows) * lanes * values) /
+            4;
+  }
+
+  void run() override {
+    // Pieces come first: they are the largest items, and small ones balance the end better.
+    for_items(counts_.pieces + counts_.tiles, work_, [&](Index batch, Index item) {
+      item < counts_.pieces ? run_piece(batch, item, 1) : run_tile(batch, item - counts_.pieces);
+    });
+    if (counts_.long_rows > 0) run_long_rows();
+    for (const ColumnSum& sum : sweep_.column_sums) store_column_sum(sum);
+    if (kernel_.finish != nullptr) finish();
+  }
+
+ private:
+  template <class Body>
+  void for_items(Index items, double work, const Body& body) const {
+    parallel_for(sweep_.domain.batch * items, work, [&](Index first, Index last) {
+      for (Index batch = first / items, item = first % items; first < last; ++first) {
+        body(batch, item);
+        if (++item == items) item = 0, ++batch;
+      }
+    });
+  }
+
+  void run_long_rows() const {
+    const double merge_work =
+        static_cast<double>(sweep_.domain.batch * counts_.pieces * piece_width_);
+    for (int phase = 1; phase < sweep_.phases; ++phase) {
+      for_items(counts_.long_rows, merge_work,
+                [&](Index batch, Index row) { merge(batch, row, phase); });
+      for_items(counts_.pieces, work_,
+                [&](Index batch, Index piece) { run_piece(batch, piece, phase + 1); });
+    }
+    if (!sweep_.has_row_results()) return;
+    for_items(counts_.long_rows, merge_work, [&](Index batch, Index index) {
+      merge(batch, index, sweep_.phases);
+      const Index row = items_.long_row(index).row;
+      kernel_.sweep(arguments_,
+                    Tile{batch, row, row + 1, 0, 0, sweep_.phases + 1, false, true, nullptr,
+                         merged_record(batch, index), tile_record(batch, counts_.tiles + index)});
+    });
+  }
+
+  void run_tile(Index batch, Index index) const {
+    const Tiling::Rows rows = items_.tile(index);
+    kernel_.sweep(arguments_, Tile{batch, rows.first, rows.last, 0, items_.grid_cols(), 0, true,
+                                   true, nullptr, nullptr, tile_record(batch, index)});
+  }
+
+  void run_piece(Index batch, Index index, int phase) const {
+    const Tiling::Piece piece = items_.piece(index);
+    const Index row = items_.long_row(piece.long_row).row;
+    kernel_.sweep(arguments_, Tile{batch, row, row + 1, piece.first_entry, piece.last_entry, phase,
+                                   phase == sweep_.phases, false, piece_record(batch, index),
+                                   merged_record(batch, piece.long_row), nullptr});
+  }
+
+  void merge(Index batch, Index long_row, int phase) const {
+    const Tiling::LongRow row = items_.long_row(long_row);
+    const Index pieces = row.last_piece - row.first_piece;
+    T* const first = piece_record(batch, row.first_piece);
+    T* const merged = merged_record(batch, long_row);
+    for (const Partial& partial : sweep_.piece_partials) {
+      if (partial.phase != phase) continue;
+      if (partial.relative_to != none) {
+        const Index maximum = sweep_.piece_partials[partial.relative_to].offset;
+        for (Index piece = 0; piece < pieces; ++piece) {
+          rescale(first + piece * piece_width_, partial, maximum, merged[maximum]);
+        }
+      }
+      for (Index at = partial.offset; at < partial.offset + partial.width; ++at) {
+        merged[at] = static_cast<T>(combined(partial.reduction, pieces, [&](Index piece) {
+          return first[piece * piece_width_ + at];
+        }));
+      }
+    }
+  }
+
+  /// A piece summed exp(x - its own maximum), where the row needs exp(x - the row's).
+  static void rescale(T* record, const Partial& sum, Index maximum, T of_row) {
+    const T factor = record[maximum] == of_row ? 1 : std::exp(record[maximum] - of_row);
+    for (Index at = sum.offset; at < sum.offset + sum.width; ++at) record[at] *= factor;
+  }
+
+  void store_column_sum(const ColumnSum& sum) const {
+    const BoundOperand& out = operands_[sum.operand];
+    const Index offset = sweep_.tile_partials[sum.partial].offset;
+    const double work = static_cast<double>(sweep_.domain.batch * tiles_per_matrix() * sum.width);
+    for_items(sum.width, work, [&](Index batch, Index col) {
+      out.as<T>()[out.layout.at(batch, 0, col)] =
+          static_cast<T>(combined(Reduction::sum, tiles_per_matrix(), [&](Index tile) {
+            return tile_record(batch, tile)[offset + col];
+          }));
+    });
+  }
+
+  void finish() {
+    for (const Value& value : sweep_.values) {
+      if (value.code != Value::Code::total) continue;
+      const Index offset = sweep_.tile_partials[value.partial].offset;
+      totals_[offset] =
+          static_cast<T>(combined(value.reduction, sweep_.domain.batch * tiles_per_matrix(),
+                                  [&](Index tile) { return tile_record(0, tile)[offset]; }));
+    }
+    kernel_.finish(arguments_, totals_.data());
+  }
+
+  Index tiles_per_matrix() const { return counts_.tiles + counts_.long_rows; }
+
+  T* tile_record(Index batch, Index tile) const {
+    return tile_records_ + (batch * tiles_per_matrix() + tile) * tile_width_;
+  }
+
+  T* piece_record(Index batch, Index piece) const {
+    return piece_records_ + (batch * (counts_.pieces + counts_.long_rows) + piece) * piece_width_;
+  }
+
+  T* merged_record(Index batch, Index long_row) const {
+    return piece_record(batch, counts_.pieces + long_row);
+  }
+
+  const Sweep& sweep_;
+  const HostKernel& kernel_;
+  std::span<const BoundOperand> operands_;
+  WorkItems items_;
+  WorkCounts counts_;
+  Index piece_width_, tile_width_;
+  T* piece_records_;
+  T* tile_records_;
+  boost::container::small_vector<T, 4> totals_;
+  boost::container::small_vector<blocks::KernelOperand, 8> kernel_operands_;
+  blocks::KernelArguments arguments_ = {};
+  double work_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<BoundStep> bind_sweep(const StepContext& context) {
+  if (context.step.sweep.dtype == DType::f32) return std::make_unique<SweepRunner<float>>(context);
+  return std::make_unique<SweepRunner<double>>(context);
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,17 @@
+// The process-wide mutexes. A fork waits until none is held, so a child never inherits one locked.
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+
+namespace dsl::detail {
+
+/// A thread that holds one may only take those after it.
+enum class Lock : std::uint8_t { compiler, blas, plans, kernels, patterns, pool, count };
+
+[[nodiscard]] std::unique_lock<std::mutex> hold(Lock lock);
+
+/// Call before starting threads, so that a forked child can start its own.
+void prepare_for_forks();
+
+}  // namespace dsl::detail

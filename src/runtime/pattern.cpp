@@ -1,0 +1,105 @@
+#include "runtime/pattern.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "graph/shapes.hpp"
+#include "runtime/host_memory.hpp"
+#include "runtime/pattern_memo.hpp"
+
+namespace dsl::detail {
+namespace {
+
+constinit std::atomic<std::uint64_t> last_identity = 0;
+
+Tiling tiling_of(Index rows, const IndexArray& offsets) {
+  Tiling tiling;
+  Index first = 0;
+  const auto end_tile = [&](Index last) {
+    if (last > first) tiling.tiles.push_back({first, last});
+    first = last;
+  };
+  for (Index row = 0; row < rows; ++row) {
+    const Index begin = offsets[row], end = offsets[row + 1];
+    if (end - begin > pattern_piece_length) {
+      end_tile(row);
+      first = row + 1;
+      const Index first_piece = std::ssize(tiling.pieces);
+      for (Index entry = begin; entry < end; entry += pattern_piece_length) {
+        tiling.pieces.push_back(
+            {std::ssize(tiling.long_rows), entry, std::min(entry + pattern_piece_length, end)});
+      }
+      tiling.long_rows.push_back({row, first_piece, std::ssize(tiling.pieces)});
+    } else if ((row + 1 - first) + (end - offsets[first]) >= pattern_tile_weight) {
+      end_tile(row + 1);
+    }
+  }
+  end_tile(rows);
+  return tiling;
+}
+
+}  // namespace
+
+IndexArray::IndexArray(Index size, bool wide)
+    : owner_(allocate_host(bytes_for(size, wide))), data_(owner_.get()), wide_(wide) {}
+
+IndexArray IndexArray::borrowed(const void* data, bool wide) {
+  IndexArray array;
+  array.data_ = data;
+  array.wide_ = wide;
+  return array;
+}
+
+Index IndexArray::bytes_for(Index size, bool wide) {
+  return saturating_product(size, wide ? 8 : 4);
+}
+
+Pattern::Pattern(Index rows, Index cols, IndexArray offsets, IndexArray columns,
+                 std::uint64_t identity)
+    : rows_(rows),
+      cols_(cols),
+      offsets_(std::move(offsets)),
+      columns_(std::move(columns)),
+      entries_(offsets_[rows]),
+      identity_(identity != 0 ? identity : ++last_identity),
+      tiling_(tiling_of(rows, offsets_)) {}
+
+Pattern::~Pattern() {
+  if (memoized_) PatternMemo::forget(this);
+}
+
+Index Pattern::lower_bound(Index row, Index col) const {
+  Index first = begin(row);
+  for (Index last = end(row); first < last;) {
+    const Index middle = first + (last - first) / 2;
+    if (column(middle) < col) {
+      first = middle + 1;
+    } else {
+      last = middle;
+    }
+  }
+  return first;
+}
+
+Index Pattern::find(Index row, Index col) const {
+  const Index entry = lower_bound(row, col);
+  return entry < end(row) && column(entry) == col ? entry : -1;
+}
+
+bool Pattern::same_positions(const Pattern& other) const {
+  if (identity_ == other.identity_) return true;
+  if (rows_ != other.rows_ || cols_ != other.cols_ || entries_ != other.entries_) return false;
+  for (Index row = 0; row < rows_; ++row) {
+    if (begin(row) != other.begin(row)) return false;
+  }
+  for (Index entry = 0; entry < entries_; ++entry) {
+    if (column(entry) != other.column(entry)) return false;
+  }
+  return true;
+}
+
+bool needs_wide_indices(Index cols, Index entries) {
+  return std::max(cols, entries) > std::numeric_limits<std::int32_t>::max();
+}
+
+}  // namespace dsl::detail

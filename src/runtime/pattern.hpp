@@ -1,0 +1,116 @@
+// The positions that a sparse matrix stores, in CSR form. A pattern never changes.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "ir/work.hpp"
+
+namespace dsl::detail {
+
+/// 32- or 64-bit integers.
+class IndexArray {
+ public:
+  IndexArray() = default;
+  IndexArray(Index size, bool wide);
+  /// The caller's array, which is only ever read.
+  static IndexArray borrowed(const void* data, bool wide);
+
+  static Index bytes_for(Index size, bool wide);
+
+  Index operator[](Index at) const {
+    return wide_ ? as<std::int64_t>()[at] : as<std::int32_t>()[at];
+  }
+
+  void set(Index at, Index value) const {
+    if (wide_) {
+      static_cast<std::int64_t*>(owner_.get())[at] = value;
+    } else {
+      static_cast<std::int32_t*>(owner_.get())[at] = static_cast<std::int32_t>(value);
+    }
+  }
+
+  template <class I>
+  const I* as() const {
+    return static_cast<const I*>(data_);
+  }
+  const void* data() const { return data_; }
+  bool wide() const { return wide_; }
+  bool owned() const { return owner_ != nullptr; }
+
+ private:
+  std::shared_ptr<void> owner_;
+  const void* data_ = nullptr;
+  bool wide_ = false;
+};
+
+/// A pattern's work items: tiles of whole rows, and the pieces of rows too long for one.
+struct Tiling {
+  struct Rows {
+    Index first, last;
+  };
+  struct Piece {
+    Index long_row, first_entry, last_entry;
+  };
+  struct LongRow {
+    Index row, first_piece, last_piece;
+  };
+
+  WorkCounts counts() const {
+    return {std::ssize(tiles), std::ssize(long_rows), std::ssize(pieces)};
+  }
+
+  std::vector<Rows> tiles;
+  std::vector<Piece> pieces;
+  std::vector<LongRow> long_rows;
+};
+
+class Pattern {
+ public:
+  /// The arrays must be valid: sorted rows with no duplicates. Patterns that are given one
+  /// `identity` must be equal.
+  Pattern(Index rows, Index cols, IndexArray offsets, IndexArray columns,
+          std::uint64_t identity = 0);
+  Pattern(const Pattern&) = delete;
+  Pattern& operator=(const Pattern&) = delete;
+  ~Pattern();
+
+  Index rows() const { return rows_; }
+  Index cols() const { return cols_; }
+  Index entries() const { return entries_; }
+  bool wide() const { return offsets_.wide(); }
+  std::uint64_t identity() const { return identity_; }
+  const IndexArray& offsets() const { return offsets_; }
+  const IndexArray& columns() const { return columns_; }
+  const Tiling& tiling() const { return tiling_; }
+  PatternSize size() const { return {entries_, tiling_.counts()}; }
+
+  Index begin(Index row) const { return offsets_[row]; }
+  Index end(Index row) const { return offsets_[row + 1]; }
+  Index column(Index entry) const { return columns_[entry]; }
+
+  /// The first entry of the row whose column is at least `col`.
+  Index lower_bound(Index row, Index col) const;
+  /// The entry at a position, or -1.
+  Index find(Index row, Index col) const;
+  bool same_positions(const Pattern& other) const;
+
+ private:
+  friend class PatternMemo;
+
+  Index rows_, cols_;
+  IndexArray offsets_, columns_;
+  Index entries_;
+  std::uint64_t identity_;
+  Tiling tiling_;
+  mutable std::atomic<bool> memoized_ = false;
+};
+
+using PatternPtr = std::shared_ptr<const Pattern>;
+
+/// Whether a pattern needs 64-bit indices.
+bool needs_wide_indices(Index cols, Index entries);
+
+}  // namespace dsl::detail

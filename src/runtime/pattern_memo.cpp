@@ -1,0 +1,56 @@
+#include "runtime/pattern_memo.hpp"
+
+#include <algorithm>
+#include <list>
+
+#include "runtime/locks.hpp"
+
+namespace dsl::detail {
+namespace {
+
+constexpr std::size_t most_memos = 256;
+
+struct Memo {
+  PatternMemo::Key key;
+  std::shared_ptr<const void> result;
+};
+
+/// Most recently used first. Dropping a result may kill a pattern, which comes back here, so
+/// results are moved out under the lock and dropped after it.
+std::list<Memo>& memos() {
+  static auto& list = *new std::list<Memo>;  // never destroyed: patterns may outlive it at exit
+  return list;
+}
+
+}  // namespace
+
+std::shared_ptr<const void> PatternMemo::find(const Key& key) {
+  const auto lock = hold(Lock::patterns);
+  const auto found = std::ranges::find(memos(), key, &Memo::key);
+  if (found == memos().end()) return nullptr;
+  memos().splice(memos().begin(), memos(), found);
+  return found->result;
+}
+
+void PatternMemo::insert(const Key& key, std::shared_ptr<const void> result) {
+  for (const Pattern* pattern : {key.a, key.b}) {
+    if (pattern != nullptr) pattern->memoized_ = true;
+  }
+  std::list<Memo> dropped;
+  const auto lock = hold(Lock::patterns);
+  memos().push_front({key, std::move(result)});
+  if (memos().size() > most_memos) dropped.splice(dropped.end(), memos(), std::prev(memos().end()));
+}
+
+void PatternMemo::forget(const Pattern* dying) {
+  std::list<Memo> dropped;
+  const auto lock = hold(Lock::patterns);
+  for (auto memo = memos().begin(); memo != memos().end();) {
+    const auto current = memo++;
+    if (current->key.a == dying || current->key.b == dying) {
+      dropped.splice(dropped.end(), memos(), current);
+    }
+  }
+}
+
+}  // namespace dsl::detail

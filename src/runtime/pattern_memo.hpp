@@ -1,0 +1,41 @@
+// Remembers what was derived from patterns, for as long as those patterns live.
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "runtime/pattern.hpp"
+
+namespace dsl::detail {
+
+class PatternMemo {
+ public:
+  struct Key {
+    enum class Kind : std::uint8_t { derived, index_map, owned, comparison };
+
+    Kind kind = Kind::derived;
+    const Pattern* a = nullptr;
+    const Pattern* b = nullptr;
+    std::array<Index, 6> details = {};
+
+    bool operator==(const Key&) const = default;
+  };
+
+  /// The remembered result, or else `make()`: a `std::shared_ptr<const T>`, which must not keep
+  /// the key's patterns alive.
+  template <class T, class Make>
+  static std::shared_ptr<const T> get(const Key& key, Make make) {
+    if (auto found = find(key)) return std::static_pointer_cast<const T>(std::move(found));
+    std::shared_ptr<const T> made = make();
+    insert(key, made);
+    return made;
+  }
+
+  static void forget(const Pattern* dying);
+
+ private:
+  static std::shared_ptr<const void> find(const Key& key);
+  static void insert(const Key& key, std::shared_ptr<const void> result);
+};
+
+}  // namespace dsl::detail
