@@ -6,6 +6,7 @@
 #include <map>
 
 #include "graph/op_table.hpp"
+#include "graph/shapes.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -57,6 +58,10 @@ void CpuAccess::declare(CodeWriter& out, const std::vector<int>& values,
   }
   for (const Store* store : stores) accesses[store->access.operand].push_back(store->access);
   for (const auto& [operand, uses] : accesses) declare_operand(out, operand, uses, batch);
+  for (const Store* store : stores) {
+    if (!may_stream(*store)) continue;
+    out.line("const bool {} = args.operands[{}].streams;", streams(*store), store->access.operand);
+  }
 }
 
 void CpuAccess::declare_operand(CodeWriter& out, int place, const std::vector<Access>& accesses,
@@ -161,12 +166,44 @@ std::string CpuAccess::read(const Value& value, Context context) const {
   return fmt::format("lanes.collect([&](int l) {{ return {}; }})", element);
 }
 
-std::string CpuAccess::write(const Access& access, std::string_view value, Context context) const {
+std::string CpuAccess::prefetch(const Access& access, Context context, Index width) const {
+  if (access.operand == none || step_.operands[access.operand].buffer == none) return "";
+  if (context == Context::entries && access.uses(Coordinate::lane)) return "";
+  Address at = address(access, context);
+  if (at.index.empty() || at.listed || !at.stride.empty() || access.uses(Coordinate::mapped))
+    return "";
+  const std::string& name = names_[access.operand];
+  const Index size = size_of(step_.operands[access.operand].dtype);
+  if (context == Context::entries) {
+    const bool in_loop = step_.sweep.domain.entries != Domain::Entries::pattern;
+    return fmt::format("prefetch({}, {} + {}{});", name, at.sum(in_loop ? at.index : "begin"),
+                       stream_lead_bytes / size, in_loop ? ", e" : "");
+  }
+  if (at.fixed.empty()) return "";
+  const std::string stride = at.fixed.front().substr(at.fixed.front().find('*'));
+  if (context == Context::gathered)
+    return fmt::format("prefetch({}, ahead[e] {} + c, c);", name, stride);
+  return fmt::format("prefetch({}, (i + {}) {} + c, c);", name,
+                     ceil_div(stream_lead_bytes, width * size), stride);
+}
+
+bool CpuAccess::may_stream(const Store& store) const {
+  if (store.span.level != Level::lanes && store.span.level != Level::entry) return false;
+  const Address at =
+      address(store.access, store.span.level == Level::lanes ? Context::lanes : Context::entries);
+  return step_.operands[store.access.operand].pattern == no_pattern && at.stride.empty() &&
+         !at.index.empty();
+}
+
+std::string CpuAccess::write(const Store& store, std::string_view value, Context context) const {
+  const Access& access = store.access;
   const std::string& name = names_[access.operand];
   const Address at = address(access, context);
   if (context == Context::scalar) return fmt::format("{}[{}] = {};", name, at.sum(""), value);
-  if (at.stride.empty())
-    return fmt::format("lanes.store({} + {}, {});", name, at.sum(at.index), value);
+  if (at.stride.empty()) {
+    return fmt::format("lanes.store({} + {}, {}{});", name, at.sum(at.index), value,
+                       may_stream(store) ? ", " + streams(store) : "");
+  }
   return fmt::format("lanes.scatter({} + {}, {}, {});", name,
                      at.sum(fmt::format("({}) * {}", at.index, at.stride)), at.stride, value);
 }

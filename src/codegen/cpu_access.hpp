@@ -9,6 +9,11 @@
 
 namespace dsl::detail {
 
+// How far ahead of their use rows are asked for. The processor finds streams late, since they
+// start again at each page, and gathers not at all.
+inline constexpr Index stream_lead_bytes = 2048;
+inline constexpr Index gather_lead_bytes = 4096;
+
 /// The kind of code that an access stands in, which decides what runs along the SIMD lanes.
 enum class Context : std::uint8_t {
   scalar,    ///< no lanes; inside a loop over single entries, `e` is defined
@@ -28,7 +33,18 @@ class CpuAccess {
   /// An expression for a load, a noise or a band.
   std::string read(const Value& value, Context context) const;
   /// A statement.
-  std::string write(const Access& access, std::string_view value, Context context) const;
+  std::string write(const Store& store, std::string_view value, Context context) const;
+
+  /// A statement that asks early for what a later row or entry will read through the access, or
+  /// nothing if its lanes are not contiguous. `width` is the row's.
+  std::string prefetch(const Access& access, Context context, Index width) const;
+
+  /// Whether a store may be written past the cache.
+  bool may_stream(const Store& store) const;
+  /// The condition under which it is.
+  std::string streams(const Store& store) const {
+    return names_[store.access.operand] + "_streams";
+  }
 
   /// Whether the access reads each lane separately, in a loop over entries.
   bool gathers(const Access& access) const;

@@ -20,7 +20,7 @@ using Code = Value::Code;
 constexpr int light_loop_cost = 8;
 
 std::string_view combiner_of(Reduction reduction) {
-  static constexpr std::array names = {"Sum", "Max", "Min"};
+  static constexpr std::array names = {"Sum", "Max", "Min", "Peak"};
   return names[static_cast<std::size_t>(reduction)];
 }
 
@@ -46,6 +46,17 @@ class CpuEmitter {
  private:
   bool on_pattern() const { return sweep_.domain.entries == Domain::Entries::pattern; }
 
+  bool sweep_has_products() const {
+    return std::ranges::any_of(values_, [](const Value& value) {
+      return value.code == Code::dot || value.code == Code::accumulate;
+    });
+  }
+
+  /// How many entries ahead a gathered row is asked for.
+  Index gather_lead() const {
+    return std::clamp<Index>(gather_lead_bytes / (sweep_.widest() * size_of(sweep_.dtype)), 4, 32);
+  }
+
   std::vector<const Store*> stores_where(bool at_finish) const {
     std::vector<const Store*> stores;
     for (const Store& store : sweep_.stores) {
@@ -67,6 +78,7 @@ class CpuEmitter {
       const std::string_view index = access_.index_type(sweep_.domain.pattern);
       out_.line("const {0}* offsets = (const {0}*)args.offsets;", index);
       out_.line("const {0}* columns = (const {0}*)args.columns;", index);
+      out_.line("const long entries = args.entries;");
     }
     access_.declare(out_, in_rows, stores_where(false), "tile.batch");
     for (const int id : in_rows) {
@@ -82,6 +94,9 @@ class CpuEmitter {
     out_.open("for (long i = tile.first_row; i < tile.last_row; ++i)");
     row();
     out_.close();
+    for (const Store& store : sweep_.stores) {
+      if (access_.may_stream(store)) out_.line("end_streaming({});", access_.streams(store));
+    }
 
     if (!sweep_.tile_partials.empty()) out_.line("if (!tile.stores_rows) return;");
     for_totals([&](int id, const Value& total) {
@@ -107,6 +122,12 @@ class CpuEmitter {
       out_.line("const long begin = tile.phase == 0 ? offsets[i] : tile.first_entry;");
       out_.line("const long count = (tile.phase == 0 ? offsets[i + 1] : tile.last_entry) - begin;");
       out_.line("const auto* cols = columns + begin;");
+      out_.line("prefetch(cols, {});", stream_lead_bytes / 8);
+      if (sweep_has_products()) {
+        out_.line("const auto* ahead = begin + count + {0} <= entries ? cols + {0} : cols;",
+                  gather_lead());
+      }
+      for (const Value& value : values_) prefetch(value.access, Context::entries, 1);
     } else if (sweep_.domain.entries != Domain::Entries::absent) {
       out_.line("const long begin = tile.first_entry, count = tile.last_entry - begin;");
     }
@@ -125,7 +146,7 @@ class CpuEmitter {
     std::vector<std::string> statements;
     for (const Store& store : sweep_.stores) {
       if (store.span.level != Level::row) continue;
-      statements.push_back(access_.write(store.access, name(store.value), Context::scalar));
+      statements.push_back(access_.write(store, name(store.value), Context::scalar));
     }
     for_totals([&](int id, const Value& total) {
       statements.push_back(fmt::format("total{0} = {1}::combine<double>(total{0}, {2});", id,
@@ -148,7 +169,7 @@ class CpuEmitter {
       declare_buffer(id, {Level::entry});
       out_.open("dots<{}>(row{}.at, count, row{}.at, [&](long e, long c, auto lanes)",
                 value.span.width, id, value.operands[0]);
-      gathered_body(value.operands[1]);
+      gathered_body(value);
     } else if (value.code == Code::accumulate) {
       accumulation(id, value);
     } else if (value.level == Level::row && value.code != Code::reduce) {
@@ -164,16 +185,26 @@ class CpuEmitter {
                                          : access_.read(values_[weight], Context::scalar));
     out_.open("accumulate<{0}>(row{1}.at, count, weight{1}, [&](long e, long c, auto lanes)",
               value.span.width, id);
-    gathered_body(value.operands[1]);
+    gathered_body(value);
     out_.line("exchange<{}>(tile, {}, {}, row{}.at);", value.span.width, value.phase,
               sweep_.piece_partials[value.partial].offset, id);
   }
 
-  void gathered_body(int root) {
+  void gathered_body(const Value& product) {
+    const int root = product.operands[1];
     const auto varies = [&](int id) { return values_[id].level != Level::uniform; };
-    for (const int id : values_under(sweep_, {root}, varies)) vector_value(id, Context::gathered);
+    for (const int id : values_under(sweep_, {root}, varies)) {
+      prefetch(values_[id].access, Context::gathered, product.span.width);
+      vector_value(id, Context::gathered);
+    }
     out_.line("return {};", vector_name(root));
     out_.close(");");
+  }
+
+  /// Each operand is asked for once, by the first loop that reads it.
+  void prefetch(const Access& access, Context context, Index width) {
+    const std::string statement = access_.prefetch(access, context, width);
+    if (!statement.empty() && prefetches_.insert(statement).second) out_.line("{}", statement);
   }
 
   void declare_buffer(int id, Span span) {
@@ -206,13 +237,19 @@ class CpuEmitter {
     }
 
     const bool single_elements = ends_in_single_elements(loop);
-    std::string_view form = over_entries && on_pattern() ? "for_masked_vectors" : "for_vectors";
-    if (single_elements) form = "for_vectors_then_elements";
-    out_.open("{}<T>({}, [&](long {}, auto lanes)", form,
-              over_entries ? "count" : std::to_string(loop.span.width), at);
+    if (over_entries) {
+      const std::string_view form = on_pattern() ? "for_masked_vectors" : "for_vectors";
+      out_.open("{}<T>(count, [&](long e, auto lanes)",
+                single_elements ? "for_vectors_then_elements" : form);
+    } else {
+      out_.open("for_columns<T, {}>([&](long c, auto lanes)", loop.span.width);
+    }
     for (const int id : loop.recalled)
       out_.line("const auto v{0} = lanes.load(row{0}.at + {1});", id, at);
-    for (const int id : loop.body) vector_value(id, context);
+    for (const int id : loop.body) {
+      prefetch(values_[id].access, context, loop.span.width);
+      vector_value(id, context);
+    }
     for (const int id : stashed) out_.line("lanes.stash(row{0}.at + {1}, v{0});", id, at);
     for (const int id : loop.reductions) {
       out_.line("reducer{}.add(lanes, {});", id, vector_name(values_[id].operands[0]));
@@ -234,7 +271,7 @@ class CpuEmitter {
   std::vector<std::string> loop_stores(const RowLoop& loop, Context context) const {
     std::vector<std::string> statements;
     for (const Store* store : loop.stores) {
-      statements.push_back(access_.write(store->access, vector_name(store->value), context));
+      statements.push_back(access_.write(*store, vector_name(store->value), context));
     }
     for (const ColumnSum* sum : loop.column_sums) {
       statements.push_back(
@@ -256,7 +293,7 @@ class CpuEmitter {
     access_.declare(out_, needed, stores, "0");
     for (const int id : needed) scalar_value(id);
     for (const Store* store : stores) {
-      out_.line("{}", access_.write(store->access, name(store->value), Context::scalar));
+      out_.line("{}", access_.write(*store, name(store->value), Context::scalar));
     }
     out_.close();
   }
@@ -294,6 +331,7 @@ class CpuEmitter {
   CpuAccess access_;
   RowLoops plan_;
   std::set<int> declared_;  ///< values that have a row buffer by now
+  std::set<std::string> prefetches_;
   CodeWriter out_;
 };
 

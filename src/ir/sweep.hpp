@@ -56,7 +56,12 @@ struct Access {
   bool operator==(const Access&) const = default;
 };
 
-enum class Reduction : std::uint8_t { sum, max, min };
+enum class Reduction : std::uint8_t {
+  sum,
+  max,
+  min,
+  peak,  ///< a maximum that may drop NaN, which is faster: a softmax's sum carries the NaN anyway
+};
 
 struct Value {
   enum class Code : std::uint8_t {

@@ -190,8 +190,8 @@ class SweepBuilder {
       case Op::cast: return load(homes_.of(a), site);
       case Op::realign: return load(homes_.realigned_source(node), site);
       case Op::sample: return read(a, {Coordinate::row, Coordinate::column});
-      case Op::sddmm: return values_.dot(in_row(a), gathered(node), graph_[a].shape.cols);
-      case Op::spmm: return values_.accumulate(in_row(a), gathered(node), node.shape.cols);
+      case Op::sddmm:
+      case Op::spmm: return product(node, in_row(a));
       case Op::softmax: return values_.softmax(in_row(a), span_of(node));
       case Op::log_softmax: return values_.log_softmax(in_row(a), span_of(node));
       case Op::flatten:
@@ -222,8 +222,12 @@ class SweepBuilder {
     return values_.map(node.operation.function, operands);
   }
 
-  int gathered(const Node& product) {
-    return read(product.operands[1], {Coordinate::column, Coordinate::lane});
+  int product(const Node& node, int left) {
+    const NodeId right = node.operands[1];
+    const int gathered = read(right, {Coordinate::column, Coordinate::lane});
+    const Index width = graph_[right].shape.cols;
+    return node.op() == Op::sddmm ? values_.dot(left, gathered, width)
+                                  : values_.accumulate(left, gathered, width);
   }
 
   int generate(const Node& node, Site site) {

@@ -88,7 +88,7 @@ int SweepValues::log_softmax(int operand, Span span) {
 }
 
 SweepValues::Exponentials SweepValues::exponentials(int operand, Span span) {
-  const int maximum = reduce(Reduction::max, operand, span);
+  const int maximum = reduce(Reduction::peak, operand, span);
   const int shifted = map(Function::subtract, {operand, map(Function::softmax_shift, {maximum})});
   const int weight = map(Function::exp, {shifted});
   const int sum =

@@ -8,12 +8,14 @@ struct KernelOperand {
   const void* map;  // for each entry, where its value is, or -1
   long offset;      // a generator's first position
   long batch, row, col;
+  bool streams;  // is written past the cache
 };
 
 struct KernelArguments {
   const KernelOperand* operands;
   const void* offsets;
   const void* columns;
+  long entries;
 };
 
 // Whole rows of one matrix, or a piece of one long row. After its pieces, a long row is visited

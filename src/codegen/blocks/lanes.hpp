@@ -91,6 +91,21 @@ struct Lanes {
     stash(to, x);
   }
 
+  // `to` is aligned to a vector if `streams`. A tile that streams ends with `end_streaming`.
+  void store(T* to, V x, [[maybe_unused]] bool streams) const {
+#if defined(SPARSEFUSE_MASKS_512) || defined(SPARSEFUSE_MASKS_256)
+    if (Whole && streams) {
+#if defined(__clang__)
+      return __builtin_nontemporal_store(x, (V*)to);
+#else
+      __asm__("vmovntps %1, %0" : "=m"(*(V*)to) : "v"(x));
+      return;
+#endif
+    }
+#endif
+    store(to, x);
+  }
+
   // Into a `RowBuffer`.
   void stash(T* to, V x) const { *(Unaligned*)to = x; }
 
@@ -148,12 +163,38 @@ struct Lanes {
   int live = width<T>;
 };
 
+inline void end_streaming([[maybe_unused]] bool streams) {
+#if defined(SPARSEFUSE_MASKS_512) || defined(SPARSEFUSE_MASKS_256)
+  if (streams) __builtin_ia32_sfence();
+#endif
+}
+
+// Asks for element `at`, which need not exist, if column `c` starts a cache line.
+template <class T>
+inline void prefetch(const T* array, long at, long c = 0) {
+  if (c * sizeof(T) % 64 == 0)
+    __builtin_prefetch((const void*)((unsigned long)array + at * sizeof(T)));
+}
+
 // Whole vectors, then one that is partly live.
 template <class T, class Body>
 inline void for_vectors(long count, Body body) {
   long at = 0;
   for (; at + width<T> <= count; at += width<T>) body(at, Lanes<T, true>{});
   if (at < count) body(at, Lanes<T, false>{static_cast<int>(count - at)});
+}
+
+// The same for a known width, unrolled so that a narrow row stays in registers.
+template <class T, long Width, class Body>
+inline void for_columns(Body body) {
+  constexpr int rest = Width % width<T>;
+  if constexpr (Width <= 8L * width<T>) {
+#pragma GCC unroll 8
+    for (long c = 0; c < Width - rest; c += width<T>) body(c, Lanes<T, true>{});
+  } else {
+    for (long c = 0; c < Width - rest; c += width<T>) body(c, Lanes<T, true>{});
+  }
+  if constexpr (rest > 0) body(Width - rest, Lanes<T, false>{rest});
 }
 
 // One copy of the body, for rows that are often shorter than a vector.
@@ -170,7 +211,11 @@ template <class T, class Body>
 inline void for_vectors_then_elements(long count, Body body) {
   long at = 0;
   for (; at + width<T> <= count; at += width<T>) body(at, Lanes<T, true>{});
-  for (; at < count; ++at) body(at, OneLane<T>{});
+#pragma GCC unroll 8
+  for (int step = 0; step < width<T> - 1; ++step) {
+    if (at + step >= count) break;
+    body(at + step, OneLane<T>{});
+  }
 }
 
 }  // namespace dsl::detail::blocks

@@ -2,7 +2,7 @@
 // gives columns c and on of the row that entry e names, and K is the width.
 #pragma once
 
-#include "codegen/blocks/lanes.hpp"
+#include "codegen/blocks/reductions.hpp"
 
 namespace dsl::detail::blocks {
 
@@ -24,20 +24,21 @@ inline V pair_sums(V a, V b) {
   }
 }
 
-// out[e] = the dot product of `row` and gathered row e. Four run together, which keeps four
-// gathers in flight and shares the shuffles that sum their lanes.
-template <long K, class T, class Gathered>
-inline void dots(T* out, long count, const T* row, Gathered gathered) {
-  for (long e = 0; e < count; e += 4) {
-    Vec<T> sums[4] = {};
-    for_vectors<T>(K, [&](long c, auto lanes) {
-      const Vec<T> x = lanes.load(row + c);
+// `Group` dot products at once, which keeps that many gathers in flight and shares the shuffles
+// that sum their lanes.
+template <long K, int Group, class T, class Gathered>
+inline void dot_group(T* out, long e, const T* row, Gathered gathered) {
+  Vec<T> sums[4] = {};
+  for_columns<T, K>([&](long c, auto lanes) {
+    const Vec<T> x = lanes.load(row + c);
 #pragma GCC unroll 4
-      for (int g = 0; g < 4; ++g) {
-        const long entry = e + g < count ? e + g : e;
-        sums[g] = math::fma(x, lanes.live_or(gathered(entry, c, lanes), 0), sums[g]);
-      }
-    });
+    for (int g = 0; g < Group; ++g) {
+      sums[g] = math::fma(x, lanes.live_or(gathered(e + g, c, lanes), 0), sums[g]);
+    }
+  });
+  if constexpr (Group == 1) {
+    out[e] = across_lanes<Sum>(sums[0]);
+  } else {
     Vec<T> low = pair_sums(sums[0], sums[1]);
     const Vec<T> high = pair_sums(sums[2], sums[3]);
     if constexpr (width<T> >= 4) low = pair_sums(low, high);
@@ -46,6 +47,14 @@ inline void dots(T* out, long count, const T* row, Gathered gathered) {
     __builtin_memcpy(out + e, &low, (width<T> >= 4 ? 4 : 2) * sizeof(T));
     if constexpr (width<T> < 4) __builtin_memcpy(out + e + 2, &high, 2 * sizeof(T));
   }
+}
+
+// out[e] = the dot product of `row` and gathered row e.
+template <long K, class T, class Gathered>
+inline void dots(T* out, long count, const T* row, Gathered gathered) {
+  long e = 0;
+  for (; e + 4 <= count; e += 4) dot_group<K, 4>(out, e, row, gathered);
+  for (; e < count; ++e) dot_group<K, 1>(out, e, row, gathered);
 }
 
 // Columns `first` to `first + W` of `accumulate`, held in registers.

@@ -30,6 +30,14 @@ struct Min {
   }
 };
 
+struct Peak {
+  static constexpr double identity = -__builtin_inf();
+  template <class V>
+  static V combine(V a, V b) {
+    return a > b ? a : b;
+  }
+};
+
 template <class Op, class V>
 inline auto across_lanes(V x) {
   constexpr int n = math::lanes_in<V>;

@@ -4,7 +4,8 @@
 #include <boost/container/small_vector.hpp>
 #include <cmath>
 
-#include "codegen/blocks/math.hpp"
+#include "codegen/blocks/reductions.hpp"
+#include "graph/shapes.hpp"
 #include "runtime/cpu/host_kernels.hpp"
 #include "runtime/parallel.hpp"
 
@@ -55,22 +56,32 @@ class WorkItems {
   GridWork grid_;
 };
 
+template <class Op, class Term>
+double combined_by(Index count, Term term) {
+  double result = Op::identity;
+  for (Index index = 0; index < count; ++index)
+    result = Op::template combine<double>(result, term(index));
+  return result;
+}
+
 /// Combines `count` partial results in order, in double so that a long sum keeps its digits.
 template <class Term>
 double combined(Reduction reduction, Index count, Term term) {
-  double result = reduction == Reduction::sum   ? 0
-                  : reduction == Reduction::max ? -HUGE_VAL
-                                                : HUGE_VAL;
-  for (Index index = 0; index < count; ++index) {
-    const double value = term(index);
-    if (reduction == Reduction::sum) {
-      result += value;
-    } else {
-      result = reduction == Reduction::max ? blocks::math::maximum(result, value)
-                                           : blocks::math::minimum(result, value);
-    }
-  }
-  return result;
+  if (reduction == Reduction::sum) return combined_by<blocks::Sum>(count, term);
+  return reduction == Reduction::min ? combined_by<blocks::Min>(count, term)
+                                     : combined_by<blocks::Max>(count, term);
+}
+
+/// Whether an output is better written past the cache: it is too large to stay there, and each of
+/// its rows starts a cache line.
+bool streams(const BoundOperand& operand) {
+  constexpr Index from_bytes = Index{16} << 20, line = 64;
+  const Index size = size_of(operand.dtype);
+  return operand.pattern == nullptr && element_count(operand.shape) >= from_bytes / size &&
+         (reinterpret_cast<Index>(operand.data) | operand.layout.batch * size |
+          operand.layout.row * size) %
+                 line ==
+             0;
 }
 
 template <class T>
@@ -90,12 +101,13 @@ class SweepRunner final : public BoundStep {
     for (const BoundOperand& operand : operands_) {
       const auto& [offset, batch, row, col] = operand.layout;
       const void* map = operand.index_map == nullptr ? nullptr : operand.index_map->data();
-      kernel_operands_.push_back({operand.data, map, offset, batch, row, col});
+      kernel_operands_.push_back({operand.data, map, offset, batch, row, col, streams(operand)});
     }
     arguments_.operands = kernel_operands_.data();
     if (context.pattern != nullptr) {
       arguments_.offsets = context.pattern->offsets().data();
       arguments_.columns = context.pattern->columns().data();
+      arguments_.entries = context.pattern->entries();
     }
     const auto lanes = static_cast<double>(sweep_.widest());
     const auto values = static_cast<double>(sweep_.values.size());
