@@ -1,4 +1,4 @@
-set(blocks abi math lanes reductions products)
+set(blocks abi math combiners lanes reductions products)
 list(TRANSFORM blocks REPLACE "(.+)" "codegen/blocks/\\1.hpp" OUTPUT_VARIABLE block_files)
 add_custom_command(
   OUTPUT block_text.cpp

@@ -7,6 +7,7 @@ namespace dsl::detail::block_text {
 
 extern const std::string_view abi;
 extern const std::string_view math;
+extern const std::string_view combiners;
 extern const std::string_view lanes;
 extern const std::string_view reductions;
 extern const std::string_view products;

@@ -338,8 +338,9 @@ class CpuEmitter {
 }  // namespace
 
 KernelSource emit_cpu_kernel(const StepPlan& step, const PatternTable& patterns) {
-  std::string text = fmt::format("{}{}{}{}{}", block_text::abi, block_text::math, block_text::lanes,
-                                 block_text::reductions, block_text::products);
+  std::string text =
+      fmt::format("{}{}{}{}{}{}", block_text::abi, block_text::math, block_text::combiners,
+                  block_text::lanes, block_text::reductions, block_text::products);
   const std::size_t kernel_at = text.size();
   text += CpuEmitter(step, patterns).kernel();
   return {std::move(text), kernel_at};

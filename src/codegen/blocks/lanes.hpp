@@ -120,20 +120,9 @@ struct Lanes {
     return x;
   }
 
+  // The gather instructions are no faster than this, and far slower under some microcode.
   template <class I>
   V gather(const T* from, const I* indices) const {
-#if defined(SPARSEFUSE_MASKS_512)
-    if constexpr (sizeof(I) == 4) {
-      using Ints = typename VectorOf<int>::Aligned;
-      const Ints at = __builtin_ia32_loaddqusi512_mask(indices, Ints{}, bit_mask());
-      if constexpr (single) {
-        return __builtin_ia32_gathersiv16sf(V{}, from, at, bit_mask(), 4);
-      } else {
-        const auto low = __builtin_shufflevector(at, at, 0, 1, 2, 3, 4, 5, 6, 7);
-        return __builtin_ia32_gathersiv8df(V{}, from, low, bit_mask(), 8);
-      }
-    }
-#endif
     return collect([&](int l) { return from[indices[l]]; });
   }
 

@@ -2,41 +2,10 @@
 #pragma once
 
 #include "codegen/blocks/abi.hpp"
+#include "codegen/blocks/combiners.hpp"
 #include "codegen/blocks/lanes.hpp"
 
 namespace dsl::detail::blocks {
-
-struct Sum {
-  static constexpr double identity = 0;
-  template <class V>
-  static V combine(V a, V b) {
-    return a + b;
-  }
-};
-
-struct Max {
-  static constexpr double identity = -__builtin_inf();
-  template <class V>
-  static V combine(V a, V b) {
-    return math::maximum(a, b);
-  }
-};
-
-struct Min {
-  static constexpr double identity = __builtin_inf();
-  template <class V>
-  static V combine(V a, V b) {
-    return math::minimum(a, b);
-  }
-};
-
-struct Peak {
-  static constexpr double identity = -__builtin_inf();
-  template <class V>
-  static V combine(V a, V b) {
-    return a > b ? a : b;
-  }
-};
 
 template <class Op, class V>
 inline auto across_lanes(V x) {

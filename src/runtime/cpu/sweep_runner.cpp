@@ -4,7 +4,7 @@
 #include <boost/container/small_vector.hpp>
 #include <cmath>
 
-#include "codegen/blocks/reductions.hpp"
+#include "codegen/blocks/combiners.hpp"
 #include "graph/shapes.hpp"
 #include "runtime/cpu/host_kernels.hpp"
 #include "runtime/parallel.hpp"
@@ -102,6 +102,7 @@ class SweepRunner final : public BoundStep {
       const auto& [offset, batch, row, col] = operand.layout;
       const void* map = operand.index_map == nullptr ? nullptr : operand.index_map->data();
       kernel_operands_.push_back({operand.data, map, offset, batch, row, col, streams(operand)});
+      batch_interleaves_ |= batch != 0 && std::abs(batch) < std::abs(row);
     }
     arguments_.operands = kernel_operands_.data();
     if (context.pattern != nullptr) {
@@ -130,7 +131,11 @@ class SweepRunner final : public BoundStep {
  private:
   template <class Body>
   void for_items(Index items, double work, const Body& body) const {
-    parallel_for(sweep_.domain.batch * items, work, [&](Index first, Index last) {
+    const Index matrices = sweep_.domain.batch;
+    parallel_for(matrices * items, work, [&](Index first, Index last) {
+      if (batch_interleaves_) {
+        for (; first < last; ++first) body(first % matrices, first / matrices);
+      }
       for (Index batch = first / items, item = first % items; first < last; ++first) {
         body(batch, item);
         if (++item == items) item = 0, ++batch;
@@ -247,6 +252,8 @@ class SweepRunner final : public BoundStep {
   boost::container::small_vector<blocks::KernelOperand, 8> kernel_operands_;
   blocks::KernelArguments arguments_ = {};
   double work_ = 0;
+  /// Heads that lie side by side in a row share cache lines, so a tile does all of them in turn.
+  bool batch_interleaves_ = false;
 };
 
 }  // namespace

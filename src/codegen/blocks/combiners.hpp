@@ -1,0 +1,41 @@
+// How reductions combine two values, on every target.
+#pragma once
+
+#include "codegen/blocks/math.hpp"
+
+namespace dsl::detail::blocks {
+
+struct Sum {
+  static constexpr double identity = 0;
+  template <class V>
+  static V combine(V a, V b) {
+    return a + b;
+  }
+};
+
+struct Max {
+  static constexpr double identity = -__builtin_huge_val();
+  template <class V>
+  static V combine(V a, V b) {
+    return math::maximum(a, b);
+  }
+};
+
+struct Min {
+  static constexpr double identity = __builtin_huge_val();
+  template <class V>
+  static V combine(V a, V b) {
+    return math::minimum(a, b);
+  }
+};
+
+// Drops a NaN in `b`.
+struct Peak {
+  static constexpr double identity = -__builtin_huge_val();
+  template <class V>
+  static V combine(V a, V b) {
+    return b > a ? b : a;
+  }
+};
+
+}  // namespace dsl::detail::blocks
