@@ -1,0 +1,166 @@
+// Each rewrite rule: what it makes of an expression, and where it must keep still.
+#include "planner/rules.hpp"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <dsl/dsl.hpp>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <string_view>
+
+#include "support/named_operands.hpp"
+
+namespace sparsefuse_test {
+namespace {
+
+/// The rule under test is the one that the test is named after, with hyphens for underscores.
+struct RewriteRule : testing::Test, NamedOperands {
+  static std::string rule_of(const testing::TestInfo& test) {
+    std::string name = test.name();
+    std::ranges::replace(name, '_', '-');
+    return name;
+  }
+
+  static testing::AssertionResult rewrote(const dsl::Report& report, bool should_fire,
+                                          std::string_view expected) {
+    const std::string rule = rule_of(*testing::UnitTest::GetInstance()->current_test_info());
+    const nlohmann::json json = nlohmann::json::parse(report.json());
+    std::string lines;
+    for (const nlohmann::json& line : json.at("rewritten"))
+      lines += (lines.empty() ? "" : "; ") + line.get<std::string>();
+    const bool fired = std::ranges::count(report.rewrites(), rule) == 1;
+    return testing::AssertionResult(fired == should_fire && lines == expected)
+           << rule << (fired ? " fired" : " did not fire") << ", giving " << lines << '\n'
+           << report;
+  }
+
+  static testing::AssertionResult fires(const dsl::Report& report, std::string_view becomes) {
+    return rewrote(report, true, becomes);
+  }
+  static testing::AssertionResult rests(const dsl::Report& report, std::string_view becomes) {
+    return rewrote(report, false, becomes);
+  }
+
+  const dsl::Matrix<float> A = dsl::Matrix<float>::zeros(1000, 1000).named("A");
+};
+
+TEST_F(RewriteRule, fold_transpose) {
+  EXPECT_TRUE(fires(explain(tanh(U.t().t())), "tanh(U)"));
+  EXPECT_TRUE(fires(explain((U * V.t()).t()), "V * U.t()"));
+  EXPECT_TRUE(fires(explain(sum(S.t())), "sum(S)"));
+  EXPECT_TRUE(fires(explain(row_sum(U.t())), "col_sum(U).t()"));
+  // The product is needed anyway, so a second one would be waste.
+  const auto product = U.t() * V;
+  EXPECT_TRUE(rests(explain(product + product.t()), "t1 = U.t() * V; t1 + t1.t()"));
+}
+
+TEST_F(RewriteRule, hoist_scalar) {
+  EXPECT_TRUE(fires(explain(S * (2 * U)), "spmm(2 * S, U)"));
+  EXPECT_TRUE(fires(explain((U * V.t() / 4) * u), "U * (V.t() * u) / 4"));
+  EXPECT_TRUE(rests(explain((2 * U) * V.t()), "2 * U * V.t()"));
+}
+
+TEST_F(RewriteRule, distribute_product) {
+  EXPECT_TRUE(fires(explain((S + U * V.t()) * u), "spmm(S, u) + U * (V.t() * u)"));
+  EXPECT_TRUE(fires(explain((S + 1) * u), "spmm(S, u) + 1 * col_sum(u)"));
+  EXPECT_TRUE(rests(explain((A + A.t()) * u), "(A + A.t()) * u"));
+}
+
+TEST_F(RewriteRule, order_product_chain) {
+  EXPECT_TRUE(fires(explain((U * V.t()) * u), "U * (V.t() * u)"));
+  EXPECT_TRUE(fires(explain((S * S) * u), "spmm(S, spmm(S, u))"));
+  EXPECT_TRUE(fires(explain(u.t() * (A * A)), "u.t() * A * A"));
+  EXPECT_TRUE(rests(explain(U * (V.t() * u)), "U * (V.t() * u)"));
+  EXPECT_TRUE(rests(explain(A * (A * A)), "A * (A * A)"));  // a tie
+}
+
+TEST_F(RewriteRule, push_sum_through_product) {
+  EXPECT_TRUE(fires(explain(row_sum(U * V.t())), "U * col_sum(V).t()"));
+  EXPECT_TRUE(fires(explain(col_sum(U * V.t())), "col_sum(U) * V.t()"));
+  EXPECT_TRUE(fires(explain(sum(U * V.t())), "sum(U * col_sum(V).t())"));
+  EXPECT_TRUE(rests(explain(row_sum(tanh(U * V.t()))), "row_sum(tanh(U * V.t()))"));
+  EXPECT_TRUE(rests(explain(row_max(U * V.t())), "row_max(U * V.t())"));
+}
+
+TEST_F(RewriteRule, diagonal_as_scaling) {
+  EXPECT_TRUE(fires(explain(diag(u) * U), "hadamard(U, u)"));
+  EXPECT_TRUE(
+      fires(explain(diag(u) * S * diag(v)), "hadamard(hadamard(S, u.mask(S)), v.t().mask(S))"));
+  EXPECT_TRUE(rests(explain(S * U), "spmm(S, U)"));
+}
+
+TEST_F(RewriteRule, outer_product_as_broadcast) {
+  EXPECT_TRUE(fires(explain(A + u * v.t()), "A + hadamard(u, v.t())"));
+  EXPECT_TRUE(rests(explain(u.t() * v), "u.t() * v"));
+}
+
+TEST_F(RewriteRule, push_mask) {
+  EXPECT_TRUE(fires(explain(exp(A).mask(S)), "exp(A.mask(S))"));
+  EXPECT_TRUE(fires(explain((u + v.t()).mask(S)), "u.mask(S) + v.t().mask(S)"));
+  EXPECT_TRUE(fires(explain(hadamard(S, tanh(A))), "hadamard(S, tanh(A.mask(S)))"));
+  // A softmax reads whole rows.
+  EXPECT_TRUE(rests(explain(softmax(A).mask(S)), "softmax(A).mask(S)"));
+  const auto whole = exp(A);
+  EXPECT_TRUE(rests(explain(whole.mask(S) / sum(whole)), "t1 = exp(A); t1.mask(S) / sum(t1)"));
+}
+
+TEST_F(RewriteRule, mask_reads_sparse) {
+  EXPECT_TRUE(fires(explain(exp(S).mask(S)), "exp(S)"));
+  EXPECT_TRUE(fires(explain((S + 1).mask(S)), "S + 1"));
+  EXPECT_TRUE(rests(explain(exp(S)), "exp(S.dense())"));
+}
+
+TEST_F(RewriteRule, masked_product_to_sddmm) {
+  EXPECT_TRUE(fires(explain((U * V.t()).mask(S)), "sddmm(U, V, at S)"));
+  EXPECT_TRUE(fires(explain(dot(S, U * V.t())), "sum(hadamard(S, sddmm(U, V, at S)))"));
+  EXPECT_TRUE(fires(explain(diagonal(U * V.t())), "sddmm(U, V, at I).values()"));
+  const auto whole = U * V.t();
+  EXPECT_TRUE(rests(explain(whole.mask(S) / max(whole)), "t1 = U * V.t(); t1.mask(S) / max(t1)"));
+}
+
+TEST_F(RewriteRule, mask_sparse_product) {
+  EXPECT_TRUE(fires(explain((S * A).mask(S)), "sampled_spmm(S, A, at S)"));
+  EXPECT_TRUE(fires(explain((S * S).mask(S)), "spgemm(S, S, at (S & (S * S)))"));
+  // Under a full mask, the plain product is the faster way to the same entries.
+  const auto full = dsl::Sparse<float>::from_dense(dsl::Matrix<float>::full(1000, 16, 1));
+  EXPECT_TRUE(rests(explain((S * U).mask(full.named("F"))), "spmm(S, U).mask(F)"));
+}
+
+TEST_F(RewriteRule, push_part) {
+  EXPECT_TRUE(fires(explain((U * V.t()).block(1, 2, 3, 4)),
+                    "U.block(1, 0, 3, 16) * V.t().block(0, 2, 16, 4)"));
+  EXPECT_TRUE(fires(explain(tanh(split_cols(U, 4))[2]), "tanh(split_cols(U, 4)[2])"));
+  EXPECT_TRUE(rests(explain(softmax(U).block(1, 2, 3, 4)), "softmax(U).block(1, 2, 3, 4)"));
+}
+
+TEST_F(RewriteRule, push_values) {
+  EXPECT_TRUE(fires(explain(sum(tanh(S).values())), "sum(tanh(S))"));
+  EXPECT_TRUE(fires(explain(S.with_values(exp(tanh(S).values()))), "exp(tanh(S))"));
+  // As many entries, at other positions.
+  EXPECT_TRUE(
+      rests(explain(S.t().with_values(tanh(S).values())), "S.t().with_values(tanh(S).values())"));
+}
+
+TEST_F(RewriteRule, pack_gathered_operand) {
+  const auto graph = ring_graph(5000, 2).named("G");
+  const auto wide = dsl::Matrix<float>::zeros(64, 5000).named("B");
+  const auto tall = dsl::Matrix<float>::zeros(5000, 64).named("C");
+  EXPECT_TRUE(fires(explain(graph * wide.t()), "spmm(G, copy(B.t()))"));
+  EXPECT_TRUE(rests(explain(graph * tall), "spmm(G, C)"));
+  const auto cached = dsl::Matrix<float>::zeros(4, 1000).named("D");
+  EXPECT_TRUE(rests(explain(S * cached.t()), "spmm(S, D.t())"));
+}
+
+TEST_F(RewriteRule, EveryRuleHasATest) {
+  const testing::TestSuite& suite = *testing::UnitTest::GetInstance()->current_test_suite();
+  for (const std::string_view rule : dsl::detail::rule_names()) {
+    bool tested = false;
+    for (int index = 0; index < suite.total_test_count(); ++index)
+      tested = tested || rule_of(*suite.GetTestInfo(index)) == rule;
+    EXPECT_TRUE(tested) << rule;
+  }
+}
+
+}  // namespace
+}  // namespace sparsefuse_test
