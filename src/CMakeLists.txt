@@ -39,5 +39,9 @@ list(APPEND sanitizers ${SPARSEFUSE_SANITIZE})
 list(JOIN sanitizers "," sanitizers)
 target_compile_definitions(sparsefuse PUBLIC
   "$<BUILD_INTERFACE:SPARSEFUSE_SANITIZERS=\"${sanitizers}\">")
-target_compile_definitions(sparsefuse PRIVATE
-  SPARSEFUSE_BUILD_COMPILER="$<$<BOOL:${sanitizers}>:${CMAKE_CXX_COMPILER}>")
+if(sanitizers)
+  set(build_compiler "${CMAKE_CXX_COMPILER}")
+else()
+  set(build_compiler "")
+endif()
+target_compile_definitions(sparsefuse PRIVATE SPARSEFUSE_BUILD_COMPILER="${build_compiler}")
