@@ -39,7 +39,7 @@ template <class V>
 using Bits = typename Traits<V>::Bits;
 template <class V>
 using Format = Traits<Element<V>>;
-template <class V>
+template <class V>  // NOLINTNEXTLINE(bugprone-sizeof-expression): a scalar is its own element
 inline constexpr int lanes_in = sizeof(V) / sizeof(Element<V>);
 
 template <class V>
@@ -79,6 +79,13 @@ inline V fma(V a, V b, V c) {
 #elif defined(__FMA__) && __has_builtin(__builtin_ia32_vfmaddps256)
   if constexpr (sizeof(V) == 32 && single) return __builtin_ia32_vfmaddps256(a, b, c);
   if constexpr (sizeof(V) == 32 && !single) return __builtin_ia32_vfmaddpd256(a, b, c);
+#elif defined(__aarch64__) && __has_builtin(__builtin_neon_vfmaq_v)
+  if constexpr (sizeof(V) == 16) {
+    // Clang's builtin takes bytes, and a literal that names their type: 4 floats or 2 doubles.
+    typedef signed char Bytes __attribute__((vector_size(16)));
+    if constexpr (single) return (V)__builtin_neon_vfmaq_v((Bytes)c, (Bytes)a, (Bytes)b, 41);
+    if constexpr (!single) return (V)__builtin_neon_vfmaq_v((Bytes)c, (Bytes)a, (Bytes)b, 42);
+  }
 #endif
 #if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
   return lane_by_lane(a, b, c, [](auto x, auto y, auto z) {
