@@ -1,7 +1,7 @@
 // The members that every tensor and expression has.
 #pragma once
 
-#include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -54,9 +54,9 @@ class Expression : public detail::ExpressionTag {
   }
 
   /// The same operand, with a name for reports and errors.
-  auto named(std::string name) const {
+  auto named(std::string_view name) const {
     return detail::Internals::wrap<Lazy<detail::TensorFor<T, K>>>(
-        detail::with_name(*detail::Internals::term(self()), std::move(name)));
+        detail::with_name(*detail::Internals::term(self()), name));
   }
 
   /// The transpose, of each matrix in a batch.

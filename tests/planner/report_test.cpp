@@ -148,6 +148,18 @@ TEST_F(PlanReport, JsonParsesWhenANameIsNotUtf8) {
   EXPECT_TRUE(nlohmann::json::accept(explain(-U.named("Latin-1: gr\xf6\xdf")).json()));
 }
 
+TEST_F(PlanReport, OnlyTheBytesOfANameThatAreNotUtf8AreReplaced) {
+  const auto shows = [&](const std::string& name, const std::string& expected) {
+    return mentions(explain(-U.named("<" + name + ">")).json(), {"<" + expected + ">"});
+  };
+  EXPECT_TRUE(shows("\u00f6\u20ac\U0010ffff", "\u00f6\u20ac\U0010ffff"));
+  EXPECT_TRUE(shows("x\x80y", "x\ufffdy"));
+  EXPECT_TRUE(shows("\xe2\x82", "\ufffd\ufffd"));                      // cut short
+  EXPECT_TRUE(shows("\xc0\xaf", "\ufffd\ufffd"));                      // overlong
+  EXPECT_TRUE(shows("\xed\xa0\x80", "\ufffd\ufffd\ufffd"));            // a surrogate
+  EXPECT_TRUE(shows("\xf4\x90\x80\x80", "\ufffd\ufffd\ufffd\ufffd"));  // past U+10FFFF
+}
+
 TEST_F(PlanReport, ProfileRunsOnceAndTimesEachStep) {
   const auto counter = dsl::Vector<float>::zeros(1000);
   const dsl::Plan plan = compile(library_lowering, assign(counter, counter + 1), assign(Z, S * U));

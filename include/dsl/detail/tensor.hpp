@@ -1,7 +1,7 @@
 // What the six tensor classes share.
 #pragma once
 
-#include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -51,8 +51,8 @@ class Tensor : public Expression<Derived, T, K> {
   /// This tensor if it is on `device`, else a copy there.
   Derived to(Device device) const { return Internals::wrap<Derived>(moved_to(term_, device)); }
   /// The same storage, with a name for reports and errors.
-  Derived named(std::string name) const {
-    return Internals::wrap<Derived>(with_name(*term_, std::move(name)));
+  Derived named(std::string_view name) const {
+    return Internals::wrap<Derived>(with_name(*term_, name));
   }
 
   /// Runs `value` into this storage, at once. It may read this tensor.

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "dsl/detail/operation.hpp"
 #include "dsl/device.hpp"
@@ -56,7 +57,7 @@ void check_probability(double p);
 
 TermPtr make_term(const Operation& operation, const Type& type, std::array<TermPtr, 3> operands);
 TermPtr make_argument(DType dtype, const Argument& argument);
-TermPtr with_name(const Term& term, std::string name);
+TermPtr with_name(const Term& term, std::string_view name);
 
 /// The stored entries of a sparse term. For an expression this builds its pattern.
 Index entry_count(const TermPtr& term);
