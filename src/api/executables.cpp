@@ -41,6 +41,7 @@ Executable with_kernels(Schedule schedule, const Backend& backend) {
   }
   const std::vector<KernelPtr> loaded = backend.load(sources);
   std::vector<KernelPtr> kernels;
+  kernels.reserve(schedule.steps.size());
   auto next = loaded.begin();
   for (const StepPlan& step : schedule.steps)
     kernels.push_back(step.generated() ? *next++ : nullptr);

@@ -65,7 +65,8 @@ bool search(std::span<const Axis> axes, Index distance, int& budget) {
   const Index rest = reach_of(axes.subspan(1));
   for (Index steps = std::min(most, distance / stride);
        steps >= 0 && distance - steps * stride <= rest; --steps) {
-    if (--budget < 0 || search(axes.subspan(1), distance - steps * stride, budget)) return true;
+    --budget;
+    if (budget < 0 || search(axes.subspan(1), distance - steps * stride, budget)) return true;
   }
   return false;
 }

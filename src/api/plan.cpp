@@ -33,6 +33,7 @@ Report report_on(const Schedule& schedule, const Capture& capture,
   }
   const Backend& backend = backend_for(capture.bindings().device);
   std::vector<KernelSource> sources;
+  sources.reserve(schedule.steps.size());
   for (const StepPlan& step : schedule.steps) {
     sources.push_back(step.generated() ? backend.emit(step, table) : KernelSource{});
   }

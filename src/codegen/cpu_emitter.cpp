@@ -270,6 +270,7 @@ class CpuEmitter {
 
   std::vector<std::string> loop_stores(const RowLoop& loop, Context context) const {
     std::vector<std::string> statements;
+    statements.reserve(loop.stores.size() + loop.column_sums.size());
     for (const Store* store : loop.stores) {
       statements.push_back(access_.write(*store, vector_name(store->value), context));
     }
@@ -285,6 +286,7 @@ class CpuEmitter {
     const std::vector<const Store*> stores = stores_where(true);
     if (stores.empty()) return;
     std::vector<int> roots;
+    roots.reserve(stores.size());
     for (const Store* store : stores) roots.push_back(store->value);
     const std::vector<int> needed = values_under(sweep_, roots, [](int) { return true; });
 

@@ -108,6 +108,7 @@ class LoopPlanner {
 
   void fill_bodies() {
     std::vector<int> costs;
+    costs.reserve(values_.size());
     for (int id = 0; id < std::ssize(values_); ++id) costs.push_back(cost_to_repeat(id, costs));
 
     std::vector<bool> computed(values_.size());

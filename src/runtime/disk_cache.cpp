@@ -98,7 +98,7 @@ DiskCache::DiskCache(fs::path folder, std::uintmax_t capacity) : capacity_(capac
 }
 
 std::optional<fs::path> DiskCache::find(std::string_view key) const {
-  const fs::path path = folder_ / fmt::format("{}{}", key, entry_extension);
+  fs::path path = folder_ / fmt::format("{}{}", key, entry_extension);
   if (folder_.empty() || !is_private(path)) return {};
   const std::string entry = read_file(path).value_or("");
   const std::size_t size = entry.size() - std::min(entry.size(), seal_of(key, "").size());

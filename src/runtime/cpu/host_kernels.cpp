@@ -31,7 +31,9 @@ bool find_in_memory(Wanted& wanted) {
   const auto lock = hold(Lock::kernels);
   bool complete = true;
   for (auto& [source, kernel] : wanted) {
-    if (!kernel && (kernel = loaded_kernels().find(source))) ++counters.kernel_cache_hits;
+    if (kernel) continue;
+    kernel = loaded_kernels().find(source);
+    if (kernel) ++counters.kernel_cache_hits;
     complete = complete && kernel;
   }
   return complete;
