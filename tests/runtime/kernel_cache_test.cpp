@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <csignal>
 #include <cstdint>
 #include <dsl/dsl.hpp>
 #include <filesystem>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "runtime/disk_cache.hpp"
+#include "runtime/sanitizers.hpp"
 #include "support/errors.hpp"
 #include "support/named_operands.hpp"
 #include "support/process.hpp"
@@ -32,6 +34,11 @@ SPARSEFUSE_CHILD_PROGRAM(square_threes) {
 
 SPARSEFUSE_CHILD_PROGRAM(negate_threes) {
   expect_all_equal(eval(jit_lowering, -many_threes()), -3);
+}
+
+SPARSEFUSE_CHILD_PROGRAM(square_threes_ignoring_children) {
+  std::signal(SIGCHLD, SIG_IGN);
+  expect_all_equal(eval(jit_lowering, square(many_threes())), 9);
 }
 
 SPARSEFUSE_CHILD_PROGRAM(square_threes_automatically) {
@@ -165,6 +172,14 @@ TEST_F(KernelCache, AFolderThatOthersCanWriteIsNeitherReadNorWritten) {
 TEST_F(KernelCache, AFolderThatCannotBeMadeCostsOnlyAWarning) {
   environment["SPARSEFUSE_CACHE_DIR"] = compiler / "under a file";
   expect_one_warning(square_threes, "cannot create");
+}
+
+// Clang, unlike GCC, cannot wait for its own children if it inherits that.
+TEST_F(KernelCache, IsFilledByClangInAProgramThatIgnoresSigchld) {
+  if (!is_installed("clang++")) GTEST_SKIP() << "clang++ is not installed";
+  if (!dsl::detail::sanitizers.empty()) GTEST_SKIP() << "a sanitizer belongs to one compiler";
+  environment["SPARSEFUSE_CXX"] = "clang++";
+  EXPECT_EQ(compiled_by(square_threes_ignoring_children), 1);
 }
 
 TEST_F(KernelCache, TwelveProcessesShareOneEmptyCache) {
