@@ -4,6 +4,7 @@ project(sparsefuse VERSION 0.1.0 LANGUAGES CXX
 
 option(BUILD_TESTING "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(SPARSEFUSE_WERROR "Treat warnings in this project's code as errors" OFF)
+option(SPARSEFUSE_CUDA "Build the CUDA backend if a toolkit is found" ON)
 set(SPARSEFUSE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -21,6 +22,7 @@ find_package(fmt 9 REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(BLAS REQUIRED)
+include(cmake/FindCudaHeaders.cmake)
 
 add_subdirectory(src)
 include(cmake/Install.cmake)

@@ -1,8 +1,9 @@
 # Writes OUTPUT, a source file that holds the text of each header in BLOCKS.
 # Their includes are dropped, because a kernel is one translation unit that has them all.
 set(source "#include \"codegen/block_text.hpp\"\n\nnamespace dsl::detail::block_text {\n")
-foreach(block IN LISTS BLOCKS)
-  file(READ "${FOLDER}/${block}.hpp" text)
+foreach(path IN LISTS BLOCKS)
+  cmake_path(GET path STEM block)
+  file(READ "${path}" text)
   string(REGEX REPLACE "#pragma once\n|#include \"[^\n]*\n" "" text "${text}")
   string(REGEX REPLACE "\n\n\n+" "\n\n" text "${text}")
   string(APPEND source "const std::string_view ${block} = R\"block(${text}\n)block\";\n")

@@ -1,14 +1,19 @@
-set(blocks abi math combiners lanes reductions products)
-list(TRANSFORM blocks REPLACE "(.+)" "codegen/blocks/\\1.hpp" OUTPUT_VARIABLE block_files)
+file(GLOB block_files CONFIGURE_DEPENDS codegen/blocks/*)
 add_custom_command(
   OUTPUT block_text.cpp
-  COMMAND ${CMAKE_COMMAND} "-DBLOCKS=${blocks}" -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/codegen/blocks
+  COMMAND ${CMAKE_COMMAND} "-DBLOCKS=${block_files}"
           -DOUTPUT=block_text.cpp -P ${PROJECT_SOURCE_DIR}/cmake/EmbedBlocks.cmake
   DEPENDS ${block_files} ${PROJECT_SOURCE_DIR}/cmake/EmbedBlocks.cmake
   COMMENT "Embedding the kernel building blocks"
   VERBATIM)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+if(SPARSEFUSE_HAS_CUDA)
+  list(FILTER sources EXCLUDE REGEX "/runtime/cuda/absent\\.cpp$")
+else()
+  list(FILTER sources EXCLUDE REGEX "/runtime/cuda/[^/]*$")
+  list(APPEND sources runtime/cuda/absent.cpp)
+endif()
 add_library(sparsefuse ${sources} ${CMAKE_CURRENT_BINARY_DIR}/block_text.cpp)
 add_library(sparsefuse::dsl ALIAS sparsefuse)
 set_target_properties(sparsefuse PROPERTIES
@@ -22,6 +27,12 @@ target_include_directories(sparsefuse
 target_link_libraries(sparsefuse
   PUBLIC fmt::fmt Boost::headers
   PRIVATE OpenMP::OpenMP_CXX BLAS::BLAS ${CMAKE_DL_LIBS})
+if(SPARSEFUSE_HAS_CUDA)
+  # Only the headers: the driver and the libraries are loaded on first use, from the system's
+  # library path or else from this toolkit.
+  target_include_directories(sparsefuse SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_compile_definitions(sparsefuse PRIVATE SPARSEFUSE_TOOLKIT_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
+endif()
 # As in generated kernels: a value computed twice has the same bits.
 target_compile_options(sparsefuse PRIVATE -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
 sparsefuse_warnings(sparsefuse)

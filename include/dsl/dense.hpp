@@ -22,7 +22,8 @@ class Scalar : public detail::Tensor<Scalar<T>, T, detail::Kind::scalar> {
   Scalar(const Scalar&) = default;
   Scalar& operator=(const Scalar&) & = default;
 
-  T value() const { return this->element(0, 0, 0); }
+  /// On a GPU, this waits for the work that computes it.
+  T value() const { return static_cast<T>(detail::scalar_value(*this->term())); }
 
   /// Writes in place, so that expressions and plans see the new value.
   void set(T value) const { detail::set_scalar(*this->term(), value); }

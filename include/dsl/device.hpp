@@ -36,7 +36,7 @@ constexpr Device cuda(int ordinal = 0) {
   return device;
 }
 
-/// Whether tensors can be placed on `cuda()`.
+/// Whether expressions can run on `cuda()`: there is a GPU, a driver and NVRTC.
 bool cuda_available();
 
 /// A GPU if one can be used, else the CPU.

@@ -19,9 +19,10 @@ struct Options {
   Lowering lowering = Lowering::automatic;
   /// `false` computes the expression as written.
   bool rewrite = true;
-  /// Bytes for results and temporaries. By default, what the machine or container has free.
+  /// Bytes for results and temporaries. By default, what the device or container has free.
   std::optional<std::size_t> memory_limit = std::nullopt;
-  /// For `explain` only: the machine to plan for. By default, the one that holds the operands.
+  /// For `explain` only: "cpu", or a GPU such as "sm_90", which need not be there. By default, the
+  /// machine that holds the operands.
   std::string target = {};
 };
 

@@ -18,6 +18,12 @@ struct Step {
   double flops = 0;        ///< estimated arithmetic
   double bytes = 0;        ///< estimated memory traffic, with each operand moved once
   double seconds = 0;      ///< measured by `Plan::profile`, otherwise 0
+  std::string why;         ///< this kind of step, and not another
+
+  // What the assembler says of a GPU's kernel; 0 for the CPU and for a library's routines.
+  int registers = 0;     ///< of each thread
+  int spill_bytes = 0;   ///< of each thread
+  int shared_bytes = 0;  ///< of each block
 };
 
 namespace detail {

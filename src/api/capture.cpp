@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "api/overlap.hpp"
+#include "api/targets.hpp"
 #include "api/tensors.hpp"
 #include "dsl/errors.hpp"
 #include "graph/views.hpp"
@@ -17,6 +18,11 @@ enum LeafKind : std::uint8_t { float_input, double_input, argument_leaf, pattern
 /// A sparse tensor's values always follow each other, so its layout says nothing.
 Layout planned_layout(const Term& tensor) {
   return tensor.array.pattern ? Layout{} : broadcasting(tensor.type.shape, tensor.array.layout);
+}
+
+/// Such a tensor may be read on any device.
+bool is_host_scalar(const Term& tensor) {
+  return tensor.type.kind == Kind::scalar && tensor.array.device.is_cpu();
 }
 
 Index code_of(const Term& term) {
@@ -41,7 +47,7 @@ Capture::Capture(std::span<const Output> outputs, const Options& options) {
   key_.push_back(none);
   key_.insert(key_.end(), outputs_.begin(), outputs_.end());
   for (const Output& output : outputs) add_target(output.target.get());
-  key_.push_back(bindings_.device.is_cpu() ? none : bindings_.device.ordinal());
+  note_machine(options);
 }
 
 int Capture::add_graph(const Term* root) {
@@ -82,7 +88,7 @@ void Capture::add_entry(const Term* term) {
 
 void Capture::add_input(Entry& entry) {
   const Term& tensor = *entry.term;
-  note_device(tensor);
+  if (!is_host_scalar(tensor)) note_device(tensor);
   if (const PatternPtr& pattern = tensor.array.pattern) {
     const auto [slot, is_new] = slot_for({pattern_leaf, static_cast<Index>(pattern->identity())},
                                          bindings_.patterns.size());
@@ -148,16 +154,40 @@ void Capture::note_device(const Term& tensor) {
   has_device_ = true;
 }
 
+void Capture::note_machine(const Options& options) {
+  const Device device = bindings_.device;
+  machine_ = options.target.empty() ? backend_for(device).machine() : machine_named(options.target);
+  key_.insert(key_.end(), {device.is_cpu() ? none : device.ordinal(), machine_.architecture});
+  if (!machine_.gpu()) return;
+  for (const Term* input : bindings_.inputs)
+    key_.push_back(static_cast<Index>(placement_of(*input)));
+  auto planned = targets_.begin();
+  for (const Term* target : bindings_.targets) {
+    if (target == nullptr) continue;
+    planned->placement = placement_of(*target);
+    key_.push_back(static_cast<Index>(planned++->placement));
+  }
+}
+
+Placement Capture::placement_of(const Term& tensor) const {
+  if (tensor.array.device != bindings_.device) return Placement::host_scalar;
+  const bool aligned = reinterpret_cast<std::uintptr_t>(tensor.array.data) % vendor_alignment == 0;
+  return aligned ? Placement::aligned : Placement::unaligned;
+}
+
 Program Capture::program() const {
   Program program;
+  program.machine = machine_;
   Graph& graph = program.graph;
   // The inputs' patterns come first, so that their ids are their slots.
   for (const PatternPtr& pattern : bindings_.patterns) {
     graph.patterns.input(pattern->rows(), pattern->cols(), size_class(pattern->entries()),
                          pattern->wide());
   }
-  for (const Term* input : bindings_.inputs)
+  for (const Term* input : bindings_.inputs) {
     program.input_layouts.push_back(planned_layout(*input));
+    program.input_placements.push_back(placement_of(*input));
+  }
 
   std::vector<NodeId>& nodes = program.term_nodes;
   for (const Entry& entry : entries_) {

@@ -21,12 +21,13 @@ class Capture {
   explicit Capture(std::span<const Output> outputs, const Options& options);
 
   /// Equal for captures that can share a schedule: structure, shapes, layouts, pattern sharing,
-  /// index widths, size classes and aliasing.
+  /// index widths, size classes, aliasing, the machine, and on a GPU alignment.
   std::string_view key() const {
     return {reinterpret_cast<const char*>(key_.data()), key_.size() * sizeof(Index)};
   }
 
   const Bindings& bindings() const { return bindings_; }
+  const Machine& machine() const { return machine_; }
   Program program() const;
   /// The names and numbers of these expressions, for a program with the same key.
   Labels labels(const Program& program) const;
@@ -52,6 +53,8 @@ class Capture {
   std::pair<int, bool> slot_for(const LeafIdentity& identity, std::size_t next);
   void add_target(const Term* target);
   void note_device(const Term& tensor);
+  void note_machine(const Options& options);
+  Placement placement_of(const Term& tensor) const;
 
   // A small expression is captured without touching the heap.
   std::array<std::byte, 8192> stack_;
@@ -65,6 +68,7 @@ class Capture {
   std::vector<Target> targets_;
   Bindings bindings_;
   bool has_device_ = false;
+  Machine machine_;
 };
 
 }  // namespace dsl::detail

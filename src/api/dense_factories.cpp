@@ -16,17 +16,23 @@
 namespace dsl::detail {
 namespace {
 
+/// Tensors are filled on the host, but only once it is known that their device can be used.
+TermPtr new_host_tensor(const Type& type, Device destination, Contents contents) {
+  backend_for(destination);
+  return new_tensor(type, cpu(), contents);
+}
+
 /// A new tensor whose element number `index` is `element(T{}, index)`.
 template <class Element>
 TermPtr tabulated(const Type& type, Device device, Element element) {
-  TermPtr tensor = new_tensor(type, device, Contents::any);
+  TermPtr tensor = new_host_tensor(type, device, Contents::any);
   const Index count = element_count(type.shape);
   with_element_type(type.dtype, [&]<class T>(T zero) {
     T* data = operand_of(*tensor).as<T>();
     parallel_for_each(count, static_cast<double>(count),
                       [&](Index index) { data[index] = element(zero, index); });
   });
-  return tensor;
+  return moved_to(tensor, device);
 }
 
 /// The elements between a view's lowest and highest address, saturated.
@@ -63,12 +69,12 @@ TermPtr dense_random(const Type& type, std::uint64_t seed, Device device) {
 }
 
 TermPtr dense_identity(const Type& type, Device device) {
-  TermPtr tensor = new_tensor(type, device, Contents::zeros);
+  TermPtr tensor = new_host_tensor(type, device, Contents::zeros);
   const Index n = type.shape.rows;
   with_element_type(type.dtype, [&]<class T>(T) {
     for (Index i = 0; i < n; ++i) operand_of(*tensor).as<T>()[i * n + i] = 1;
   });
-  return tensor;
+  return moved_to(tensor, device);
 }
 
 TermPtr dense_from_rows(const Type& type, const std::vector<Values>& rows) {
@@ -91,7 +97,7 @@ TermPtr dense_view(const Type& type, const void* data, const Layout& layout, boo
   check_extents(type);
   backend_for(device);
   if (!type.shape.empty()) {
-    check_pointer("view", data, size_of(type.dtype));
+    check_pointer("view", data, size_of(type.dtype), device);
     if (reach_of(type.shape, layout) > max_index / 64 || element_count(type.shape) == max_index) {
       throw ShapeError(fmt::format("view: {} with those strides is larger than any memory",
                                    shape_text(type.shape, is_batch(type.kind))));

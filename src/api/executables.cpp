@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "codegen/emit.hpp"
 #include "dsl/errors.hpp"
 #include "planner/pipeline.hpp"
 #include "runtime/diagnostics.hpp"
@@ -34,17 +35,19 @@ Schedule new_schedule(const Capture& capture, Lowering lowering, bool rewrite) {
 }
 
 Executable with_kernels(Schedule schedule, const Backend& backend) {
+  const Program& program = schedule.program;
   std::vector<std::string> sources;
-  for (const StepPlan& step : schedule.steps) {
-    if (step.generated())
-      sources.push_back(backend.emit(step, schedule.program.graph.patterns).text);
+  std::vector<std::size_t> compiled_steps;
+  for (std::size_t index = 0; index < schedule.steps.size(); ++index) {
+    KernelSource source = emit_step(program.machine, schedule.steps[index], program.graph.patterns);
+    if (source.text.empty()) continue;
+    sources.push_back(std::move(source.text));
+    compiled_steps.push_back(index);
   }
   const std::vector<KernelPtr> loaded = backend.load(sources);
-  std::vector<KernelPtr> kernels;
-  kernels.reserve(schedule.steps.size());
-  auto next = loaded.begin();
-  for (const StepPlan& step : schedule.steps)
-    kernels.push_back(step.generated() ? *next++ : nullptr);
+  std::vector<KernelPtr> kernels(schedule.steps.size());
+  for (std::size_t place = 0; place < loaded.size(); ++place)
+    kernels[compiled_steps[place]] = loaded[place];
   return {std::move(schedule), std::move(kernels)};
 }
 
@@ -77,7 +80,7 @@ std::shared_ptr<const Executable> executable_for(const Capture& capture, const O
 std::shared_ptr<const Schedule> schedule_for(const Capture& capture, const Options& options) {
   std::shared_ptr<const Executable> executable = find_cached(capture);
   // With no compiler, what `automatic` runs depends on which kernels the caches have.
-  if (!executable && options.lowering == Lowering::automatic &&
+  if (!executable && options.lowering == Lowering::automatic && !capture.machine().gpu() &&
       !backend_for(capture.bindings().device).has_compiler()) {
     executable = executable_for(capture, options);
   }

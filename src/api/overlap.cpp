@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "api/tensors.hpp"
-#include "runtime/cpu/walks.hpp"
 
 namespace dsl::detail {
 namespace {

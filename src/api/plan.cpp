@@ -6,8 +6,10 @@
 #include "api/executables.hpp"
 #include "api/overlap.hpp"
 #include "api/tensors.hpp"
+#include "codegen/emit.hpp"
 #include "dsl/errors.hpp"
 #include "graph/shapes.hpp"
+#include "runtime/cuda/cuda_backend.hpp"
 #include "runtime/pattern_algebra.hpp"
 
 namespace dsl {
@@ -21,9 +23,10 @@ void check_runs_here(const Options& options) {
   }
 }
 
-/// `built` has the plan's patterns, if it is bound.
-Report report_on(const Schedule& schedule, const Capture& capture,
-                 std::span<const PatternPtr> built = {}, std::span<const double> seconds = {}) {
+Report report_on(const Schedule& schedule, const Capture& capture, const BoundPlan* bound = nullptr,
+                 std::span<const double> seconds = {}) {
+  const std::span<const PatternPtr> built =
+      bound != nullptr ? bound->patterns() : std::span<const PatternPtr>();
   const PatternTable& table = schedule.program.graph.patterns;
   const ShortList<PatternPtr>& inputs = capture.bindings().patterns;
   std::vector<std::optional<PatternSize>> known(table.size());
@@ -31,14 +34,16 @@ Report report_on(const Schedule& schedule, const Capture& capture,
     if (id < inputs.size()) known[id] = inputs[id]->size();
     if (id < built.size() && built[id]) known[id] = built[id]->size();
   }
-  const Backend& backend = backend_for(capture.bindings().device);
+  const Machine& machine = schedule.program.machine;
   std::vector<KernelSource> sources;
   sources.reserve(schedule.steps.size());
-  for (const StepPlan& step : schedule.steps) {
-    sources.push_back(step.generated() ? backend.emit(step, table) : KernelSource{});
-  }
+  for (const StepPlan& step : schedule.steps) sources.push_back(emit_step(machine, step, table));
+  const std::vector<KernelResources> resources = machine.gpu()
+                                                     ? gpu_resources(sources, machine.architecture)
+                                                     : std::vector<KernelResources>(sources.size());
   return make_report({schedule, capture.labels(schedule.program), estimated_sizes(table, known),
-                      sources, seconds});
+                      sources, resources, seconds,
+                      bound != nullptr ? bound->workspace_bytes() : 0});
 }
 
 }  // namespace
@@ -53,7 +58,7 @@ struct CompiledPlan {
   }
 
   Report report(std::span<const double> seconds = {}) const {
-    return report_on(bound.schedule(), Capture(outputs, options), bound.patterns(), seconds);
+    return report_on(bound.schedule(), Capture(outputs, options), &bound, seconds);
   }
 
   Options options;
@@ -114,10 +119,6 @@ Index entry_count(const TermPtr& term) {
 }
 
 Report explain_outputs(const Options& options, std::span<const Output> outputs) {
-  if (!options.target.empty() && options.target != "cpu") {
-    throw Error(fmt::format("explain: the target '{}' is unknown; this build plans for 'cpu'",
-                            options.target));
-  }
   const Capture capture(outputs, options);
   return report_on(*schedule_for(capture, options), capture);
 }

@@ -17,6 +17,16 @@ namespace {
 
 IndexArray indices_of(const IndexList& list) { return IndexArray::borrowed(list.data, list.wide); }
 
+/// Patterns are checked and combined on the host, so a GPU's indices are copied there.
+IndexArray readable_indices(const void* data, Index size, bool wide, Device device) {
+  if (device.is_cpu()) return IndexArray::borrowed(data, wide);
+  MemoryLimit().check(IndexArray::bytes_for(size, wide),
+                      [] { return "the host's copy of a view's indices"; });
+  IndexArray copy(size, wide);
+  backend_for(device).copy_to_host(copy.writable_data(), data, copy.bytes());
+  return copy;
+}
+
 /// Checks the shape and the device, and that the row offsets will fit.
 void check_sparse_type(const Type& type, Device device) {
   check_extents(type);
@@ -76,11 +86,11 @@ struct GroupedEntries {
     for (Index i = 0; i <= rows; ++i) row_offsets.set(i, offsets[i]);
     for (Index entry = 0; entry < kept; ++entry) columns.set(entry, entries[entry].col);
     TermPtr tensor =
-        new_tensor(type, device, Contents::any,
+        new_tensor(type, cpu(), Contents::any,
                    std::make_shared<Pattern>(rows, type.shape.cols, row_offsets, columns));
     T* values = operand_of(*tensor).as<T>();
     for (Index entry = 0; entry < kept; ++entry) values[entry] = entries[entry].value;
-    return tensor;
+    return moved_to(tensor, device);
   }
 
   std::vector<Index> offsets;
@@ -151,14 +161,14 @@ TermPtr sparse_view(const Type& type, const void* offsets, const void* cols, boo
                     const void* values, bool read_only, Device device) {
   check_sparse_type(type, device);
   const Index rows = type.shape.rows, index_size = IndexArray::bytes_for(1, wide);
-  check_pointer("view_csr", offsets, index_size);
-  const IndexArray offset_of = IndexArray::borrowed(offsets, wide),
-                   col_of = IndexArray::borrowed(cols, wide);
+  const auto viewed = [&](const void* data, Index size) {
+    if (size > 0) check_pointer("view_csr", data, index_size, device);
+    return readable_indices(data, size, wide, device);
+  };
+  const IndexArray offset_of = viewed(offsets, rows + 1);
   check_offsets("view_csr", offset_of, rows);
-  if (offset_of[rows] > 0) {
-    check_pointer("view_csr", cols, index_size);
-    check_pointer("view_csr", values, size_of(type.dtype));
-  }
+  const IndexArray col_of = viewed(cols, offset_of[rows]);
+  if (offset_of[rows] > 0) check_pointer("view_csr", values, size_of(type.dtype), device);
   for (Index i = 0; i < rows; ++i) {
     for (Index entry = offset_of[i]; entry < offset_of[i + 1]; ++entry) {
       check_position("view_csr", type.shape, entry, i, col_of[entry]);
@@ -181,21 +191,22 @@ TermPtr sparse_view(const Type& type, const void* offsets, const void* cols, boo
 TermPtr sparse_identity(const Type& type, Device device) {
   check_sparse_type(type, device);
   const Index n = type.shape.rows;
-  TermPtr tensor = new_tensor(type, device, Contents::any,
+  TermPtr tensor = new_tensor(type, cpu(), Contents::any,
                               identity_pattern(n, n, needs_wide_indices(n, n), MemoryLimit()));
   with_element_type(type.dtype,
                     [&]<class T>(T) { std::fill_n(operand_of(*tensor).as<T>(), n, T{1}); });
-  return tensor;
+  return moved_to(tensor, device);
 }
 
 TermPtr sparse_from_nonzeros(const Term& matrix, Device device) {
   const Type type{matrix.type.dtype, Kind::sparse, matrix.type.shape};
   check_sparse_type(type, device);
+  const TermPtr readable = on_host(matrix);
   return with_element_type(type.dtype, [&]<class T>(T) {
     GroupedEntries<T> grouped;
     grouped.offsets.resize(type.shape.rows + 1);
     for (Index i = 0; i < type.shape.rows && !type.shape.empty(); ++i) {
-      const StoredRow<T> row(operand_of(matrix), 0, i);
+      const StoredRow<T> row(operand_of(*readable), 0, i);
       for (Index at = 0; at < row.count; ++at) {
         if (row[at] != 0) grouped.entries.push_back({row.column(at), row[at]});
       }

@@ -28,9 +28,7 @@ std::vector<Index> shown_of(Index count, Index at_each_end) {
 }
 
 std::string number_at(const Term& tensor, Index k, Index i, Index j) {
-  return with_element_type(tensor.type.dtype, [&]<class T>(T) {
-    return fmt::format("{:.6g}", operand_of(tensor).as<T>()[tensor.array.layout.at(k, i, j)]);
-  });
+  return fmt::format("{:.6g}", stored_element(tensor, k, i, j));
 }
 
 std::string dense_lines(const Term& tensor, Index k) {

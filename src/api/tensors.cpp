@@ -11,6 +11,7 @@
 #include "graph/views.hpp"
 #include "runtime/cpu/walks.hpp"
 #include "runtime/memory_limit.hpp"
+#include "runtime/pattern_algebra.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -40,8 +41,10 @@ TermPtr new_tensor(const Type& type, Device device, Contents contents, PatternPt
   const Backend& backend = backend_for(device);
   const Shape stored = pattern ? Shape{type.shape.batch, pattern->entries(), 1} : type.shape;
   const Index bytes = saturating_product(element_count(stored), size_of(type.dtype));
-  // Untouched zeros take no memory, so only the machine's size limits them.
-  MemoryLimit(contents == Contents::zeros ? std::optional(machine_memory()) : std::nullopt)
+  // The host's untouched zeros take no memory, so only the machine's size limits them.
+  const bool untouched = contents == Contents::zeros && device.is_cpu();
+  MemoryLimit(untouched ? std::optional(machine_memory()) : std::nullopt)
+      .on(backend)
       .check(bytes, [&] {
         return fmt::format("a {} tensor of {}", name_of(type.dtype),
                            shape_text(type.shape, is_batch(type.kind)));
@@ -56,12 +59,13 @@ BoundOperand operand_of(const Term& tensor) {
   return {array.data, tensor.type.dtype, tensor.type.shape, array.layout, array.pattern.get()};
 }
 
-void check_pointer(std::string_view call, const void* data, Index element_size) {
+void check_pointer(std::string_view call, const void* data, Index element_size, Device device) {
   if (data == nullptr) throw Error(fmt::format("{}: a pointer is null", call));
   if (reinterpret_cast<std::uintptr_t>(data) % element_size != 0) {
     throw Error(
         fmt::format("{}: the pointer {} is not aligned to {} bytes", call, data, element_size));
   }
+  backend_for(device).check_address(call, data);
 }
 
 void check_writable(const Term& tensor) {
@@ -83,33 +87,67 @@ TermPtr part_of(const Term& tensor, const Operation& operation, Kind kind) {
 }
 
 TermPtr moved_to(const TermPtr& tensor, Device device) {
-  backend_for(device);  // the CPU is the only device that gets past this
-  return tensor;
+  const Device home = tensor->array.device;
+  if (home == device) return tensor;
+  if (home.is_cuda() && device.is_cuda()) return moved_to(moved_to(tensor, cpu()), device);
+
+  const PatternPtr& pattern = tensor->array.pattern;
+  const TermPtr copy =
+      new_tensor(tensor->type, device, Contents::any, pattern ? owning(pattern) : nullptr);
+  const Shape stored = stored_shape(operand_of(*tensor));
+  const bool contiguous = stored.empty() || broadcasting(stored, tensor->array.layout) ==
+                                                broadcasting(stored, row_major(stored));
+  const TermPtr source = contiguous ? tensor : evaluate(tensor);
+  const Index bytes = element_count(stored) * size_of(tensor->type.dtype);
+  if (device.is_cpu()) {
+    backend_for(home).copy_to_host(copy->array.data, source->array.data, bytes);
+  } else {
+    backend_for(device).copy_from_host(copy->array.data, source->array.data, bytes);
+  }
+  return with_name(*copy, tensor->name);
 }
+
+TermPtr on_host(const Term& tensor) { return moved_to(std::make_shared<Term>(tensor), cpu()); }
+
+double stored_element(const Term& tensor, Index k, Index i, Index j) {
+  return with_element_type(tensor.type.dtype, [&]<class T>(T value) -> double {
+    const T* address = operand_of(tensor).as<T>() + tensor.array.layout.at(k, i, j);
+    backend_for(tensor.array.device).copy_to_host(&value, address, sizeof(T));
+    return value;
+  });
+}
+
+double scalar_value(const Term& scalar) { return stored_element(scalar, 0, 0, 0); }
 
 void set_scalar(const Term& scalar, double value) {
   check_writable(scalar);
-  with_element_type(scalar.type.dtype,
-                    [&]<class T>(T) { *operand_of(scalar).as<T>() = static_cast<T>(value); });
+  with_element_type(scalar.type.dtype, [&]<class T>(T) {
+    const auto rounded = static_cast<T>(value);
+    backend_for(scalar.array.device).copy_from_host(scalar.array.data, &rounded, sizeof(T));
+  });
 }
 
 void* element_address(const Term& tensor, Index k, Index i, Index j) {
   check_position(tensor, k, i, j);
+  if (!tensor.array.device.is_cpu()) {
+    throw DeviceError(
+        fmt::format("{} is on {}, so its elements have no references; use .to(dsl::cpu())",
+                    name_or(tensor, "the tensor"), to_string(tensor.array.device)));
+  }
   return tensor.array.data + tensor.array.layout.at(k, i, j) * size_of(tensor.type.dtype);
 }
 
 double sparse_element(const Term& tensor, Index k, Index i, Index j) {
   check_position(tensor, k, i, j);
   const Index entry = tensor.array.pattern->find(i, j);
-  return with_element_type(tensor.type.dtype, [&]<class T>(T) -> double {
-    return entry < 0 ? 0 : operand_of(tensor).as<T>()[tensor.array.layout.at(k, entry, 0)];
-  });
+  return entry < 0 ? 0 : stored_element(tensor, k, entry, 0);
 }
 
 void copy_entries(const Term& tensor, Index* rows, Index* cols, void* values) {
+  const TermPtr readable = on_host(tensor);
   with_element_type(tensor.type.dtype, [&]<class T>(T) {
     for (Index i = 0; i < tensor.type.shape.rows; ++i) {
-      const StoredRow<T> row(operand_of(tensor), 0, i);
+      const StoredRow<T> row(operand_of(*readable), 0, i);
       for (Index at = 0, entry = row.first_entry; at < row.count; ++at, ++entry) {
         rows[entry] = i;
         cols[entry] = row.column(at);
@@ -124,7 +162,8 @@ std::vector<Index> argmax_of_rows(const Term& tensor) {
   MemoryLimit().check(saturating_product(shape.rows, sizeof(Index)), [] { return "row_argmax"; });
   std::vector<Index> columns(shape.rows, -1);
   if (shape.empty()) return columns;
-  const BoundOperand operand = operand_of(tensor);
+  const TermPtr readable = on_host(tensor);
+  const BoundOperand operand = operand_of(*readable);
   with_element_type(tensor.type.dtype, [&]<class T>(T) {
     for_each_row(shape, work_in(operand), [&](Index, Index i) {
       const StoredRow<T> row(operand, 0, i);

@@ -17,8 +17,14 @@ TermPtr new_tensor(const Type& type, Device device, Contents contents,
 /// The tensor as kernels see it.
 BoundOperand operand_of(const Term& tensor);
 
-/// Throws `Error` unless elements can be read at `data`.
-void check_pointer(std::string_view call, const void* data, Index element_size);
+/// Throws `Error` unless the device can read elements at `data`.
+void check_pointer(std::string_view call, const void* data, Index element_size, Device device);
+
+/// A stored element, from any device.
+double stored_element(const Term& tensor, Index k, Index i, Index j);
+
+/// The tensor if it is on the host, else a copy there.
+TermPtr on_host(const Term& tensor);
 
 /// Its name, or else `otherwise`.
 inline std::string_view name_or(const Term& term, std::string_view otherwise) {

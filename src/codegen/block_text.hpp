@@ -1,4 +1,4 @@
-// The text of blocks/*.hpp, embedded at build time without their includes.
+// The text of the files in blocks/, embedded at build time without their includes.
 #pragma once
 
 #include <string_view>
@@ -11,5 +11,9 @@ extern const std::string_view combiners;
 extern const std::string_view lanes;
 extern const std::string_view reductions;
 extern const std::string_view products;
+extern const std::string_view gpu_abi;
+extern const std::string_view gpu_group;
+extern const std::string_view gpu_sweep;
+extern const std::string_view gpu_built_in;
 
 }  // namespace dsl::detail::block_text

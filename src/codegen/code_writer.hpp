@@ -29,6 +29,12 @@ class CodeWriter {
     line("}}{}", after);
   }
 
+  /// Closes a block and opens the next, as in `} else {`.
+  void reopen(std::string_view between) {
+    close(fmt::format(" {} {{", between));
+    ++depth_;
+  }
+
   void blank() { text_ += '\n'; }
   const std::string& text() const { return text_; }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graph/graph.hpp"
+#include "graph/machine.hpp"
 
 namespace dsl::detail {
 
@@ -18,11 +19,14 @@ struct Alias {
 struct Target {
   Layout layout;
   std::vector<Alias> aliases;
+  Placement placement = Placement::aligned;
 };
 
 struct Program {
   Graph graph;
+  Machine machine;
   std::vector<Layout> input_layouts;
+  std::vector<Placement> input_placements;
   std::vector<NodeId> term_nodes;  ///< the node of each term that the user wrote, for their names
   std::vector<NodeId> outputs;
   std::vector<std::optional<Target>> targets;  ///< one for each output

@@ -2,13 +2,31 @@
 #pragma once
 
 #include <cstddef>
+#include <initializer_list>
 #include <string>
+#include <string_view>
 
 namespace dsl::detail {
 
 struct KernelSource {
   std::string text;           ///< the whole translation unit
   std::size_t kernel_at = 0;  ///< where the building blocks end
+};
+
+inline KernelSource kernel_source(std::initializer_list<std::string_view> blocks,
+                                  std::string_view kernel) {
+  KernelSource source;
+  for (const std::string_view block : blocks) source.text += block;
+  source.kernel_at = source.text.size();
+  source.text += kernel;
+  return source;
+}
+
+/// What a GPU's assembler says of a source: the most that any of its kernels uses.
+struct KernelResources {
+  int registers = 0;
+  int spill_bytes = 0;
+  int shared_bytes = 0;
 };
 
 }  // namespace dsl::detail

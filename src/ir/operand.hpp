@@ -4,6 +4,7 @@
 #include <compare>
 #include <cstdint>
 
+#include "graph/machine.hpp"
 #include "graph/pattern_table.hpp"
 
 namespace dsl::detail {
@@ -48,6 +49,8 @@ struct Operand {
   PatternId pattern = no_pattern;
   Layout layout;
   int index_map = none;
+  bool aligned = true;   ///< on a GPU: its buffer starts at a multiple of `vendor_alignment`
+  bool on_host = false;  ///< on a GPU: one number that the host passes by value
 
   // A sparse buffer holds one plane of values for each matrix. Its entry count is known only
   // when the plan is bound, so the offset and batch stride are completed then.

@@ -16,11 +16,16 @@ enum class Routine : std::uint8_t {
   built_in,  ///< a precompiled kernel for one operation
   gemm,
   gemv,
+  cublas_gemm,
+  cusparse_sddmm,
+  cusparse_spmm,
+  cusparse_spmv,
 };
 
 struct StepPlan {
   std::string name;
   Routine routine = Routine::built_in;
+  std::string_view why;       ///< this routine and not another
   std::vector<NodeId> nodes;  ///< what it computes, for reports
 
   /// All that it touches. For one operation: the node's operands, then its result.

@@ -130,7 +130,9 @@ struct Domain {
   PatternId pattern = no_pattern;
   Index batch = 1;
   Index rows = 0;
-  Index cols = 0;  ///< of a grid
+  Index cols = 0;          ///< of a grid
+  bool flat = false;       ///< the one row stands for all elements, and is reduced only into totals
+  bool full_rows = false;  ///< the pattern's rows typically fill a warp
 };
 
 struct Sweep {

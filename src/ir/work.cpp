@@ -25,6 +25,11 @@ GridWork grid_work(const Sweep& sweep, Index entries) {
   return work;
 }
 
+WorkCounts work_counts(const Sweep& sweep, const PatternSize& pattern) {
+  if (sweep.domain.entries == Domain::Entries::pattern) return pattern.work;
+  return grid_work(sweep, pattern.entries).counts;
+}
+
 PartialCounts partial_counts(const Sweep& sweep, const WorkCounts& counts) {
   const auto numbers = [&](Index records, const std::vector<Partial>& partials) {
     return saturating_product(saturating_product(records, record_width(partials)),

@@ -10,6 +10,9 @@ namespace dsl::detail {
 inline constexpr Index pattern_piece_length = 2048;
 inline constexpr Index grid_piece_length = 8192;
 
+/// A GPU gives a piece to a few threads, and waits for the last of them, so its pieces are shorter.
+inline constexpr Index gpu_piece_length = 512;
+
 /// A tile of a pattern takes rows until they and their entries number this many.
 inline constexpr Index pattern_tile_weight = 1024;
 
@@ -24,6 +27,7 @@ struct WorkCounts {
 struct PatternSize {
   Index entries = 0;
   WorkCounts work;
+  WorkCounts gpu_work;  ///< there each whole row is a tile
 };
 
 /// The work items of a sweep that follows no pattern's rows.
@@ -36,6 +40,9 @@ struct GridWork {
 
 /// `entries` is the pattern's count, for a sweep over its values.
 GridWork grid_work(const Sweep& sweep, Index entries);
+
+/// `pattern` is the domain's, if it has one.
+WorkCounts work_counts(const Sweep& sweep, const PatternSize& pattern);
 
 /// The numbers that a sweep's partial results take.
 struct PartialCounts {

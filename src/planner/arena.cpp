@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "graph/op_table.hpp"
 #include "graph/shapes.hpp"
+#include "ir/gpu_work.hpp"
 #include "planner/cost.hpp"
 
 namespace dsl::detail {
@@ -13,6 +15,21 @@ constexpr Index cache_line = 64;
 
 Index whole_lines(Index bytes) {
   return saturating_product(ceil_div(bytes, cache_line), cache_line);
+}
+
+/// The bytes of a step's partial results.
+Index workspace_of(const Machine& machine, const StepPlan& step,
+                   std::span<const PatternSize> patterns) {
+  if (!step.generated())
+    return machine.gpu() && is_total(step.operation.op) ? most_total_blocks * size_of(DType::f64)
+                                                        : 0;
+  const PatternId domain = step.sweep.domain.pattern;
+  const PatternSize size = domain == no_pattern ? PatternSize{} : patterns[domain];
+  const PartialCounts partials = machine.gpu()
+                                     ? gpu_work(step.sweep, size).partials
+                                     : partial_counts(step.sweep, work_counts(step.sweep, size));
+  return saturating_product(saturating_sum(partials.of_pieces, partials.of_tiles),
+                            size_of(step.sweep.dtype));
 }
 
 }  // namespace
@@ -70,7 +87,9 @@ std::vector<PatternSize> estimated_sizes(const PatternTable& table,
     const double estimate = table.estimate(formula, entries_of(formula.a), entries_of(formula.b));
     const auto entries = static_cast<Index>(std::min(estimate, 0x1p62));
     const PatternSize guess{
-        entries, {.tiles = ceil_div(saturating_sum(entries, formula.rows), pattern_tile_weight)}};
+        entries,
+        {.tiles = ceil_div(saturating_sum(entries, formula.rows), pattern_tile_weight)},
+        {.tiles = formula.rows}};
     sizes.push_back(known[id].value_or(guess));
   }
   return sizes;
@@ -81,13 +100,6 @@ Index buffer_bytes(const Buffer& buffer, std::span<const PatternSize> patterns) 
                            ? buffer.shape
                            : Shape{buffer.shape.batch, patterns[buffer.pattern].entries, 1};
   return saturating_product(element_count(values), size_of(buffer.dtype));
-}
-
-WorkCounts work_counts(const Sweep& sweep, std::span<const PatternSize> patterns) {
-  const Domain& domain = sweep.domain;
-  if (domain.entries == Domain::Entries::pattern) return patterns[domain.pattern].work;
-  return grid_work(sweep, domain.pattern == no_pattern ? 0 : patterns[domain.pattern].entries)
-      .counts;
 }
 
 MemoryNeeds memory_needs(const Schedule& schedule, std::span<const PatternSize> patterns) {
@@ -107,12 +119,8 @@ MemoryNeeds memory_needs(const Schedule& schedule, std::span<const PatternSize> 
       }
       written = saturating_sum(written, bytes);
     }
-    if (step.generated()) {
-      const PartialCounts partials = partial_counts(step.sweep, work_counts(step.sweep, patterns));
-      const Index bytes = saturating_product(saturating_sum(partials.of_pieces, partials.of_tiles),
-                                             size_of(step.sweep.dtype));
-      needs.slots.back() = std::max(needs.slots.back(), whole_lines(bytes));
-    }
+    needs.slots.back() = std::max(
+        needs.slots.back(), whole_lines(workspace_of(schedule.program.machine, step, patterns)));
     if (written > most_written) {
       most_written = written;
       needs.hungriest = &step;

@@ -24,7 +24,7 @@ struct MemoryNeeds {
 };
 
 Index buffer_bytes(const Buffer& buffer, std::span<const PatternSize> patterns);
-WorkCounts work_counts(const Sweep& sweep, std::span<const PatternSize> patterns);
+
 MemoryNeeds memory_needs(const Schedule& schedule, std::span<const PatternSize> patterns);
 
 }  // namespace dsl::detail

@@ -24,6 +24,7 @@ Homes::Homes(const Program& program, std::span<const NodeId> roots, const std::v
     const std::optional<Target>& target = program.targets[index];
     final_outputs_.push_back(add_buffer(Buffer::Role::output, static_cast<int>(index), output,
                                         target ? &target->layout : nullptr));
+    final_outputs_.back().aligned = !target || target->placement == Placement::aligned;
     computed_outputs_.push_back(staged[index] ? add_buffer(Buffer::Role::temporary, none, output)
                                               : final_outputs_.back());
     const auto [id, transposed] = placements[index];
@@ -38,6 +39,12 @@ Homes::Homes(const Program& program, std::span<const NodeId> roots, const std::v
       operands_[id] = viewed(node);
     } else if (is_leaf(node.op())) {
       operands_[id] = leaf(node);
+      if (!program.machine.gpu()) continue;
+      const Placement placement = node.op() == Op::input
+                                      ? program.input_placements[buffers.back().slot]
+                                      : Placement::host_scalar;
+      operands_[id].aligned = placement == Placement::aligned;
+      operands_[id].on_host = placement == Placement::host_scalar;
     } else if (stored[id] && operands_[id].buffer == none) {
       operands_[id] = add_buffer(Buffer::Role::temporary, none, node);
     }

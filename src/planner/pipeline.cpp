@@ -51,7 +51,7 @@ double work_of(const Graph& graph, std::span<const NodeId> outputs) {
 }
 
 void choose_lowering(Schedule& schedule, Lowering asked) {
-  schedule.lowering = asked;
+  schedule.asked = schedule.lowering = asked;
   if (asked != Lowering::automatic) return;
   const bool small = work_of(schedule.program.graph, schedule.rewritten) < compiling_pays_from_work;
   schedule.lowering = small ? Lowering::library : Lowering::jit;

@@ -22,6 +22,7 @@ struct Schedule {
   std::vector<bool> used_patterns;  ///< those that a step or an output needs built
   int arena_slots = 0;
 
+  Lowering asked = Lowering::library;
   Lowering lowering = Lowering::library;  ///< never `automatic`
   std::string_view reason;                ///< why, if the planner chose it
 };

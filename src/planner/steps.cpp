@@ -4,24 +4,17 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <limits>
 
 #include "graph/op_table.hpp"
-#include "graph/shapes.hpp"
 #include "graph/views.hpp"
 #include "planner/fusion.hpp"
 #include "planner/hazards.hpp"
 #include "planner/homes.hpp"
+#include "planner/routines.hpp"
 #include "planner/sweep_builder.hpp"
 
 namespace dsl::detail {
 namespace {
-
-/// Below this many multiply-adds, calling BLAS costs more than it saves.
-constexpr Index blas_pays_from_terms = 2048;
-
-/// gemv may add its terms one after another, where gemm sums them in blocks.
-constexpr Index longest_gemv_sum = 16384;
 
 /// Chooses the node that writes each output. A copy is added where no computed node can.
 std::vector<OutputPlacement> place_outputs(Schedule& schedule) {
@@ -76,23 +69,6 @@ std::string sweep_name(const Graph& graph, const Group& group) {
   return stages.empty() ? "elementwise" : fmt::format("{}", fmt::join(stages, "+"));
 }
 
-Routine product_routine(const std::vector<Operand>& operands) {
-  const Shape &a = operands[0].shape, &result = operands[2].shape;
-  const auto fits = [](const Operand& operand) {
-    const Index largest =
-        std::max({operand.shape.rows, operand.shape.cols, operand.layout.row, operand.layout.col});
-    return suits_blas(operand.shape, operand.layout) && largest <= std::numeric_limits<int>::max();
-  };
-  // BLAS sums a dot product in one run, which loses digits when it is long.
-  const bool is_dot = result.rows == 1 && result.cols == 1;
-  if (is_dot || element_count({a.cols, result.rows, result.cols}) < blas_pays_from_terms ||
-      !std::ranges::all_of(operands, fits)) {
-    return Routine::built_in;
-  }
-  const bool thin = result.rows == 1 || result.cols == 1;
-  return thin && a.cols <= longest_gemv_sum ? Routine::gemv : Routine::gemm;
-}
-
 StepPlan single_operation(const Graph& graph, NodeId id, Homes& homes) {
   const Node& node = graph[id];
   StepPlan step;
@@ -103,17 +79,31 @@ StepPlan single_operation(const Graph& graph, NodeId id, Homes& homes) {
   if (node.op() == Op::realign) step.operands = {homes.realigned_source(node)};
   step.written = {static_cast<int>(step.operands.size())};
   step.operands.push_back(homes.destination(id));
-  if (node.op() == Op::product) step.routine = product_routine(step.operands);
-  if (step.routine != Routine::built_in) {
-    step.name = fmt::format("{}{}", node.dtype == DType::f32 ? 's' : 'd',
-                            step.routine == Routine::gemm ? "gemm" : "gemv");
+  return step;
+}
+
+StepPlan step_for(const Schedule& schedule, const Fusion& fusion, const Group& group,
+                  Homes& homes) {
+  const Graph& graph = schedule.program.graph;
+  const NodeList& operands = graph[group.nodes.front()].operands;
+  const bool alone = group.nodes.size() == 1 &&
+                     std::ranges::none_of(operands, [&](NodeId id) { return fusion.cheap[id]; });
+  if (!group.is_sweep || (alone && prefers_vendor(schedule, graph[group.nodes.front()]))) {
+    StepPlan step = single_operation(graph, group.nodes.front(), homes);
+    choose_routine(schedule, step);
+    if (!group.is_sweep || step.routine != Routine::built_in) return step;
   }
+  StepPlan step = build_sweep(graph, fusion, group, homes);
+  step.name = sweep_name(graph, group);
+  step.why = step.nodes.size() > 1 ? "fusing its operations saves launches and memory traffic"
+                                   : "its width is compiled in, and its results repeat exactly";
   return step;
 }
 
 StepPlan staged_copy(const Operand& from, const Operand& to) {
   StepPlan step;
   step.name = "copy";
+  step.why = "the target overlaps an operand, so it is written last";
   step.operation = {Op::map};
   step.operands = {from, to};
   step.written = {1};
@@ -148,9 +138,7 @@ void plan_steps(Schedule& schedule) {
     Homes homes(schedule.program, roots, fusion.stored, placements, staged);
     schedule.steps.clear();
     for (const Group& group : fusion.groups) {
-      schedule.steps.push_back(group.is_sweep ? build_sweep(graph, fusion, group, homes)
-                                              : single_operation(graph, group.nodes[0], homes));
-      if (group.is_sweep) schedule.steps.back().name = sweep_name(graph, group);
+      schedule.steps.push_back(step_for(schedule, fusion, group, homes));
     }
     for (std::size_t index = 0; index < staged.size(); ++index) {
       if (!staged[index]) continue;

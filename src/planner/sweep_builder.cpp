@@ -50,7 +50,10 @@ class SweepBuilder {
     step_.routine = Routine::sweep;
     step_.nodes = group.nodes;
     step_.sweep.dtype = graph[group.nodes.front()].dtype;
-    step_.sweep.domain = group.domain;
+    Domain& domain = step_.sweep.domain = group.domain;
+    domain.full_rows =
+        domain.pattern != no_pattern &&
+        graph.patterns.stats(domain.pattern).entries >= 32 * static_cast<double>(domain.rows);
   }
 
   std::optional<StepPlan> build() {
@@ -92,12 +95,12 @@ class SweepBuilder {
     Domain& domain = step_.sweep.domain;
     const bool with_batch = flatness_ == Flatness::with_batch;
     if (flat_node_->sparse()) {
-      domain = {Domain::Entries::values, flat_node_->pattern, domain.batch, 1};
+      domain = {Domain::Entries::values, flat_node_->pattern, domain.batch, 1, 0, true};
       return !with_batch;
     }
     const Index length =
         element_count({with_batch ? domain.batch : 1, domain.rows, flat_node_->shape.cols});
-    domain = {Domain::Entries::grid, no_pattern, with_batch ? 1 : domain.batch, 1, length};
+    domain = {Domain::Entries::grid, no_pattern, with_batch ? 1 : domain.batch, 1, length, true};
     return true;
   }
 

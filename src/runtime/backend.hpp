@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "dsl/device.hpp"
@@ -22,6 +23,8 @@ struct BoundOperand {
   Layout layout;  ///< its offset is 0, except for positions
   const Pattern* pattern = nullptr;
   const IndexArray* index_map = nullptr;
+  bool on_host = false;  ///< on a GPU: `data` is one value in the host's memory
+  bool is_key = false;   ///< it holds a random key, whatever its `dtype`
 
   template <class T>
   T* as() const {
@@ -29,7 +32,13 @@ struct BoundOperand {
   }
 };
 
-/// A loaded, generated kernel.
+/// The shape of what an operand stores: a sparse one is a column of values for each matrix.
+inline Shape stored_shape(const BoundOperand& operand) {
+  if (operand.pattern == nullptr) return operand.shape;
+  return {operand.shape.batch, operand.pattern->entries(), 1};
+}
+
+/// A kernel that was compiled at run time, and is loaded.
 class Kernel {
  public:
   virtual ~Kernel() = default;
@@ -41,7 +50,7 @@ using KernelPtr = std::shared_ptr<const Kernel>;
 struct StepContext {
   const StepPlan& step;
   std::span<const BoundOperand> operands;
-  const Kernel* kernel = nullptr;    ///< of a sweep
+  const Kernel* kernel = nullptr;    ///< if the step has a source
   const Pattern* pattern = nullptr;  ///< of a sweep's domain
   std::byte* workspace = nullptr;
 };
@@ -50,15 +59,30 @@ struct StepContext {
 class BoundStep {
  public:
   virtual ~BoundStep() = default;
+  /// On a GPU this only starts the work.
   virtual void run() = 0;
+  /// What a vendor's routine asked for, which lies outside the arena.
+  virtual Index workspace_bytes() const { return 0; }
 };
 
 class Backend {
  public:
   virtual ~Backend() = default;
 
+  virtual Machine machine() const = 0;
+
+  virtual Index free_memory() const = 0;
   virtual std::shared_ptr<void> allocate(Index bytes, Contents contents) const = 0;
-  virtual KernelSource emit(const StepPlan& step, const PatternTable& patterns) const = 0;
+  /// Throws `DeviceError` if it can tell that the memory is not this device's.
+  virtual void check_address(std::string_view call, const void* data) const = 0;
+  // Both copies come after all earlier work, and are complete when they return.
+  virtual void copy_from_host(void* to, const void* from, Index bytes) const = 0;
+  virtual void copy_to_host(void* to, const void* from, Index bytes) const = 0;
+
+  /// Waits for the steps started so far.
+  virtual void wait() const = 0;
+  virtual bool waits_after_each_step() const = 0;
+
   virtual bool has_compiler() const = 0;
   /// One kernel for each source, from a cache or the compiler. Throws `CompileError`.
   virtual std::vector<KernelPtr> load(std::span<const std::string> sources) const = 0;

@@ -13,18 +13,32 @@
 #include "runtime/sanitizers.hpp"
 
 namespace dsl::detail {
+namespace {
+
+template <class Work>
+void naming_failures(std::size_t index, const StepPlan& step, Work work) {
+  try {
+    work();
+  } catch (const DeviceError& error) {
+    throw DeviceError(fmt::format("step {} ({}): {}", index + 1, step.name, error.what()));
+  }
+}
+
+}  // namespace
 
 BoundPlan::BoundPlan(std::shared_ptr<const Executable> executable, const Bindings& bindings,
                      const MemoryLimit& limit)
     : executable_(std::move(executable)),
       backend_(backend_for(bindings.device)),
+      waits_after_each_step_(backend_.waits_after_each_step()),
       results_(bindings.targets.size()),
       cells_(schedule().buffers.size()) {
   build_structure(bindings, limit);
   check_sparse_targets(bindings);
 
   const MemoryNeeds needs = memory_needs(schedule(), sizes_);
-  limit.check(saturating_sum(needs.arena, needs.results), [&] {
+  const Index planned_bytes = saturating_sum(needs.arena, needs.results);
+  limit.on(backend_).check(planned_bytes, [&] {
     const StepPlan& step = *needs.hungriest;
     return fmt::format("the plan, whose largest step is '{}' ({}),", step.name,
                        shape_text(step.operands[step.written.front()].shape));
@@ -51,18 +65,29 @@ BoundPlan::BoundPlan(std::shared_ptr<const Executable> executable, const Binding
       operands_.push_back(bound(operand, {memory.data(), memory.size()}));
     }
     const PatternId domain = step.sweep.domain.pattern;
-    steps_.push_back(backend_.bind(
-        {step, std::span(operands_).last(step.operands.size()), executable_->kernels[index].get(),
-         domain == no_pattern ? nullptr : patterns_[domain].get(), slots.back()}));
+    naming_failures(index, step, [&] {
+      steps_.push_back(backend_.bind(
+          {step, std::span(operands_).last(step.operands.size()), executable_->kernels[index].get(),
+           domain == no_pattern ? nullptr : patterns_[domain].get(), slots.back()}));
+    });
+    workspace_bytes_ += steps_.back()->workspace_bytes();
+    if (!limit.is_chosen()) continue;
+    limit.check(planned_bytes + workspace_bytes_,
+                [&] { return fmt::format("the plan, with the workspace of '{}',", step.name); });
   }
 }
 
 void BoundPlan::run(std::vector<double>* seconds) {
   using Clock = std::chrono::steady_clock;
+  const bool waits = seconds != nullptr || waits_after_each_step_;
+  if (waits) backend_.wait();
   advance_streams();
-  for (const std::unique_ptr<BoundStep>& step : steps_) {
+  for (std::size_t index = 0; index < steps_.size(); ++index) {
     const Clock::time_point start = seconds != nullptr ? Clock::now() : Clock::time_point{};
-    step->run();
+    naming_failures(index, schedule().steps[index], [&] {
+      steps_[index]->run();
+      if (waits) backend_.wait();
+    });
     if (seconds != nullptr) {
       seconds->push_back(std::chrono::duration<double>(Clock::now() - start).count());
     }
@@ -153,6 +178,8 @@ BoundOperand BoundPlan::bound(const Operand& operand, std::span<std::byte*> memo
   if (operand.pattern != no_pattern) result.pattern = patterns_[operand.pattern].get();
   if (operand.index_map != none) result.index_map = index_maps_[operand.index_map].get();
   if (operand.buffer == none) return result;
+  result.on_host = operand.on_host;
+  result.is_key = schedule().buffers[operand.buffer].role == Buffer::Role::random_key;
   if (operand.in_planes) {
     const Index entries = sizes_[operand.pattern].entries;
     result.layout.offset = operand.first_plane * entries;

@@ -18,7 +18,7 @@ using ShortList = boost::container::small_vector<T, 8>;
 /// A schedule with its kernels. It holds no tensor, so it can be cached.
 struct Executable {
   Schedule schedule;
-  std::vector<KernelPtr> kernels;  ///< for each step; null unless it is generated
+  std::vector<KernelPtr> kernels;  ///< for each step; null unless it has a source
 };
 
 /// What fills a program's slots. The terms must outlive a plan that is bound to them.
@@ -42,6 +42,8 @@ class BoundPlan {
   const Schedule& schedule() const { return executable_->schedule; }
   /// By id; null for those that the plan does not use.
   std::span<const PatternPtr> patterns() const { return patterns_; }
+  /// What vendors' routines asked for, besides the arena.
+  Index workspace_bytes() const { return workspace_bytes_; }
   /// Hands over the new storage of an output that has no target.
   Array take_result(std::size_t output) { return std::move(results_[output]); }
 
@@ -73,6 +75,8 @@ class BoundPlan {
 
   std::shared_ptr<const Executable> executable_;
   const Backend& backend_;
+  bool waits_after_each_step_;
+  Index workspace_bytes_ = 0;
   std::vector<PatternPtr> patterns_;
   std::vector<PatternSize> sizes_;
   std::vector<std::shared_ptr<const IndexArray>> index_maps_;

@@ -21,9 +21,13 @@ std::string environment(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+bool is_switched_on(const char* name) {
+  const std::string setting = environment(name);
+  return !setting.empty() && setting != "0";
+}
+
 void log_line(std::string_view text) {
-  const std::string setting = environment("SPARSEFUSE_LOG");
-  if (!setting.empty() && setting != "0") print_line(text);
+  if (is_switched_on("SPARSEFUSE_LOG")) print_line(text);
 }
 
 void warn_once(std::string_view text) {

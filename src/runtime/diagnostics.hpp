@@ -20,6 +20,9 @@ extern constinit Counters counters;
 /// An environment variable's value, or "" if it is not set.
 std::string environment(const char* name);
 
+/// Whether an environment variable is set to anything but "" or "0".
+bool is_switched_on(const char* name);
+
 /// Writes a line to standard error if `SPARSEFUSE_LOG` asks for it.
 void log_line(std::string_view text);
 

@@ -97,19 +97,27 @@ DiskCache::DiskCache(fs::path folder, std::uintmax_t capacity) : capacity_(capac
   }
 }
 
+fs::path DiskCache::entry_path(std::string_view key) const {
+  return folder_ / fmt::format("{}{}", key, entry_extension);
+}
+
 std::optional<fs::path> DiskCache::find(std::string_view key) const {
-  fs::path path = folder_ / fmt::format("{}{}", key, entry_extension);
+  return read(key) ? std::optional(entry_path(key)) : std::nullopt;
+}
+
+std::optional<std::string> DiskCache::read(std::string_view key) const {
+  const fs::path path = entry_path(key);
   if (folder_.empty() || !is_private(path)) return {};
-  const std::string entry = read_file(path).value_or("");
+  std::string entry = read_file(path).value_or("");
   const std::size_t size = entry.size() - std::min(entry.size(), seal_of(key, "").size());
   if (!entry.ends_with(seal_of(key, std::string_view(entry).substr(0, size)))) return {};
   utimensat(AT_FDCWD, path.c_str(), nullptr, 0);  // eviction goes by this time
-  return path;
+  entry.resize(size);
+  return entry;
 }
 
 void DiskCache::store(std::string_view key, std::string_view bytes) const {
-  publish(folder_ / fmt::format("{}{}", key, entry_extension),
-          std::string(bytes) + seal_of(key, bytes));
+  publish(entry_path(key), std::string(bytes) + seal_of(key, bytes));
 }
 
 void DiskCache::publish(const fs::path& path, std::string_view bytes) const {

@@ -26,6 +26,8 @@ class DiskCache {
 
   /// The file of an intact entry: the bytes that were stored, then a seal.
   std::optional<std::filesystem::path> find(std::string_view key) const;
+  /// The bytes that were stored, if the entry is intact.
+  std::optional<std::string> read(std::string_view key) const;
   /// Publishes an entry atomically, or warns that it cannot.
   void store(std::string_view key, std::string_view bytes) const;
   /// Removes the entries used longest ago, down to the capacity.
@@ -39,6 +41,7 @@ class DiskCache {
   const std::filesystem::path& folder() const { return folder_; }
 
  private:
+  std::filesystem::path entry_path(std::string_view key) const;
   void publish(const std::filesystem::path& path, std::string_view bytes) const;
 
   std::filesystem::path folder_;

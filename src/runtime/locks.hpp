@@ -7,7 +7,19 @@
 namespace dsl::detail {
 
 /// A thread that holds one may only take those after it.
-enum class Lock : std::uint8_t { compiler, blas, plans, kernels, patterns, pool, count };
+enum class Lock : std::uint8_t {
+  compiler,
+  blas,
+  plans,
+  kernels,
+  patterns,
+  gpu_handles,
+  gpus,
+  libraries,
+  releases,
+  pool,
+  count
+};
 
 [[nodiscard]] std::unique_lock<std::mutex> hold(Lock lock);
 

@@ -10,6 +10,7 @@
 #include "dsl/errors.hpp"
 #include "graph/shapes.hpp"
 #include "graph/units.hpp"
+#include "runtime/backend.hpp"
 #include "runtime/host_memory.hpp"
 
 namespace dsl::detail {
@@ -49,15 +50,15 @@ Container container_memory() {
       .value_or(Container{});
 }
 
-Index free_memory() {
+}  // namespace
+
+Index free_host_memory() {
   const std::optional<Index> kibibytes = number_in("/proc/meminfo", "MemAvailable:");
   const Container container = container_memory();
   const Index free = std::min(kibibytes ? *kibibytes * 1024 : machine_memory(),
                               container.limit - std::max<Index>(container.used, 0));
   return std::max<Index>(free, 0) + pooled_bytes();
 }
-
-}  // namespace
 
 Index machine_memory() {
   static const Index bytes =
@@ -70,10 +71,19 @@ std::string amount_text(Index bytes) {
   return fmt::format("{} bytes ({})", bytes, bytes_text(static_cast<double>(bytes)));
 }
 
+MemoryLimit MemoryLimit::on(const Backend& backend) const {
+  MemoryLimit limit = *this;
+  limit.backend_ = &backend;
+  return limit;
+}
+
 std::optional<Index> MemoryLimit::exceeded_by(Index bytes) const {
-  if (!chosen_ && bytes < worth_checking_from) return {};
-  const Index limit =
-      chosen_ ? static_cast<Index>(std::min<std::size_t>(*chosen_, max_index - 1)) : free_memory();
+  Index limit = bytes;
+  if (chosen_) {
+    limit = static_cast<Index>(std::min<std::size_t>(*chosen_, max_index - 1));
+  } else if (bytes >= worth_checking_from) {
+    limit = backend_ != nullptr ? backend_->free_memory() : free_host_memory();
+  }
   return bytes > limit ? std::optional(limit) : std::nullopt;
 }
 

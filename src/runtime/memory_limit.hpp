@@ -9,16 +9,25 @@
 
 namespace dsl::detail {
 
+class Backend;
+
 /// All the memory of the machine, or of the container if that is less.
 Index machine_memory();
+
+/// What can still be allocated on the host.
+Index free_host_memory();
 
 /// "4096 bytes (4.0 KiB)"
 std::string amount_text(Index bytes);
 
-/// The user's limit, or else whatever is free.
+/// The user's limit, or else whatever is free on the host.
 class MemoryLimit {
  public:
   explicit MemoryLimit(std::optional<std::size_t> bytes = {}) : chosen_(bytes) {}
+
+  /// The user's limit, or else whatever is free on that device.
+  MemoryLimit on(const Backend& backend) const;
+  bool is_chosen() const { return chosen_.has_value(); }
 
   /// Throws `MemoryError` if `bytes` do not fit. `what()` then says what needed them.
   template <class Describe>
@@ -31,6 +40,7 @@ class MemoryLimit {
   [[noreturn]] void fail(const std::string& what, Index bytes, Index limit) const;
 
   std::optional<std::size_t> chosen_;
+  const Backend* backend_ = nullptr;
 };
 
 }  // namespace dsl::detail

@@ -21,6 +21,11 @@ Tiling tiling_of(Index rows, const IndexArray& offsets) {
   };
   for (Index row = 0; row < rows; ++row) {
     const Index begin = offsets[row], end = offsets[row + 1];
+    tiling.longest_row = std::max(tiling.longest_row, end - begin);
+    if (end - begin > gpu_piece_length) {
+      ++tiling.gpu_counts.long_rows;
+      tiling.gpu_counts.pieces += ceil_div(end - begin, gpu_piece_length);
+    }
     if (end - begin > pattern_piece_length) {
       end_tile(row);
       first = row + 1;
@@ -35,13 +40,17 @@ Tiling tiling_of(Index rows, const IndexArray& offsets) {
     }
   }
   end_tile(rows);
+  tiling.gpu_counts.tiles = rows - tiling.gpu_counts.long_rows;
   return tiling;
 }
 
 }  // namespace
 
 IndexArray::IndexArray(Index size, bool wide)
-    : owner_(allocate_host(bytes_for(size, wide))), data_(owner_.get()), wide_(wide) {}
+    : storage_(std::make_shared<Storage>(
+          Storage{allocate_host(bytes_for(size, wide)), bytes_for(size, wide), {}})),
+      data_(storage_->memory.get()),
+      wide_(wide) {}
 
 IndexArray IndexArray::borrowed(const void* data, bool wide) {
   IndexArray array;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/work.hpp"
+#include "runtime/device_copies.hpp"
 
 namespace dsl::detail {
 
@@ -26,9 +27,9 @@ class IndexArray {
 
   void set(Index at, Index value) const {
     if (wide_) {
-      static_cast<std::int64_t*>(owner_.get())[at] = value;
+      static_cast<std::int64_t*>(writable_data())[at] = value;
     } else {
-      static_cast<std::int32_t*>(owner_.get())[at] = static_cast<std::int32_t>(value);
+      static_cast<std::int32_t*>(writable_data())[at] = static_cast<std::int32_t>(value);
     }
   }
 
@@ -38,10 +39,21 @@ class IndexArray {
   }
   const void* data() const { return data_; }
   bool wide() const { return wide_; }
-  bool owned() const { return owner_ != nullptr; }
+  bool owned() const { return storage_ != nullptr; }
+
+  // These three need an array that is owned.
+  void* writable_data() const { return const_cast<void*>(data_); }
+  Index bytes() const { return storage_->bytes; }
+  const DeviceCopies& copies() const { return storage_->copies; }
 
  private:
-  std::shared_ptr<void> owner_;
+  struct Storage {
+    std::shared_ptr<void> memory;
+    Index bytes = 0;
+    DeviceCopies copies;
+  };
+
+  std::shared_ptr<const Storage> storage_;
   const void* data_ = nullptr;
   bool wide_ = false;
 };
@@ -65,6 +77,9 @@ struct Tiling {
   std::vector<Rows> tiles;
   std::vector<Piece> pieces;
   std::vector<LongRow> long_rows;
+  Index longest_row = 0;
+  WorkCounts gpu_counts;
+  DeviceCopies gpu_items;
 };
 
 class Pattern {
@@ -85,7 +100,7 @@ class Pattern {
   const IndexArray& offsets() const { return offsets_; }
   const IndexArray& columns() const { return columns_; }
   const Tiling& tiling() const { return tiling_; }
-  PatternSize size() const { return {entries_, tiling_.counts()}; }
+  PatternSize size() const { return {entries_, tiling_.counts(), tiling_.gpu_counts}; }
 
   Index begin(Index row) const { return offsets_[row]; }
   Index end(Index row) const { return offsets_[row + 1]; }

@@ -74,6 +74,7 @@ TermPtr moved_to(const TermPtr& tensor, Device device);
 void write_in_place(const TermPtr& target, const TermPtr& value);
 
 void set_scalar(const Term& scalar, double value);
+double scalar_value(const Term& scalar);
 void* element_address(const Term& tensor, Index k, Index i, Index j);
 double sparse_element(const Term& tensor, Index k, Index i, Index j);
 void copy_entries(const Term& tensor, Index* rows, Index* cols, void* values);

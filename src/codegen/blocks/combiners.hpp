@@ -14,7 +14,7 @@ struct Sum {
 };
 
 struct Max {
-  static constexpr double identity = -__builtin_huge_val();
+  static constexpr double identity = -math::unbounded;
   template <class V>
   static V combine(V a, V b) {
     return math::maximum(a, b);
@@ -22,7 +22,7 @@ struct Max {
 };
 
 struct Min {
-  static constexpr double identity = __builtin_huge_val();
+  static constexpr double identity = math::unbounded;
   template <class V>
   static V combine(V a, V b) {
     return math::minimum(a, b);
@@ -31,7 +31,7 @@ struct Min {
 
 // Drops a NaN in `b`.
 struct Peak {
-  static constexpr double identity = -__builtin_huge_val();
+  static constexpr double identity = -math::unbounded;
   template <class V>
   static V combine(V a, V b) {
     return b > a ? b : a;

@@ -4,12 +4,20 @@
 
 namespace dsl::detail::blocks::math {
 
+// NVRTC has the C library's functions built in under their own names, and no vector types.
+#if defined(__CUDACC_RTC__)
+#define SPARSEFUSE_LIBM(function) ::function
+template <class V>
+struct Traits;
+#else
+#define SPARSEFUSE_LIBM(function) __builtin_##function
 template <class V>
 struct Traits {
   using Element = decltype(+V{}[0]);
   using Word = typename Traits<Element>::Word;
   typedef Word Bits __attribute__((vector_size(sizeof(V))));
 };
+#endif
 
 template <>
 struct Traits<float> {
@@ -42,6 +50,8 @@ using Format = Traits<Element<V>>;
 template <class V>  // NOLINTNEXTLINE(bugprone-sizeof-expression): a scalar is its own element
 inline constexpr int lanes_in = sizeof(V) / sizeof(Element<V>);
 
+inline constexpr double unbounded = __builtin_bit_cast(double, 0x7ffULL << 52);
+
 template <class V>
 inline V splat(double x) {
   return static_cast<Element<V>>(x) - V{};
@@ -49,7 +59,7 @@ inline V splat(double x) {
 
 template <class V>
 inline V infinity() {
-  return splat<V>(__builtin_inf());
+  return splat<V>(unbounded);
 }
 
 template <class V>
@@ -73,7 +83,8 @@ inline V lane_by_lane(V a, V b, V c, F function) {
 template <class V>
 inline V fma(V a, V b, V c) {
   [[maybe_unused]] constexpr bool single = sizeof(Element<V>) == 4;
-#if defined(__AVX512F__) && __has_builtin(__builtin_ia32_vfmaddps512_mask)
+#if defined(__CUDACC_RTC__)
+#elif defined(__AVX512F__) && __has_builtin(__builtin_ia32_vfmaddps512_mask)
   if constexpr (sizeof(V) == 64 && single) return __builtin_ia32_vfmaddps512_mask(a, b, c, -1, 4);
   if constexpr (sizeof(V) == 64 && !single) return __builtin_ia32_vfmaddpd512_mask(a, b, c, -1, 4);
 #elif defined(__FMA__) && __has_builtin(__builtin_ia32_vfmaddps256)
@@ -87,10 +98,10 @@ inline V fma(V a, V b, V c) {
     if constexpr (!single) return (V)__builtin_neon_vfmaq_v((Bytes)c, (Bytes)a, (Bytes)b, 42);
   }
 #endif
-#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(__CUDACC_RTC__)
   return lane_by_lane(a, b, c, [](auto x, auto y, auto z) {
-    if constexpr (sizeof(x) == 4) return __builtin_fmaf(x, y, z);
-    if constexpr (sizeof(x) == 8) return __builtin_fma(x, y, z);
+    if constexpr (sizeof(x) == 4) return SPARSEFUSE_LIBM(fmaf)(x, y, z);
+    if constexpr (sizeof(x) == 8) return SPARSEFUSE_LIBM(fma)(x, y, z);
   });
 #else
   return a * b + c;
@@ -100,8 +111,8 @@ inline V fma(V a, V b, V c) {
 template <class V>
 inline V sqrt(V a) {
   return lane_by_lane(a, a, a, [](auto x, auto, auto) {
-    if constexpr (sizeof(x) == 4) return __builtin_sqrtf(x);
-    if constexpr (sizeof(x) == 8) return __builtin_sqrt(x);
+    if constexpr (sizeof(x) == 4) return SPARSEFUSE_LIBM(sqrtf)(x);
+    if constexpr (sizeof(x) == 8) return SPARSEFUSE_LIBM(sqrt)(x);
   });
 }
 
@@ -109,8 +120,8 @@ template <class V>
 inline V pow(V a, V b) {
   return lane_by_lane(a, b, b, [](auto x, auto y, auto) {
     if (y == 2) return x * x;
-    if constexpr (sizeof(x) == 4) return __builtin_powf(x, y);
-    if constexpr (sizeof(x) == 8) return __builtin_pow(x, y);
+    if constexpr (sizeof(x) == 4) return SPARSEFUSE_LIBM(powf)(x, y);
+    if constexpr (sizeof(x) == 8) return SPARSEFUSE_LIBM(pow)(x, y);
   });
 }
 
@@ -225,7 +236,8 @@ inline V log(V x) {
   const V of_m = fma(s * z, log_series<1>(z), s + s);
   const V result =
       fma(n, splat<V>(Format<V>::ln2_high), fma(n, splat<V>(Format<V>::ln2_low), of_m));
-  const V not_positive = x == V{} ? -infinity<V>() : splat<V>(__builtin_nan(""));
+  const V not_positive =
+      x == V{} ? -infinity<V>() : splat<V>(__builtin_bit_cast(double, 0x7ff8ULL << 48));
   const V of_positive = x == infinity<V>() ? x : result;
   return x > V{} ? of_positive : not_positive;
 }

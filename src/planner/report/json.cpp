@@ -51,8 +51,10 @@ std::string render_json(const ReportSubject& subject, const Notation& notation,
   };
   const auto step = [](const Step& each) {
     return fmt::format(
-        R"({{"name": {}, "generated": {}, "flops": {}, "bytes": {}, "seconds": {}, "kernel": {}}})",
-        json_string(each.name), each.generated, each.flops, each.bytes, each.seconds,
+        R"({{"name": {}, "generated": {}, "why": {}, "flops": {}, "bytes": {}, "seconds": {}, )"
+        R"("registers": {}, "spill_bytes": {}, "shared_bytes": {}, "kernel": {}}})",
+        json_string(each.name), each.generated, json_string(each.why), each.flops, each.bytes,
+        each.seconds, each.registers, each.spill_bytes, each.shared_bytes,
         json_string(each.kernel));
   };
   return fmt::format(R"({{
@@ -60,6 +62,7 @@ std::string render_json(const ReportSubject& subject, const Notation& notation,
   "operands": {},
   "rewrites": {},
   "rewritten": {},
+  "target": "{}",
   "lowering": "{}",
   "steps": {},
   "flops": {},
@@ -69,7 +72,7 @@ std::string render_json(const ReportSubject& subject, const Notation& notation,
 )",
                      json_array(summary.written, json_string), json_array(summary.inputs, operand),
                      json_array(schedule.firings, rewrite),
-                     json_array(summary.rewritten, json_string),
+                     json_array(summary.rewritten, json_string), name_of(schedule.program.machine),
                      schedule.lowering == Lowering::jit ? "jit" : "library",
                      json_array(summary.steps, step), summary.planned.flops, summary.peak_bytes,
                      summary.unplanned.flops, summary.unplanned.temporary_bytes);

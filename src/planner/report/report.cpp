@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/op_table.hpp"
+#include "graph/shapes.hpp"
 #include "planner/cost.hpp"
 #include "planner/report/summary.hpp"
 
@@ -67,15 +68,26 @@ Summary summary_of(const ReportSubject& subject, const Notation& notation) {
   }
   for (std::size_t index = 0; index < schedule.steps.size(); ++index) {
     const StepPlan& planned = schedule.steps[index];
-    const auto& [source, kernel_at] = subject.sources[index];
-    Step step{planned.name, planned.generated(), source, source.substr(kernel_at)};
+    Step step;
+    step.name = planned.name;
+    step.generated = planned.generated();
+    step.why = planned.why;
+    if (step.generated) {
+      step.source = subject.sources[index].text;
+      step.kernel = step.source.substr(subject.sources[index].kernel_at);
+    }
+    const KernelResources& resources = subject.resources[index];
+    step.registers = resources.registers;
+    step.spill_bytes = resources.spill_bytes;
+    step.shared_bytes = resources.shared_bytes;
     for (const NodeId id : planned.nodes) step.flops += flops_of(graph, graph[id], entries);
     step.bytes = traffic_of(schedule, planned, entries);
     if (!subject.seconds.empty()) step.seconds = subject.seconds[index];
     summary.planned.flops += step.flops;
     summary.steps.push_back(std::move(step));
   }
-  summary.peak_bytes = memory_needs(schedule, subject.patterns).arena;
+  summary.peak_bytes =
+      saturating_sum(memory_needs(schedule, subject.patterns).arena, subject.vendor_workspace);
   summary.planned.temporary_bytes = static_cast<double>(summary.peak_bytes);
   summary.unplanned = unplanned_totals(schedule, entries);
   return summary;
@@ -84,8 +96,14 @@ Summary summary_of(const ReportSubject& subject, const Notation& notation) {
 }  // namespace
 
 std::string_view origin_of(const StepPlan& step) {
-  if (step.generated()) return "generated";
-  return step.routine == Routine::built_in ? "built-in" : "BLAS";
+  switch (step.routine) {
+    case Routine::sweep: return "generated";
+    case Routine::built_in: return "built-in";
+    case Routine::gemm:
+    case Routine::gemv: return "BLAS";
+    case Routine::cublas_gemm: return "cuBLAS";
+    default: return "cuSPARSE";
+  }
 }
 
 Report make_report(const ReportSubject& subject) {

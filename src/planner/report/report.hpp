@@ -23,8 +23,10 @@ struct ReportSubject {
   const Schedule& schedule;
   Labels labels;
   std::span<const PatternSize> patterns;
-  std::span<const KernelSource> sources;  ///< for each step
-  std::span<const double> seconds;        ///< for each step, if it was profiled
+  std::span<const KernelSource> sources;       ///< for each step
+  std::span<const KernelResources> resources;  ///< for each step
+  std::span<const double> seconds;             ///< for each step, if it was profiled
+  Index vendor_workspace = 0;                  ///< known only once a plan is bound
 };
 
 Report make_report(const ReportSubject& subject);

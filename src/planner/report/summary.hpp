@@ -24,7 +24,7 @@ struct Summary {
   Index peak_bytes = 0;
 };
 
-/// "generated", "BLAS" or "built-in".
+/// "generated", "built-in", or the name of a library.
 std::string_view origin_of(const StepPlan& step);
 
 std::string render_text(const ReportSubject& subject, const Notation& notation,

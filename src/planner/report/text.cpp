@@ -76,6 +76,11 @@ Lines step_lines(const ReportSubject& subject, const Summary& summary) {
                                 bytes_text(step.bytes)));
     if (!subject.seconds.empty())
       lines.back() += fmt::format("  {:>8}", seconds_text(step.seconds));
+    if (!subject.schedule.program.machine.gpu()) continue;
+    lines.push_back(fmt::format("   why: {}", step.why));
+    if (step.registers == 0) continue;
+    lines.push_back(fmt::format("   {} registers, {} spilled, {} of shared memory", step.registers,
+                                bytes_text(step.spill_bytes), bytes_text(step.shared_bytes)));
   }
   if (lines.empty()) return {"none"};
   const std::string_view reason = subject.schedule.reason;
@@ -97,6 +102,8 @@ std::string render_text(const ReportSubject& subject, const Notation& notation,
   append_section(text, "operands", operand_lines(subject, notation, summary));
   append_section(text, "rewrites", rewrite_lines(subject.schedule.firings));
   if (summary.rewritten != summary.written) append_section(text, "becomes", summary.rewritten);
+  const Machine& machine = subject.schedule.program.machine;
+  if (machine.gpu()) append_section(text, "target", {name_of(machine)});
   append_section(text, "steps", step_lines(subject, summary));
   append_section(text, "as written", {totals_line(summary.unplanned)});
   append_section(text, "as planned", {totals_line(summary.planned)});

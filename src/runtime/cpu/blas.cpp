@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "dsl/runtime.hpp"
+#include "runtime/blas_matrix.hpp"
 #include "runtime/locks.hpp"
 #include "runtime/parallel.hpp"
 
@@ -29,28 +30,6 @@ namespace {
 
 /// Below this many multiply-adds, BLAS uses one thread, so threads go across the batch.
 constexpr double blas_threads_from_terms = 1 << 18;
-
-/// One matrix of an operand, as column-major BLAS sees it.
-template <class T>
-struct BlasMatrix {
-  T* data;
-  int rows, cols, row_stride, col_stride;
-
-  static BlasMatrix of(const BoundOperand& operand, Index batch) {
-    return {operand.as<T>() + batch * operand.layout.batch, static_cast<int>(operand.shape.rows),
-            static_cast<int>(operand.shape.cols), static_cast<int>(operand.layout.row),
-            static_cast<int>(operand.layout.col)};
-  }
-
-  BlasMatrix transposed() const { return {data, cols, rows, col_stride, row_stride}; }
-  bool column_major() const {
-    return (rows == 1 || row_stride == 1) && (cols == 1 || col_stride >= rows);
-  }
-  const char* form() const { return column_major() ? "N" : "T"; }
-  int leading() const {
-    return column_major() ? std::max(col_stride, rows) : std::max(row_stride, cols);
-  }
-};
 
 template <class T, GemmCall<T>* Gemm>
 void call_gemm(BlasMatrix<T> a, BlasMatrix<T> b, BlasMatrix<T> c) {

@@ -1,11 +1,12 @@
 #include "runtime/cpu/cpu_backend.hpp"
 
-#include "codegen/cpu_emitter.hpp"
+#include <algorithm>
 #include "runtime/cpu/blas.hpp"
 #include "runtime/cpu/built_in.hpp"
 #include "runtime/cpu/host_compiler.hpp"
 #include "runtime/cpu/host_kernels.hpp"
 #include "runtime/cpu/sweep_runner.hpp"
+#include "runtime/memory_limit.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -26,13 +27,26 @@ class Call final : public BoundStep {
 
 class CpuBackend final : public Backend {
  public:
+  Machine machine() const override { return {}; }
+
+  Index free_memory() const override { return free_host_memory(); }
+
   std::shared_ptr<void> allocate(Index bytes, Contents contents) const override {
     return allocate_host(bytes, contents);
   }
 
-  KernelSource emit(const StepPlan& step, const PatternTable& patterns) const override {
-    return emit_cpu_kernel(step, patterns);
+  void check_address(std::string_view /*call*/, const void* /*data*/) const override {}
+
+  void copy_from_host(void* to, const void* from, Index bytes) const override {
+    std::copy_n(static_cast<const std::byte*>(from), bytes, static_cast<std::byte*>(to));
   }
+
+  void copy_to_host(void* to, const void* from, Index bytes) const override {
+    copy_from_host(to, from, bytes);
+  }
+
+  void wait() const override {}
+  bool waits_after_each_step() const override { return false; }
 
   bool has_compiler() const override { return HostCompiler::find().has_value(); }
 

@@ -3,41 +3,18 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
-#include <map>
-
 #include "dsl/errors.hpp"
 #include "runtime/cpu/host_compiler.hpp"
 #include "runtime/diagnostics.hpp"
 #include "runtime/disk_cache.hpp"
-#include "runtime/locks.hpp"
-#include "runtime/lru_cache.hpp"
+#include "runtime/loaded_kernels.hpp"
 
 namespace dsl::detail {
 namespace {
 
-constexpr std::size_t most_loaded_kernels = 1024;
 constexpr std::string_view compiler_note = "last-compiler";
 
-/// By source. Kernels that are still null have yet to be found.
-using Wanted = std::map<std::string_view, KernelPtr>;
-
-LruCache<Kernel>& loaded_kernels() {
-  static auto& cache = *new LruCache<Kernel>(most_loaded_kernels);  // never unloaded at exit
-  return cache;
-}
-
-/// Returns whether all are found now.
-bool find_in_memory(Wanted& wanted) {
-  const auto lock = hold(Lock::kernels);
-  bool complete = true;
-  for (auto& [source, kernel] : wanted) {
-    if (kernel) continue;
-    kernel = loaded_kernels().find(source);
-    if (kernel) ++counters.kernel_cache_hits;
-    complete = complete && kernel;
-  }
-  return complete;
-}
+using Wanted = LoadedKernels::Wanted;
 
 KernelPtr load_cached(const DiskCache& disk, const std::string& key) {
   const auto path = disk.find(key);
@@ -124,19 +101,8 @@ HostKernel::HostKernel(const std::filesystem::path& library)
 }
 
 std::vector<KernelPtr> load_host_kernels(std::span<const std::string> sources) {
-  Wanted wanted;
-  for (const std::string& source : sources) wanted[source];
-  if (!find_in_memory(wanted)) {
-    // One thread compiles at a time, and those that waited find what it made.
-    const auto compiling = hold(Lock::compiler);
-    if (!find_in_memory(wanted)) KernelBuilder().complete(wanted);
-    const auto lock = hold(Lock::kernels);
-    for (const auto& [source, kernel] : wanted) loaded_kernels().insert(source, kernel);
-  }
-  std::vector<KernelPtr> kernels;
-  kernels.reserve(sources.size());
-  for (const std::string& source : sources) kernels.push_back(wanted[source]);
-  return kernels;
+  static auto& loaded = *new LoadedKernels;  // never unloaded at exit
+  return loaded.get(sources, [](Wanted& wanted) { KernelBuilder().complete(wanted); });
 }
 
 }  // namespace dsl::detail

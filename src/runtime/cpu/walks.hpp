@@ -10,12 +10,6 @@
 
 namespace dsl::detail {
 
-/// The shape of what an operand stores: a sparse one is a column of values for each matrix.
-inline Shape stored_shape(const BoundOperand& operand) {
-  if (operand.pattern == nullptr) return operand.shape;
-  return {operand.shape.batch, operand.pattern->entries(), 1};
-}
-
 inline double work_in(const BoundOperand& operand) {
   return static_cast<double>(element_count(stored_shape(operand)));
 }

@@ -1,13 +1,14 @@
-#include "codegen/cpu_emitter.hpp"
+#include "codegen/cpu/cpu_emitter.hpp"
 
 #include <algorithm>
 #include <iterator>
 #include <set>
 
 #include "codegen/block_text.hpp"
-#include "codegen/cpu_access.hpp"
+#include "codegen/cpu/cpu_access.hpp"
+#include "codegen/cpu/row_loops.hpp"
 #include "codegen/formulas.hpp"
-#include "codegen/row_loops.hpp"
+#include "codegen/sweep_queries.hpp"
 #include "graph/op_table.hpp"
 #include "ir/work.hpp"
 
@@ -18,11 +19,6 @@ using Code = Value::Code;
 
 /// Up to this cost, a loop that gathers does the end of a row one element at a time.
 constexpr int light_loop_cost = 8;
-
-std::string_view combiner_of(Reduction reduction) {
-  static constexpr std::array names = {"Sum", "Max", "Min", "Peak"};
-  return names[static_cast<std::size_t>(reduction)];
-}
 
 class CpuEmitter {
  public:
@@ -57,34 +53,28 @@ class CpuEmitter {
     return std::clamp<Index>(gather_lead_bytes / (sweep_.widest() * size_of(sweep_.dtype)), 4, 32);
   }
 
-  std::vector<const Store*> stores_where(bool at_finish) const {
-    std::vector<const Store*> stores;
-    for (const Store& store : sweep_.stores) {
-      if ((store.span.level == Level::finish) == at_finish) stores.push_back(&store);
-    }
-    return stores;
-  }
-
   void sweep_function() {
     out_.blank();
     out_.line(R"(extern "C" __attribute__((flatten)))");
     out_.open("void sweep(const KernelArguments& args, const Tile& work)");
     out_.line("const Tile tile = work;");
-    std::vector<int> in_rows;
-    for (int id = 0; id < std::ssize(values_); ++id) {
-      if (values_[id].level != Level::finish) in_rows.push_back(id);
-    }
+    const auto [in_rows, stores] = rows_section(sweep_);
     if (on_pattern()) {
       const std::string_view index = access_.index_type(sweep_.domain.pattern);
       out_.line("const {0}* offsets = (const {0}*)args.offsets;", index);
       out_.line("const {0}* columns = (const {0}*)args.columns;", index);
       out_.line("const long entries = args.entries;");
     }
-    access_.declare(out_, in_rows, stores_where(false), "tile.batch");
+    access_.declare(out_, in_rows, stores, "tile.batch");
+    for (const Store* store : stores) {
+      if (!access_.may_stream(*store)) continue;
+      out_.line("const bool {} = args.operands[{}].streams;", access_.streams(*store),
+                store->access.operand);
+    }
     for (const int id : in_rows) {
       if (values_[id].level == Level::uniform) scalar_value(id);
     }
-    for_totals([&](int id, const Value& total) {
+    for_totals(sweep_, [&](int id, const Value& total) {
       out_.line("double total{} = {}::identity;", id, combiner_of(total.reduction));
     });
     for (const ColumnSum& sum : sweep_.column_sums) {
@@ -99,7 +89,7 @@ class CpuEmitter {
     }
 
     if (!sweep_.tile_partials.empty()) out_.line("if (!tile.stores_rows) return;");
-    for_totals([&](int id, const Value& total) {
+    for_totals(sweep_, [&](int id, const Value& total) {
       out_.line("((T*)tile.totals)[{}] = T(total{});", sweep_.tile_partials[total.partial].offset,
                 id);
     });
@@ -108,13 +98,6 @@ class CpuEmitter {
                 sweep_.tile_partials[sum.partial].offset, sum.partial, sum.width);
     }
     out_.close();
-  }
-
-  template <class Visit>
-  void for_totals(Visit visit) const {
-    for (int id = 0; id < std::ssize(values_); ++id) {
-      if (values_[id].code == Code::total) visit(id, values_[id]);
-    }
   }
 
   void row() {
@@ -148,7 +131,7 @@ class CpuEmitter {
       if (store.span.level != Level::row) continue;
       statements.push_back(access_.write(store, name(store.value), Context::scalar));
     }
-    for_totals([&](int id, const Value& total) {
+    for_totals(sweep_, [&](int id, const Value& total) {
       statements.push_back(fmt::format("total{0} = {1}::combine<double>(total{0}, {2});", id,
                                        combiner_of(total.reduction), name(total.operands[0])));
     });
@@ -283,13 +266,8 @@ class CpuEmitter {
   }
 
   void finish_function() {
-    const std::vector<const Store*> stores = stores_where(true);
+    const auto [needed, stores] = finish_section(sweep_);
     if (stores.empty()) return;
-    std::vector<int> roots;
-    roots.reserve(stores.size());
-    for (const Store* store : stores) roots.push_back(store->value);
-    const std::vector<int> needed = values_under(sweep_, roots, [](int) { return true; });
-
     out_.blank();
     out_.open(R"(extern "C" void finish(const KernelArguments& args, const void* totals))");
     access_.declare(out_, needed, stores, "0");
@@ -340,12 +318,9 @@ class CpuEmitter {
 }  // namespace
 
 KernelSource emit_cpu_kernel(const StepPlan& step, const PatternTable& patterns) {
-  std::string text =
-      fmt::format("{}{}{}{}{}{}", block_text::abi, block_text::math, block_text::combiners,
-                  block_text::lanes, block_text::reductions, block_text::products);
-  const std::size_t kernel_at = text.size();
-  text += CpuEmitter(step, patterns).kernel();
-  return {std::move(text), kernel_at};
+  return kernel_source({block_text::abi, block_text::math, block_text::combiners, block_text::lanes,
+                        block_text::reductions, block_text::products},
+                       CpuEmitter(step, patterns).kernel());
 }
 
 }  // namespace dsl::detail

@@ -1,11 +1,10 @@
-// How a CPU kernel names its operands and reaches their elements.
+// How a CPU kernel reaches its operands' elements. In its loops, `e` is the entry and `c` the
+// column.
 #pragma once
 
 #include <string>
 
-#include "codegen/code_writer.hpp"
-#include "graph/pattern_table.hpp"
-#include "ir/step.hpp"
+#include "codegen/operand_text.hpp"
 
 namespace dsl::detail {
 
@@ -14,21 +13,9 @@ namespace dsl::detail {
 inline constexpr Index stream_lead_bytes = 2048;
 inline constexpr Index gather_lead_bytes = 4096;
 
-/// The kind of code that an access stands in, which decides what runs along the SIMD lanes.
-enum class Context : std::uint8_t {
-  scalar,    ///< no lanes; inside a loop over single entries, `e` is defined
-  entries,   ///< entries e and on
-  lanes,     ///< columns c and on
-  gathered,  ///< columns c and on, for the single entry e
-};
-
-class CpuAccess {
+class CpuAccess : public OperandText {
  public:
-  CpuAccess(const StepPlan& step, const PatternTable& patterns);
-
-  /// Declares the operands that these values and stores touch, for matrix `batch`.
-  void declare(CodeWriter& out, const std::vector<int>& values,
-               const std::vector<const Store*>& stores, std::string_view batch) const;
+  using OperandText::OperandText;
 
   /// An expression for a load, a noise or a band.
   std::string read(const Value& value, Context context) const;
@@ -49,8 +36,6 @@ class CpuAccess {
   /// Whether the access reads each lane separately, in a loop over entries.
   bool gathers(const Access& access) const;
 
-  std::string_view index_type(PatternId pattern) const;
-
  private:
   /// An element's offset: `fixed`, plus `index` times `stride` for what runs along the lanes.
   struct Address {
@@ -64,12 +49,6 @@ class CpuAccess {
   };
 
   Address address(const Access& access, Context context) const;
-  void declare_operand(CodeWriter& out, int operand, const std::vector<Access>& accesses,
-                       std::string_view batch) const;
-
-  const StepPlan& step_;
-  const PatternTable& patterns_;
-  std::vector<std::string> names_;
 };
 
 }  // namespace dsl::detail

@@ -1,98 +1,10 @@
-#include "codegen/cpu_access.hpp"
+#include "codegen/cpu/cpu_access.hpp"
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
-#include <map>
-
-#include "graph/op_table.hpp"
 #include "graph/shapes.hpp"
 
 namespace dsl::detail {
-namespace {
-
-struct Dimension {
-  std::string_view name;
-  Coordinate Access::* coordinate;
-  Index Layout::* stride;
-};
-
-constexpr std::array<Dimension, 2> dimensions = {
-    {{"row", &Access::row, &Layout::row}, {"col", &Access::col, &Layout::col}}};
-
-/// A stride of 1 along the lanes is compiled in, and every other is an argument.
-bool stride_is_compiled_in(const Operand& operand, const Access& access,
-                           const Dimension& dimension) {
-  const Coordinate coordinate = access.*dimension.coordinate;
-  if (coordinate == Coordinate::row) return false;
-  if (coordinate == Coordinate::column && access.uses(Coordinate::lane)) return false;
-  return operand.buffer != none && operand.layout.*dimension.stride == 1;
-}
-
-}  // namespace
-
-CpuAccess::CpuAccess(const StepPlan& step, const PatternTable& patterns)
-    : step_(step), patterns_(patterns) {
-  std::map<std::string_view, int> counts;
-  for (int place = 0; place < std::ssize(step.operands); ++place) {
-    std::string_view role = step.operands[place].buffer == none ? "position" : "in";
-    if (std::ranges::count(step.written, place) > 0) role = "out";
-    names_.push_back(fmt::format("{}{}", role, counts[role]++));
-  }
-}
-
-std::string_view CpuAccess::index_type(PatternId pattern) const {
-  return patterns_.stats(pattern).wide ? "long" : "int";
-}
-
-void CpuAccess::declare(CodeWriter& out, const std::vector<int>& values,
-                        const std::vector<const Store*>& stores, std::string_view batch) const {
-  std::map<int, std::vector<Access>> accesses;
-  for (const int id : values) {
-    const Value& value = step_.sweep.values[id];
-    if (value.access.operand != none) accesses[value.access.operand].push_back(value.access);
-    if (value.key != none) {
-      out.line("const auto key{} = *(const unsigned long long*)args.operands[{}].data;", id,
-               value.key);
-    }
-  }
-  for (const Store* store : stores) accesses[store->access.operand].push_back(store->access);
-  for (const auto& [operand, uses] : accesses) declare_operand(out, operand, uses, batch);
-  for (const Store* store : stores) {
-    if (!may_stream(*store)) continue;
-    out.line("const bool {} = args.operands[{}].streams;", streams(*store), store->access.operand);
-  }
-}
-
-void CpuAccess::declare_operand(CodeWriter& out, int place, const std::vector<Access>& accesses,
-                                std::string_view batch) const {
-  const Operand& operand = step_.operands[place];
-  const std::string& name = names_[place];
-  const std::string argument = fmt::format("args.operands[{}]", place);
-  const std::string in_batch =
-      operand.shape.batch == 1 ? "" : fmt::format(" + {} * {}.batch", batch, argument);
-  // Positions may wrap around, which only unsigned arithmetic allows.
-  const std::string_view integer = operand.buffer == none ? "unsigned long" : "long";
-  if (operand.buffer == none) {
-    out.line("const {0} {1} = {2}.offset + ({0}){3} * {2}.batch;", integer, name, argument, batch);
-  } else {
-    const std::string type =
-        fmt::format("{}{}*", name.starts_with("out") ? "" : "const ",
-                    operand.dtype == step_.sweep.dtype ? "T" : name_of(operand.dtype));
-    out.line("{0} {1} = ({0}){2}.data{3};", type, name, argument, in_batch);
-  }
-  if (operand.index_map != none) {
-    out.line("const {0}* {1}_map = (const {0}*){2}.map;", index_type(operand.pattern), name,
-             argument);
-  }
-  for (const Dimension& dimension : dimensions) {
-    const bool needed = std::ranges::any_of(accesses, [&](const Access& access) {
-      return access.*dimension.coordinate != Coordinate::fixed &&
-             !stride_is_compiled_in(operand, access, dimension);
-    });
-    if (needed) out.line("const {0} {1}_{2} = {3}.{2};", integer, name, dimension.name, argument);
-  }
-}
 
 std::string CpuAccess::Address::sum(std::string_view last) const {
   std::vector<std::string> terms = fixed;
@@ -111,10 +23,7 @@ CpuAccess::Address CpuAccess::address(const Access& access, Context context) con
   for (const Dimension& dimension : dimensions) {
     const Coordinate coordinate = access.*dimension.coordinate;
     if (coordinate == Coordinate::fixed) continue;
-    const std::string stride =
-        stride_is_compiled_in(step_.operands[access.operand], access, dimension)
-            ? ""
-            : fmt::format("{}_{}", names_[access.operand], dimension.name);
+    const std::string stride = this->stride(access, dimension);
     const bool listed =
         coordinate == Coordinate::column && step_.sweep.domain.entries == Domain::Entries::pattern;
     if (coordinate == Coordinate::lane ||

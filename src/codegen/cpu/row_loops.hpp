@@ -29,19 +29,4 @@ struct RowLoops {
 
 RowLoops plan_row_loops(const Sweep& sweep);
 
-/// The roots and what their maps read, in order, down to values that `inside` rejects.
-template <class Inside>
-std::vector<int> values_under(const Sweep& sweep, const std::vector<int>& roots, Inside inside) {
-  std::vector<bool> wanted(sweep.values.size());
-  for (const int root : roots) wanted[root] = true;
-  std::vector<int> descending;
-  for (int id = static_cast<int>(wanted.size()) - 1; id >= 0; --id) {
-    if (!wanted[id] || !inside(id)) continue;
-    descending.push_back(id);
-    if (sweep.values[id].code != Value::Code::map) continue;
-    for (const int operand : sweep.values[id].operands) wanted[operand] = true;
-  }
-  return {descending.rbegin(), descending.rend()};
-}
-
 }  // namespace dsl::detail

@@ -1,7 +1,8 @@
-#include "codegen/row_loops.hpp"
+#include "codegen/cpu/row_loops.hpp"
 
 #include <algorithm>
 
+#include "codegen/sweep_queries.hpp"
 #include "graph/op_table.hpp"
 
 namespace dsl::detail {

@@ -1,0 +1,87 @@
+#include "codegen/cuda/cuda_access.hpp"
+#include "ir/gpu_work.hpp"
+
+namespace dsl::detail {
+namespace {
+
+std::string joined(std::string_view a, std::string_view sign, std::string_view b) {
+  return a.empty() || b.empty() ? fmt::format("{}{}", a, b) : fmt::format("{} {} {}", a, sign, b);
+}
+
+}  // namespace
+
+std::string CudaAccess::Address::element() const {
+  const std::string offset = joined(fixed, "+", joined(index, "*", stride));
+  return offset.empty() ? "0" : offset;
+}
+
+CudaAccess::Address CudaAccess::address(const Access& access, Context context) const {
+  const bool on_pattern = step_.sweep.domain.entries == Domain::Entries::pattern;
+  Address at;
+  for (const Dimension& dimension : dimensions) {
+    const Coordinate coordinate = access.*dimension.coordinate;
+    if (coordinate == Coordinate::fixed) continue;
+    const std::string step = stride(access, dimension);
+    if (coordinate == Coordinate::row ||
+        (coordinate == Coordinate::column && context == Context::gathered)) {
+      at.fixed = joined(coordinate == Coordinate::row ? "i" : "j", "*", step);
+      continue;
+    }
+    at.stride = step;
+    at.index = "c";
+    if (coordinate == Coordinate::column && on_pattern) at.index = "columns[c]";
+    if (coordinate == Coordinate::mapped) at.index = names_[access.operand] + "_map[c]";
+  }
+  return at;
+}
+
+std::string CudaAccess::pointer(const Access& access, const Address& at) const {
+  return joined(names_[access.operand], "+", at.fixed);
+}
+
+std::string_view CudaAccess::alignment(const Access& access, Context context) const {
+  const Operand& operand = step_.operands[access.operand];
+  const Layout& layout = operand.layout;
+  const Index between_rows = access.row == Coordinate::lane ? layout.col : layout.row;
+  const Index width = access.row == Coordinate::lane ? operand.shape.rows : operand.shape.cols;
+  const Index run = run_length(step_.sweep, width);
+  const bool whole_runs =
+      layout.offset % run == 0 && layout.batch % run == 0 && between_rows % run == 0;
+  return context != Context::entries && run > 1 && operand.aligned && whole_runs ? "<aligned>" : "";
+}
+
+std::string CudaAccess::read(int id, Context context, std::string_view lanes) const {
+  const Value& value = step_.sweep.values[id];
+  const Operand& operand = step_.operands[value.access.operand];
+  const std::string& name = names_[value.access.operand];
+  const Address at = address(value.access, context);
+
+  std::string element = operand.on_host ? name : fmt::format("{}[{}]", name, at.element());
+  if (value.code == Value::Code::noise) {
+    element = fmt::format("math::noise(key{}, {} + {})", id, name, at.element());
+  } else if (value.code == Value::Code::band) {
+    element = fmt::format("long({} + {}) <= 0", name, at.element());
+  } else if (value.access.uses(Coordinate::mapped)) {
+    element = fmt::format("{} < 0 ? T(0) : {}", at.index, element);
+  } else if (at.index == "c" && at.stride.empty() && operand.dtype == step_.sweep.dtype &&
+             !operand.on_host) {
+    return fmt::format("{}.load{}({})", lanes, alignment(value.access, context),
+                       pointer(value.access, at));
+  }
+  if (context == Context::scalar) return element;
+  if (at.index.empty()) return fmt::format("{}.splat({})", lanes, element);
+  return fmt::format("{}.collect([&](long c) {{ return {}; }})", lanes, element);
+}
+
+std::string CudaAccess::write(const Store& store, std::string_view value, Context context,
+                              std::string_view lanes) const {
+  const Address at = address(store.access, context);
+  if (context == Context::scalar)
+    return fmt::format("{}[{}] = {};", names_[store.access.operand], at.element(), value);
+  if (at.stride.empty())
+    return fmt::format("{}.store{}({}, {});", lanes, alignment(store.access, context),
+                       pointer(store.access, at), value);
+  return fmt::format("{}.scatter({}, {}, {});", lanes, pointer(store.access, at), at.stride, value);
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,66 @@
+// The entry point around one of the kernels in blocks/gpu_built_in.cuh.
+#include "codegen/block_text.hpp"
+#include "codegen/code_writer.hpp"
+#include "codegen/cuda/cuda_emitter.hpp"
+#include "graph/op_table.hpp"
+
+namespace dsl::detail {
+namespace {
+
+std::string_view combiner_for(Op op) {
+  if (op == Op::max || op == Op::row_max) return "Max";
+  return op == Op::min ? "Min" : "Sum";
+}
+
+std::string call_for(const StepPlan& step) {
+  const Op op = step.operation.op;
+  switch (op) {
+    case Op::map:
+    case Op::cast:
+      return fmt::format("map_elements<T, {}>(args, [](V a, V b, V c) -> V {{ return {}; }})",
+                         name_of(step.operands.front().dtype),
+                         info_of(step.operation.function).formula);
+    case Op::sample: return "sample_elements<T>(args)";
+    case Op::realign: return "realign_elements<T>(args)";
+    case Op::noise:
+    case Op::band: return fmt::format("generate_elements<T, {}>(args)", op == Op::noise);
+    case Op::dense: return "densify_elements<T>(args)";
+    case Op::sum:
+    case Op::max:
+    case Op::min: return fmt::format("start_total<T, {}>(args)", combiner_for(op));
+    case Op::row_sum:
+    case Op::row_max: return fmt::format("reduce_rows<T, {}>(args)", combiner_for(op));
+    case Op::col_sum: return "sum_columns<T>(args)";
+    case Op::batch_sum: return "sum_batch<T>(args)";
+    case Op::softmax:
+    case Op::log_softmax: return fmt::format("softmax_rows<T, {}>(args)", op == Op::log_softmax);
+    case Op::sddmm: return "sample_dots<T>(args)";
+    case Op::spgemm: return "multiply_sparse<T>(args)";
+    default: return "multiply_rows<T>(args)";
+  }
+}
+
+}  // namespace
+
+KernelSource emit_cuda_built_in(const StepPlan& step) {
+  CodeWriter out;
+  out.line("using namespace dsl::detail::blocks;");
+  out.line("using T = {};", name_of(step.operands.back().dtype));
+  out.line("using V = T;");
+  const auto entry = [&](std::string_view name, const std::string& call) {
+    out.blank();
+    out.line(R"(extern "C" __global__ void __launch_bounds__(threads_per_block))");
+    out.open("{}(const __grid_constant__ BuiltInArguments args)", name);
+    out.line("{};", call);
+    out.close();
+  };
+  entry("run", call_for(step));
+  if (is_total(step.operation.op)) {
+    entry("finish", fmt::format("finish_total<T, {}>(args)", combiner_for(step.operation.op)));
+  }
+  return kernel_source({block_text::gpu_abi, block_text::math, block_text::combiners,
+                        block_text::gpu_group, block_text::gpu_built_in},
+                       out.text());
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,15 @@
+#include "codegen/emit.hpp"
+
+#include "codegen/cpu/cpu_emitter.hpp"
+#include "codegen/cuda/cuda_emitter.hpp"
+
+namespace dsl::detail {
+
+KernelSource emit_step(const Machine& machine, const StepPlan& step, const PatternTable& patterns) {
+  if (step.generated())
+    return machine.gpu() ? emit_cuda_sweep(step, patterns) : emit_cpu_kernel(step, patterns);
+  return machine.gpu() && step.routine == Routine::built_in ? emit_cuda_built_in(step)
+                                                            : KernelSource{};
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,70 @@
+// What every emitter asks of a sweep.
+#pragma once
+
+#include <array>
+#include <string_view>
+#include <vector>
+
+#include "ir/sweep.hpp"
+
+namespace dsl::detail {
+
+/// Its name in blocks/combiners.hpp.
+inline std::string_view combiner_of(Reduction reduction) {
+  static constexpr std::array names = {"Sum", "Max", "Min", "Peak"};
+  return names[static_cast<std::size_t>(reduction)];
+}
+
+/// The roots and what their maps read, in order, down to values that `inside` rejects.
+template <class Inside>
+std::vector<int> values_under(const Sweep& sweep, const std::vector<int>& roots, Inside inside) {
+  std::vector<bool> wanted(sweep.values.size());
+  for (const int root : roots) wanted[root] = true;
+  std::vector<int> descending;
+  for (int id = static_cast<int>(wanted.size()) - 1; id >= 0; --id) {
+    if (!wanted[id] || !inside(id)) continue;
+    descending.push_back(id);
+    if (sweep.values[id].code != Value::Code::map) continue;
+    for (const int operand : sweep.values[id].operands) wanted[operand] = true;
+  }
+  return {descending.rbegin(), descending.rend()};
+}
+
+/// The values and stores of one of a kernel's two functions.
+struct Section {
+  std::vector<int> values;
+  std::vector<const Store*> stores;
+};
+
+inline Section rows_section(const Sweep& sweep) {
+  Section section;
+  for (int id = 0; id < std::ssize(sweep.values); ++id) {
+    if (sweep.values[id].level != Level::finish) section.values.push_back(id);
+  }
+  for (const Store& store : sweep.stores) {
+    if (store.span.level != Level::finish) section.stores.push_back(&store);
+  }
+  return section;
+}
+
+inline Section finish_section(const Sweep& sweep) {
+  Section section;
+  std::vector<int> roots;
+  for (const Store& store : sweep.stores) {
+    if (store.span.level != Level::finish) continue;
+    section.stores.push_back(&store);
+    roots.push_back(store.value);
+  }
+  section.values = values_under(sweep, roots, [](int) { return true; });
+  return section;
+}
+
+/// Calls `visit(id, value)` for each total.
+template <class Visit>
+void for_totals(const Sweep& sweep, Visit visit) {
+  for (int id = 0; id < std::ssize(sweep.values); ++id) {
+    if (sweep.values[id].code == Value::Code::total) visit(id, sweep.values[id]);
+  }
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,14 @@
+// Choosing between a vendor's routine and a built-in kernel for a step of one operation.
+#pragma once
+
+#include "planner/schedule.hpp"
+
+namespace dsl::detail {
+
+/// Sets the step's routine, its name if a vendor runs it, and the reason.
+void choose_routine(const Schedule& schedule, StepPlan& step);
+
+/// Whether a node that fuses with nothing should go to a vendor, although a sweep could do it.
+bool prefers_vendor(const Schedule& schedule, const Node& node);
+
+}  // namespace dsl::detail

@@ -1,0 +1,32 @@
+// One matrix of an operand, as a column-major library sees it. The planner has checked that its
+// strides suit one, and that its sizes fit an `int`.
+#pragma once
+
+#include <algorithm>
+
+#include "runtime/backend.hpp"
+
+namespace dsl::detail {
+
+template <class T>
+struct BlasMatrix {
+  T* data;
+  int rows, cols, row_stride, col_stride;
+
+  static BlasMatrix of(const BoundOperand& operand, Index batch) {
+    return {operand.as<T>() + batch * operand.layout.batch, static_cast<int>(operand.shape.rows),
+            static_cast<int>(operand.shape.cols), static_cast<int>(operand.layout.row),
+            static_cast<int>(operand.layout.col)};
+  }
+
+  BlasMatrix transposed() const { return {data, cols, rows, col_stride, row_stride}; }
+  bool column_major() const {
+    return (rows == 1 || row_stride == 1) && (cols == 1 || col_stride >= rows);
+  }
+  const char* form() const { return column_major() ? "N" : "T"; }
+  int leading() const {
+    return column_major() ? std::max(col_stride, rows) : std::max(row_stride, cols);
+  }
+};
+
+}  // namespace dsl::detail

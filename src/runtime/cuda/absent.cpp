@@ -1,0 +1,29 @@
+// What stands for the CUDA backend in a build with no toolkit.
+#include "dsl/errors.hpp"
+#include "dsl/runtime.hpp"
+#include "runtime/cuda/cuda_backend.hpp"
+
+namespace dsl::detail {
+namespace {
+
+[[noreturn]] void refuse_cuda() {
+  throw DeviceError(
+      "this build of SparseFuse has no CUDA backend: build it with the CUDA 13 toolkit installed");
+}
+
+}  // namespace
+
+const Backend& cuda_backend(int /*ordinal*/) { refuse_cuda(); }
+
+std::vector<int> compilable_architectures() { refuse_cuda(); }
+
+std::vector<KernelResources> gpu_resources(std::span<const KernelSource> /*sources*/,
+                                           int /*architecture*/) {
+  refuse_cuda();
+}
+
+}  // namespace dsl::detail
+
+bool dsl::cuda_available() { return false; }
+
+void dsl::synchronize() {}

@@ -1,0 +1,89 @@
+// A step of one operation, through its kernel in codegen/blocks/gpu_built_in.cuh.
+#include <algorithm>
+
+#include "graph/op_table.hpp"
+#include "graph/shapes.hpp"
+#include "graph/views.hpp"
+#include "ir/gpu_work.hpp"
+#include "runtime/cuda/gpu_kernel.hpp"
+#include "runtime/cuda/gpu_steps.hpp"
+
+namespace dsl::detail {
+namespace {
+
+blocks::BuiltInOperand built_in_operand(const Gpu& gpu, const BoundOperand& operand) {
+  const auto& [batch, rows, cols] = operand.shape;
+  blocks::BuiltInOperand result{
+      kernel_operand(gpu, operand), nullptr, nullptr, batch, rows, cols, 0, false, operand.on_host};
+  if (const Pattern* pattern = operand.pattern) {
+    result.offsets = gpu.memory.copy_of(pattern->offsets());
+    result.columns = gpu.memory.copy_of(pattern->columns());
+    result.entries = pattern->entries();
+    result.wide = pattern->wide();
+  }
+  return result;
+}
+
+Index blocks_for(Op op, const BoundOperand& first, const BoundOperand& out) {
+  constexpr Index terms_per_thread = 8;
+  const Index results = element_count(stored_shape(out));
+  if (is_total(op)) {
+    const Index threads = ceil_div(element_count(stored_shape(first)), terms_per_thread);
+    return std::clamp<Index>(blocks_for_threads(threads), 1, most_total_blocks);
+  }
+  if (op == Op::map || op == Op::cast || op == Op::realign || op == Op::batch_sum)
+    return blocks_for_threads(results);
+  if (op == Op::col_sum) return blocks_for_warps(results);
+  return results == 0 ? 0 : blocks_for_warps(out.shape.batch * out.shape.rows);
+}
+
+class BuiltInLaunches final : public BoundStep {
+ public:
+  BuiltInLaunches(const Gpu& gpu, const StepContext& context)
+      : operands_(context.operands),
+        blocks_(blocks_for(context.step.operation.op, operands_.front(), operands_.back())) {
+    for (std::size_t place = 0; place < std::size(arguments_.in); ++place)
+      arguments_.in[place] = built_in_operand(gpu, input(place));
+    arguments_.out = built_in_operand(gpu, operands_.back());
+
+    const Operation& operation = context.step.operation;
+    if (is_generator(operation.op)) {
+      BoundOperand positions;
+      positions.layout = layout_argument(operation);
+      arguments_.positions = kernel_operand(gpu, positions);
+    }
+    const auto& kernel = static_cast<const GpuKernel&>(*context.kernel);
+    run_ = kernel.entry("run");
+    if (is_total(operation.op)) {
+      finish_ = kernel.entry("finish");
+      arguments_.partials = reinterpret_cast<double*>(context.workspace);
+      arguments_.partial_count = blocks_;
+    }
+  }
+
+  void run() override {
+    for (std::size_t place = 0; place < std::size(arguments_.in); ++place)
+      read_host_value(input(place), arguments_.in[place].at);
+    run_.launch(blocks_, &arguments_);
+    if (arguments_.partial_count > 0) finish_.launch(1, &arguments_);
+  }
+
+ private:
+  /// Places that the operation has no operand for repeat the first.
+  const BoundOperand& input(std::size_t place) const {
+    return operands_[place + 1 < operands_.size() ? place : 0];
+  }
+
+  std::span<const BoundOperand> operands_;
+  Index blocks_;
+  blocks::BuiltInArguments arguments_ = {};
+  GpuEntry run_, finish_;
+};
+
+}  // namespace
+
+std::unique_ptr<BoundStep> bind_gpu_built_in(const Gpu& gpu, const StepContext& context) {
+  return std::make_unique<BuiltInLaunches>(gpu, context);
+}
+
+}  // namespace dsl::detail

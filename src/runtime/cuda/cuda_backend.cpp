@@ -1,0 +1,127 @@
+#include "runtime/cuda/cuda_backend.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+
+#include "dsl/errors.hpp"
+#include "dsl/runtime.hpp"
+#include "runtime/cuda/gpu_compiler.hpp"
+#include "runtime/cuda/gpu_kernel.hpp"
+#include "runtime/cuda/gpu_steps.hpp"
+#include "runtime/diagnostics.hpp"
+#include "runtime/loaded_kernels.hpp"
+
+namespace dsl::detail {
+namespace {
+
+class CudaBackend final : public Backend {
+ public:
+  explicit CudaBackend(const GpuContext& context) : gpu_(context) {}
+
+  Machine machine() const override { return {gpu_.context.architecture()}; }
+
+  Index free_memory() const override { return gpu_.memory.free_bytes(); }
+
+  std::shared_ptr<void> allocate(Index bytes, Contents contents) const override {
+    return gpu_.memory.allocate(bytes, contents);
+  }
+
+  void check_address(std::string_view call, const void* data) const override {
+    gpu_.memory.check_address(call, data);
+  }
+
+  void copy_from_host(void* to, const void* from, Index bytes) const override {
+    gpu_.memory.copy_from_host(to, from, bytes);
+  }
+
+  void copy_to_host(void* to, const void* from, Index bytes) const override {
+    gpu_.memory.copy_to_host(to, from, bytes);
+  }
+
+  void wait() const override { gpu_.context.wait(); }
+  bool waits_after_each_step() const override { return debugs_gpu_steps(); }
+
+  /// Nothing runs without NVRTC, so there is nothing to fall back on.
+  bool has_compiler() const override { return true; }
+
+  std::vector<KernelPtr> load(std::span<const std::string> sources) const override {
+    return kernels_.get(sources, [&](LoadedKernels::Wanted& wanted) {
+      std::vector<std::string_view> missing;
+      for (const auto& [source, kernel] : wanted) {
+        if (!kernel) missing.push_back(source);
+      }
+      const std::vector<GpuBinary> binaries = compile_for_gpu(missing, gpu_.context.architecture());
+      for (std::size_t index = 0; index < missing.size(); ++index) {
+        wanted[missing[index]] = std::make_shared<GpuKernel>(gpu_.context, binaries[index].image);
+      }
+    });
+  }
+
+  std::unique_ptr<BoundStep> bind(const StepContext& context) const override {
+    switch (context.step.routine) {
+      case Routine::sweep: return bind_gpu_sweep(gpu_, context);
+      case Routine::built_in: return bind_gpu_built_in(gpu_, context);
+      case Routine::cublas_gemm: return bind_cublas(gpu_, context);
+      default: return bind_cusparse(gpu_, context);
+    }
+  }
+
+ private:
+  Gpu gpu_;
+  mutable LoadedKernels kernels_;
+};
+
+struct OpenGpu {
+  explicit OpenGpu(int ordinal) : context(ordinal) {}
+
+  const GpuContext context;
+  std::optional<CudaBackend> backend;
+};
+
+/// By ordinal. Never destroyed: at exit the driver may be gone, and tensors may not be.
+std::map<int, OpenGpu>& open_gpus() {
+  static auto& gpus = *new std::map<int, OpenGpu>;
+  return gpus;
+}
+
+}  // namespace
+
+const Backend& cuda_backend(int ordinal) {
+  try {
+    const auto lock = hold(Lock::gpus);
+    OpenGpu& gpu = open_gpus().try_emplace(ordinal, ordinal).first->second;
+    return gpu.backend ? *gpu.backend : gpu.backend.emplace(gpu.context);
+  } catch (const DeviceError& error) {
+    throw DeviceError(fmt::format("cuda:{} cannot be used: {}", ordinal, error.what()));
+  }
+}
+
+}  // namespace dsl::detail
+
+bool dsl::cuda_available() {
+  using namespace detail;
+  try {
+    const int architecture = cuda_backend(0).machine().architecture;
+    return std::ranges::any_of(compilable_architectures(),
+                               [&](int known) { return known <= architecture; });
+  } catch (const DeviceError& error) {
+    log_line(error.what());
+    return false;
+  }
+}
+
+void dsl::synchronize() {
+  using namespace detail;
+  std::vector<const GpuContext*> contexts;
+  {
+    const auto lock = hold(Lock::gpus);
+    for (const auto& [ordinal, gpu] : open_gpus()) contexts.push_back(&gpu.context);
+  }
+  for (const GpuContext* context : contexts) {
+    context->wait();
+    context->report_failed_releases();
+  }
+}

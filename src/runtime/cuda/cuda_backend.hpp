@@ -1,0 +1,21 @@
+// NVIDIA GPUs as backends. This header needs no toolkit.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/backend.hpp"
+
+namespace dsl::detail {
+
+/// Throws a `DeviceError` that says why, if the GPU cannot be used.
+const Backend& cuda_backend(int ordinal);
+
+/// The compute capabilities, such as 90, that NVRTC compiles for. It needs no GPU.
+std::vector<int> compilable_architectures();
+
+/// Compiles each source that is not empty, which needs no GPU either.
+std::vector<KernelResources> gpu_resources(std::span<const KernelSource> sources, int architecture);
+
+}  // namespace dsl::detail

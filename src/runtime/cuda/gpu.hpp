@@ -1,0 +1,39 @@
+// All that steps share on one GPU.
+#pragma once
+
+#include "runtime/cuda/context.hpp"
+#include "runtime/cuda/device_memory.hpp"
+#include "runtime/locks.hpp"
+
+namespace dsl::detail {
+
+class Gpu {
+ public:
+  explicit Gpu(const GpuContext& opened) : context(opened), memory(opened) {}
+
+  // Each calls `work(calls, handle)` in the context. A handle serves one thread at a time.
+
+  template <class Work>
+  void with_cusparse(const Work& work) const {
+    const auto lock = hold(Lock::gpu_handles);
+    context.within([&] { work(cuda_api::cusparse(), cusparse_handle()); });
+  }
+
+  template <class Work>
+  void with_cublas(const Work& work) const {
+    const auto lock = hold(Lock::gpu_handles);
+    context.within([&] { work(cuda_api::cublas(), cublas_handle()); });
+  }
+
+  const GpuContext& context;
+  const DeviceMemory memory;
+
+ private:
+  cusparseHandle_t cusparse_handle() const;
+  cublasHandle_t cublas_handle() const;
+
+  mutable cusparseHandle_t cusparse_ = nullptr;
+  mutable cublasHandle_t cublas_ = nullptr;
+};
+
+}  // namespace dsl::detail

@@ -1,0 +1,33 @@
+// Binding each kind of step to a GPU.
+#pragma once
+
+#include "codegen/blocks/gpu_abi.hpp"
+#include "runtime/backend.hpp"
+#include "runtime/cuda/gpu.hpp"
+
+namespace dsl::detail {
+
+std::unique_ptr<BoundStep> bind_gpu_sweep(const Gpu& gpu, const StepContext& context);
+std::unique_ptr<BoundStep> bind_gpu_built_in(const Gpu& gpu, const StepContext& context);
+std::unique_ptr<BoundStep> bind_cusparse(const Gpu& gpu, const StepContext& context);
+std::unique_ptr<BoundStep> bind_cublas(const Gpu& gpu, const StepContext& context);
+
+/// An operand as kernels take it.
+inline blocks::GpuOperand kernel_operand(const Gpu& gpu, const BoundOperand& operand) {
+  const auto& [offset, batch, row, col] = operand.layout;
+  const void* map = operand.index_map == nullptr ? nullptr : gpu.memory.copy_of(*operand.index_map);
+  blocks::GpuOperand result{{operand.data}, map, batch, row, col};
+  if (operand.data == nullptr) result.offset = offset;
+  return result;
+}
+
+/// The host's values go with each launch, so a run sees them as they are when it starts.
+inline void read_host_value(const BoundOperand& operand, blocks::GpuOperand& into) {
+  if (operand.is_key) {
+    into.key = *operand.as<std::uint64_t>();
+  } else if (operand.on_host) {
+    into.number = operand.dtype == DType::f32 ? *operand.as<float>() : *operand.as<double>();
+  }
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,77 @@
+#include "runtime/cuda/pattern_items.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <numeric>
+
+#include "graph/shapes.hpp"
+
+namespace dsl::detail {
+namespace {
+
+using blocks::GpuPiece;
+
+Index length_of(const Pattern& pattern, Index row) { return pattern.end(row) - pattern.begin(row); }
+
+std::vector<GpuPiece> cut_long_rows(const Pattern& pattern) {
+  std::vector<GpuPiece> pieces, long_rows;
+  for (Index row = 0; row < pattern.rows(); ++row) {
+    if (length_of(pattern, row) <= gpu_piece_length) continue;
+    const Index first = std::ssize(pieces),
+                last = first + ceil_div(length_of(pattern, row), gpu_piece_length);
+    for (Index begin = pattern.begin(row); begin < pattern.end(row); begin += gpu_piece_length) {
+      pieces.push_back(
+          {row, first, last, begin, std::min(gpu_piece_length, pattern.end(row) - begin)});
+    }
+    long_rows.push_back({row, first, last, 0, 0});
+  }
+  pieces.insert(pieces.end(), long_rows.begin(), long_rows.end());
+  return pieces;
+}
+
+/// A warp, and a block, lasts as long as its longest row, so rows of like length go together, and
+/// the longest start first. Within a power of two they keep their order, and so their locality.
+std::vector<long> whole_rows_by_length(const Pattern& pattern) {
+  constexpr int classes = std::bit_width(std::uint64_t{gpu_piece_length}) + 1;
+  const auto for_whole_rows = [&](const auto& visit) {
+    for (Index row = 0; row < pattern.rows(); ++row) {
+      const auto length = static_cast<std::uint64_t>(length_of(pattern, row));
+      if (length <= gpu_piece_length) visit(row, classes - 1 - std::bit_width(length));
+    }
+  };
+  std::array<Index, classes> next = {};
+  for_whole_rows([&](Index, auto length_class) { ++next[length_class]; });
+  std::exclusive_scan(next.begin(), next.end(), next.begin(), Index{0});
+  std::vector<long> order(pattern.tiling().gpu_counts.tiles);
+  for_whole_rows([&](Index row, auto length_class) { order[next[length_class]++] = row; });
+  return order;
+}
+
+/// Rows that are all alike need no table.
+bool is_regular(const Pattern& pattern) {
+  constexpr Index tolerated_factor = 2, short_row = 8;
+  const Index typical = std::max(ceil_div(pattern.entries(), pattern.rows()), short_row);
+  return pattern.tiling().longest_row <= std::min(tolerated_factor * typical, gpu_piece_length);
+}
+
+}  // namespace
+
+PatternItems items_of(const Gpu& gpu, const Pattern& pattern) {
+  if (is_regular(pattern)) return {};
+  const WorkCounts& counts = pattern.tiling().gpu_counts;
+  const Index piece_bytes = (counts.pieces + counts.long_rows) * Index{sizeof(GpuPiece)};
+  const Index order_bytes = counts.tiles * Index{sizeof(long)};
+  const auto* tables =
+      static_cast<const std::byte*>(pattern.tiling().gpu_items.on(gpu.context.ordinal(), [&] {
+        std::shared_ptr<void> memory = gpu.memory.allocate(piece_bytes + order_bytes);
+        gpu.memory.copy_from_host(memory.get(), cut_long_rows(pattern).data(), piece_bytes);
+        gpu.memory.copy_from_host(static_cast<std::byte*>(memory.get()) + piece_bytes,
+                                  whole_rows_by_length(pattern).data(), order_bytes);
+        return memory;
+      }));
+  return {reinterpret_cast<const GpuPiece*>(tables),
+          order_bytes == 0 ? nullptr : reinterpret_cast<const long*>(tables + piece_bytes)};
+}
+
+}  // namespace dsl::detail
