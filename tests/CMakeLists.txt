@@ -2,10 +2,22 @@ find_package(GTest CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 include(GoogleTest)
 
+option(SPARSEFUSE_CUDA_DOUBLES "Test the CUDA backend on doubles where there is no GPU" ON)
+
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp)
 file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.cpp property/*.cpp)
 list(FILTER support_sources EXCLUDE REGEX "_test\\.cpp$|/support/oracle/")
 file(GLOB oracle_sources CONFIGURE_DEPENDS support/oracle/*.cpp)
+
+# tests/cuda needs the toolkit's headers, and most of it needs the doubles.
+set(gpu_test_sources ${test_sources})
+list(FILTER gpu_test_sources INCLUDE REGEX "/tests/cuda/[^/]*$")
+list(FILTER test_sources EXCLUDE REGEX "/tests/cuda/[^/]*$")
+if(SPARSEFUSE_HAS_CUDA AND SPARSEFUSE_CUDA_DOUBLES)
+  list(APPEND test_sources ${gpu_test_sources})
+elseif(SPARSEFUSE_HAS_CUDA)
+  list(APPEND test_sources cuda/devices_test.cpp cuda/explain_test.cpp cuda/routines_test.cpp)
+endif()
 
 # The oracle does the tests' arithmetic, so it alone is optimised. It sees no library header.
 add_library(sparsefuse_oracle OBJECT ${oracle_sources})
@@ -16,7 +28,7 @@ sparsefuse_warnings(sparsefuse_oracle)
 
 add_executable(sparsefuse_tests ${support_sources} ${test_sources})
 target_include_directories(sparsefuse_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(sparsefuse_tests PRIVATE sparsefuse::dsl sparsefuse_oracle GTest::gmock_main
+target_link_libraries(sparsefuse_tests PRIVATE sparsefuse::dsl sparsefuse_oracle GTest::gmock
                       nlohmann_json::nlohmann_json Boost::headers)
 target_compile_definitions(sparsefuse_tests PRIVATE
                            SPARSEFUSE_CXX_COMPILER="${CMAKE_CXX_COMPILER}"
@@ -24,13 +36,31 @@ target_compile_definitions(sparsefuse_tests PRIVATE
 target_compile_options(sparsefuse_tests PRIVATE -O0)
 sparsefuse_warnings(sparsefuse_tests)
 
+if(SPARSEFUSE_HAS_CUDA)
+  target_compile_definitions(sparsefuse_tests PRIVATE SPARSEFUSE_TESTS_HAVE_A_GPU=1)
+  target_include_directories(sparsefuse_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  if(SPARSEFUSE_CUDA_DOUBLES)
+    add_subdirectory(cuda_doubles)
+    target_link_libraries(sparsefuse_tests PRIVATE sparsefuse_cuda_doubles)
+    target_compile_definitions(sparsefuse_tests PRIVATE SPARSEFUSE_CUDA_DOUBLES=1
+                               SPARSEFUSE_TOOLKIT_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
+  endif()
+endif()
+
 # Files are compiled in batches, so their file-local names must differ.
 set_target_properties(sparsefuse_oracle sparsefuse_tests PROPERTIES
                       UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
 
-gtest_discover_tests(sparsefuse_tests
+set(kernel_cache SPARSEFUSE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernel_cache)
+
+# Loading the CUDA libraries is too slow for a process per test, so these run in shards.
+set(gpu_tests "*/cuda_*:Gpu*")
+if(SPARSEFUSE_HAS_CUDA)
+  include(cuda/Shards.cmake)
+endif()
+
+gtest_discover_tests(sparsefuse_tests TEST_FILTER "-${gpu_tests}"
                      DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-                     PROPERTIES TIMEOUT 900
-                     ENVIRONMENT SPARSEFUSE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernel_cache)
+                     PROPERTIES TIMEOUT 900 ENVIRONMENT ${kernel_cache})
 
 add_subdirectory(compile_errors)

@@ -80,12 +80,12 @@ struct Accuracy : BackendTest {
     expect_within_8_ulp_in<double>(function, exact);
   }
 
-  /// Adding 0.1 two million times in one `float` is off by about 2%.
-  static constexpr Index long_sum_terms = 2'000'000;
+  /// Adding 0.1 two million times in one `float` is off by about 2%, and 200,000 times by 0.2%.
+  static Index long_sum_terms() { return is_emulated() ? 200'000 : 2'000'000; }
   static constexpr float long_sum_term = 0.1F;
 
   static oracle::Reference long_sums(const oracle::Shape& shape) {
-    const double total = long_sum_terms * static_cast<double>(long_sum_term);
+    const double total = static_cast<double>(long_sum_terms()) * long_sum_term;
     return oracle::full(shape, total).within(2e-4 * total);
   }
 };
@@ -123,25 +123,25 @@ TEST_P(Accuracy, Elu) {
 }
 
 TEST_P(Accuracy, LongSumsOfAVector) {
-  const auto v = dsl::Vector<float>::full(long_sum_terms, long_sum_term, device());
+  const auto v = dsl::Vector<float>::full(long_sum_terms(), long_sum_term, device());
   EXPECT_TRUE(computes(sum(v), long_sums({})));
   EXPECT_TRUE(computes(dot(v, v) / long_sum_term, long_sums({})));
   EXPECT_TRUE(computes(square(norm(v)) / long_sum_term, long_sums({})));
 }
 
 TEST_P(Accuracy, LongSumsAlongEitherSideOfAMatrix) {
-  const auto wide = dsl::Matrix<float>::full(2, long_sum_terms, long_sum_term, device());
-  const auto tall = dsl::Matrix<float>::view(wide.data(), long_sum_terms, 2, 2, 1, device());
+  const auto wide = dsl::Matrix<float>::full(2, long_sum_terms(), long_sum_term, device());
+  const auto tall = dsl::Matrix<float>::view(wide.data(), long_sum_terms(), 2, 2, 1, device());
   EXPECT_TRUE(computes(row_sum(wide), long_sums({1, 2, 1})));
   EXPECT_TRUE(computes(col_sum(tall), long_sums({1, 1, 2})));
 }
 
 TEST_P(Accuracy, LongSumsAlongASparseRow) {
   const auto S = dsl::Sparse<float>::from_dense(
-      dsl::Matrix<float>::full(1, long_sum_terms, long_sum_term), device());
+      dsl::Matrix<float>::full(1, long_sum_terms(), long_sum_term), device());
   EXPECT_TRUE(computes(row_sum(S), long_sums({})));
-  EXPECT_TRUE(
-      computes(S * dsl::Matrix<float>::full(long_sum_terms, 2, 1, device()), long_sums({1, 1, 2})));
+  EXPECT_TRUE(computes(S * dsl::Matrix<float>::full(long_sum_terms(), 2, 1, device()),
+                       long_sums({1, 1, 2})));
 }
 
 }  // namespace

@@ -2,9 +2,9 @@
 #include <gtest/gtest.h>
 
 #include <sys/mman.h>
-#include <algorithm>
 #include <cstddef>
 #include <dsl/dsl.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -37,30 +37,46 @@ class UntouchedFloats {
 
 struct FarOffsets : BackendTest {
   void SetUp() override {
-    if (device() != dsl::cpu()) GTEST_SKIP() << "needs memory that is committed lazily";
-    if (!memory.is_mapped()) GTEST_SKIP() << "cannot reserve 20 GB of address space";
+    if (device().is_cpu()) {
+      if (!on_the_host.emplace(count).is_mapped())
+        GTEST_SKIP() << "cannot reserve 20 GB of address space";
+      memory = on_the_host->data();
+      return;
+    }
+    if (is_emulated()) GTEST_SKIP() << "needs 20 GB on a real GPU";
+    try {
+      on_the_gpu = dsl::Vector<float>::zeros(count, device());
+    } catch (const dsl::MemoryError& error) {
+      GTEST_SKIP() << error.what();
+    }
+    memory = on_the_gpu.data();
   }
 
   /// Three rows, of which the second starts past 2^31 and the third past 2^32.
   dsl::Matrix<float> far_apart_rows() const {
-    auto M = dsl::Matrix<float>::view(memory.data(), 3, 2, (Index{1} << 31) + 7, 1);
+    constexpr Index stride = (Index{1} << 31) + 7;
+    const auto rows = matrix({{1, 2}, {3, 4}, {5, 6}});
+    // Row by row, so that a wrapped offset cannot cancel out between the write and the read.
     for (Index i = 0; i < 3; ++i) {
-      M(i, 0) = static_cast<float>(2 * i + 1);
-      M(i, 1) = static_cast<float>(2 * i + 2);
+      dsl::Matrix<float>::view(memory + i * stride, 1, 2, 2, 1, device())
+          .copy_from(rows.block(i, 0, 1, 2));
     }
-    return M;
+    return dsl::Matrix<float>::view(memory, 3, 2, stride, 1, device());
   }
 
-  UntouchedFloats memory{5'000'000'000};
+  static constexpr Index count = 5'000'000'000;
+  std::optional<UntouchedFloats> on_the_host;
+  dsl::Vector<float> on_the_gpu;
+  float* memory = nullptr;
 };
 INSTANTIATE_TEST_SUITE_P(, FarOffsets, testing::ValuesIn(backends()),
                          testing::PrintToStringParamName());
 
 TEST_P(FarOffsets, ATinySparseOperandReachesTheLastRowOfAHugeDenseOne) {
   constexpr Index rows = 70'000, cols = 32'768;
-  const auto D = dsl::Matrix<float>::view(memory.data(), rows, cols, cols, 1);
-  std::fill_n(memory.data() + (rows - 1) * cols, cols, 3.0F);
-  const auto S = dsl::Sparse<float>::from_coo(1, rows, {0}, {rows - 1}, {2});
+  const auto D = dsl::Matrix<float>::view(memory, rows, cols, cols, 1, device());
+  D.block(rows - 1, 0, 1, cols) += 3;
+  const auto S = dsl::Sparse<float>::from_coo(1, rows, {0}, {rows - 1}, {2}, device());
   EXPECT_TRUE(computes(S * D, oracle::full({1, 1, cols}, 6)));
 }
 
@@ -126,10 +142,10 @@ TEST_P(HugeExtents, OfASparseMatrixCostOnlyItsEntries) {
 }
 
 TEST_P(HugeExtents, AMaskedProductIsNeverFormedInFull) {
-  constexpr Index n = 500'000;  // n x n floats are a terabyte
+  const Index n = is_emulated() ? 100'000 : 500'000;  // n x n floats: 40 GB, or a terabyte
   const auto U = dsl::Matrix<float>::full(n, 2, 1, device());
   const auto S = dsl::Sparse<float>::identity(n, device());
-  EXPECT_TRUE(computes(sum(square(S - (U * U.t()).mask(S))), n));
+  EXPECT_TRUE(computes(sum(square(S - (U * U.t()).mask(S))), static_cast<double>(n)));
   EXPECT_TRUE(
       computes(min(softmax(exp(U * U.t()).mask(S)) * U), oracle::Reference(1).within(1e-6)));
 }

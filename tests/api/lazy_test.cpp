@@ -39,8 +39,10 @@ auto squared_repeatedly(const E& e) {
 SPARSEFUSE_SUITE(Laziness, backends());
 
 TEST_P(Laziness, AnExpressionKnowsItsShapeWithoutRunning) {
+  const auto B = dsl::Batch<float>::zeros(5, 3, 4, device());
+  const auto M = random_matrix(7, 4, 1);
   const auto plans_before = dsl::stats().plans_built;
-  const auto e = dsl::Batch<float>::zeros(5, 3, 4, device()) * random_matrix(7, 4, 1).t();
+  const auto e = B * M.t();
   EXPECT_EQ(e.batch_size(), 5);
   EXPECT_EQ(e.rows(), 3);
   EXPECT_EQ(e.cols(), 7);

@@ -79,7 +79,7 @@ struct ThreadCount : BackendTest {
 
   int original_count = dsl::num_threads();
 };
-INSTANTIATE_TEST_SUITE_P(, ThreadCount, testing::ValuesIn(backends()),
+INSTANTIATE_TEST_SUITE_P(, ThreadCount, testing::ValuesIn(cpu_backends()),
                          testing::PrintToStringParamName());
 
 TEST_P(ThreadCount, ChangesNoBitOfADenseReduction) {

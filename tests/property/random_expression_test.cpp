@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <exception>
+#include <ostream>
 #include <set>
 #include <string>
 #include <vector>
@@ -19,7 +20,8 @@ namespace sparsefuse_test::property {
 namespace {
 
 constexpr std::uint64_t default_seed_count = 240;
-constexpr std::uint64_t shard_count = 12;  // separate cases, which ctest runs side by side
+/// Separate cases, which ctest runs side by side. tests/cuda/Shards.cmake lists those on CUDA.
+constexpr std::uint64_t shard_count = 12;
 
 std::vector<std::uint64_t> seeds_of_shard(std::uint64_t shard) {
   if (const char* only = std::getenv("SPARSEFUSE_TEST_SEED"))
@@ -43,13 +45,32 @@ void expect_agreement(std::uint64_t seed, const Backend& backend) {
   }
 }
 
-struct RandomExpressions : testing::TestWithParam<std::uint64_t> {};
+struct Shard {
+  dsl::Device device;
+  std::uint64_t number;
+};
+
+std::ostream& operator<<(std::ostream& out, const Shard& shard) {
+  return out << (shard.device.is_cpu() ? "cpu_" : "cuda_") << shard.number;
+}
+
+std::vector<Shard> shards() {
+  std::vector<Shard> all;
+  for (std::uint64_t number = 0; number < shard_count; ++number) {
+    all.push_back({dsl::cpu(), number});
+    if (tests_have_a_gpu) all.push_back({dsl::cuda(), number});
+  }
+  return all;
+}
+
+struct RandomExpressions : testing::TestWithParam<Shard> {};
 
 TEST_P(RandomExpressions, AgreeWithTheOracle) {
-  const std::vector<std::uint64_t> seeds = seeds_of_shard(GetParam());
+  const std::vector<std::uint64_t> seeds = seeds_of_shard(GetParam().number);
   if (seeds.empty()) GTEST_SKIP() << "no seed falls in this shard";
   for (const std::uint64_t seed : seeds) {
     for (const Backend& backend : backends()) {
+      if (backend.device != GetParam().device) continue;
       expect_agreement(seed, backend);
       // Compiling kernels is the slow part, so a quarter of the seeds get a second set.
       if (backend.options.lowering != dsl::Lowering::jit || seed % 8 < 2)
@@ -58,7 +79,8 @@ TEST_P(RandomExpressions, AgreeWithTheOracle) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, RandomExpressions, testing::Range<std::uint64_t>(0, shard_count));
+INSTANTIATE_TEST_SUITE_P(, RandomExpressions, testing::ValuesIn(shards()),
+                         testing::PrintToStringParamName());
 
 TEST(RandomExpressionCoverage, ReachesEveryOperationRuleAndKindOfInput) {
   Features drawn;

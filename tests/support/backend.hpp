@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "support/gpu.hpp"
 #include "support/oracle/reference.hpp"
 #include "support/random.hpp"
 #include "support/tensors.hpp"
@@ -26,10 +27,24 @@ inline std::ostream& operator<<(std::ostream& out, const Backend& backend) {
   return out << backend.name;
 }
 
-/// The one list of what tests run on.
-inline std::vector<Backend> backends() {
+inline std::vector<Backend> cpu_backends() {
   return {{"cpu_jit", dsl::cpu(), {.lowering = dsl::Lowering::jit}},
           {"cpu_library", dsl::cpu(), {.lowering = dsl::Lowering::library}}};
+}
+
+/// The build picks out the tests that need a GPU by the "cuda_" in these names.
+inline std::vector<Backend> cuda_backends() {
+  return {{"cuda_jit", dsl::cuda(), {.lowering = dsl::Lowering::jit}},
+          {"cuda_library", dsl::cuda(), {.lowering = dsl::Lowering::library}}};
+}
+
+/// The one list of what tests run on.
+inline std::vector<Backend> backends() {
+  std::vector<Backend> all = cpu_backends();
+  if (tests_have_a_gpu) {
+    for (const Backend& backend : cuda_backends()) all.push_back(backend);
+  }
+  return all;
 }
 
 inline Backend without_rewrites(Backend backend) {
@@ -54,6 +69,8 @@ class BackendTest : public testing::TestWithParam<Backend> {
  protected:
   static dsl::Device device() { return GetParam().device; }
   static const dsl::Options& options() { return GetParam().options; }
+  /// Whether kernels run on the doubles, about 50 times slower than on the CPU.
+  static bool is_emulated() { return device().is_cuda() && gpu_is_emulated(); }
 
   template <class... Expressions>
   static auto eval(const Expressions&... expressions) {

@@ -1,0 +1,116 @@
+// Which CUDA calls the backend makes, and when.
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "cuda/on_a_gpu.hpp"
+#include "cuda_doubles/doubles.hpp"
+#include "runtime/sanitizers.hpp"
+#include "support/process.hpp"
+
+namespace sparsefuse_test {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+struct GpuEmulatedCalls : OnAGpu {
+  /// Without those that enter and leave the context.
+  template <class Action>
+  static std::vector<std::string> calls_during(const Action& action) {
+    cuda_doubles::clear_calls();
+    action();
+    std::vector<std::string> calls = cuda_doubles::calls();
+    std::erase_if(calls, [](const std::string& call) { return call.starts_with("cuCtx"); });
+    return calls;
+  }
+
+  static std::vector<std::string> calls_of(const dsl::Plan& plan) {
+    return calls_during([&] { plan.run(); });
+  }
+};
+
+TEST_F(GpuEmulatedCalls, FusedAttentionIsOneLaunch) {
+  EXPECT_THAT(calls_of(compile(jit_lowering, assign(Z, attention()))),
+              ElementsAre("cuLaunchKernel"));
+}
+
+TEST_F(GpuEmulatedCalls, ALibraryPlanSetsNothingUpWhileItRuns) {
+  EXPECT_THAT(calls_of(compile(library_lowering, assign(Z, softmax((U * V.t()).mask(S)) * W))),
+              ElementsAre("cuMemsetD8Async", "cusparseSDDMM", "cuLaunchKernel", "cuMemsetD8Async",
+                          "cusparseSpMM"));
+}
+
+TEST_F(GpuEmulatedCalls, AConjugateGradientStepWaitsForNothing) {
+  const auto &x = u, &r = v;
+  const dsl::Vector<float> p = r.clone();
+  const dsl::Scalar<float> rr = dot(r, r);
+  const auto q = S * p;
+  const auto alpha = rr / dot(p, q);
+  const auto r1 = r - alpha * q;
+  const auto rr1 = dot(r1, r1);
+  const std::vector<std::string> calls =
+      calls_of(compile(jit_lowering, assign(x, x + alpha * p), assign(r, r1),
+                       assign(p, r1 + rr1 / rr * p), assign(rr, rr1)));
+  EXPECT_THAT(std::set(calls.begin(), calls.end()), ElementsAre("cuLaunchKernel"));
+}
+
+TEST_F(GpuEmulatedCalls, AnEmptyMaskLaunchesNothing) {
+  const auto empty = dsl::Sparse<float>::from_coo(S.rows(), S.cols(), {}, {}, {}, the_gpu);
+  for (const dsl::Options& options : {jit_lowering, library_lowering}) {
+    EXPECT_THAT(calls_of(compile(options, assign(empty, tanh(U * V.t()).mask(empty)))), IsEmpty());
+    EXPECT_EQ(eval(options, (U * V.t()).mask(empty)).nnz(), 0);
+  }
+}
+
+TEST_F(GpuEmulatedCalls, ARepeatedEvaluationReusesMemoryAndIndices) {
+  if (dsl::detail::allocations_are_exact) GTEST_SKIP() << "a sanitized build has no pool";
+  const auto evaluate = [&] { eval(jit_lowering, attention()); };
+  evaluate();
+  EXPECT_THAT(calls_during(evaluate), ElementsAre("cuModuleGetFunction", "cuLaunchKernel"));
+}
+
+TEST_F(GpuEmulatedCalls, AVendorsWorkspaceCountsAsMemory) {
+  const dsl::Assignment product = assign(Z, S * U);
+  const std::size_t workspace = compile(library_lowering, product).explain().peak_bytes();
+  ASSERT_GT(workspace, 0);
+  EXPECT_ERROR(
+      dsl::MemoryError,
+      compile({.lowering = dsl::Lowering::library, .memory_limit = workspace - 1}, product),
+      "cusparseSpMM");
+}
+
+SPARSEFUSE_CHILD_PROGRAM(fault_in_a_kernel) {
+  const NamedOperands in = operands_on_the_gpu();
+  const dsl::Plan plan =
+      compile(library_lowering, assign(in.Z, softmax((in.U * in.V.t()).mask(in.S)) * in.W));
+  cuda_doubles::fail_next_launch_asynchronously();
+  EXPECT_ERROR(dsl::DeviceError, plan.run(), "step 2 (softmax)", "CUDA_ERROR_ILLEGAL_ADDRESS");
+  cuda_doubles::clear_calls();
+}
+
+TEST_F(GpuEmulatedCalls, SyncPinsAKernelsFaultToItsStep) {
+  EXPECT_TRUE(succeeded(fault_in_a_kernel.run({{"SPARSEFUSE_SYNC", "1"}})));
+}
+
+TEST_F(GpuEmulatedCalls, OtherwiseTheFaultSurfacesAtTheNextWait) {
+  const dsl::Plan plan = compile(jit_lowering, assign(Z, attention()));
+  cuda_doubles::fail_next_launch_asynchronously();
+  plan.run();
+  EXPECT_ERROR(dsl::DeviceError, dsl::synchronize(), "CUDA_ERROR_ILLEGAL_ADDRESS",
+               "SPARSEFUSE_SYNC=1");
+  cuda_doubles::clear_calls();
+}
+
+TEST_F(GpuEmulatedCalls, AFailedLaunchNamesItsOwnStepAndStopsThePlan) {
+  const dsl::Plan plan = compile(library_lowering, assign(Z, softmax((U * V.t()).mask(S)) * W));
+  calls_of(plan);
+  const std::vector<std::string> calls = cuda_doubles::calls();
+  cuda_doubles::clear_calls();
+  cuda_doubles::fail_call(std::ranges::find(calls, "cuLaunchKernel") - calls.begin());
+  EXPECT_ERROR(dsl::DeviceError, plan.run(), "step 2 (softmax)", "cuLaunchKernel");
+  EXPECT_EQ(std::ranges::count(cuda_doubles::calls(), "cusparseSpMM"), 0);
+}
+
+}  // namespace
+}  // namespace sparsefuse_test

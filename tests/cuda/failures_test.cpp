@@ -1,0 +1,126 @@
+// Every CUDA call is made to fail in turn, from the first of the process to the last.
+#include <fmt/format.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <functional>
+#include <set>
+
+#include "cuda/on_a_gpu.hpp"
+#include "cuda_doubles/doubles.hpp"
+#include "runtime/disk_cache.hpp"
+#include "support/process.hpp"
+
+namespace sparsefuse_test {
+namespace {
+
+/// Reaches each kind of step, copy and view.
+void use_the_whole_backend() {
+  {
+    const auto S = dsl::Sparse<float>::identity(16, the_gpu);
+    const auto M = dsl::Matrix<float>::full(16, 16, 2, the_gpu);
+    const auto wider = dsl::Matrix<float>::zeros(16, 20, the_gpu);
+    const auto x = dsl::Vector<float>::view(M.data(), 16, 1, the_gpu);
+    compile(library_lowering, assign(wider.block(0, 0, 16, 16), (M * M.t()).mask(S) * M)).run();
+    const auto B = dsl::Batch<float>::view(M.data(), 2, 16, 16, 0, 16, 1, the_gpu);
+    eval(library_lowering, S * x, M * M, B * M);
+    EXPECT_EQ(eval(jit_lowering, sum(wider)).value(), 16 * 16 * 128);
+  }
+  dsl::synchronize();
+}
+
+void compile_a_new_kernel() {
+  const dsl::detail::ScratchFolder empty_cache({});
+  setenv("SPARSEFUSE_CACHE_DIR", empty_cache.path().c_str(), 1);
+  explain({.lowering = dsl::Lowering::jit, .target = "sm_90"}, dsl::Scalar<float>(1) + 1);
+}
+
+/// Runs in a copy of this process, which has made no CUDA call. Returns its exit status.
+int in_a_fresh_process(const std::function<int()>& body) {
+  static_cast<void>(std::fflush(nullptr));
+  const pid_t child = fork();
+  if (child == 0) {
+    const int status = body();
+    static_cast<void>(std::fflush(nullptr));
+    _exit(status);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+}
+
+enum Outcome { survived, went_wrong, had_no_such_call };
+
+/// What the scenario leaves for the process to reuse is `kept`, with or without a failure.
+Outcome fail_one_call(void (*scenario)(), std::size_t index, const cuda_doubles::Live& kept) {
+  cuda_doubles::fail_call(index);
+  std::string message;
+  try {
+    scenario();
+  } catch (const dsl::DeviceError& error) {
+    message = error.what();
+  }
+  const std::string failed = cuda_doubles::failed_call();
+  if (failed.empty()) return had_no_such_call;
+  fmt::print("failed {}\n", failed);
+  EXPECT_TRUE(mentions(message, {failed})) << "call " << index;
+
+  cuda_doubles::clear_calls();
+  scenario();
+  EXPECT_EQ(cuda_doubles::live(), kept) << "after " << failed << ", call " << index;
+  EXPECT_EQ(cuda_doubles::take_violations(), std::vector<std::string>{})
+      << failed << ", call " << index;
+  return testing::Test::HasFailure() ? went_wrong : survived;
+}
+
+void fail_each_call(void (*scenario)(), const cuda_doubles::Live& kept) {
+  dsl::set_num_threads(1);  // so that the calls come in one order
+  const auto warm_the_disk_cache = [&] { return scenario(), 0; };
+  ASSERT_EQ(in_a_fresh_process(warm_the_disk_cache), 0);
+  // Loading is slow, so the children inherit the libraries.
+  for (const auto library :
+       {dsl::detail::cuda_api::Library::nvrtc, dsl::detail::cuda_api::Library::cusparse}) {
+    ASSERT_EQ(cuda_doubles::symbols().open(library), "");
+  }
+  for (std::size_t index = 0;; ++index) {
+    const int outcome = in_a_fresh_process([&] { return fail_one_call(scenario, index, kept); });
+    if (outcome == had_no_such_call) return;
+    ASSERT_EQ(outcome, survived) << "call " << index;
+  }
+}
+
+SPARSEFUSE_CHILD_PROGRAM(fail_each_call_of_a_run) {
+  fail_each_call(use_the_whole_backend, {.modules = 1, .handles = 2});
+}
+
+SPARSEFUSE_CHILD_PROGRAM(fail_each_call_of_a_compile) { fail_each_call(compile_a_new_kernel, {}); }
+
+TEST(GpuEmulatedFailures, EachGivesADeviceErrorThatNamesItAndLeaksNothing) {
+  // With no pool, memory that is not freed shows.
+  const ProcessResult of_run = fail_each_call_of_a_run.run({{"SPARSEFUSE_SYNC", "1"}});
+  const ProcessResult of_compile = fail_each_call_of_a_compile.run();
+  ASSERT_TRUE(succeeded(of_run));
+  ASSERT_TRUE(succeeded(of_compile));
+
+  // These are made only to clean up, to describe a failure, or in another type or format.
+  const std::set<std::string> elsewhere = {"cuGetErrorName",  "cuDevicePrimaryCtxRelease",
+                                           "cuStreamDestroy", "cuModuleUnload",
+                                           "cusparseDestroy", "cublasDestroy",
+                                           "cublasDgemm",     "cublasDgemmStridedBatched",
+                                           "nvrtcGetPTXSize", "nvrtcGetPTX"};
+#define SPARSEFUSE_NAME(function) #function,
+  for (const std::string call :
+       {SPARSEFUSE_DRIVER_CALLS(SPARSEFUSE_NAME) SPARSEFUSE_NVRTC_CALLS(SPARSEFUSE_NAME)
+            SPARSEFUSE_CUSPARSE_CALLS(SPARSEFUSE_NAME) SPARSEFUSE_CUBLAS_CALLS(SPARSEFUSE_NAME)}) {
+    const bool was_failed =
+        (of_run.output + of_compile.output).find(fmt::format("failed {}\n", call)) !=
+        std::string::npos;
+    EXPECT_NE(was_failed, elsewhere.contains(call)) << call;
+  }
+#undef SPARSEFUSE_NAME
+}
+
+}  // namespace
+}  // namespace sparsefuse_test

@@ -1,0 +1,26 @@
+find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
+
+# The prelude is embedded, so that the tests run without their sources.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS kernel_abi.hpp prelude.cuh)
+file(READ kernel_abi.hpp abi)
+file(READ prelude.cuh prelude)
+string(REGEX REPLACE "#pragma once\n|#include \"[^\n]*\n" "" prelude "${abi}${prelude}")
+file(CONFIGURE OUTPUT prelude_text.inc CONTENT "R\"prelude(@prelude@)prelude\"\n" @ONLY)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(sparsefuse_cuda_doubles STATIC ${sources})
+target_include_directories(sparsefuse_cuda_doubles PRIVATE
+                           .. ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(sparsefuse_cuda_doubles SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(sparsefuse_cuda_doubles PRIVATE
+                      sparsefuse::dsl Boost::context BLAS::BLAS ${CMAKE_DL_LIBS})
+target_compile_definitions(sparsefuse_cuda_doubles PRIVATE
+                           SPARSEFUSE_CXX_COMPILER="${CMAKE_CXX_COMPILER}"
+                           SPARSEFUSE_TEST_BINARY_DIR="${CMAKE_CURRENT_BINARY_DIR}")
+target_compile_options(sparsefuse_cuda_doubles PRIVATE -O2)
+sparsefuse_warnings(sparsefuse_cuda_doubles)
+set_target_properties(sparsefuse_cuda_doubles PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
+# These run between any two steps of a kernel, and ThreadSanitizer cannot follow their stacks.
+set_source_files_properties(fiber.cpp grid.cpp PROPERTIES
+                            COMPILE_OPTIONS -fno-sanitize=all SKIP_UNITY_BUILD_INCLUSION ON)

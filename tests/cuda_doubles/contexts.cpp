@@ -1,0 +1,201 @@
+// The driver double's devices, contexts and streams.
+#include "cuda_doubles/contexts.hpp"
+
+#include <array>
+
+#include "cuda_doubles/exports.hpp"
+
+namespace sparsefuse_test::cuda_doubles {
+namespace {
+
+struct PrimaryContext {
+  CUcontext handle = nullptr;
+  long retained = 0;
+};
+
+struct Contexts {
+  bool initialized = false;
+  std::map<int, PrimaryContext> primary;
+  Registry<CUcontext, int> devices;
+  Registry<CUstream, int> stream_devices;
+};
+
+Contexts& contexts() { return immortal<Contexts>(); }
+
+/// Has no destructor, because static destructors still push contexts.
+struct ContextStack {
+  std::array<CUcontext, 64> pushed;
+  std::size_t depth;
+};
+
+thread_local ContextStack context_stack;
+
+void require_initialized() {
+  if (!contexts().initialized) throw Violation("cuInit comes first", CUDA_ERROR_NOT_INITIALIZED);
+}
+
+bool device_exists(int device) {
+  require_initialized();
+  return device >= 0 && device < state().machine.devices;
+}
+
+CUresult cuInit(unsigned flags) {
+  require(flags == 0, "the flags must be 0");
+  if (state().machine.stub_driver) return CUDA_ERROR_STUB_LIBRARY;
+  if (state().machine.devices == 0) return CUDA_ERROR_NO_DEVICE;
+  contexts().initialized = true;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int* version) {
+  if (state().machine.stub_driver) return CUDA_ERROR_STUB_LIBRARY;
+  *version = state().machine.driver_version;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorName(CUresult status, const char** name) {
+#define SPARSEFUSE_NAMED(status) \
+  case status: *name = #status; return CUDA_SUCCESS;
+  switch (status) {
+    SPARSEFUSE_NAMED(CUDA_SUCCESS)
+    SPARSEFUSE_NAMED(CUDA_ERROR_INVALID_VALUE)
+    SPARSEFUSE_NAMED(CUDA_ERROR_OUT_OF_MEMORY)
+    SPARSEFUSE_NAMED(CUDA_ERROR_NOT_INITIALIZED)
+    SPARSEFUSE_NAMED(CUDA_ERROR_DEINITIALIZED)
+    SPARSEFUSE_NAMED(CUDA_ERROR_STUB_LIBRARY)
+    SPARSEFUSE_NAMED(CUDA_ERROR_NO_DEVICE)
+    SPARSEFUSE_NAMED(CUDA_ERROR_INVALID_DEVICE)
+    SPARSEFUSE_NAMED(CUDA_ERROR_INVALID_IMAGE)
+    SPARSEFUSE_NAMED(CUDA_ERROR_INVALID_CONTEXT)
+    SPARSEFUSE_NAMED(CUDA_ERROR_NO_BINARY_FOR_GPU)
+    SPARSEFUSE_NAMED(CUDA_ERROR_INVALID_HANDLE)
+    SPARSEFUSE_NAMED(CUDA_ERROR_NOT_FOUND)
+    SPARSEFUSE_NAMED(CUDA_ERROR_ILLEGAL_ADDRESS)
+    SPARSEFUSE_NAMED(CUDA_ERROR_LAUNCH_FAILED)
+    SPARSEFUSE_NAMED(CUDA_ERROR_UNKNOWN)
+    default: *name = nullptr; return CUDA_ERROR_INVALID_VALUE;
+  }
+#undef SPARSEFUSE_NAMED
+}
+
+CUresult cuDeviceGetCount(int* count) {
+  require_initialized();
+  *count = state().machine.devices;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+  if (!device_exists(ordinal)) return CUDA_ERROR_INVALID_DEVICE;
+  *device = ordinal;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
+  if (!device_exists(device)) return CUDA_ERROR_INVALID_DEVICE;
+  switch (attribute) {
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = state().machine.major; break;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = state().machine.minor; break;
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = 132; break;
+    default: throw Violation("the double does not know this attribute");
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  if (!device_exists(device)) return CUDA_ERROR_INVALID_DEVICE;
+  PrimaryContext& primary = contexts().primary[device];
+  if (primary.retained++ == 0) primary.handle = contexts().devices.add(device);
+  *context = primary.handle;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
+  PrimaryContext& primary = contexts().primary[device];
+  if (primary.retained == 0) throw Violation("it is not retained", CUDA_ERROR_INVALID_CONTEXT);
+  if (--primary.retained == 0) contexts().devices.remove(primary.handle, "the context");
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPushCurrent(CUcontext context) {
+  contexts().devices.at(context, "the context");
+  require(context_stack.depth < context_stack.pushed.size(), "contexts are never popped");
+  context_stack.pushed[context_stack.depth++] = context;
+  ++state().live.pushed_contexts;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPopCurrent(CUcontext* context) {
+  if (context_stack.depth == 0) throw Violation("nothing is pushed", CUDA_ERROR_INVALID_CONTEXT);
+  --context_stack.depth;
+  --state().live.pushed_contexts;
+  if (context != nullptr) *context = context_stack.pushed[context_stack.depth];
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+  require(flags <= CU_STREAM_NON_BLOCKING, "unknown flags");
+  *stream = contexts().stream_devices.add(current_device());
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamDestroy(CUstream stream) {
+  require_stream(stream);
+  contexts().stream_devices.remove(stream, "the stream");
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  require_stream(stream);
+  return CUDA_SUCCESS;
+}
+
+}  // namespace
+
+int current_device() {
+  if (context_stack.depth == 0) throw Violation("no current context", CUDA_ERROR_INVALID_CONTEXT);
+  return contexts().devices.at(context_stack.pushed[context_stack.depth - 1], "the context");
+}
+
+void require_current(int device, const char* what) {
+  if (device == current_device()) return;
+  throw Violation(fmt::format("{} belongs to device {}, but the context of device {} is current",
+                              what, device, current_device()),
+                  CUDA_ERROR_INVALID_CONTEXT);
+}
+
+void require_stream(CUstream stream) {
+  const int device = current_device();
+  require_current(stream ? contexts().stream_devices.at(stream, "the stream") : device,
+                  "the stream");
+}
+
+void LibraryHandle::set_stream(CUstream stream) {
+  require_context();
+  require_stream(stream);
+  has_stream_ = true;
+  stream_ = stream;
+}
+
+void LibraryHandle::require_ready() const {
+  require_context();
+  require(has_stream_, "the handle's stream was never set");
+  require_stream(stream_);
+}
+
+Exports context_exports() {
+  return {{"cuGetErrorName", reinterpret_cast<void*>(&cuGetErrorName)},
+          SPARSEFUSE_DOUBLE(cuInit),
+          SPARSEFUSE_DOUBLE(cuDriverGetVersion),
+          SPARSEFUSE_DOUBLE(cuDeviceGetCount),
+          SPARSEFUSE_DOUBLE(cuDeviceGet),
+          SPARSEFUSE_DOUBLE(cuDeviceGetAttribute),
+          SPARSEFUSE_DOUBLE(cuDevicePrimaryCtxRetain),
+          SPARSEFUSE_DOUBLE(cuDevicePrimaryCtxRelease),
+          SPARSEFUSE_DOUBLE(cuCtxPushCurrent),
+          SPARSEFUSE_DOUBLE(cuCtxPopCurrent),
+          SPARSEFUSE_DOUBLE(cuStreamCreate),
+          SPARSEFUSE_DOUBLE(cuStreamDestroy),
+          SPARSEFUSE_DOUBLE(cuStreamSynchronize)};
+}
+
+}  // namespace sparsefuse_test::cuda_doubles

@@ -1,0 +1,69 @@
+// The tests' entry point, which puts the CUDA doubles in place where they are needed.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <string>
+
+#include "support/gpu.hpp"
+
+#ifdef SPARSEFUSE_CUDA_DOUBLES
+#include "cuda_doubles/doubles.hpp"
+
+namespace sparsefuse_test {
+namespace {
+
+std::string test_setting(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+/// It goes around the library, which keeps the first driver that it loads.
+bool a_real_gpu_is_here() {
+  namespace api = dsl::detail::cuda_api;
+  api::SymbolSource& installed = api::installed_libraries();
+  if (!installed.open(api::Library::driver).empty()) return false;
+  const auto start =
+      reinterpret_cast<decltype(&cuInit)>(installed.find(api::Library::driver, "cuInit"));
+  return start != nullptr && start(0) == CUDA_SUCCESS;
+}
+
+/// The library may catch an error status, so a broken protocol must fail the test by itself.
+class ViolationCheck final : public testing::EmptyTestEventListener {
+  void OnTestEnd(const testing::TestInfo& /*test*/) override {
+    for (const std::string& violation : cuda_doubles::take_violations()) ADD_FAILURE() << violation;
+    cuda_doubles::clear_calls();
+  }
+};
+
+void prepare_the_gpu() {
+  using cuda_doubles::ThreadOrder;
+  if (!gpu_is_emulated()) return;
+  cuda_doubles::install();
+  const std::string order = test_setting("SPARSEFUSE_TEST_THREAD_ORDER");
+  cuda_doubles::set_thread_order(order == "forward"    ? ThreadOrder::forward
+                                 : order == "reversed" ? ThreadOrder::reversed
+                                                       : ThreadOrder::shuffled);
+  testing::UnitTest::GetInstance()->listeners().Append(new ViolationCheck);
+}
+
+}  // namespace
+
+bool gpu_is_emulated() {
+  static const std::string asked = test_setting("SPARSEFUSE_TEST_GPU");
+  static const bool emulated = asked == "emulated" || (asked != "real" && !a_real_gpu_is_here());
+  return emulated;
+}
+
+}  // namespace sparsefuse_test
+#else
+bool sparsefuse_test::gpu_is_emulated() { return false; }
+#endif
+
+int main(int argc, char** argv) {
+  testing::InitGoogleMock(&argc, argv);
+#ifdef SPARSEFUSE_CUDA_DOUBLES
+  sparsefuse_test::prepare_the_gpu();
+#endif
+  return RUN_ALL_TESTS();
+}
