@@ -25,6 +25,10 @@ add_bench_program(bench_all print_input workers/print_input.cpp)
 add_custom_target(bench_compile_times)
 add_bench_program(bench_compile_times readme_example latency/readme_example.cpp sparsefuse::dsl)
 
+if(SPARSEFUSE_HAS_CUDA)
+  add_subdirectory(../gpu_bundle ${PROJECT_BINARY_DIR}/gpu_bundle)
+endif()
+
 # A peer's worker links only what is in the prefix, its OpenMP runtime included.
 function(add_peer name header)
   find_path(include_dir ${header} PATHS ${SPARSEFUSE_PEERS}/include

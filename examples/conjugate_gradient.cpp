@@ -14,7 +14,7 @@ using Vector = dsl::Vector<double>;
 
 /// Solves A x = b for a symmetric, positive definite A.
 Vector conjugate_gradient(const dsl::Sparse<double>& A, const Vector& b, double tolerance) {
-  const auto x = Vector::zeros(b.size()).named("x");
+  const auto x = Vector::zeros(b.size(), b.device()).named("x");
   const auto r = b.clone().named("r");
   const auto p = b.clone().named("p");
   const auto rr = dsl::eval(dot(r, r)).named("rr");
@@ -31,15 +31,16 @@ Vector conjugate_gradient(const dsl::Sparse<double>& A, const Vector& b, double 
   const double goal = tolerance * tolerance * rr.value();
   dsl::Index steps = 0;
   for (; rr.value() > goal && steps < b.size(); ++steps) step.run();
-  fmt::print("{} unknowns, {} steps\n", b.size(), steps);
+  fmt::print("{} unknowns, {} steps on {}\n", b.size(), steps, to_string(b.device()));
   return x;
 }
 
 }  // namespace
 
 int main() try {
-  const auto A = graphs::to<dsl::Sparse>(graphs::stencil<double>(128)).named("A");
-  const auto solution = Vector::random(A.rows(), 1);
+  const dsl::Device device = dsl::default_device();
+  const auto A = graphs::to<dsl::Sparse>(graphs::stencil<double>(128)).to(device).named("A");
+  const auto solution = Vector::random(A.rows(), 1, device);
 
   const Vector x = conjugate_gradient(A, A * solution, 1e-10);
 

@@ -15,15 +15,17 @@ namespace {
 using Sparse = dsl::Sparse<double>;
 using Vector = dsl::Vector<double>;
 
+/// Runs on a GPU if there is one, and returns the ranks on the CPU.
 Vector pagerank(const Sparse& graph, double damping = 0.85) {
   constexpr double tolerance = 1e-10;
   constexpr int most_steps = 500;
 
+  const dsl::Device device = dsl::default_device();
   const auto n = static_cast<double>(graph.rows());
-  const auto links = ones_like(graph);
+  const auto links = ones_like(graph.to(device));
   const Vector degree = row_sum(links);
-  const auto rank = Vector::full(graph.rows(), 1 / n);
-  const dsl::Scalar<double> change(1);
+  const auto rank = Vector::full(graph.rows(), 1 / n, device);
+  const dsl::Scalar<double> change(1, device);
 
   // A page shares its rank among its links. One with no links shares it among all pages.
   const auto followed = links.t() * (rank / maximum(degree, 1));
@@ -32,7 +34,7 @@ Vector pagerank(const Sparse& graph, double damping = 0.85) {
   const dsl::Plan step = dsl::compile(assign(rank, next), assign(change, sum(abs(next - rank))));
 
   for (int i = 0; i < most_steps && change.value() > tolerance; ++i) step.run();
-  return rank;
+  return rank.to(dsl::cpu());
 }
 
 /// Two pages link to a third, which links nowhere. On paper, the ranks are 10 : 10 : 27.

@@ -1,0 +1,36 @@
+# The programs that only the GPU bundle has. `pack` makes the archive, and `run` is its script.
+list(TRANSFORM CUDAToolkit_INCLUDE_DIRS APPEND /.. OUTPUT_VARIABLE toolkit_roots)
+set(vendor_libraries "")
+foreach(name cudart nvrtc cusparse cublas)
+  find_library(SPARSEFUSE_${name}_LIBRARY ${name} HINTS ${toolkit_roots} PATH_SUFFIXES lib64 lib)
+  if(NOT SPARSEFUSE_${name}_LIBRARY)
+    message(STATUS "No lib${name}: the GPU bundle is left out")
+    return()
+  endif()
+  list(APPEND vendor_libraries ${SPARSEFUSE_${name}_LIBRARY})
+endforeach()
+
+# Unlike the library, these call CUDA directly, as a user's own code would.
+add_library(bundle_vendor STATIC vendor.cpp)
+target_include_directories(bundle_vendor SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(bundle_vendor PUBLIC sparsefuse::dsl ${vendor_libraries})
+
+add_executable(find_gpu find_gpu.cpp)
+target_link_libraries(find_gpu PRIVATE sparsefuse::dsl)
+
+add_executable(probes probes.cpp)
+target_link_libraries(probes PRIVATE bundle_vendor)
+
+add_executable(race race.cpp rivals.cpp workloads.cpp)
+target_include_directories(race PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+target_link_libraries(race PRIVATE bundle_vendor)
+
+foreach(target bundle_vendor find_gpu probes race)
+  sparsefuse_warnings(${target})
+endforeach()
+
+if(BUILD_TESTING)
+  add_custom_target(bundle_programs)
+  add_dependencies(bundle_programs find_gpu probes race sparsefuse_tests
+                   attention conjugate_gradient inspect_plan pagerank)
+endif()

@@ -1,0 +1,142 @@
+// Races generated kernels against cuSPARSE on an R-MAT graph. It fails if results differ; a missed
+// target is only reported.
+//
+//   race FOLDER    leaves the inputs, results and times there, for race_pytorch.py
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstddef>
+#include <cstdio>
+#include <dsl/dsl.hpp>
+#include <exception>
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <iostream>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "workloads.hpp"
+
+namespace bundle {
+namespace {
+
+constexpr int rmat_scale = 20;
+constexpr double most_relative_difference = 1e-4;
+
+/// The events are on the default stream, with which the library's stream is ordered.
+double median_milliseconds(const std::function<void()>& run) {
+  constexpr int runs_per_sample = 10;
+  cudaEvent_t start = nullptr, stop = nullptr;
+  CHECKED(cudaEventCreate(&start));
+  CHECKED(cudaEventCreate(&stop));
+  run();
+  std::array<float, 9> samples{};
+  for (float& sample : samples) {
+    CHECKED(cudaEventRecord(start, nullptr));
+    for (int n = 0; n < runs_per_sample; ++n) run();
+    CHECKED(cudaEventRecord(stop, nullptr));
+    CHECKED(cudaEventSynchronize(stop));
+    CHECKED(cudaEventElapsedTime(&sample, start, stop));
+  }
+  CHECKED(cudaEventDestroy(start));
+  CHECKED(cudaEventDestroy(stop));
+  std::ranges::sort(samples);
+  return samples[samples.size() / 2] / runs_per_sample;
+}
+
+/// The largest difference, as a share of the largest value. Any NaN makes it infinite.
+double relative_difference(const std::vector<float>& ours, const std::vector<float>& theirs) {
+  double difference = 0, size = 0;
+  for (std::size_t n = 0; n < ours.size(); ++n) {
+    if (std::isnan(ours[n] - theirs[n])) return std::numeric_limits<double>::infinity();
+    difference = std::max<double>(difference, std::abs(ours[n] - theirs[n]));
+    size = std::max<double>(size, std::abs(theirs[n]));
+  }
+  return difference / size;
+}
+
+template <class Tensor>
+std::vector<float> elements_of(const Tensor& tensor) {
+  return download<float>(tensor.data(), static_cast<std::size_t>(tensor.rows() * tensor.cols()));
+}
+
+template <class T>
+void save(const std::filesystem::path& path, const std::vector<T>& values) {
+  std::ofstream file;
+  file.exceptions(std::ios::failbit | std::ios::badbit);
+  file.open(path, std::ios::binary);
+  file.write(reinterpret_cast<const char*>(values.data()),
+             static_cast<std::streamsize>(values.size() * sizeof(T)));
+  file.close();
+}
+
+/// Returns whether there was a rival, and every one agreed.
+bool race(const Workload& workload, const Inputs& inputs, const std::filesystem::path& folder) {
+  fmt::print("\n{}\n", workload.name);
+  const Entry entry = workload.ours(inputs);
+  // So that the comparison sees what the timed plan writes.
+  CHECKED(cudaMemset(entry.result.data(), 0xff, entry.result.size() * sizeof(float)));
+  const double our_time = median_milliseconds([&] { entry.plan.run(); });
+  const std::vector<float> ours = elements_of(entry.result);
+  fmt::print("  {:8.3f} ms  SparseFuse\n", our_time);
+  for (const dsl::Step& step : entry.plan.explain().steps())
+    fmt::print("{:15}{}: {} registers, {} bytes spilled\n", "", step.name, step.registers,
+               step.spill_bytes);
+  save(folder / fmt::format("{}.result", workload.name), ours);
+  save(folder / fmt::format("{}.milliseconds", workload.name), std::vector{our_time});
+
+  const DeviceArray theirs(std::vector<float>(ours.size()));
+  bool agree = true;
+  double best_time = std::numeric_limits<double>::infinity();
+  for (const Rival& rival : workload.rivals(inputs, theirs.data())) {
+    CHECKED(cudaMemset(theirs.data(), 0, theirs.size() * sizeof(float)));
+    const double time = median_milliseconds(rival.run);
+    const double difference = relative_difference(ours, theirs.read());
+    const bool same = difference < most_relative_difference;
+    fmt::print("  {:8.3f} ms  cuSPARSE {}; results {} ({:.1e})\n", time, rival.name,
+               same ? "agree" : "DIFFER", difference);
+    agree = agree && same;
+    best_time = std::min(best_time, time);
+  }
+  if (std::isinf(best_time)) return false;
+
+  const double ratio = best_time / our_time;
+  fmt::print("  {:.2f} x cuSPARSE's best on {}; the H100 target of {:.1f} x is {}\n", ratio,
+             card().name, workload.target, ratio >= workload.target ? "met" : "MISSED");
+  static_cast<void>(std::fflush(stdout));
+  return agree;
+}
+
+bool race_all(const std::filesystem::path& folder) {
+  const Inputs inputs(graphs::rmat<float>(rmat_scale));
+  fmt::print("{}: R-MAT with {} rows and {} entries, k = {}, float\n", card().name, inputs.n,
+             inputs.S.nnz(), Inputs::k);
+  save(folder / "offsets", inputs.offsets.read());
+  save(folder / "cols", inputs.cols.read());
+  save(folder / "values", elements_of(inputs.values));
+  save(folder / "Q", elements_of(inputs.Q));
+  save(folder / "K", elements_of(inputs.K));
+  save(folder / "V", elements_of(inputs.V));
+
+  bool agree = true;
+  for (const Workload& workload : workloads()) agree = race(workload, inputs, folder) && agree;
+  return agree;
+}
+
+}  // namespace
+}  // namespace bundle
+
+int main(int argc, char** argv) try {
+  if (argc != 2) {
+    std::cerr << "usage: race FOLDER\n";
+    return 2;
+  }
+  return bundle::race_all(argv[1]) ? 0 : 1;
+} catch (const std::exception& error) {
+  std::cerr << "error: " << error.what() << '\n';
+  return 1;
+}

@@ -1,0 +1,107 @@
+"""Times PyTorch on the inputs that `race` left in a folder, and compares with its results.
+
+usage: race_pytorch.py FOLDER
+"""
+
+import statistics
+import sys
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+MOST_RELATIVE_DIFFERENCE = 1e-4
+RUNS_PER_SAMPLE = 10
+
+# Each way to write a workload, by description.
+Forms = dict[str, Callable[[], Tensor]]
+
+
+def load(path: Path, dtype: torch.dtype = torch.float32) -> Tensor:
+    return torch.frombuffer(bytearray(path.read_bytes()), dtype=dtype).cuda()
+
+
+def workloads(folder: Path) -> dict[str, Forms]:
+    offsets, cols = (load(folder / name, torch.int32) for name in ("offsets", "cols"))
+    n = len(offsets) - 1
+    q, k, v = (load(folder / name).view(n, -1) for name in "QKV")
+    lengths = offsets.diff().long()
+    rows = torch.repeat_interleave(lengths)
+
+    def graph_with(values: Tensor) -> Tensor:
+        return torch.sparse_csr_tensor(offsets, cols, values, (n, n))
+
+    s = graph_with(load(folder / "values"))
+
+    def scores(scale: float) -> Tensor:
+        return torch.sparse.sampled_addmm(s, q, k.t(), beta=0, alpha=scale).values()
+
+    def by_segment(x: Tensor, reduction: str) -> Tensor:
+        return torch.segment_reduce(x, reduction, lengths=lengths, unsafe=True)
+
+    def by_scatter(x: Tensor, reduction: str) -> Tensor:
+        name = {"max": "amax", "sum": "sum"}[reduction]
+        return x.new_zeros(n).scatter_reduce_(0, rows, x, name, include_self=False)
+
+    # PyTorch has no softmax for CSR.
+    def attention(reduce_rows: Callable[[Tensor, str], Tensor]) -> Tensor:
+        x = scores(1 / 8)
+        weights = (x - reduce_rows(x, "max")[rows]).exp_()
+        return graph_with(weights.div_(reduce_rows(weights, "sum")[rows])) @ v
+
+    return {
+        "sddmm": {"sampled_addmm": lambda: scores(1)},
+        "spmm": {"matmul": lambda: s @ v},
+        "attention": {
+            "softmax by segment_reduce": lambda: attention(by_segment),
+            "softmax by scatter_reduce": lambda: attention(by_scatter),
+        },
+    }
+
+
+def median_milliseconds(run: Callable[[], Tensor]) -> float:
+    start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    samples: list[float] = []
+    for _ in range(5):
+        start.record()
+        for _ in range(RUNS_PER_SAMPLE):
+            run()
+        stop.record()
+        stop.synchronize()
+        samples.append(start.elapsed_time(stop) / RUNS_PER_SAMPLE)
+    return statistics.median(samples)
+
+
+def race(name: str, forms: Forms, folder: Path) -> bool:
+    """Returns whether every form agrees with SparseFuse."""
+    ours = load(folder / f"{name}.result")
+    our_time = load(folder / f"{name}.milliseconds", torch.float64).item()
+    print(f"\n{name}\n  {our_time:8.3f} ms  SparseFuse")
+    times, agree = [], True
+    for description, run in forms.items():
+        theirs = run().flatten()
+        difference = ((ours - theirs).abs().max() / theirs.abs().max()).item()
+        same = bool(difference < MOST_RELATIVE_DIFFERENCE)
+        agree = agree and same
+        times.append(median_milliseconds(run))
+        verdict = "agree" if same else "DIFFER"
+        print(f"  {times[-1]:8.3f} ms  PyTorch {description}; results {verdict} ({difference:.1e})")
+    print(f"  {min(times) / our_time:.2f} x PyTorch's best", flush=True)
+    return agree
+
+
+def main() -> int:
+    if len(sys.argv) != 2:
+        print(__doc__, file=sys.stderr)
+        return 2
+    warnings.filterwarnings("ignore", message="Sparse CSR tensor support is in beta")
+    folder = Path(sys.argv[1])
+    print(f"{torch.cuda.get_device_name()}: PyTorch {torch.__version__}")
+    agreements = [race(name, forms, folder) for name, forms in workloads(folder).items()]
+    return 0 if all(agreements) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
