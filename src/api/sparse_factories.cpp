@@ -22,7 +22,7 @@ IndexArray readable_indices(const void* data, Index size, bool wide, Device devi
   if (device.is_cpu()) return IndexArray::borrowed(data, wide);
   MemoryLimit().check(IndexArray::bytes_for(size, wide),
                       [] { return "the host's copy of a view's indices"; });
-  IndexArray copy(size, wide);
+  IndexArray copy = IndexArray::mirroring(size > 0 ? data : nullptr, device.ordinal(), size, wide);
   backend_for(device).copy_to_host(copy.writable_data(), data, copy.bytes());
   return copy;
 }

@@ -32,6 +32,9 @@ constexpr bool is_generator(Op op) { return op == Op::noise || op == Op::band; }
 /// Reduces all elements to one.
 constexpr bool is_total(Op op) { return op == Op::sum || op == Op::max || op == Op::min; }
 
+/// Sums across rows or matrices, where neighbouring results read neighbouring elements.
+constexpr bool is_sum_across(Op op) { return op == Op::col_sum || op == Op::batch_sum; }
+
 /// Turns a batch into one matrix by writing it through the inverse view.
 constexpr bool is_merge(Op op) { return op == Op::flatten || op == Op::concat_cols; }
 

@@ -57,6 +57,13 @@ Index blocks_for_threads(Index threads) {
 
 Index blocks_for_warps(Index warps) { return blocks_for_threads(saturating_product(warps, warp)); }
 
+Index chunks_of_sum(Op op, const Shape& operand, Index results) {
+  constexpr Index threads_to_fill_a_gpu = Index{1} << 17, least_terms = 64;
+  const Index terms = op == Op::col_sum ? operand.rows : operand.batch;
+  return std::max<Index>(
+      std::min(threads_to_fill_a_gpu / std::max<Index>(results, 1), terms / least_terms), 1);
+}
+
 GpuWorkPlan gpu_work(const Sweep& sweep, const PatternSize& pattern) {
   const Domain& domain = sweep.domain;
   GpuWorkPlan plan;

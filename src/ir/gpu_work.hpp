@@ -33,4 +33,8 @@ Index blocks_for_warps(Index warps);
 /// A built-in total uses this many blocks at most, and each leaves a `double` in the workspace.
 inline constexpr Index most_total_blocks = 1024;
 
+/// Into how many chunks a built-in `col_sum` or `batch_sum` of `operand` cuts its terms. If there
+/// are several, each leaves a `double` for every result in the workspace.
+Index chunks_of_sum(Op op, const Shape& operand, Index results);
+
 }  // namespace dsl::detail

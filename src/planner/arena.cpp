@@ -17,12 +17,22 @@ Index whole_lines(Index bytes) {
   return saturating_product(ceil_div(bytes, cache_line), cache_line);
 }
 
+Index gpu_partials_of(const StepPlan& step, std::span<const PatternSize> patterns) {
+  const Op op = step.operation.op;
+  if (is_total(op)) return most_total_blocks;
+  if (!is_sum_across(op)) return 0;
+  const Operand& out = step.operands.back();
+  const Index results =
+      out.pattern == no_pattern ? element_count(out.shape) : patterns[out.pattern].entries;
+  const Index chunks = chunks_of_sum(op, step.operands.front().shape, results);
+  return chunks > 1 ? chunks * results : 0;
+}
+
 /// The bytes of a step's partial results.
 Index workspace_of(const Machine& machine, const StepPlan& step,
                    std::span<const PatternSize> patterns) {
-  if (!step.generated())
-    return machine.gpu() && is_total(step.operation.op) ? most_total_blocks * size_of(DType::f64)
-                                                        : 0;
+  if (step.routine != Routine::sweep)
+    return machine.gpu() ? gpu_partials_of(step, patterns) * size_of(DType::f64) : 0;
   const PatternId domain = step.sweep.domain.pattern;
   const PatternSize size = domain == no_pattern ? PatternSize{} : patterns[domain];
   const PartialCounts partials = machine.gpu()

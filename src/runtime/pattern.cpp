@@ -59,6 +59,17 @@ IndexArray IndexArray::borrowed(const void* data, bool wide) {
   return array;
 }
 
+IndexArray IndexArray::mirroring(const void* on_gpu, int ordinal, Index size, bool wide) {
+  IndexArray array(size, wide);
+  array.mirrors_ = true;
+  // One that cuSPARSE could not read is uploaded again.
+  if (on_gpu != nullptr && reinterpret_cast<std::uintptr_t>(on_gpu) % vendor_alignment == 0) {
+    array.copies().on(
+        ordinal, [&] { return std::shared_ptr<void>(const_cast<void*>(on_gpu), [](void*) {}); });
+  }
+  return array;
+}
+
 Index IndexArray::bytes_for(Index size, bool wide) {
   return saturating_product(size, wide ? 8 : 4);
 }

@@ -19,6 +19,9 @@ class IndexArray {
   /// The caller's array, which is only ever read.
   static IndexArray borrowed(const void* data, bool wide);
 
+  /// Room for the host's copy of the caller's array on a GPU, which that GPU goes on reading.
+  static IndexArray mirroring(const void* on_gpu, int ordinal, Index size, bool wide);
+
   static Index bytes_for(Index size, bool wide);
 
   Index operator[](Index at) const {
@@ -39,9 +42,10 @@ class IndexArray {
   }
   const void* data() const { return data_; }
   bool wide() const { return wide_; }
-  bool owned() const { return storage_ != nullptr; }
+  /// Whether it needs none of the caller's memory.
+  bool owned() const { return storage_ != nullptr && !mirrors_; }
 
-  // These three need an array that is owned.
+  // These three are not for a borrowed array.
   void* writable_data() const { return const_cast<void*>(data_); }
   Index bytes() const { return storage_->bytes; }
   const DeviceCopies& copies() const { return storage_->copies; }
@@ -56,6 +60,7 @@ class IndexArray {
   std::shared_ptr<const Storage> storage_;
   const void* data_ = nullptr;
   bool wide_ = false;
+  bool mirrors_ = false;
 };
 
 /// A pattern's work items: tiles of whole rows, and the pieces of rows too long for one.

@@ -95,5 +95,14 @@ TEST_P(Reduction, LanesPastTheEndOfARowAddNothing) {
   }
 }
 
+TEST_P(Reduction, FewSumsOfManyTerms) {
+  const auto B = dsl::Batch<float>::random(333, 2, 3, 1, device());
+  EXPECT_TRUE(agrees([](const auto& a) { return batch_sum(a); }, B));
+  EXPECT_TRUE(agrees([](const auto& a, const auto& S) { return batch_sum(a.mask(S)); }, B,
+                     random_sparse({2, 1}, 3, 2)));
+  EXPECT_TRUE(agrees([](const auto& a) { return col_sum(a); },
+                     dsl::Batch<float>::random(2, 333, 3, 1, device())));
+}
+
 }  // namespace
 }  // namespace sparsefuse_test

@@ -128,6 +128,17 @@ TEST_F(GpuDevices, CsrArraysOnTheGpuAreCheckedAndTheirValuesShared) {
   EXPECT_ERROR(dsl::IndexError, view_with(bad), "view_csr", "(0, 3)");
 }
 
+TEST_F(GpuDevices, AResultOutlivesTheViewedIndices) {
+  const auto offsets = indices_on_the_gpu({0, 1, 2}), columns = indices_on_the_gpu({1, 0});
+  const auto values = dsl::Vector<float>{1, 2}.to(the_gpu);
+  const dsl::Sparse<float> doubled =
+      2 * dsl::Sparse<float>::view_csr(2, 2, reinterpret_cast<const std::int32_t*>(offsets.data()),
+                                       reinterpret_cast<const std::int32_t*>(columns.data()),
+                                       values.data(), the_gpu);
+  columns.copy_from(indices_on_the_gpu({0, 0}));
+  EXPECT_TRUE(holds(dsl::eval(doubled.dense()), oracle::matrix({{0, 2}, {4, 0}})));
+}
+
 TEST_F(GpuDevices, MoreThanTheGpuHoldsIsAMemoryError) {
   EXPECT_ERROR(dsl::MemoryError, dsl::Matrix<float>::zeros(1'000'000, 1'000'000, the_gpu),
                "4000000000000 bytes");

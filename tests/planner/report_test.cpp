@@ -101,7 +101,9 @@ TEST_F(PlanReport, TheJsonOfAttention) {
 
   const dsl::Step& step = report.steps().at(0);
   const json expected_step = {{"name", step.name},   {"generated", true}, {"flops", step.flops},
-                              {"bytes", step.bytes}, {"seconds", 0},      {"kernel", step.kernel}};
+                              {"bytes", step.bytes}, {"seconds", 0},      {"kernel", step.kernel},
+                              {"why", step.why},     {"registers", 0},    {"spill_bytes", 0},
+                              {"shared_bytes", 0}};
   EXPECT_EQ(parsed.at("steps"), json::array({expected_step}));
   EXPECT_EQ(parsed.at("flops"), step.flops);
   EXPECT_GE(parsed.at("as_written").at("flops"), 2 * 1000 * 1000 * 16);

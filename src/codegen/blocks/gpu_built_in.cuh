@@ -30,14 +30,26 @@ inline void write(const BuiltInOperand& operand, long k, long i, long j, T value
   ((T*)operand.at.data)[offset_of(operand.at, k, i, j)] = value;
 }
 
-// Calls `body(k, i, j)` for each stored element, `Threads` threads to each. A sparse operand's
-// values count as a column.
-template <int Threads, class Body>
+struct Position {
+  long k, i, j;
+};
+
+// A sparse operand's values count as a column.
+inline long stored_count(const BuiltInOperand& of) {
+  return of.batch * (of.offsets ? of.entries : of.rows * of.cols);
+}
+
+inline Position stored_position(const BuiltInOperand& of, long n) {
+  const long rows = of.offsets ? of.entries : of.rows, cols = of.offsets ? 1 : of.cols;
+  return {n / cols / rows, n / cols % rows, n % cols};
+}
+
+// Calls `body(k, i, j)` for each stored element, a thread to each.
+template <class Body>
 inline void for_elements(const BuiltInOperand& like, Body body) {
-  const long rows = like.offsets ? like.entries : like.rows, cols = like.offsets ? 1 : like.cols;
-  for (long n = thread_number() / Threads; n < like.batch * rows * cols;
-       n += thread_count() / Threads) {
-    body(n / cols / rows, n / cols % rows, n % cols);
+  for (long n = thread_number(); n < stored_count(like); n += thread_count()) {
+    const Position at = stored_position(like, n);
+    body(at.k, at.i, at.j);
   }
 }
 
@@ -90,7 +102,7 @@ inline double reduce_terms(long count, Term term) {
 // A cast is a copy from another type. Operands that the function lacks repeat the first.
 template <class T, class From, class F>
 inline void map_elements(const BuiltInArguments& args, F function) {
-  for_elements<1>(args.out, [&](long k, long i, long j) {
+  for_elements(args.out, [&](long k, long i, long j) {
     const auto in = [&](int place) { return T(read<From>(args.in[place], k, i, j)); };
     write<T>(args.out, k, i, j, function(in(0), in(1), in(2)));
   });
@@ -120,7 +132,7 @@ inline void generate_elements(const BuiltInArguments& args) {
 
 template <class T>
 inline void realign_elements(const BuiltInArguments& args) {
-  for_elements<1>(args.out, [&](long k, long entry, long) {
+  for_elements(args.out, [&](long k, long entry, long) {
     const long source = index_at(args.in[0].at.map, args.in[0].wide, entry);
     write<T>(args.out, k, entry, 0, source < 0 ? T(0) : read<T>(args.in[0], k, source, 0));
   });
@@ -140,7 +152,7 @@ inline void densify_elements(const BuiltInArguments& args) {
 template <class T, class Op>
 inline void start_total(const BuiltInArguments& args) {
   double x = Op::identity;
-  for_elements<1>(args.in[0], [&](long k, long i, long j) {
+  for_elements(args.in[0], [&](long k, long i, long j) {
     x = Op::combine(x, double(read<T>(args.in[0], k, i, j)));
   });
   x = reduce_block<Op>(x);
@@ -162,22 +174,36 @@ inline void reduce_rows(const BuiltInArguments& args) {
   });
 }
 
-template <class T>
-inline void sum_columns(const BuiltInArguments& args) {
+// Sums down the rows, or else across the batch. Neighbouring threads take neighbouring results, so
+// loads coalesce. Few results share their terms among chunks, which `finish_sums` adds in order.
+template <class T, bool OverRows>
+inline void start_sums(const BuiltInArguments& args) {
   const BuiltInOperand& a = args.in[0];
-  for_elements<32>(args.out, [&](long k, long, long j) {
-    const double x = reduce_terms<Sum, Warp>(a.rows, [&](long i) { return read<T>(a, k, i, j); });
-    if (Warp::leads()) write(args.out, k, 0, j, T(x));
-  });
+  const long terms = OverRows ? a.rows : a.batch, chunks = args.partial_count;
+  const long results = stored_count(args.out), each = (terms + chunks - 1) / chunks;
+  for (long n = thread_number(); n < chunks * results; n += thread_count()) {
+    const auto [k, i, j] = stored_position(args.out, n % results);
+    const long first = n / results * each, last = first + each < terms ? first + each : terms;
+    double x = 0;
+    for (long term = first; term < last; ++term)
+      x += OverRows ? read<T>(a, k, term, j) : read<T>(a, term, i, j);
+    if (chunks == 1) {
+      write(args.out, k, i, j, T(x));
+    } else {
+      args.partials[n] = x;
+    }
+  }
 }
 
 template <class T>
-inline void sum_batch(const BuiltInArguments& args) {
-  const BuiltInOperand& a = args.in[0];
-  for_elements<1>(args.out, [&](long, long i, long j) {
-    write(args.out, 0, i, j,
-          T(reduce_terms<Sum, Group<1>>(a.batch, [&](long k) { return read<T>(a, k, i, j); })));
-  });
+inline void finish_sums(const BuiltInArguments& args) {
+  const long results = stored_count(args.out);
+  for (long n = thread_number() / 32; n < results; n += thread_count() / 32) {
+    const double x = reduce_terms<Sum, Warp>(
+        args.partial_count, [&](long chunk) { return args.partials[chunk * results + n]; });
+    const auto [k, i, j] = stored_position(args.out, n);
+    if (Warp::leads()) write(args.out, k, i, j, T(x));
+  }
 }
 
 template <class T, bool Log>

@@ -30,8 +30,8 @@ std::string call_for(const StepPlan& step) {
     case Op::min: return fmt::format("start_total<T, {}>(args)", combiner_for(op));
     case Op::row_sum:
     case Op::row_max: return fmt::format("reduce_rows<T, {}>(args)", combiner_for(op));
-    case Op::col_sum: return "sum_columns<T>(args)";
-    case Op::batch_sum: return "sum_batch<T>(args)";
+    case Op::col_sum:
+    case Op::batch_sum: return fmt::format("start_sums<T, {}>(args)", op == Op::col_sum);
     case Op::softmax:
     case Op::log_softmax: return fmt::format("softmax_rows<T, {}>(args)", op == Op::log_softmax);
     case Op::sddmm: return "sample_dots<T>(args)";
@@ -57,6 +57,8 @@ KernelSource emit_cuda_built_in(const StepPlan& step) {
   entry("run", call_for(step));
   if (is_total(step.operation.op)) {
     entry("finish", fmt::format("finish_total<T, {}>(args)", combiner_for(step.operation.op)));
+  } else if (is_sum_across(step.operation.op)) {
+    entry("finish", "finish_sums<T>(args)");
   }
   return kernel_source({block_text::gpu_abi, block_text::math, block_text::combiners,
                         block_text::gpu_group, block_text::gpu_built_in},

@@ -71,7 +71,11 @@ class CudaEmitter {
 
   void open_entry(std::string_view name) {
     out_.blank();
-    out_.line(R"(extern "C" __global__ void __launch_bounds__(threads_per_block))");
+    // Without a number of blocks to aim for, the assembler spills registers to fit more of them.
+    constexpr Index most_bytes_in_few_registers = 512;
+    const int blocks =
+        sweep_.widest() * size_of(sweep_.dtype) <= most_bytes_in_few_registers ? 6 : 1;
+    out_.line(R"(extern "C" __global__ void __launch_bounds__(threads_per_block, {}))", blocks);
     out_.open("{}(const __grid_constant__ Arguments args)", name);
   }
 

@@ -24,24 +24,34 @@ blocks::BuiltInOperand built_in_operand(const Gpu& gpu, const BoundOperand& oper
   return result;
 }
 
-Index blocks_for(Op op, const BoundOperand& first, const BoundOperand& out) {
+struct Geometry {
+  Index blocks = 0;
+  Index partials = 0;  ///< for each result
+  Index finishing_blocks = 0;
+};
+
+Geometry geometry_of(Op op, const BoundOperand& first, const BoundOperand& out) {
   constexpr Index terms_per_thread = 8;
   const Index results = element_count(stored_shape(out));
   if (is_total(op)) {
     const Index threads = ceil_div(element_count(stored_shape(first)), terms_per_thread);
-    return std::clamp<Index>(blocks_for_threads(threads), 1, most_total_blocks);
+    const Index blocks = std::clamp<Index>(blocks_for_threads(threads), 1, most_total_blocks);
+    return {blocks, blocks, 1};
   }
-  if (op == Op::map || op == Op::cast || op == Op::realign || op == Op::batch_sum)
-    return blocks_for_threads(results);
-  if (op == Op::col_sum) return blocks_for_warps(results);
-  return results == 0 ? 0 : blocks_for_warps(out.shape.batch * out.shape.rows);
+  if (is_sum_across(op)) {
+    const Index chunks = chunks_of_sum(op, first.shape, results);
+    return {blocks_for_threads(chunks * results), chunks,
+            chunks > 1 ? blocks_for_warps(results) : 0};
+  }
+  if (op == Op::map || op == Op::cast || op == Op::realign) return {blocks_for_threads(results)};
+  return {results == 0 ? 0 : blocks_for_warps(out.shape.batch * out.shape.rows)};
 }
 
 class BuiltInLaunches final : public BoundStep {
  public:
   BuiltInLaunches(const Gpu& gpu, const StepContext& context)
       : operands_(context.operands),
-        blocks_(blocks_for(context.step.operation.op, operands_.front(), operands_.back())) {
+        geometry_(geometry_of(context.step.operation.op, operands_.front(), operands_.back())) {
     for (std::size_t place = 0; place < std::size(arguments_.in); ++place)
       arguments_.in[place] = built_in_operand(gpu, input(place));
     arguments_.out = built_in_operand(gpu, operands_.back());
@@ -54,18 +64,16 @@ class BuiltInLaunches final : public BoundStep {
     }
     const auto& kernel = static_cast<const GpuKernel&>(*context.kernel);
     run_ = kernel.entry("run");
-    if (is_total(operation.op)) {
-      finish_ = kernel.entry("finish");
-      arguments_.partials = reinterpret_cast<double*>(context.workspace);
-      arguments_.partial_count = blocks_;
-    }
+    if (geometry_.finishing_blocks > 0) finish_ = kernel.entry("finish");
+    arguments_.partials = reinterpret_cast<double*>(context.workspace);
+    arguments_.partial_count = geometry_.partials;
   }
 
   void run() override {
     for (std::size_t place = 0; place < std::size(arguments_.in); ++place)
       read_host_value(input(place), arguments_.in[place].at);
-    run_.launch(blocks_, &arguments_);
-    if (arguments_.partial_count > 0) finish_.launch(1, &arguments_);
+    run_.launch(geometry_.blocks, &arguments_);
+    finish_.launch(geometry_.finishing_blocks, &arguments_);
   }
 
  private:
@@ -75,7 +83,7 @@ class BuiltInLaunches final : public BoundStep {
   }
 
   std::span<const BoundOperand> operands_;
-  Index blocks_;
+  Geometry geometry_;
   blocks::BuiltInArguments arguments_ = {};
   GpuEntry run_, finish_;
 };

@@ -50,10 +50,11 @@ void GpuContext::release_after_work(std::function<void()> free) const noexcept {
 void GpuContext::release_waiting() const noexcept {
   release_now([&] {
     within([&] {
-      release_now([&] { driver.cuStreamSynchronize(stream_); });
+      // Taken before the wait, which then covers all work on them, whichever thread started it.
       auto lock = hold(Lock::releases);
       const std::vector<std::function<void()>> releases = std::exchange(waiting_releases_, {});
       lock.unlock();
+      release_now([&] { driver.cuStreamSynchronize(stream_); });
       for (const std::function<void()>& free : releases) release_now(free);
     });
   });
