@@ -3,7 +3,7 @@
 A worker is started as `PROGRAM OPERATION NAME=VALUE...`. It sets up, and prints one line for each
 form in which it can do the operation (none, if it cannot) and an empty line. Then it answers:
 
-    time I      runs form I once, and prints the seconds that took
+    time I      prepares form I, runs it once, and prints the seconds that the run took
     result I    prints a count of bytes, then form I's latest result as that many bytes of doubles
 """
 

@@ -20,6 +20,8 @@ class Workload:
 
 RMAT: dict[str, int | str] = {"graph": "rmat", "size": 17, "k": 64}
 STENCIL: dict[str, int | str] = {"graph": "stencil", "size": 640, "k": 64}
+RMAT_FACTOR: dict[str, int | str] = {"graph": "rmat", "size": 14}
+STENCIL_FACTOR: dict[str, int | str] = {"graph": "stencil", "size": 1000}
 
 WORKLOADS = [
     # (Q * K.t()).mask(S)
@@ -36,6 +38,14 @@ WORKLOADS = [
     Workload("attention-stencil", "attention", STENCIL, {"PyTorch": 1.8}),
     # One step of conjugate gradients, in double. All take as many, and then compare x.
     Workload("cg", "cg_step", {"size": 1000}, {"MKL": 0.95}, tolerance=1e-9),
+    # A * A in double with sorted rows, from operands that the library has not seen before.
+    Workload("spgemm-rmat", "spgemm", RMAT_FACTOR, {"GraphBLAS": 1.8, "MKL": 1.8}, 1e-12),
+    Workload("spgemm-stencil", "spgemm", STENCIL_FACTOR, {"GraphBLAS": 1.2, "MKL": 1.2}, 1e-12),
+    # The same into a result whose pattern is known, so that only values are computed.
+    Workload("spgemm-reused-rmat", "spgemm_reused", RMAT_FACTOR, {"MKL": 2.0}, 1e-12),
+    Workload("spgemm-reused-stencil", "spgemm_reused", STENCIL_FACTOR, {"MKL": 2.0}, 1e-12),
+    # sum((L * L.t()).mask(L)), from a new L: the strict lower triangle of the undirected graph.
+    Workload("triangles", "triangles", {"graph": "rmat", "size": 17}, {"GraphBLAS": 3.0}, 0),
     # row_sum(relu(hadamard(A, B) + C))
     Workload("chain", "dense_chain", {"rows": 65536, "cols": 1024}, {"bandwidth": 0.8}),
 ]

@@ -4,11 +4,13 @@
 #include <cstdint>
 #include <cstdlib>
 #include <exception>
+#include <initializer_list>
 #include <iostream>
 #include <memory>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "worker.hpp"
@@ -19,6 +21,7 @@ extern "C" {  // older versions do not say this themselves
 
 namespace {
 
+using bench::Form;
 using bench::Forms;
 using bench::Parameters;
 
@@ -28,12 +31,12 @@ void check(GrB_Info status) {
   }
 }
 
-/// A shared handle to a matrix of floats.
+/// A shared handle to a matrix.
 class Matrix {
  public:
-  Matrix(GrB_Index rows, GrB_Index cols) {
+  Matrix(GrB_Index rows, GrB_Index cols, GrB_Type type = GrB_FP32) {
     GrB_Matrix matrix = nullptr;
-    check(GrB_Matrix_new(&matrix, GrB_FP32, rows, cols));
+    check(GrB_Matrix_new(&matrix, type, rows, cols));
     matrix_.reset(matrix, [](GrB_Matrix made) { GrB_Matrix_free(&made); });
   }
 
@@ -47,7 +50,8 @@ void start_graphblas() {
   const auto aligned_malloc = [](std::size_t bytes) {
     return std::aligned_alloc(64, (bytes / 64 + 1) * 64);
   };
-  check(GxB_init(GrB_BLOCKING, aligned_malloc, std::calloc, std::realloc, std::free));
+  // A result that is only reduced need not be finished. Every other one is waited for.
+  check(GxB_init(GrB_NONBLOCKING, aligned_malloc, std::calloc, std::realloc, std::free));
 #if GxB_IMPLEMENTATION_MAJOR >= 9
   // conda-forge's build has its JIT off, and names a compiler on the machine that built it.
   const auto set = [](GxB_Option_Field option, std::string value) {
@@ -60,13 +64,16 @@ void start_graphblas() {
 #endif
 }
 
-Matrix sparse(const graphs::Csr<float>& csr) {
+template <class T>
+Matrix sparse(const graphs::Csr<T>& csr) {
   std::vector<GrB_Index> rows;
   for (std::int32_t i = 0; i < csr.n; ++i) rows.resize(csr.offsets[i + 1], i);
   const std::vector<GrB_Index> cols(csr.cols.begin(), csr.cols.end());
-  Matrix matrix(csr.n, csr.n);
-  check(GrB_Matrix_build_FP32(matrix, rows.data(), cols.data(), csr.values.data(), rows.size(),
-                              GrB_PLUS_FP32));
+  const std::vector<double> values(csr.values.begin(), csr.values.end());
+  Matrix matrix(csr.n, csr.n, std::is_same_v<T, float> ? GrB_FP32 : GrB_FP64);
+  check(GrB_Matrix_build_FP64(matrix, rows.data(), cols.data(), values.data(), rows.size(),
+                              GrB_PLUS_FP64));
+  check(GrB_Matrix_wait(matrix, GrB_MATERIALIZE));
   return matrix;
 }
 
@@ -96,6 +103,7 @@ Forms sddmm(const Parameters& parameters) {
   const Matrix scores(csr.n, csr.n);
   const auto run = [=] {
     check(GrB_mxm(scores, S, nullptr, GrB_PLUS_TIMES_SEMIRING_FP32, Q, K, GrB_DESC_RST1));
+    check(GrB_Matrix_wait(scores, GrB_MATERIALIZE));
   };
   return {{"masked mxm", run, values_of(scores)}};
 }
@@ -108,15 +116,98 @@ Forms spmm(const Parameters& parameters) {
   const auto run = [=, n = csr.n] {
     check(GrB_Matrix_assign_FP32(Y, nullptr, nullptr, 0, GrB_ALL, n, GrB_ALL, k, nullptr));
     check(GrB_mxm(Y, nullptr, GrB_PLUS_FP32, GrB_PLUS_TIMES_SEMIRING_FP32, S, X, nullptr));
+    check(GrB_Matrix_wait(Y, GrB_MATERIALIZE));
   };
   return {{"mxm into a full matrix", run, values_of(Y)}};
+}
+
+using Descriptor = std::shared_ptr<std::remove_pointer_t<GrB_Descriptor>>;
+
+Descriptor descriptor(std::initializer_list<std::pair<GrB_Desc_Field, int>> settings) {
+  GrB_Descriptor made = nullptr;
+  check(GrB_Descriptor_new(&made));
+  Descriptor owner(made, [](GrB_Descriptor unused) { GrB_Descriptor_free(&unused); });
+  for (const auto& [field, value] : settings) check(GxB_Desc_set_INT32(made, field, value));
+  return owner;
+}
+
+std::vector<double> entries_of(const Matrix& matrix) {
+  GrB_Index n = 0, count = 0;
+  check(GrB_Matrix_nrows(&n, matrix));
+  check(GrB_Matrix_nvals(&count, matrix));
+  std::vector<GrB_Index> rows(count), cols(count);
+  std::vector<double> values(count), entries;
+  check(GrB_Matrix_extractTuples_FP64(rows.data(), cols.data(), values.data(), &count, matrix));
+  for (GrB_Index e = 0; e < count; ++e)
+    bench::append_entry(entries, n, rows[e], cols[e], values[e]);
+  return entries;
+}
+
+/// A new handle with the same entries, and nothing left to do on it.
+Matrix renewed(const Matrix& original, GrB_Index n, GrB_Type type, GrB_UnaryOp values) {
+  Matrix copy(n, n, type);
+  check(GrB_Matrix_apply(copy, nullptr, nullptr, values, original, nullptr));
+  check(GrB_Matrix_wait(copy, GrB_MATERIALIZE));
+  return copy;
+}
+
+Forms spgemm(const Parameters& parameters) {
+  const auto csr = bench::graph<double>(parameters);
+  const GrB_Index n = csr.n;
+  const Matrix input = sparse(csr);
+  const auto form = [&](const std::string& name, const Descriptor& how) -> Form {
+    const auto A = std::make_shared<Matrix>(input);
+    const Matrix C(n, n, GrB_FP64);
+    const auto run = [=] {
+      check(GrB_mxm(C, nullptr, nullptr, GrB_PLUS_TIMES_SEMIRING_FP64, *A, *A, how.get()));
+      check(GrB_Matrix_wait(C, GrB_MATERIALIZE));  // does the sorting that mxm may put off
+    };
+    const auto prepare = [=] {
+      check(GrB_Matrix_clear(C));
+      *A = renewed(input, n, GrB_FP64, GrB_IDENTITY_FP64);
+    };
+    return {name + ", and wait", run, [C] { return entries_of(C); }, prepare};
+  };
+  return {form("mxm", descriptor({})), form("sorting mxm", descriptor({{GxB_SORT, 1}})),
+          form("sorting Gustavson mxm",
+               descriptor({{GxB_SORT, 1}, {GxB_AxB_METHOD, GxB_AxB_GUSTAVSON}})),
+          form("sorting hash mxm", descriptor({{GxB_SORT, 1}, {GxB_AxB_METHOD, GxB_AxB_HASH}}))};
+}
+
+/// L L and L L' have the same sum under the mask L. Each method gets the one that it can read
+/// without a transpose.
+Forms triangles(const Parameters& parameters) {
+  const auto csr = bench::lower_triangle(parameters);
+  const GrB_Index n = csr.n;
+  const Matrix input = sparse(csr);
+  const auto form = [&](const std::string& name, const Descriptor& how) -> Form {
+    const auto L = std::make_shared<Matrix>(input);
+    const Matrix C(n, n, GrB_INT64);
+    const auto count = std::make_shared<std::int64_t>();
+    const auto run = [=] {
+      check(GrB_mxm(C, *L, nullptr, GxB_PLUS_PAIR_INT64, *L, *L, how.get()));
+      check(GrB_Matrix_reduce_INT64(count.get(), nullptr, GrB_PLUS_MONOID_INT64, C, nullptr));
+    };
+    const auto prepare = [=] {
+      check(GrB_Matrix_clear(C));
+      *L = renewed(input, n, GrB_BOOL, GxB_ONE_BOOL);
+    };
+    return {name + ", and reduce", run,
+            [count] { return std::vector{static_cast<double>(*count)}; }, prepare};
+  };
+  return {form("masked dot products of L L'", descriptor({{GrB_MASK, GrB_STRUCTURE},
+                                                          {GrB_INP1, GrB_TRAN},
+                                                          {GxB_AxB_METHOD, GxB_AxB_DOT}})),
+          form("masked saxpy of L L",
+               descriptor({{GrB_MASK, GrB_STRUCTURE}, {GxB_AxB_METHOD, GxB_AxB_SAXPY}}))};
 }
 
 }  // namespace
 
 int main(int argc, char** argv) try {
   start_graphblas();
-  return bench::serve(argc, argv, {{"sddmm", sddmm}, {"spmm", spmm}});
+  return bench::serve(
+      argc, argv, {{"sddmm", sddmm}, {"spmm", spmm}, {"spgemm", spgemm}, {"triangles", triangles}});
 } catch (const std::exception& error) {
   std::cerr << argv[0] << ": " << error.what() << '\n';
   return 1;

@@ -1,9 +1,11 @@
 // The operands of the workloads, the same for every library.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -58,13 +60,33 @@ Buffer<T> random(std::size_t rows, std::size_t cols, std::uint64_t seed) {
 }
 
 /// The pattern that "graph" and "size" name, with random values.
-inline graphs::Csr<float> graph(const Parameters& parameters) {
+template <class T = float>
+graphs::Csr<T> graph(const Parameters& parameters) {
   const std::string& kind = parameters.text("graph");
   if (kind != "rmat" && kind != "stencil") throw std::invalid_argument("no graph " + kind);
   const int size = parameters.number("size");
-  auto matrix = kind == "rmat" ? graphs::rmat<float>(size) : graphs::stencil<float>(size);
+  auto matrix = kind == "rmat" ? graphs::rmat<T>(size) : graphs::stencil<T>(size);
   fill_random(matrix.values.data(), matrix.values.size(), 0);
   return matrix;
+}
+
+/// Ones on the strict lower triangle of `graph(parameters)` with its directions dropped.
+inline graphs::Csr<double> lower_triangle(const Parameters& parameters) {
+  const auto directed = graph(parameters);
+  std::vector<std::set<std::int32_t>> rows(directed.n);
+  for (std::int32_t i = 0; i < directed.n; ++i) {
+    for (std::int32_t entry = directed.offsets[i]; entry < directed.offsets[i + 1]; ++entry) {
+      const std::int32_t j = directed.cols[entry];
+      if (i != j) rows[std::max(i, j)].insert(std::min(i, j));
+    }
+  }
+  graphs::Csr<double> lower{directed.n, {0}, {}, {}};
+  for (const std::set<std::int32_t>& row : rows) {
+    lower.cols.insert(lower.cols.end(), row.begin(), row.end());
+    lower.offsets.push_back(static_cast<std::int32_t>(lower.cols.size()));
+  }
+  lower.values.assign(lower.cols.size(), 1);
+  return lower;
 }
 
 /// A matrix's arrays, moved to huge pages.

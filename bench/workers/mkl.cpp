@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <string>
 #include <type_traits>
+#include <vector>
 
 #include "worker.hpp"
 
@@ -47,7 +48,8 @@ Handle handle_of(const CsrBuffers<T>& csr) {
 
 /// S X, and then `finish` on the result.
 template <class Finish>
-Forms product_forms(const Parameters& parameters, const std::string& finishing, Finish finish) {
+Forms product_forms(const Parameters& parameters, const std::string& finishing,
+                    const Finish& finish) {
   const CsrBuffers csr(bench::graph(parameters));
   const int k = parameters.number("k");
   const auto X = bench::random<float>(csr.n, k, 1);
@@ -131,8 +133,81 @@ Forms cg_step(const Parameters& parameters) {
   return forms;
 }
 
+Handle owning(sparse_matrix_t matrix) { return {matrix, mkl_sparse_destroy}; }
+
+/// Runs one stage of C = A A. The first stage makes C, and the others add to it.
+sparse_matrix_t square_stage(const Handle& A, sparse_request_t stage, sparse_matrix_t C = nullptr) {
+  check(mkl_sparse_sp2m(as_is, general, A.get(), as_is, general, A.get(), stage, &C));
+  return C;
+}
+
+/// In the order that they are stored.
+std::vector<double> entries_of(const Handle& matrix) {
+  sparse_index_base_t base{};
+  MKL_INT rows = 0, cols = 0, *starts = nullptr, *ends = nullptr, *columns = nullptr;
+  double* values = nullptr;
+  check(mkl_sparse_d_export_csr(matrix.get(), &base, &rows, &cols, &starts, &ends, &columns,
+                                &values));
+  std::vector<double> entries;
+  for (MKL_INT i = 0; i < rows; ++i) {
+    for (MKL_INT e = starts[i]; e < ends[i]; ++e) {
+      bench::append_entry(entries, rows, i, columns[e], values[e]);
+    }
+  }
+  return entries;
+}
+
+/// `square(A)` makes a new matrix, whose rows are then sorted.
+template <class Square>
+Form fresh_square_form(const std::string& name, const CsrBuffers<double>& csr, Square square) {
+  const auto A = std::make_shared<Handle>(), C = std::make_shared<Handle>();
+  const auto run = [=] {
+    *C = owning(square(*A));
+    check(mkl_sparse_order(C->get()));
+  };
+  const auto prepare = [=] {
+    C->reset();
+    *A = handle_of(csr);
+  };
+  return {name + ", and order", run, [C] { return entries_of(*C); }, prepare};
+}
+
+Forms spgemm(const Parameters& parameters) {
+  const CsrBuffers csr(bench::graph<double>(parameters));
+  const auto at_once = [](const Handle& A) {
+    sparse_matrix_t C = nullptr;
+    check(mkl_sparse_spmm(as_is, A.get(), A.get(), &C));
+    return C;
+  };
+  const auto in_stages = [](const Handle& A) {
+    return square_stage(A, SPARSE_STAGE_FINALIZE_MULT, square_stage(A, SPARSE_STAGE_NNZ_COUNT));
+  };
+  return {fresh_square_form("spmm", csr, at_once), fresh_square_form("sp2m", csr, in_stages)};
+}
+
+/// Only the last stage is timed. Its rows may stay unsorted: a copy is sorted for the comparison.
+Forms spgemm_reused(const Parameters& parameters) {
+  const Handle A = handle_of(CsrBuffers(bench::graph<double>(parameters)));
+  const Handle C = owning(square_stage(A, SPARSE_STAGE_NNZ_COUNT));
+  square_stage(A, SPARSE_STAGE_FINALIZE_MULT_NO_VAL, C.get());
+  const auto sorted_entries = [C] {
+    sparse_matrix_t copy = nullptr;
+    check(mkl_sparse_copy(C.get(), general, &copy));
+    const Handle sorted = owning(copy);
+    check(mkl_sparse_order(sorted.get()));
+    return entries_of(sorted);
+  };
+  return {{"sp2m's last stage, unsorted",
+           [=] { square_stage(A, SPARSE_STAGE_FINALIZE_MULT, C.get()); }, sorted_entries}};
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-  return bench::serve(argc, argv, {{"spmm", spmm}, {"spmm_relu", spmm_relu}, {"cg_step", cg_step}});
+  return bench::serve(argc, argv,
+                      {{"spmm", spmm},
+                       {"spmm_relu", spmm_relu},
+                       {"cg_step", cg_step},
+                       {"spgemm", spgemm},
+                       {"spgemm_reused", spgemm_reused}});
 }

@@ -1,12 +1,17 @@
 // SparseFuse's worker: each operation is a compiled plan, with default options, that writes into
-// a reused target.
+// a reused target. Those that must start from new operands are evaluated instead.
 #include <fmt/format.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <dsl/dsl.hpp>
+#include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "peak_memory.hpp"
 #include "worker.hpp"
 
 namespace {
@@ -25,13 +30,15 @@ dsl::Sparse<float> sparse(const Parameters& parameters) {
   return graphs::to<dsl::Sparse>(bench::graph(parameters));
 }
 
-template <class Dense>
-Forms running(const dsl::Plan& plan, const Dense& result) {
-  const dsl::Report report = plan.explain();
+std::string summary(const dsl::Report& report) {
   std::vector<std::string> steps;
   for (const dsl::Step& step : report.steps()) steps.push_back(step.name);
-  return {{fmt::format("{}; peak_bytes {}", fmt::join(steps, ", "), report.peak_bytes()),
-           [plan] { plan.run(); },
+  return fmt::format("{}; peak_bytes {}", fmt::join(steps, ", "), report.peak_bytes());
+}
+
+template <class Dense>
+Forms running(const dsl::Plan& plan, const Dense& result) {
+  return {{summary(plan.explain()), [plan] { plan.run(); },
            [result] {
              return std::vector<double>(result.data(),
                                         result.data() + result.rows() * result.cols());
@@ -87,6 +94,75 @@ Forms cg_step(const Parameters& parameters) {
                  x);
 }
 
+std::vector<double> entries_of(const dsl::Sparse<double>& matrix) {
+  const dsl::Coo<double> coo = matrix.to_coo();
+  std::vector<double> entries;
+  for (std::size_t e = 0; e < coo.values.size(); ++e) {
+    bench::append_entry(entries, matrix.rows(), coo.rows[e], coo.cols[e], coo.values[e]);
+  }
+  return entries;
+}
+
+/// An operand and a result. What is derived from a pattern is remembered while that pattern lives,
+/// so every timed run needs a new operand.
+template <class Result>
+struct FreshRun {
+  explicit FreshRun(graphs::Csr<double> arrays) : input(std::move(arrays)) {}
+
+  void renew() {
+    result = Result();
+    operand = dsl::Sparse<double>();
+    operand = graphs::to<dsl::Sparse>(input);
+  }
+
+  graphs::Csr<double> input;
+  dsl::Sparse<double> operand;
+  Result result;
+};
+
+/// With 32-bit indices.
+double csr_bytes(const dsl::Sparse<double>& matrix) {
+  return static_cast<double>(12 * matrix.nnz() + 4 * (matrix.rows() + 1));
+}
+
+std::string describe_peak(std::optional<double> peak_bytes, double needed_bytes) {
+  constexpr double target = 1.3;
+  if (!peak_bytes) return "peak memory not measured";
+  const double ratio = *peak_bytes / needed_bytes;
+  return fmt::format("peak memory {:.2f} x result and operand (<= {} {})", ratio, target,
+                     ratio <= target ? "met" : "MISSED");
+}
+
+Forms spgemm(const Parameters& parameters) {
+  const auto fresh =
+      std::make_shared<FreshRun<dsl::Sparse<double>>>(bench::graph<double>(parameters));
+  const auto run = [fresh] { fresh->result = fresh->operand * fresh->operand; };
+
+  // Only the first product shows its needs: later ones reuse pooled memory.
+  const bench::PeakMemory memory;
+  fresh->renew();
+  const std::optional<double> peak_bytes = memory.during(run);
+  return {{describe_peak(peak_bytes, csr_bytes(fresh->operand) + csr_bytes(fresh->result)), run,
+           [fresh] { return entries_of(fresh->result); }, [fresh] { fresh->renew(); }}};
+}
+
+Forms spgemm_reused(const Parameters& parameters) {
+  const auto A = graphs::to<dsl::Sparse>(bench::graph<double>(parameters));
+  const auto C = dsl::eval(A * A);
+  C.values() *= 0;  // what is checked must come from the plan
+  const dsl::Plan plan = dsl::compile(assign(C, A * A));
+  return {{summary(plan.explain()), [plan] { plan.run(); }, [C] { return entries_of(C); }}};
+}
+
+Forms triangles(const Parameters& parameters) {
+  const auto count = [](const dsl::Sparse<double>& L) { return sum((L * L.t()).mask(L)); };
+  const auto fresh = std::make_shared<FreshRun<double>>(bench::lower_triangle(parameters));
+  fresh->renew();
+  return {{summary(dsl::explain(count(fresh->operand))),
+           [=] { fresh->result = count(fresh->operand).value(); },
+           [fresh] { return std::vector{fresh->result}; }, [fresh] { fresh->renew(); }}};
+}
+
 Forms dense_chain(const Parameters& parameters) {
   const int m = parameters.number("rows"), n = parameters.number("cols");
   const auto A = random(m, n, 1), B = random(m, n, 2), C = random(m, n, 3);
@@ -102,5 +178,8 @@ int main(int argc, char** argv) {
                        {"spmm_relu", spmm_relu},
                        {"attention", attention},
                        {"cg_step", cg_step},
+                       {"spgemm", spgemm},
+                       {"spgemm_reused", spgemm_reused},
+                       {"triangles", triangles},
                        {"dense_chain", dense_chain}});
 }

@@ -21,6 +21,8 @@ struct Form {
   std::function<void()> run;
   /// The last run's elements or stored values, row by row.
   std::function<std::vector<double>()> result;
+  /// Comes before each run and is not timed: it may free the last result and make new operands.
+  std::function<void()> prepare = [] {};
 };
 
 using Forms = std::vector<Form>;
@@ -32,7 +34,18 @@ auto contents_of(const Buffer<T>& buffer) {
   return [buffer] { return std::vector<double>(buffer.data(), buffer.data() + buffer.size()); };
 }
 
+/// Adds an entry of an n x n matrix to a `Form::result` that shows its pattern too. The indices are
+/// scaled to below 1, so that they do not widen the tolerance on values.
+template <class Index>
+void append_entry(std::vector<double>& result, Index n, Index row, Index col, double value) {
+  const auto scaled = [n](Index index) {
+    return static_cast<double>(index) / static_cast<double>(n);
+  };
+  result.insert(result.end(), {scaled(row), scaled(col), value});
+}
+
 inline void send_time(const Form& form) {
+  form.prepare();
   const auto start = std::chrono::steady_clock::now();
   form.run();
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
