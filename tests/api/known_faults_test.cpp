@@ -63,6 +63,13 @@ TEST_P(KnownFault, AZeroInASparseProductIsLeftOutOfAReusedPattern) {
   EXPECT_TRUE(holds(C, oracle::sparse({{2, 15}})));
 }
 
+TEST_P(KnownFault, ASparseProductFollowsTheOrderInWhichEntriesWereGiven) {
+  const auto A = sparse({{2, _}, {1, 3}});
+  const auto B = dsl::Sparse<float>::from_coo(2, 2, {1, 0, 1}, {1, 1, 0}, {4, 5, 7}, device());
+  EXPECT_TRUE(computes(A * B, oracle::sparse({{_, 10}, {21, 17}})));
+  EXPECT_TRUE(computes(dot(A * B, matrix({{1, 2}, {3, 4}})), 151));
+}
+
 TEST_P(KnownFault, AMaskedProductAssumesTheLayoutOfItsFactors) {
   const auto viewed = [](const dsl::Vector<float>& storage, Index m, Index n, Index row,
                          Index col) {
