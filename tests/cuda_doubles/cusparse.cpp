@@ -6,21 +6,11 @@
 #include "cuda_doubles/contexts.hpp"
 #include "cuda_doubles/device_memory.hpp"
 #include "cuda_doubles/exports.hpp"
+#include "cuda_doubles/sparse_descriptors.hpp"
 #include "cuda_doubles/sparse_product.hpp"
 
 namespace sparsefuse_test::cuda_doubles {
 namespace {
-
-/// What preprocessing ties to a sparse descriptor.
-struct Preprocessed {
-  const void* workspace;
-  std::string contents, pattern;
-};
-
-struct SparseDescriptor {
-  CsrMatrix matrix;
-  std::optional<Preprocessed> preprocessed;
-};
 
 struct SparseLibrary {
   Registry<cusparseHandle_t, LibraryHandle> handles;
@@ -33,19 +23,6 @@ struct SparseLibrary {
 };
 
 SparseLibrary& sparse_library() { return immortal<SparseLibrary>(); }
-
-LibraryHandle& sparse_handle(cusparseHandle_t handle) {
-  return sparse_library().handles.at(handle, "the handle");
-}
-
-cusparseStatus_t cusparseGetProperty(libraryPropertyType property, int* value) {
-  switch (property) {
-    case MAJOR_VERSION: *value = 12; break;
-    case MINOR_VERSION: *value = 6; break;
-    case PATCH_LEVEL: *value = 3; break;
-  }
-  return CUSPARSE_STATUS_SUCCESS;
-}
 
 cusparseStatus_t cusparseCreate(cusparseHandle_t* handle) {
   *handle = sparse_library().handles.add({});
@@ -88,8 +65,8 @@ cusparseStatus_t cusparseCreateCsr(cusparseSpMatDescr_t* descriptor, int64_t row
                                                              offsets, columns, values, offset_type,
                                                              column_type, base, type));
   const bool wide = offset_type == CUSPARSE_INDEX_64I;
-  sparse_library().sparse.adopt(*descriptor,
-                                {{rows, cols, entries, offsets, columns, values, wide, type}, {}});
+  sparse_library().sparse.adopt(
+      *descriptor, {{rows, cols, entries, offsets, columns, values, wide, type}, {}, {}});
   return CUSPARSE_STATUS_SUCCESS;
 }
 
@@ -208,7 +185,7 @@ struct Routines {
   static cusparseStatus_t enter(cusparseHandle_t handle, cusparseConstSpMatDescr_t descriptor,
                                 Last last, SparseProduct product) {
     sparse_handle(handle).require_ready();
-    SparseDescriptor& sparse = sparse_library().sparse.at(descriptor, "the sparse descriptor");
+    SparseDescriptor& sparse = sparse_descriptor(descriptor, "the sparse descriptor");
     product.sparse = sparse.matrix;
     product.check_shapes();
     Run(product, sparse, last);
@@ -232,9 +209,16 @@ constexpr auto& cusparseSpMV = Computing::spmv;
 
 }  // namespace
 
+LibraryHandle& sparse_handle(cusparseHandle_t handle) {
+  return sparse_library().handles.at(handle, "the handle");
+}
+
+SparseDescriptor& sparse_descriptor(cusparseConstSpMatDescr_t descriptor, const char* what) {
+  return sparse_library().sparse.at(descriptor, what);
+}
+
 Exports cusparse_exports() {
-  return {SPARSEFUSE_DOUBLE(cusparseGetProperty),
-          SPARSEFUSE_DOUBLE(cusparseCreate),
+  return {SPARSEFUSE_DOUBLE(cusparseCreate),
           SPARSEFUSE_DOUBLE(cusparseDestroy),
           SPARSEFUSE_DOUBLE(cusparseSetStream),
           SPARSEFUSE_DOUBLE(cusparseCreateCsr),

@@ -95,6 +95,9 @@ CUresult cuMemGetInfo(std::size_t* available, std::size_t* total) {
 CUresult cuMemAlloc(CUdeviceptr* address, std::size_t size) {
   const int device = current_device();
   require(size > 0, "0 bytes cannot be allocated");
+  if (state().refused_allocations.erase(state().allocation_count++) > 0) {
+    return CUDA_ERROR_OUT_OF_MEMORY;
+  }
   void* block = nullptr;
   if (size > free_bytes(device) ||
       posix_memalign(&block, allocation_alignment, size + 2 * guard_size()) != 0) {
@@ -158,22 +161,6 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, std::size_t size, CUstrea
   require_host_pointer(to, "the destination");
   const DeviceAccess access{device_bytes(pointer_to(from), size, "the source")};
   std::memcpy(to, pointer_to(from), size);
-  return CUDA_SUCCESS;
-}
-
-/// One end may be on another device.
-CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, std::size_t size, CUstream stream) {
-  require_stream(stream);
-  if (size == 0) return CUDA_SUCCESS;
-  const int to_device = live_allocation(to, size, "the destination").device;
-  if (live_allocation(from, size, "the source").device != current_device()) {
-    require_current(to_device, "the destination");
-  }
-  const Bytes destination(std::bit_cast<const std::byte*>(to), size);
-  const Bytes source(std::bit_cast<const std::byte*>(from), size);
-  require(!overlap(destination, source), "the source and the destination overlap");
-  const DeviceAccess access{destination, source};
-  std::memcpy(pointer_to(to), source.data(), size);
   return CUDA_SUCCESS;
 }
 
@@ -274,8 +261,7 @@ Exports memory_exports() {
   return {SPARSEFUSE_DOUBLE(cuMemGetInfo),      SPARSEFUSE_DOUBLE(cuMemAlloc),
           SPARSEFUSE_DOUBLE(cuMemFree),         SPARSEFUSE_DOUBLE(cuPointerGetAttribute),
           SPARSEFUSE_DOUBLE(cuMemcpyHtoDAsync), SPARSEFUSE_DOUBLE(cuMemcpyDtoHAsync),
-          SPARSEFUSE_DOUBLE(cuMemcpyDtoDAsync), SPARSEFUSE_DOUBLE(cuMemsetD8Async),
-          SPARSEFUSE_DOUBLE(cuMemsetD2D8Async)};
+          SPARSEFUSE_DOUBLE(cuMemsetD8Async),   SPARSEFUSE_DOUBLE(cuMemsetD2D8Async)};
 }
 
 }  // namespace sparsefuse_test::cuda_doubles

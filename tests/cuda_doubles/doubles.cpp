@@ -27,6 +27,7 @@ class DoubledLibraries : public dsl::detail::cuda_api::SymbolSource {
     Exports& driver = exports_.at(static_cast<std::size_t>(Library::driver));
     driver.merge(memory_exports());
     driver.merge(module_exports());
+    exports_.at(static_cast<std::size_t>(Library::cusparse)).merge(spgemm_exports());
     remember_host_environment();
   }
 
@@ -81,7 +82,7 @@ Verdict admit(const char* name) {
 
 bool releases(std::string_view name) {
   return std::ranges::any_of(
-      std::array{"Destroy", "Free", "Unload", "Release", "Pop"},
+      std::array{"Destroy", "destroy", "Free", "Unload", "Release", "Pop"},
       [&](const char* word) { return name.find(word) != std::string_view::npos; });
 }
 
@@ -117,6 +118,10 @@ void clear_calls() {
     now.call_to_fail.reset();
     now.failed_call.clear();
     now.fault = AsynchronousFault::none;
+    now.allocation_count = 0;
+    now.refused_allocations.clear();
+    now.spgemm_misbehaviours.clear();
+    now.completed_spgemms.clear();
   });
 }
 
@@ -130,6 +135,18 @@ std::string failed_call() {
 
 void fail_next_launch_asynchronously() {
   with_state([](State& now) { now.fault = AsynchronousFault::armed; });
+}
+
+void refuse_allocation(std::size_t index) {
+  with_state([&](State& now) { now.refused_allocations.insert(index); });
+}
+
+void misbehave(const SpgemmMisbehaviour& misbehaviour) {
+  with_state([&](State& now) { now.spgemm_misbehaviours.push_back(misbehaviour); });
+}
+
+std::vector<CompletedSpgemm> completed_spgemms() {
+  return with_state([](const State& now) { return now.completed_spgemms; });
 }
 
 Live live() {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -39,7 +41,7 @@ void set_machine(Machine machine);
 /// The first million calls since `clear_calls`, named as in the manuals. `cuGetErrorName` is left
 /// out.
 std::vector<std::string> calls();
-/// Also forgets `fail_call`, `failed_call` and `fail_next_launch_asynchronously`.
+/// Also forgets `failed_call`, `completed_spgemms`, and every failure that was asked for.
 void clear_calls();
 /// The call with this index in `calls` returns an error and has no effect, except that a call
 /// which releases something still does so.
@@ -49,6 +51,69 @@ std::string failed_call();
 /// The next launch succeeds. The synchronize after it returns CUDA_ERROR_ILLEGAL_ADDRESS, and all
 /// later calls fail too, except NVRTC's and those that push or pop a context.
 void fail_next_launch_asynchronously();
+/// Counting from 0 at `clear_calls`, this `cuMemAlloc` answers CUDA_ERROR_OUT_OF_MEMORY.
+void refuse_allocation(std::size_t index);
+
+/// The calls of one SpGEMM, in order. ALG1 has no `memory_query` or `memory`, and the other
+/// algorithms have no `compute_query`.
+enum class SpgemmStage {
+  create,
+  work_query,
+  work,
+  memory_query,
+  memory,
+  compute_query,
+  compute,
+  get_size,
+  set_pointers,
+  copy
+};
+
+enum class SpgemmFault {
+  // At any stage.
+  insufficient_resources,
+  alloc_failed,
+  // Where a buffer's size is answered: at the three queries, and at `memory`.
+  huge_buffer,
+  negative_buffer,
+  // At `get_size`.
+  negative_nnz,
+  nnz_past_the_shape,
+  one_entry_more,
+  one_entry_fewer,
+  wrong_rows,
+  wrong_cols,
+  // At `copy`.
+  offsets_from_one,
+  offsets_out_of_order,
+  negative_column,
+  column_past_the_end,
+  unsorted_rows
+};
+
+struct SpgemmMisbehaviour {
+  SpgemmFault fault;
+  SpgemmStage stage;
+  /// 1, 2 or 3, or 0 for all. At `create`, neither this nor the rows are known, and both count as
+  /// 0.
+  int algorithm = 0;
+  /// It spares products whose A has no more rows than this.
+  std::int64_t above_rows = -1;
+  int times = std::numeric_limits<int>::max();
+};
+
+/// Adds to those asked for before.
+void misbehave(const SpgemmMisbehaviour& misbehaviour);
+
+/// A product that `cusparseSpGEMM_copy` delivered with the right entries, sorted or not.
+struct CompletedSpgemm {
+  int algorithm;
+  std::int64_t rows;
+
+  bool operator==(const CompletedSpgemm&) const = default;
+};
+
+std::vector<CompletedSpgemm> completed_spgemms();
 
 /// What has been acquired and not yet released.
 struct Live {

@@ -21,6 +21,7 @@ Exports memory_exports();
 Exports module_exports();
 Exports nvrtc_exports();
 Exports cusparse_exports();
+Exports spgemm_exports();
 Exports cublas_exports();
 
 enum class Verdict { proceed, injected_failure, device_fault };

@@ -8,6 +8,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -30,6 +31,10 @@ struct State {
   std::optional<std::size_t> call_to_fail;
   std::string failed_call;
   AsynchronousFault fault = AsynchronousFault::none;
+  std::size_t allocation_count = 0;
+  std::set<std::size_t> refused_allocations;
+  std::vector<SpgemmMisbehaviour> spgemm_misbehaviours;
+  std::vector<CompletedSpgemm> completed_spgemms;
   Live live;
   std::vector<std::string> violations;
 };
