@@ -1,0 +1,273 @@
+// A sparse product on a GPU comes out right whatever cusparseSpGEMM does, and by the expected
+// route.
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <functional>
+#include <vector>
+
+#include "cuda/on_a_gpu.hpp"
+#include "cuda_doubles/doubles.hpp"
+#include "runtime/diagnostics.hpp"
+#include "support/process.hpp"
+
+namespace sparsefuse_test::spgemm_test {
+
+using cuda_doubles::CompletedSpgemm;
+using cuda_doubles::misbehave;
+using testing::ElementsAre;
+using testing::IsEmpty;
+using Fault = cuda_doubles::SpgemmFault;
+using Stage = cuda_doubles::SpgemmStage;
+using Misbehaviour = cuda_doubles::SpgemmMisbehaviour;
+using Route = std::vector<CompletedSpgemm>;
+
+constexpr Index rows_of_a = 32;
+
+/// It stores about `eighths` / 8 of its elements, and some in every row.
+dsl::Sparse<float> scattered(Index m, Index n, Index eighths) {
+  dsl::Coo<float> coo;
+  oracle::for_each_position({1, m, n}, [&](Index /*item*/, Index i, Index j) {
+    if ((i * i + 3 * j + j / 8 * i) % 8 >= eighths) return;
+    coo.rows.push_back(i);
+    coo.cols.push_back(j);
+    coo.values.push_back(static_cast<float>(1 + (i + j) % 5));
+  });
+  return dsl::Sparse<float>::from_coo(m, n, coo.rows, coo.cols, coo.values, the_gpu);
+}
+
+/// New each time, since the pattern of a product is remembered while its operands live.
+struct Factors {
+  dsl::Sparse<float> A = scattered(rows_of_a, 24, 1), B = scattered(24, 40, 2);
+};
+
+/// `plant` asks for the failures, once the operands exist.
+Route route_of(const std::function<void()>& plant, const Factors& in = {},
+               const dsl::Options& options = jit_lowering) {
+  const oracle::Reference expected = contents(in.A) * contents(in.B);
+  cuda_doubles::clear_calls();
+  plant();
+  EXPECT_TRUE(holds(eval(options, in.A * in.B), expected));
+  return cuda_doubles::completed_spgemms();
+}
+
+/// Also checks for leaks. Those of memory show only when SPARSEFUSE_SYNC turns the pool off.
+Route route_despite(const std::function<void()>& plant) {
+  const cuda_doubles::Live before = cuda_doubles::live();
+  Route route = route_of(plant);
+  cuda_doubles::clear_calls();
+  EXPECT_EQ(cuda_doubles::live().descriptors, before.descriptors);
+  if (dsl::detail::is_switched_on("SPARSEFUSE_SYNC")) {
+    EXPECT_EQ(cuda_doubles::live().allocations, before.allocations);
+  }
+  return route;
+}
+
+void nothing() {}
+
+auto is_whole_by(int algorithm) { return ElementsAre(CompletedSpgemm{algorithm, rows_of_a}); }
+
+void expect_panels(const Route& route, Index most_rows) {
+  Index covered = 0;
+  for (const CompletedSpgemm& panel : route) {
+    EXPECT_LE(panel.rows, most_rows);
+    covered += panel.rows;
+  }
+  EXPECT_EQ(covered, rows_of_a);
+}
+
+void refuse_those_before(int algorithm) {
+  for (int earlier = 1; earlier < algorithm; ++earlier) {
+    misbehave({Fault::insufficient_resources, Stage::work_query, earlier});
+  }
+}
+
+/// Everything that can spoil an attempt with this algorithm.
+std::vector<Misbehaviour> spoilers_of(int algorithm) {
+  std::vector<Misbehaviour> all;
+  const auto add = [&](const std::vector<Fault>& faults, const std::vector<Stage>& stages) {
+    for (const Fault fault : faults) {
+      for (const Stage stage : stages) all.push_back({fault, stage, algorithm});
+    }
+  };
+  const std::vector<Stage> sizing =
+      algorithm == 1 ? std::vector{Stage::work_query, Stage::compute_query}
+                     : std::vector{Stage::work_query, Stage::memory_query, Stage::memory};
+  const std::vector statuses{Fault::insufficient_resources, Fault::alloc_failed};
+  add(statuses, sizing);
+  add(statuses, {Stage::work, Stage::compute, Stage::get_size, Stage::set_pointers, Stage::copy});
+  add({Fault::huge_buffer, Fault::negative_buffer}, sizing);
+  add({Fault::negative_nnz, Fault::nnz_past_the_shape, Fault::one_entry_more,
+       Fault::one_entry_fewer, Fault::wrong_rows, Fault::wrong_cols},
+      {Stage::get_size});
+  add({Fault::offsets_from_one, Fault::offsets_out_of_order, Fault::negative_column,
+       Fault::column_past_the_end},
+      {Stage::copy});
+  return all;
+}
+
+std::string text_of(const Misbehaviour& spoiler) {
+  return fmt::format("fault {} at stage {} of ALG{}", static_cast<int>(spoiler.fault),
+                     static_cast<int>(spoiler.stage), spoiler.algorithm);
+}
+
+void spoil_one_attempt() {
+  for (const int algorithm : {1, 2, 3}) {
+    for (Misbehaviour spoiler : spoilers_of(algorithm)) {
+      SCOPED_TRACE(text_of(spoiler));
+      spoiler.times = 1;
+      const Route route = route_despite([&] {
+        refuse_those_before(algorithm);
+        misbehave(spoiler);
+      });
+      EXPECT_THAT(route, is_whole_by(std::min(algorithm + 1, 3)));
+    }
+  }
+  for (const Fault fault : {Fault::insufficient_resources, Fault::alloc_failed}) {
+    EXPECT_THAT(
+        route_despite([&] { misbehave({.fault = fault, .stage = Stage::create, .times = 1}); }),
+        is_whole_by(2));
+  }
+}
+
+/// Under every algorithm that has the stage; the others are refused outright.
+void spoil_all_above(Index rows, Misbehaviour spoiler) {
+  for (const int algorithm : {1, 2, 3}) {
+    if (algorithm == spoiler.algorithm) continue;
+    misbehave({Fault::insufficient_resources, Stage::work_query, algorithm, rows});
+  }
+  spoiler.above_rows = rows;
+  misbehave(spoiler);
+}
+
+void spoil_tall_products() {
+  constexpr Index tallest = rows_of_a * 5 / 8;
+  for (const Misbehaviour& spoiler : spoilers_of(3)) {
+    SCOPED_TRACE(text_of(spoiler));
+    expect_panels(route_despite([&] { spoil_all_above(tallest, spoiler); }), tallest);
+  }
+}
+
+void spoil_every_product() {
+  for (const Misbehaviour& spoiler : spoilers_of(1)) {
+    SCOPED_TRACE(text_of(spoiler));
+    EXPECT_THAT(route_despite([&] { spoil_all_above(0, spoiler); }), IsEmpty());
+  }
+}
+
+/// The places among all allocations of those made during the attempt with this algorithm.
+std::vector<std::size_t> allocations_during(int algorithm) {
+  route_of([&] { refuse_those_before(algorithm); });
+  std::vector<std::size_t> places;
+  std::size_t count = 0;
+  for (const std::string& call : cuda_doubles::calls()) {
+    if (call == "cusparseSpGEMM_copy") break;
+    if (call == "cusparseSpGEMM_createDescr") places.clear();
+    if (call == "cuMemAlloc") places.push_back(count++);
+  }
+  return places;
+}
+
+/// Needs the pool off, so that every allocation reaches the driver.
+void refuse_each_allocation() {
+  for (const int algorithm : {1, 2, 3}) {
+    const std::vector<std::size_t> places = allocations_during(algorithm);
+    EXPECT_GE(places.size(), 3) << "two buffers and the result";
+    for (const std::size_t place : places) {
+      SCOPED_TRACE(fmt::format("allocation {}, in ALG{}", place, algorithm));
+      const Route route = route_despite([&] {
+        refuse_those_before(algorithm);
+        // The allocator tries a second time.
+        cuda_doubles::refuse_allocation(place);
+        cuda_doubles::refuse_allocation(place + 1);
+      });
+      EXPECT_THAT(route, is_whole_by(std::min(algorithm + 1, 3)));
+    }
+  }
+}
+
+long cusparse_calls() {
+  return std::ranges::count_if(
+      cuda_doubles::calls(), [](const std::string& call) { return call.starts_with("cusparse"); });
+}
+
+TEST(GpuEmulatedSpgemm, TheFirstAlgorithmIsEnough) {
+  const std::int64_t queries = dsl::stats().workspace_queries;
+  EXPECT_THAT(route_of(nothing), is_whole_by(1));
+  EXPECT_EQ(std::ranges::count(cuda_doubles::calls(), "cusparseSpGEMM_createDescr"), 1);
+  EXPECT_EQ(dsl::stats().workspace_queries - queries, 2);
+  EXPECT_THAT(route_of(nothing, {}, library_lowering), is_whole_by(1));
+}
+
+TEST(GpuEmulatedSpgemm, UnsortedRowsNeedNoSecondAttempt) {
+  EXPECT_THAT(route_despite([] { misbehave({Fault::unsorted_rows, Stage::copy}); }),
+              is_whole_by(1));
+}
+
+TEST(GpuEmulatedSpgemm, ASpoiltAttemptGivesWayToALeanerOne) { spoil_one_attempt(); }
+
+TEST(GpuEmulatedSpgemm, AProductThatIsTooTallGoesByPanels) { spoil_tall_products(); }
+
+TEST(GpuEmulatedSpgemm, TheHostIsTheLastResort) { spoil_every_product(); }
+
+SPARSEFUSE_CHILD_PROGRAM(spoil_products_without_a_pool) {
+  route_of(nothing);  // loads what the process then keeps
+  spoil_one_attempt();
+  spoil_tall_products();
+  spoil_every_product();
+  refuse_each_allocation();
+}
+
+TEST(GpuEmulatedSpgemm, NoFailureLeaksMemory) {
+  EXPECT_TRUE(succeeded(spoil_products_without_a_pool.run({{"SPARSEFUSE_SYNC", "1"}})));
+}
+
+SPARSEFUSE_CHILD_PROGRAM(abandon_two_algorithms) {
+  route_of([] { refuse_those_before(3); });
+}
+
+TEST(GpuEmulatedSpgemm, AbandonedAttemptsAreLogged) {
+  const ProcessResult child = abandon_two_algorithms.run({{"SPARSEFUSE_LOG", "1"}});
+  ASSERT_TRUE(succeeded(child));
+  EXPECT_TRUE(mentions(child.errors, {"cusparseSpGEMM", "ALG1", "ALG2"}));
+}
+
+TEST(GpuEmulatedSpgemm, ShrinkingLimitsForceEachFallback) {
+  // There are 294,912 intermediate products, for each of which the double wants 26 bytes under
+  // ALG1, 14 under ALG2 and over 2 under ALG3. The operands and the result are small beside that.
+  const auto route_within = [](std::size_t kibibytes) {
+    return route_of(nothing, {scattered(rows_of_a, 512, 6), scattered(512, 32, 6)},
+                    {.lowering = dsl::Lowering::jit, .memory_limit = kibibytes << 10});
+  };
+  EXPECT_THAT(route_within(12'000), is_whole_by(1));
+  EXPECT_THAT(route_within(6'000), is_whole_by(2));
+  EXPECT_THAT(route_within(3'000), is_whole_by(3));
+  expect_panels(route_within(500), rows_of_a - 1);
+}
+
+TEST(GpuEmulatedSpgemm, APlanCallsNoCusparseWhileItRuns) {
+  const Factors in;
+  const dsl::Sparse<float> C = eval(jit_lowering, in.A * in.B);
+  for (const dsl::Options& options : {jit_lowering, library_lowering}) {
+    const dsl::Plan plan = compile(options, assign(C, in.A * in.B));
+    in.A.values().copy_from(in.A.values() + 1);
+    cuda_doubles::clear_calls();
+    plan.run();
+    EXPECT_EQ(cusparse_calls(), 0);
+    EXPECT_TRUE(holds(C, contents(in.A) * contents(in.B)));
+  }
+}
+
+TEST(GpuEmulatedSpgemm, EmptyOperandsNeverReachCusparse) {
+  for (const Factors& in : {Factors{scattered(8, 8, 0), scattered(8, 8, 4)},
+                            Factors{scattered(8, 8, 4), scattered(8, 8, 0)},
+                            Factors{scattered(8, 0, 4), scattered(0, 8, 4)},
+                            Factors{scattered(0, 8, 4), scattered(8, 8, 4)},
+                            Factors{scattered(8, 8, 4), scattered(8, 0, 4)}}) {
+    route_of(nothing, in);
+    EXPECT_EQ(cusparse_calls(), 0);
+  }
+}
+
+}  // namespace sparsefuse_test::spgemm_test
