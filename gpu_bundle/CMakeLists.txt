@@ -11,26 +11,32 @@ foreach(name cudart nvrtc cusparse cublas)
 endforeach()
 
 # Unlike the library, these call CUDA directly, as a user's own code would.
-add_library(bundle_vendor STATIC vendor.cpp)
+add_library(bundle_vendor STATIC vendor.cpp vendor_spgemm.cpp)
+target_include_directories(bundle_vendor PUBLIC ${PROJECT_SOURCE_DIR}/examples)
 target_include_directories(bundle_vendor SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(bundle_vendor PUBLIC sparsefuse::dsl ${vendor_libraries})
 
 add_executable(find_gpu find_gpu.cpp)
 target_link_libraries(find_gpu PRIVATE sparsefuse::dsl)
 
-add_executable(probes probes.cpp)
+add_executable(probes probes.cpp spgemm_probes.cpp)
 target_link_libraries(probes PRIVATE bundle_vendor)
 
 add_executable(race race.cpp rivals.cpp workloads.cpp)
-target_include_directories(race PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(race PRIVATE bundle_vendor)
 
-foreach(target bundle_vendor find_gpu probes race)
+add_executable(race_spgemm race_spgemm.cpp)
+target_link_libraries(race_spgemm PRIVATE bundle_vendor)
+
+add_executable(fallbacks fallbacks.cpp)
+target_link_libraries(fallbacks PRIVATE sparsefuse::dsl)
+
+foreach(target bundle_vendor fallbacks find_gpu probes race race_spgemm)
   sparsefuse_warnings(${target})
 endforeach()
 
 if(BUILD_TESTING)
   add_custom_target(bundle_programs)
-  add_dependencies(bundle_programs find_gpu probes race sparsefuse_tests
-                   attention conjugate_gradient inspect_plan pagerank)
+  add_dependencies(bundle_programs fallbacks find_gpu probes race race_spgemm sparsefuse_tests
+                   attention conjugate_gradient inspect_plan multigrid pagerank triangle_count)
 endif()

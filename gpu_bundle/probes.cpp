@@ -6,14 +6,14 @@
 #include <cstdint>
 #include <dsl/dsl.hpp>
 #include <exception>
-#include <functional>
 #include <iostream>
+#include <iterator>
 #include <limits>
 #include <numeric>
 #include <string>
-#include <utility>
 #include <vector>
 
+#include "probe.hpp"
 #include "vendor.hpp"
 
 namespace bundle {
@@ -183,7 +183,7 @@ bool streams_are_ordered() {
 }
 
 int count_failures() {
-  const std::vector<std::pair<const char*, std::function<bool()>>> probes{
+  std::vector<Probe> probes{
       {"shuffles with sub-warp masks work in diverged groups", diverged_groups_shuffle},
       {"kernel parameters may exceed 4 KB", large_parameters_arrive},
       {"cuBLAS with beta = 0 ignores NaN in its output", gemm_ignores_old_output},
@@ -194,6 +194,7 @@ int count_failures() {
       {"SpMM takes operands of one row", spmm_takes_one_row},
       {"pointers from cudaMalloc can be viewed", runtime_pointers_are_viewable},
       {"the library's stream is ordered with the default stream", streams_are_ordered}};
+  std::ranges::move(spgemm_probes(), std::back_inserter(probes));
 
   const cudaDeviceProp properties = card();
   fmt::print("{} (sm_{}{})\n", properties.name, properties.major, properties.minor);

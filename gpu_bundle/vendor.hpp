@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <utility>
 #include <vector>
 
 namespace bundle {
@@ -39,11 +40,18 @@ class DeviceArray {
     CHECKED(cudaMemcpy(data(), values.data(), size_ * sizeof(T), cudaMemcpyHostToDevice));
   }
 
+  static DeviceArray uninitialized(std::size_t size) {
+    return {size, device_bytes(size * sizeof(T))};
+  }
+
   T* data() const { return static_cast<T*>(memory_.get()); }
   std::size_t size() const { return size_; }
   std::vector<T> read() const { return download(data(), size_); }
 
  private:
+  DeviceArray(std::size_t size, std::shared_ptr<void> memory)
+      : size_(size), memory_(std::move(memory)) {}
+
   std::size_t size_;
   std::shared_ptr<void> memory_;
 };

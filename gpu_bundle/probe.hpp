@@ -1,0 +1,17 @@
+// A fact about CUDA that the backend relies on, and its check on a real device.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace bundle {
+
+struct Probe {
+  std::string fact;
+  std::function<bool()> holds;
+};
+
+std::vector<Probe> spgemm_probes();
+
+}  // namespace bundle
