@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <utility>
@@ -21,6 +22,7 @@ namespace {
 constexpr std::size_t alignment = 64;
 constexpr std::size_t pooled_from = std::size_t{128} << 10;
 constexpr std::size_t huge_page = std::size_t{2} << 20;
+constexpr std::size_t stagger_places = 32, stagger_step = 17 * alignment;
 constexpr std::size_t most_pooled_blocks = 64;
 constexpr Index most_pooled_bytes = Index{4} << 30;
 
@@ -34,6 +36,12 @@ BlockPool& host_pool() {
 
 [[noreturn]] void refuse(Index bytes) {
   throw MemoryError(fmt::format("the system refused an allocation of {}", amount_text(bytes)));
+}
+
+/// Arrays that all start on a page boundary compete for the same cache sets when read in step.
+std::size_t next_stagger() {
+  static constinit std::atomic<std::size_t> made = 0;
+  return made++ % stagger_places * stagger_step;
 }
 
 void* map_block(std::size_t bytes) {
@@ -77,14 +85,15 @@ std::shared_ptr<void> allocate_host(Index bytes, Contents contents) {
   const bool untouched = contents == Contents::zeros && size >= 32 * huge_page;
   if (allocations_are_exact && !untouched) return allocate_small(size, contents);
 
-  const std::size_t rounded = BlockPool::rounded_up(size);
+  const bool staggered = size >= 2 * huge_page;
+  const std::size_t rounded =
+      BlockPool::rounded_up(size + (staggered ? stagger_places * stagger_step : 0));
   void* start = untouched ? nullptr : host_pool().take(rounded);
-  if (start == nullptr) {
-    start = map_block(rounded);
-  } else if (contents == Contents::zeros) {
-    std::memset(start, 0, size);
-  }
-  return {start, [rounded](void* block) { host_pool().give_back({block, rounded}); }};
+  const bool fresh = start == nullptr;
+  if (fresh) start = map_block(rounded);
+  std::byte* const data = static_cast<std::byte*>(start) + (staggered ? next_stagger() : 0);
+  if (!fresh && contents == Contents::zeros) std::memset(data, 0, size);
+  return {data, [start, rounded](void*) { host_pool().give_back({start, rounded}); }};
 }
 
 Index pooled_bytes() { return host_pool().held(); }

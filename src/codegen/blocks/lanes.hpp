@@ -46,6 +46,7 @@ struct OneLane {
   T load(const T* from) const { return *from; }
   void store(T* to, T x) const { *to = x; }
   void stash(T* to, T x) const { *to = x; }
+  T recall(const T* from) const { return *from; }
   void scatter(T* to, long /*stride*/, T x) const { *to = x; }
   template <class F>
   T collect(F element) const {
@@ -108,6 +109,8 @@ struct Lanes {
 
   // Into a `RowBuffer`.
   void stash(T* to, V x) const { *(Unaligned*)to = x; }
+  // What `stash` left. Unlike a masked load, this need not wait for the store to reach the cache.
+  V recall(const T* from) const { return *(const Unaligned*)from; }
 
   void scatter(T* to, long stride, V x) const {
     for (int l = 0; l < count(); ++l) to[l * stride] = x[l];
@@ -116,7 +119,13 @@ struct Lanes {
   template <class F>
   V collect(F element) const {
     V x = {};
-    for (int l = 0; l < count(); ++l) x[l] = element(l);
+    if constexpr (Whole) {
+      // Left rolled, it would build the vector in memory, and stall on loading it.
+#pragma GCC unroll 16
+      for (int l = 0; l < width<T>; ++l) x[l] = element(l);
+    } else {
+      for (int l = 0; l < live; ++l) x[l] = element(l);
+    }
     return x;
   }
 
@@ -194,14 +203,20 @@ inline void for_masked_vectors(long count, Body body) {
   }
 }
 
+// Shorter rows are done in single elements, and then need no sum across lanes.
+template <class T>
+inline constexpr int shortest_vector_row = width<T> < 8 ? 8 : width<T>;
+
 // Whole vectors, then single elements: for light work on gathered values, where a few scalar
 // steps beat one masked gather.
 template <class T, class Body>
 inline void for_vectors_then_elements(long count, Body body) {
   long at = 0;
-  for (; at + width<T> <= count; at += width<T>) body(at, Lanes<T, true>{});
+  if (count >= shortest_vector_row<T>) {
+    for (; at + width<T> <= count; at += width<T>) body(at, Lanes<T, true>{});
+  }
 #pragma GCC unroll 8
-  for (int step = 0; step < width<T> - 1; ++step) {
+  for (int step = 0; step < shortest_vector_row<T> - 1; ++step) {
     if (at + step >= count) break;
     body(at + step, OneLane<T>{});
   }

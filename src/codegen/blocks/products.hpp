@@ -24,6 +24,12 @@ inline V pair_sums(V a, V b) {
   }
 }
 
+template <class V>
+inline V pair_sums_in_halves(V a, V b) {
+  return __builtin_shufflevector(a, b, 0, 2, 8, 10, 4, 6, 12, 14) +
+         __builtin_shufflevector(a, b, 1, 3, 9, 11, 5, 7, 13, 15);
+}
+
 // `Group` dot products at once, which keeps that many gathers in flight and shares the shuffles
 // that sum their lanes.
 template <long K, int Group, class T, class Gathered>
@@ -38,6 +44,13 @@ inline void dot_group(T* out, long e, const T* row, Gathered gathered) {
   });
   if constexpr (Group == 1) {
     out[e] = across_lanes<Sum>(sums[0]);
+  } else if constexpr (width<T> == 8 && sizeof(T) == 4) {
+    // With AVX2, a shuffle across the two halves is slow, so that is left to the end.
+    const Vec<T> all = pair_sums_in_halves(pair_sums_in_halves(sums[0], sums[1]),
+                                           pair_sums_in_halves(sums[2], sums[3]));
+    const auto four = __builtin_shufflevector(all, all, 0, 1, 2, 3) +
+                      __builtin_shufflevector(all, all, 4, 5, 6, 7);
+    __builtin_memcpy(out + e, &four, sizeof(four));
   } else {
     Vec<T> low = pair_sums(sums[0], sums[1]);
     const Vec<T> high = pair_sums(sums[2], sums[3]);

@@ -38,7 +38,7 @@ struct Reducer {
 
   // After `for_vectors_then_elements`.
   T result(long count) const {
-    return count < width<T> ? of_elements : Op::combine(result(), of_elements);
+    return count < shortest_vector_row<T> ? of_elements : Op::combine(result(), of_elements);
   }
 
   Vec<T> of_vectors = math::splat<Vec<T>>(Op::identity);

@@ -92,6 +92,11 @@ std::string CpuAccess::prefetch(const Access& access, Context context, Index wid
   const std::string stride = at.fixed.front().substr(at.fixed.front().find('*'));
   if (context == Context::gathered)
     return fmt::format("prefetch({}, ahead[e] {} + c, c);", name, stride);
+  // A whole wide row ahead is too far: it would push out what is being read.
+  if (width * size > stream_lead_bytes) {
+    return fmt::format("prefetch({}, i {} + c + {}, c);", name, stride,
+                       stream_lead_bytes / 2 / size);
+  }
   return fmt::format("prefetch({}, (i + {}) {} + c, c);", name,
                      ceil_div(stream_lead_bytes, width * size), stride);
 }

@@ -227,8 +227,11 @@ class CpuEmitter {
     } else {
       out_.open("for_columns<T, {}>([&](long c, auto lanes)", loop.span.width);
     }
-    for (const int id : loop.recalled)
-      out_.line("const auto v{0} = lanes.load(row{0}.at + {1});", id, at);
+    for (const int id : loop.recalled) {
+      // Dots fill only the live part of their buffer.
+      out_.line("const auto v{0} = lanes.{2}(row{0}.at + {1});", id, at,
+                values_[id].code == Code::dot ? "load" : "recall");
+    }
     for (const int id : loop.body) {
       prefetch(values_[id].access, context, loop.span.width);
       vector_value(id, context);
