@@ -2,21 +2,13 @@ find_package(GTest CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 include(GoogleTest)
 
-option(SPARSEFUSE_CUDA_DOUBLES "Test the CUDA backend on doubles where there is no GPU" ON)
-
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp)
 file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.cpp property/*.cpp)
 list(FILTER support_sources EXCLUDE REGEX "_test\\.cpp$|/support/oracle/")
 file(GLOB oracle_sources CONFIGURE_DEPENDS support/oracle/*.cpp)
 
-# tests/cuda needs the toolkit's headers, and most of it needs the doubles.
-set(gpu_test_sources ${test_sources})
-list(FILTER gpu_test_sources INCLUDE REGEX "/tests/cuda/[^/]*$")
-list(FILTER test_sources EXCLUDE REGEX "/tests/cuda/[^/]*$")
-if(SPARSEFUSE_HAS_CUDA AND SPARSEFUSE_CUDA_DOUBLES)
-  list(APPEND test_sources ${gpu_test_sources})
-elseif(SPARSEFUSE_HAS_CUDA)
-  list(APPEND test_sources cuda/devices_test.cpp cuda/explain_test.cpp cuda/routines_test.cpp)
+if(NOT SPARSEFUSE_HAS_CUDA)
+  list(FILTER test_sources EXCLUDE REGEX "/tests/cuda/[^/]*$")
 endif()
 
 # The oracle does the tests' arithmetic, so it alone is optimised. It sees no library header.
@@ -37,14 +29,11 @@ target_compile_options(sparsefuse_tests PRIVATE -O0)
 sparsefuse_warnings(sparsefuse_tests)
 
 if(SPARSEFUSE_HAS_CUDA)
-  target_compile_definitions(sparsefuse_tests PRIVATE SPARSEFUSE_TESTS_HAVE_A_GPU=1)
+  add_subdirectory(cuda_doubles)
+  target_link_libraries(sparsefuse_tests PRIVATE sparsefuse_cuda_doubles)
   target_include_directories(sparsefuse_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-  if(SPARSEFUSE_CUDA_DOUBLES)
-    add_subdirectory(cuda_doubles)
-    target_link_libraries(sparsefuse_tests PRIVATE sparsefuse_cuda_doubles)
-    target_compile_definitions(sparsefuse_tests PRIVATE SPARSEFUSE_CUDA_DOUBLES=1
-                               SPARSEFUSE_TOOLKIT_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
-  endif()
+  target_compile_definitions(sparsefuse_tests PRIVATE SPARSEFUSE_TESTS_HAVE_A_GPU=1
+                             SPARSEFUSE_TOOLKIT_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
 endif()
 
 # Files are compiled in batches, so their file-local names must differ.

@@ -38,11 +38,12 @@ std::size_t Capture::LeafHash::operator()(const LeafIdentity& identity) const {
   return hash;
 }
 
-Capture::Capture(std::span<const Output> outputs, const Options& options) {
+Capture::Capture(std::span<const Output> outputs, const Options& options, Widths widths)
+    : widen_beyond_(widths == Widths::safe ? most_narrow_entries.load() : none) {
   entries_.reserve(16);
   key_.reserve(160);
-  key_.insert(key_.end(),
-              {static_cast<Index>(options.lowering), options.rewrite ? 1 : 0, std::ssize(outputs)});
+  key_.insert(key_.end(), {static_cast<Index>(options.lowering), options.rewrite ? 1 : 0,
+                           widen_beyond_, std::ssize(outputs)});
   for (const Output& output : outputs) outputs_.push_back(add_graph(output.value.get()));
   key_.push_back(none);
   key_.insert(key_.end(), outputs_.begin(), outputs_.end());
@@ -179,6 +180,7 @@ Program Capture::program() const {
   Program program;
   program.machine = machine_;
   Graph& graph = program.graph;
+  if (widen_beyond_ != none) graph.patterns.widen_patterns_that_may_exceed(widen_beyond_);
   // The inputs' patterns come first, so that their ids are their slots.
   for (const PatternPtr& pattern : bindings_.patterns) {
     graph.patterns.input(pattern->rows(), pattern->cols(), size_class(pattern->entries()),

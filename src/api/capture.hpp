@@ -15,10 +15,14 @@
 
 namespace dsl::detail {
 
+/// Whether derived patterns are planned with 32-bit indices until they prove too large, or with
+/// 64-bit ones wherever they might be.
+enum class Widths : bool { hopeful, safe };
+
 class Capture {
  public:
   /// Throws if targets overlap, or devices differ. The outputs must outlive the capture.
-  explicit Capture(std::span<const Output> outputs, const Options& options);
+  Capture(std::span<const Output> outputs, const Options& options, Widths widths = Widths::hopeful);
 
   /// Equal for captures that can share a schedule: structure, shapes, layouts, pattern sharing,
   /// index widths, size classes, aliasing, the machine, and on a GPU alignment.
@@ -69,6 +73,7 @@ class Capture {
   Bindings bindings_;
   bool has_device_ = false;
   Machine machine_;
+  Index widen_beyond_;  ///< entries, or none
 };
 
 }  // namespace dsl::detail

@@ -11,6 +11,7 @@
 #include "graph/shapes.hpp"
 #include "runtime/cuda/cuda_backend.hpp"
 #include "runtime/pattern_algebra.hpp"
+#include "runtime/pattern_builder.hpp"
 
 namespace dsl {
 namespace detail {
@@ -21,6 +22,24 @@ void check_runs_here(const Options& options) {
     throw Error(fmt::format(
         "the target '{}' is for explain only: a plan runs where its operands are", options.target));
   }
+}
+
+/// `use(capture)` builds patterns, and is tried again if one needs wider indices than was hoped.
+template <class Use>
+auto with_wide_enough_indices(std::span<const Output> outputs, const Options& options,
+                              const Use& use) {
+  try {
+    return use(Capture(outputs, options));
+  } catch (const IndicesTooNarrow&) {
+    return use(Capture(outputs, options, Widths::safe));
+  }
+}
+
+BoundPlan bound_plan(std::span<const Output> outputs, const Options& options) {
+  return with_wide_enough_indices(outputs, options, [&](const Capture& capture) {
+    return BoundPlan(executable_for(capture, options), capture.bindings(),
+                     MemoryLimit(options.memory_limit));
+  });
 }
 
 Report report_on(const Schedule& schedule, const Capture& capture, const BoundPlan* bound = nullptr,
@@ -50,12 +69,7 @@ Report report_on(const Schedule& schedule, const Capture& capture, const BoundPl
 
 struct CompiledPlan {
   CompiledPlan(const Options& chosen, std::vector<Output> assignments)
-      : options(chosen), outputs(std::move(assignments)), bound(bind(Capture(outputs, options))) {}
-
-  BoundPlan bind(const Capture& capture) const {
-    return {executable_for(capture, options), capture.bindings(),
-            MemoryLimit(options.memory_limit)};
-  }
+      : options(chosen), outputs(std::move(assignments)), bound(bound_plan(outputs, options)) {}
 
   Report report(std::span<const double> seconds = {}) const {
     return report_on(bound.schedule(), Capture(outputs, options), &bound, seconds);
@@ -85,9 +99,7 @@ Output checked_assignment(TermPtr target, TermPtr value) {
 void evaluate_outputs(const Options& options, std::span<const Output> outputs,
                       std::span<TermPtr> results) {
   check_runs_here(options);
-  const Capture capture(outputs, options);
-  BoundPlan plan(executable_for(capture, options), capture.bindings(),
-                 MemoryLimit(options.memory_limit));
+  BoundPlan plan = bound_plan(outputs, options);
   plan.run();
   for (std::size_t index = 0; index < results.size(); ++index) {
     results[index] = make_tensor(outputs[index].value->type, plan.take_result(index));
@@ -106,16 +118,17 @@ void write_in_place(const TermPtr& target, const TermPtr& value) {
 
 Index entry_count(const TermPtr& term) {
   if (term->array.pattern) return term->array.pattern->entries();
-  const std::array outputs = {Output{term, nullptr}};
-  const Capture capture(outputs, {});
-  const Program program = capture.program();
-  const PatternId pattern = program.graph[program.outputs.front()].pattern;
-  std::vector<bool> wanted(program.graph.patterns.size());
-  wanted[pattern] = true;
-  const ShortList<PatternPtr>& inputs = capture.bindings().patterns;
-  return build_patterns(program.graph.patterns, wanted, {inputs.data(), inputs.size()},
-                        MemoryLimit())[pattern]
-      ->entries();
+  return with_wide_enough_indices(
+      std::array{Output{term, nullptr}}, {}, [](const Capture& capture) {
+        const Program program = capture.program();
+        const PatternId pattern = program.graph[program.outputs.front()].pattern;
+        std::vector<bool> wanted(program.graph.patterns.size());
+        wanted[pattern] = true;
+        const ShortList<PatternPtr>& inputs = capture.bindings().patterns;
+        return build_patterns(program.graph.patterns, wanted, {inputs.data(), inputs.size()},
+                              MemoryLimit())[pattern]
+            ->entries();
+      });
 }
 
 Report explain_outputs(const Options& options, std::span<const Output> outputs) {

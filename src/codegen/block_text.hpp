@@ -15,5 +15,6 @@ extern const std::string_view gpu_abi;
 extern const std::string_view gpu_group;
 extern const std::string_view gpu_sweep;
 extern const std::string_view gpu_built_in;
+extern const std::string_view gpu_product;
 
 }  // namespace dsl::detail::block_text

@@ -6,8 +6,9 @@
 namespace dsl::detail {
 
 KernelSource emit_step(const Machine& machine, const StepPlan& step, const PatternTable& patterns) {
-  if (step.generated())
+  if (step.is_sweep())
     return machine.gpu() ? emit_cuda_sweep(step, patterns) : emit_cpu_kernel(step, patterns);
+  if (step.routine == Routine::gpu_product) return emit_cuda_product(step, patterns);
   return machine.gpu() && step.routine == Routine::built_in ? emit_cuda_built_in(step)
                                                             : KernelSource{};
 }

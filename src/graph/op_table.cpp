@@ -62,6 +62,8 @@ std::string_view name_of(Op op) {
     case Op::spmm: return "spmm";
     case Op::sampled_spmm: return "sampled_spmm";
     case Op::spgemm: return "spgemm";
+    case Op::masked_spgemm: return "masked_spgemm";
+    case Op::masked_spgemm_sum: return "masked_spgemm_sum";
   }
   return {};
 }

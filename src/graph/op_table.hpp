@@ -35,6 +35,10 @@ constexpr bool is_total(Op op) { return op == Op::sum || op == Op::max || op == 
 /// Sums across rows or matrices, where neighbouring results read neighbouring elements.
 constexpr bool is_sum_across(Op op) { return op == Op::col_sum || op == Op::batch_sum; }
 
+constexpr bool multiplies_sparse_by_sparse(Op op) {
+  return op == Op::spgemm || op == Op::masked_spgemm || op == Op::masked_spgemm_sum;
+}
+
 /// Turns a batch into one matrix by writing it through the inverse view.
 constexpr bool is_merge(Op op) { return op == Op::flatten || op == Op::concat_cols; }
 

@@ -66,6 +66,21 @@ PatternId PatternTable::unite(PatternId a, PatternId b) {
 PatternId PatternTable::intersect(PatternId a, PatternId b) {
   if (is_subset(a, b)) return a;
   if (is_subset(b, a)) return b;
+  // Masking each term of a sum keeps a product among them from being formed.
+  for (const auto& [sum, mask] : {std::pair(a, b), std::pair(b, a)}) {
+    const PatternFormula terms = formulas_[sum];
+    if (terms.op != PatternOp::unite) continue;
+    if (formulas_[terms.a].op != PatternOp::product && formulas_[terms.b].op != PatternOp::product)
+      continue;
+    const PatternId first = masked_term(terms.a, mask);
+    return unite(first, masked_term(terms.b, mask));
+  }
+  return masked_term(a, b);
+}
+
+PatternId PatternTable::masked_term(PatternId a, PatternId b) {
+  if (is_subset(a, b)) return a;
+  if (is_subset(b, a)) return b;
   return add(
       {PatternOp::intersect, formulas_[a].rows, formulas_[a].cols, std::min(a, b), std::max(a, b)});
 }
@@ -80,7 +95,37 @@ PatternId PatternTable::product(PatternId a, PatternId b) {
   };
   if (is_unit(a)) return b;
   if (is_unit(b)) return a;
-  return add({PatternOp::product, formulas_[a].rows, formulas_[b].cols, a, b});
+  const auto [left, right] = factors(a, b);
+  return add({PatternOp::product, formulas_[a].rows, formulas_[b].cols, left, right});
+}
+
+std::pair<PatternId, PatternId> PatternTable::factors(PatternId a, PatternId b) {
+  constexpr double always_affordable_offsets = 1 << 16, affordable_offsets_per_entry = 16;
+  if (formulas_[b].op != PatternOp::transpose) return {a, b};
+  const PatternId x = formulas_[b].a;
+  const double used = stats_[a].most_entries + stats_[x].most_entries + 1;
+  const auto inner = static_cast<double>(formulas_[a].cols);
+  if (inner <= std::max(always_affordable_offsets, affordable_offsets_per_entry * used))
+    return {a, b};
+  const auto renumbered = [&](PatternId own, PatternId other) {
+    return add({PatternOp::renumber, formulas_[own].rows, static_cast<Index>(used), own, other});
+  };
+  const PatternId left = renumbered(a, x);
+  return {left, transpose(renumbered(x, a))};
+}
+
+void PatternTable::reassociate(PatternId written, PatternId cheaper) {
+  if (formulas_[written].op != PatternOp::product || formulas_[cheaper].op != PatternOp::product)
+    return;
+  for (auto& [from, to] : reassociated_) {
+    if (to == written) to = cheaper;
+  }
+  reassociated_[written] = cheaper;
+}
+
+PatternId PatternTable::built_as(PatternId id) const {
+  const auto found = reassociated_.find(id);
+  return found == reassociated_.end() ? id : found->second;
 }
 
 double PatternTable::estimate(const PatternFormula& formula, double a, double b) const {
@@ -103,10 +148,10 @@ PatternId PatternTable::add(const PatternFormula& formula) {
   const PatternStats b = formula.b == no_pattern ? PatternStats{} : stats_[formula.b];
   const double most =
       std::min(entry_bound(formula, a.most_entries, b.most_entries), area_of(formula));
-  const double largest_index = std::max(most, static_cast<double>(formula.cols));
+  const bool wide =
+      formula.cols > std::numeric_limits<std::int32_t>::max() || most > most_narrow_entries_;
   formulas_.push_back(formula);
-  stats_.push_back({estimate(formula, a.entries, b.entries), most,
-                    largest_index > std::numeric_limits<std::int32_t>::max()});
+  stats_.push_back({estimate(formula, a.entries, b.entries), most, wide});
   return found->second;
 }
 

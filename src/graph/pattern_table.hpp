@@ -4,8 +4,10 @@
 #include <array>
 #include <compare>
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "dsl/detail/types.hpp"
@@ -26,6 +28,7 @@ enum class PatternOp : std::uint8_t {
   intersect,
   subtract,
   product,
+  renumber,  // `a`, with each column replaced by its rank among those that `a` or `b` uses
 };
 
 struct PatternFormula {
@@ -48,9 +51,20 @@ struct PatternStats {
 /// Patterns in one size class, a power of two of entries, share a schedule.
 int size_class(Index entries);
 
+/// Whether a transpose's row offsets would take about as much memory as the pattern, or little.
+inline bool is_worth_transposing(double rows, double cols, double entries) {
+  return cols <= (1 << 16) + 4 * (rows + entries);
+}
+
 /// Equal formulas have one id, and operands come before their users.
 class PatternTable {
  public:
+  /// Bounds on entries are loose, so a derived pattern is planned with 32-bit indices unless it is
+  /// too wide for them. If one turns out too large, the plan is made again after this call.
+  void widen_patterns_that_may_exceed(Index entries) {
+    most_narrow_entries_ = static_cast<double>(entries);
+  }
+
   /// Adds the pattern in the next input slot.
   PatternId input(Index rows, Index cols, int size_class, bool wide);
   PatternId identity(Index rows, Index cols);
@@ -61,6 +75,15 @@ class PatternTable {
   PatternId intersect(PatternId a, PatternId b);
   PatternId subtract(PatternId a, PatternId b);
   PatternId product(PatternId a, PatternId b);
+
+  /// The patterns that a product of `a` and `b` reads. They have the same entries, but if `b` is a
+  /// transpose whose row offsets would dwarf them, the inner dimension is renumbered.
+  std::pair<PatternId, PatternId> factors(PatternId a, PatternId b);
+
+  /// Records that two products have the same positions, and that `cheaper` is the one to compute.
+  void reassociate(PatternId written, PatternId cheaper);
+  /// The formula by which to build a pattern. Unlike its own, it may name later patterns.
+  PatternId built_as(PatternId id) const;
 
   /// True only if the formulas prove it.
   bool is_subset(PatternId part, PatternId whole) const { return is_subset(part, whole, 4); }
@@ -74,12 +97,15 @@ class PatternTable {
 
  private:
   PatternId add(const PatternFormula& formula);
+  PatternId masked_term(PatternId a, PatternId b);
   bool is_subset(PatternId part, PatternId whole, int depth) const;
 
   std::vector<PatternFormula> formulas_;
   std::vector<PatternStats> stats_;
   std::map<PatternFormula, PatternId> ids_;
+  std::map<PatternId, PatternId> reassociated_;
   Index inputs_ = 0;
+  double most_narrow_entries_ = std::numeric_limits<double>::infinity();
 };
 
 }  // namespace dsl::detail

@@ -14,8 +14,9 @@ namespace {
 bool broadcasts_to(const Shape& from, const Shape& to) { return broadcast(from, to) == to; }
 
 bool product_is_well_formed(const Node& node, const Node& a, const Node& b) {
-  const Shape right =
-      node.op() == Op::sddmm ? Shape{b.shape.batch, b.shape.cols, b.shape.rows} : b.shape;
+  const Shape right = node.op() == Op::sddmm || node.op() == Op::masked_spgemm
+                          ? Shape{b.shape.batch, b.shape.cols, b.shape.rows}
+                          : b.shape;
   const Shape full{node.shape.batch, a.shape.rows, right.cols};
   if (a.shape.cols != right.rows || node.shape != full) return false;
   if (broadcast(a.shape.batch, full.batch) != full.batch) return false;
@@ -24,7 +25,8 @@ bool product_is_well_formed(const Node& node, const Node& a, const Node& b) {
     case Op::sddmm: return !a.sparse() && !b.sparse() && node.sparse();
     case Op::spmm: return a.sparse() && !b.sparse() && !node.sparse();
     case Op::sampled_spmm: return a.sparse() && !b.sparse() && node.sparse();
-    case Op::spgemm: return a.sparse() && b.sparse() && node.sparse();
+    case Op::spgemm:
+    case Op::masked_spgemm: return a.sparse() && b.sparse() && node.sparse();
     default: return node.sparse() || !a.sparse() || !b.sparse();
   }
 }
@@ -51,7 +53,13 @@ bool operands_fit(const Graph& graph, const Node& node) {
     case Op::sddmm:
     case Op::spmm:
     case Op::sampled_spmm:
-    case Op::spgemm: return product_is_well_formed(node, a, graph.operand(node, 1));
+    case Op::spgemm:
+    case Op::masked_spgemm: return product_is_well_formed(node, a, graph.operand(node, 1));
+    case Op::masked_spgemm_sum: {
+      Node summed = graph.operand(node, 2);
+      summed.operation.op = Op::masked_spgemm;
+      return node.scalar() && product_is_well_formed(summed, a, graph.operand(node, 1));
+    }
     default: return true;
   }
 }

@@ -16,6 +16,7 @@ enum class Routine : std::uint8_t {
   built_in,  ///< a precompiled kernel for one operation
   gemm,
   gemv,
+  gpu_product,  ///< a kernel for sparse times sparse, made for the operands' types
   cublas_gemm,
   cusparse_sddmm,
   cusparse_spmm,
@@ -34,8 +35,9 @@ struct StepPlan {
 
   Operation operation;  ///< unless it is a sweep
   Sweep sweep;          ///< if it is one
+  int group_size = 0;   ///< of a `gpu_product`: the threads that share a row or an entry
 
-  bool generated() const { return routine == Routine::sweep; }
+  bool is_sweep() const { return routine == Routine::sweep; }
 };
 
 }  // namespace dsl::detail

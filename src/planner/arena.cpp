@@ -19,7 +19,7 @@ Index whole_lines(Index bytes) {
 
 Index gpu_partials_of(const StepPlan& step, std::span<const PatternSize> patterns) {
   const Op op = step.operation.op;
-  if (is_total(op)) return most_total_blocks;
+  if (is_total(op) || op == Op::masked_spgemm_sum) return most_total_blocks;
   if (!is_sum_across(op)) return 0;
   const Operand& out = step.operands.back();
   const Index results =
@@ -31,7 +31,7 @@ Index gpu_partials_of(const StepPlan& step, std::span<const PatternSize> pattern
 /// The bytes of a step's partial results.
 Index workspace_of(const Machine& machine, const StepPlan& step,
                    std::span<const PatternSize> patterns) {
-  if (step.routine != Routine::sweep)
+  if (!step.is_sweep())
     return machine.gpu() ? gpu_partials_of(step, patterns) * size_of(DType::f64) : 0;
   const PatternId domain = step.sweep.domain.pattern;
   const PatternSize size = domain == no_pattern ? PatternSize{} : patterns[domain];

@@ -1,6 +1,7 @@
 #include "planner/cost.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "graph/op_table.hpp"
 
@@ -51,13 +52,25 @@ double product_cost(const Factor& a, const Factor& b, std::optional<double> mask
          b.size();
 }
 
+bool dots_pay(const Factor& a, const Factor& b, double mask_entries) {
+  // The margin is for skewed rows, which cost the dots nothing and the rows far more than their
+  // mean.
+  constexpr double margin = 4;
+  const double probes = mask_entries * std::min(a.entries / a.rows, b.entries / b.cols);
+  return is_worth_transposing(b.rows, b.cols, b.entries) &&
+         probes <= margin * terms_of_whole_product(a, b);
+}
+
 bool is_whole_product(const Graph& graph, const Node& node) {
   if (node.op() != Op::product) return false;
   const Node &a = graph.operand(node, 0), &b = graph.operand(node, 1);
   if (node.shape.batch != std::max(a.shape.batch, b.shape.batch)) return false;
   if (!node.sparse()) return true;
-  const PatternFormula& pattern = graph.patterns[node.pattern];
-  return pattern.op == PatternOp::product && pattern.a == a.pattern && pattern.b == b.pattern;
+  return std::ranges::any_of(
+      std::array{node.pattern, graph.patterns.built_as(node.pattern)}, [&](PatternId id) {
+        const PatternFormula& pattern = graph.patterns[id];
+        return pattern.op == PatternOp::product && pattern.a == a.pattern && pattern.b == b.pattern;
+      });
 }
 
 bool is_expansive_product(const Graph& graph, NodeId id) {
@@ -87,6 +100,12 @@ double flops_of(const Graph& graph, const Node& node, std::span<const double> pa
   switch (node.op()) {
     case Op::map: return result.size() * info_of(node.operation.function).cost;
     case Op::sddmm: return 2 * result.size() * a.cols;
+    case Op::masked_spgemm:
+    case Op::masked_spgemm_sum: {
+      const Factor b = factor(graph.operand(node, 1));
+      const Factor at = node.sparse() ? result : factor(graph.operand(node, 2));
+      return 2 * at.size() * std::min(a.entries / a.rows, b.entries / b.rows);
+    }
     case Op::sampled_spmm: return 2 * result.size() * a.entries / a.rows;
     case Op::product:
     case Op::spmm:

@@ -26,6 +26,10 @@ Factor product_of(const Factor& a, const Factor& b);
 /// The cost of `a * b`: whole, or at `mask_entries` positions only.
 double product_cost(const Factor& a, const Factor& b, std::optional<double> mask_entries = {});
 
+/// Whether a masked product of sparse factors is better computed as one dot product for each entry
+/// of the mask, than row by row.
+bool dots_pay(const Factor& a, const Factor& b, double mask_entries);
+
 /// A product that is computed whole, not at a mask.
 bool is_whole_product(const Graph& graph, const Node& node);
 

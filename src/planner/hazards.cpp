@@ -18,7 +18,7 @@ bool same_elements(const Operand& a, const Operand& b) {
 /// Whether the step is done with each element of `read` before it writes that of `written`.
 bool reads_before_writing(const StepPlan& step, int read, int written, bool same_origin) {
   const bool in_place = same_origin && same_elements(step.operands[read], step.operands[written]);
-  if (!step.generated()) return in_place && step.operation.op == Op::map;
+  if (!step.is_sweep()) return in_place && step.operation.op == Op::map;
 
   const Sweep& sweep = step.sweep;
   const auto store = std::ranges::find(sweep.stores, written,

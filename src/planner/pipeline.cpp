@@ -33,6 +33,7 @@ std::vector<RewritePass> rewrite_passes() {
         &mask_sparse_product, &push_part, &push_values}},
       // A mask changes which order of a chain is cheapest, and which operand is gathered.
       {"masked products", {&fold_transpose, &hoist_scalar, &order_product_chain}},
+      {"masked sums", {&sum_masked_product}},
       {"kernel forms", {&fold_transpose, &choose_kernel_form, &pack_gathered_operand}},
   };
 }

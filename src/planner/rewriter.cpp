@@ -20,7 +20,9 @@ bool reads_whole(const Graph& graph, const Node& reader, bool reader_whole, cons
     case Op::block:
     case Op::slice: return false;
     case Op::sample: return broadcast;
-    case Op::realign: return !graph.patterns.is_subset(reader.pattern, operand.pattern);
+    case Op::realign:
+      if (graph.patterns.is_subset(operand.pattern, reader.pattern)) return reader_whole;
+      return !graph.patterns.is_subset(reader.pattern, operand.pattern);
     case Op::transpose: return reader_whole;
     case Op::map:
     case Op::cast:

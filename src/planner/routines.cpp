@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "graph/op_table.hpp"
 #include "graph/shapes.hpp"
 #include "graph/views.hpp"
 
@@ -80,10 +81,21 @@ std::string_view cusparse_obstacle(const PatternTable& patterns, const Operand& 
                                                         : "";
   }
   if (operand.layout.row != 1) return "cuSPARSE needs contiguous values";
+  // The library's own patterns switch to 64 bits in good time, but a user's view may not have.
   const PatternStats& stats = patterns.stats(operand.pattern);
-  const bool too_large = stats.most_entries >= most_narrow_cusparse_entries ||
+  const bool is_input = patterns[operand.pattern].op == PatternOp::input;
+  const bool too_large = (is_input && stats.most_entries >= most_narrow_cusparse_entries) ||
                          std::max(operand.shape.rows, operand.shape.cols) > largest_int;
   return !stats.wide && too_large ? "cuSPARSE fails near the limit of 32-bit indices" : "";
+}
+
+Choice for_two_sparse_operands(const Machine& machine, const Operation& operation) {
+  const bool whole = operation.op == Op::spgemm && operation.arguments[0] != 0;
+  if (!machine.gpu())
+    return {.why = "the pattern is found once, and each run computes only the values"};
+  return {Routine::gpu_product,
+          whole ? "cusparseSpGEMM finds the pattern once, and each run computes only the values"
+                : "cuSPARSE has no masked product"};
 }
 
 Choice for_sparse_product(const Schedule& schedule, const StepPlan& step) {
@@ -112,6 +124,16 @@ Choice for_sparse_product(const Schedule& schedule, const StepPlan& step) {
                        : "its rows are too wide for a generated kernel"};
 }
 
+/// A whole warp would mostly idle on short rows.
+int product_group_size(const PatternTable& patterns, const StepPlan& step) {
+  constexpr double long_row = 64;
+  if (step.operation.op != Op::spgemm) return 16;
+  const Operand& result = step.operands.back();
+  return patterns.stats(result.pattern).entries >= long_row * static_cast<double>(result.shape.rows)
+             ? 32
+             : 8;
+}
+
 std::string_view vendor_name(Routine routine, bool single) {
   switch (routine) {
     case Routine::gemm: return single ? "sgemm" : "dgemm";
@@ -134,9 +156,12 @@ void choose_routine(const Schedule& schedule, StepPlan& step) {
   if (op == Op::product) choice = for_dense_product(machine, step.operands);
   if (machine.gpu() && (op == Op::spmm || op == Op::sddmm))
     choice = for_sparse_product(schedule, step);
+  if (multiplies_sparse_by_sparse(op)) choice = for_two_sparse_operands(machine, step.operation);
   step.routine = choice.routine;
   step.why = choice.why;
-  if (step.routine != Routine::built_in) {
+  if (step.routine == Routine::gpu_product)
+    step.group_size = product_group_size(schedule.program.graph.patterns, step);
+  if (step.routine != Routine::built_in && step.routine != Routine::gpu_product) {
     step.name = vendor_name(step.routine, step.operands.back().dtype == DType::f32);
   }
 }

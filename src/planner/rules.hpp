@@ -24,6 +24,7 @@ extern const Rule push_mask;
 extern const Rule mask_reads_sparse;
 extern const Rule masked_product_to_sddmm;
 extern const Rule mask_sparse_product;
+extern const Rule sum_masked_product;
 
 extern const Rule push_part;
 extern const Rule push_values;

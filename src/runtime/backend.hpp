@@ -11,6 +11,7 @@
 #include "ir/kernel_source.hpp"
 #include "ir/step.hpp"
 #include "runtime/host_memory.hpp"
+#include "runtime/memory_limit.hpp"
 #include "runtime/pattern.hpp"
 
 namespace dsl::detail {
@@ -61,7 +62,7 @@ class BoundStep {
   virtual ~BoundStep() = default;
   /// On a GPU this only starts the work.
   virtual void run() = 0;
-  /// What a vendor's routine asked for, which lies outside the arena.
+  /// What it set aside for itself, outside the arena.
   virtual Index workspace_bytes() const { return 0; }
 };
 
@@ -82,6 +83,13 @@ class Backend {
   /// Waits for the steps started so far.
   virtual void wait() const = 0;
   virtual bool waits_after_each_step() const = 0;
+
+  /// Fills in the columns of `a * b`, given its offsets. False leaves that to the host.
+  virtual bool list_product(const Pattern& /*a*/, const Pattern& /*b*/,
+                            const IndexArray& /*offsets*/, const IndexArray& /*columns*/,
+                            const MemoryLimit& /*limit*/) const {
+    return false;
+  }
 
   virtual bool has_compiler() const = 0;
   /// One kernel for each source, from a cache or the compiler. Throws `CompileError`.

@@ -24,6 +24,20 @@ void naming_failures(std::size_t index, const StepPlan& step, Work work) {
   }
 }
 
+/// For each pattern: the bytes for each entry of the largest new buffer on it.
+std::vector<Index> value_bytes_of(const Schedule& schedule) {
+  std::vector<Index> bytes(schedule.program.graph.patterns.size());
+  for (const Buffer& buffer : schedule.buffers) {
+    const bool is_new =
+        buffer.role == Buffer::Role::temporary ||
+        (buffer.role == Buffer::Role::output && !schedule.program.targets[buffer.slot]);
+    if (!is_new || buffer.pattern == no_pattern) continue;
+    bytes[buffer.pattern] = std::max(bytes[buffer.pattern],
+                                     saturating_product(buffer.shape.batch, size_of(buffer.dtype)));
+  }
+  return bytes;
+}
+
 }  // namespace
 
 BoundPlan::BoundPlan(std::shared_ptr<const Executable> executable, const Bindings& bindings,
@@ -40,8 +54,13 @@ BoundPlan::BoundPlan(std::shared_ptr<const Executable> executable, const Binding
   const Index planned_bytes = saturating_sum(needs.arena, needs.results);
   limit.on(backend_).check(planned_bytes, [&] {
     const StepPlan& step = *needs.hungriest;
-    return fmt::format("the plan, whose largest step is '{}' ({}),", step.name,
-                       shape_text(step.operands[step.written.front()].shape));
+    const Operand& result = step.operands[step.written.front()];
+    const std::string entries =
+        result.pattern == no_pattern
+            ? ""
+            : fmt::format(" with {} entries", sizes_[result.pattern].entries);
+    return fmt::format("the plan, whose largest step is '{}' ({}{}),", step.name,
+                       shape_text(result.shape), entries);
   });
   ShortList<std::byte*> slots = allocate_arena(needs);
   ShortList<std::byte*> memory;
@@ -98,7 +117,8 @@ void BoundPlan::build_structure(const Bindings& bindings, const MemoryLimit& lim
   const PatternTable& table = schedule().program.graph.patterns;
   if (table.size() == 0) return;
   patterns_ = build_patterns(table, schedule().used_patterns,
-                             {bindings.patterns.data(), bindings.patterns.size()}, limit);
+                             {bindings.patterns.data(), bindings.patterns.size()}, limit, &backend_,
+                             value_bytes_of(schedule()));
   sizes_.reserve(patterns_.size());
   for (const PatternPtr& pattern : patterns_) {
     sizes_.push_back(pattern ? pattern->size() : PatternSize{});

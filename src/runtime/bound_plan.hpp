@@ -42,7 +42,7 @@ class BoundPlan {
   const Schedule& schedule() const { return executable_->schedule; }
   /// By id; null for those that the plan does not use.
   std::span<const PatternPtr> patterns() const { return patterns_; }
-  /// What vendors' routines asked for, besides the arena.
+  /// What the steps set aside for themselves, besides the arena.
   Index workspace_bytes() const { return workspace_bytes_; }
   /// Hands over the new storage of an output that has no target.
   Array take_result(std::size_t output) { return std::move(results_[output]); }

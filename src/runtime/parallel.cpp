@@ -32,10 +32,10 @@ int num_threads() {
   return chosen > 0 ? chosen : omp_get_max_threads();
 }
 
-void detail::run_in_parallel(Index count, void (*call)(const void*, Index, Index),
+void detail::run_in_parallel(Index count, int most_workers, Dealing dealing, LoopCall call,
                              const void* body) {
-  const int threads = omp_in_parallel() != 0 ? 1 : num_threads();
-  if (threads == 1) return call(body, 0, count);
+  const int threads = omp_in_parallel() != 0 ? 1 : most_workers;
+  if (threads == 1) return call(body, 0, 0, count);
   prepare_for_forks();
 
   // Ranges shrink as the work runs out: long ones stream well, and short ones balance the end.
@@ -45,9 +45,10 @@ void detail::run_in_parallel(Index count, void (*call)(const void*, Index, Index
 #pragma omp parallel num_threads(threads)
   try {
     for (Index first = next; first < count;) {
-      const Index last = first + std::max<Index>(1, (count - first) / (Index{4} * threads));
+      const Index share = dealing == Dealing::ranges ? (count - first) / (Index{4} * threads) : 1;
+      const Index last = first + std::max<Index>(1, share);
       if (!next.compare_exchange_weak(first, last)) continue;
-      call(body, first, last);
+      call(body, omp_get_thread_num(), first, last);
       first = next;
     }
   } catch (...) {

@@ -1,14 +1,22 @@
 // The one place that starts threads.
 #pragma once
 
+#include <algorithm>
+
 #include "dsl/detail/types.hpp"
+#include "dsl/runtime.hpp"
 
 namespace dsl::detail {
 
 /// A second thread pays from about ten microseconds, which is this many simple operations.
 inline constexpr double threads_pay_from_work = 40'000;
 
-void run_in_parallel(Index count, void (*call)(const void*, Index, Index), const void* body);
+/// How a loop is dealt out: in ranges that shrink as the work runs out, or one index at a time.
+enum class Dealing : bool { ranges, singly };
+
+using LoopCall = void (*)(const void* body, int worker, Index first, Index last);
+void run_in_parallel(Index count, int most_workers, Dealing dealing, LoopCall call,
+                     const void* body);
 
 /// Calls `body(first, last)` on ranges that cover [0, count). Where the ranges are cut depends on
 /// the thread count, so no result may. `work` is the whole loop's simple operations.
@@ -17,8 +25,8 @@ void parallel_for(Index count, double work, const Body& body) {
   if (count <= 0) return;
   if (count == 1 || work < threads_pay_from_work) return body(Index{0}, count);
   run_in_parallel(
-      count,
-      [](const void* erased, Index first, Index last) {
+      count, num_threads(), Dealing::ranges,
+      [](const void* erased, int, Index first, Index last) {
         (*static_cast<const Body*>(erased))(first, last);
       },
       &body);
@@ -30,6 +38,35 @@ void parallel_for_each(Index count, double work, const Body& body) {
   parallel_for(count, work, [&](Index first, Index last) {
     for (Index index = first; index < last; ++index) body(index);
   });
+}
+
+/// Rows whose costs may differ by orders of magnitude are taken in small chunks, which are cut at
+/// the same places whatever the thread count.
+struct Chunks {
+  static constexpr Index most = 1024;
+
+  explicit Chunks(Index all)
+      : rows(all), length(all / most + 1), count((all + length - 1) / length) {}
+
+  Index first(Index chunk) const { return chunk * length; }
+  Index last(Index chunk) const { return std::min(rows, first(chunk) + length); }
+
+  Index rows, length, count;
+};
+
+/// How many threads so much work is worth.
+inline int workers_for(double work) { return work < threads_pay_from_work ? 1 : num_threads(); }
+
+/// Calls `body(worker, chunk)`. No two threads are the same worker, a number below `workers`, so
+/// each worker can have scratch memory of its own.
+template <class Body>
+void parallel_for_chunks(const Chunks& chunks, int workers, const Body& body) {
+  run_in_parallel(
+      chunks.count, std::min(workers, num_threads()), Dealing::singly,
+      [](const void* erased, int worker, Index first, Index last) {
+        for (; first < last; ++first) (*static_cast<const Body*>(erased))(worker, first);
+      },
+      &body);
 }
 
 }  // namespace dsl::detail

@@ -118,8 +118,10 @@ bool Pattern::same_positions(const Pattern& other) const {
   return true;
 }
 
+constinit std::atomic<Index> most_narrow_entries = (Index{1} << 31) - (Index{1} << 20);
+
 bool needs_wide_indices(Index cols, Index entries) {
-  return std::max(cols, entries) > std::numeric_limits<std::int32_t>::max();
+  return cols > std::numeric_limits<std::int32_t>::max() || entries > most_narrow_entries;
 }
 
 }  // namespace dsl::detail

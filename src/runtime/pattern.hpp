@@ -40,6 +40,11 @@ class IndexArray {
   const I* as() const {
     return static_cast<const I*>(data_);
   }
+  /// Calls `body` with a pointer of the array's own width.
+  template <class Body>
+  decltype(auto) visit(const Body& body) const {
+    return wide_ ? body(as<std::int64_t>()) : body(as<std::int32_t>());
+  }
   const void* data() const { return data_; }
   bool wide() const { return wide_; }
   /// Whether it needs none of the caller's memory.
@@ -109,6 +114,7 @@ class Pattern {
 
   Index begin(Index row) const { return offsets_[row]; }
   Index end(Index row) const { return offsets_[row + 1]; }
+  Index length(Index row) const { return end(row) - begin(row); }
   Index column(Index entry) const { return columns_[entry]; }
 
   /// The first entry of the row whose column is at least `col`.
@@ -129,6 +135,10 @@ class Pattern {
 };
 
 using PatternPtr = std::shared_ptr<const Pattern>;
+
+/// A pattern with more entries has 64-bit indices. It is a little under 2^31, where cuSPARSE starts
+/// to fail. Tests lower it.
+extern constinit std::atomic<Index> most_narrow_entries;
 
 /// Whether a pattern needs 64-bit indices.
 bool needs_wide_indices(Index cols, Index entries);

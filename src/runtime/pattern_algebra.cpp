@@ -4,100 +4,50 @@
 
 #include <algorithm>
 
+#include "graph/pattern_jobs.hpp"
 #include "graph/shapes.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/pattern_memo.hpp"
+#include "runtime/products/product_pattern.hpp"
 
 namespace dsl::detail {
 namespace {
 
-using Columns = std::vector<Index>;
+using Columns = PatternBuilder::Columns;
 using MemoKind = PatternMemo::Key::Kind;
 
-class PatternBuilder {
- public:
-  PatternBuilder(Index rows, Index cols, bool wide, const MemoryLimit& limit)
-      : rows_(rows), cols_(cols), wide_(wide), limit_(limit) {
-    limit_.check(IndexArray::bytes_for(saturating_sum(rows, 1), wide),
-                 [&] { return fmt::format("the row offsets of a {}x{} pattern", rows, cols); });
-    offsets_ = IndexArray(rows + 1, wide);
-  }
-
-  /// `list(i, columns)` appends the columns of row i, in order.
-  template <class List>
-  PatternPtr from_rows(double work, List list) {
-    return from_rows(work, list, [&](Index row, Columns& columns) {
-      list(row, columns);
-      return std::ssize(columns);
-    });
-  }
-
-  template <class List, class Count>
-  PatternPtr from_rows(double work, List list, Count count) {
-    for_rows(work,
-             [&](Index row, Columns& scratch) { offsets_.set(row + 1, count(row, scratch)); });
-    allocate_counted_entries();
-    for_rows(work, [&](Index row, Columns& columns) {
-      list(row, columns);
-      Index entry = offsets_[row];
-      for (const Index col : columns) columns_.set(entry++, col);
-    });
-    return finished();
-  }
-
-  PatternPtr transpose(const Pattern& a) {
-    for (Index row = 0; row <= rows_; ++row) offsets_.set(row, 0);
-    for (Index entry = 0; entry < a.entries(); ++entry) {
-      offsets_.set(a.column(entry) + 1, offsets_[a.column(entry) + 1] + 1);
+PatternPtr transpose_into(PatternBuilder& builder, const Pattern& a) {
+  const IndexArray& offsets = builder.offsets;
+  for (Index row = 0; row <= a.cols(); ++row) offsets.set(row, 0);
+  for (Index entry = 0; entry < a.entries(); ++entry)
+    builder.set_count(a.column(entry), offsets[a.column(entry) + 1] + 1);
+  builder.allocate_counted_entries();
+  // Each offset serves as its row's cursor, and so ends up as the next row's.
+  for (Index row = 0; row < a.rows(); ++row) {
+    for (Index entry = a.begin(row); entry < a.end(row); ++entry) {
+      const Index place = offsets[a.column(entry)];
+      offsets.set(a.column(entry), place + 1);
+      builder.columns.set(place, row);
     }
-    allocate_counted_entries();
-    // Each offset serves as its row's cursor, and so ends up as the next row's.
-    for (Index row = 0; row < a.rows(); ++row) {
-      for (Index entry = a.begin(row); entry < a.end(row); ++entry) {
-        const Index place = offsets_[a.column(entry)];
-        offsets_.set(a.column(entry), place + 1);
-        columns_.set(place, row);
-      }
+  }
+  for (Index row = a.cols(); row > 0; --row) offsets.set(row, offsets[row - 1]);
+  offsets.set(0, 0);
+  return builder.finished();
+}
+
+PatternPtr renumber_into(PatternBuilder& builder, const Pattern& a, const Pattern& b) {
+  Columns used;
+  for (const Pattern* each : {&a, &b}) {
+    for (Index entry = 0; entry < each->entries(); ++entry) used.push_back(each->column(entry));
+  }
+  std::ranges::sort(used);
+  used.erase(std::unique(used.begin(), used.end()), used.end());
+  return builder.from_rows(16 * static_cast<double>(a.entries()), [&](Index i, Columns& out) {
+    for (Index entry = a.begin(i); entry < a.end(i); ++entry) {
+      out.push_back(std::ranges::lower_bound(used, a.column(entry)) - used.begin());
     }
-    for (Index row = rows_; row > 0; --row) offsets_.set(row, offsets_[row - 1]);
-    offsets_.set(0, 0);
-    return finished();
-  }
-
- private:
-  template <class Visit>
-  void for_rows(double work, Visit visit) const {
-    parallel_for(rows_, work + static_cast<double>(rows_), [&](Index first, Index last) {
-      Columns columns;
-      for (Index row = first; row < last; ++row) {
-        columns.clear();
-        visit(row, columns);
-      }
-    });
-  }
-
-  void allocate_counted_entries() {
-    Index entries = 0;
-    offsets_.set(0, 0);
-    for (Index row = 1; row <= rows_; ++row) {
-      entries = saturating_sum(entries, offsets_[row]);
-      offsets_.set(row, entries);
-    }
-    limit_.check(IndexArray::bytes_for(entries, wide_), [&] {
-      return fmt::format("the pattern of a {}x{} result with {} entries", rows_, cols_, entries);
-    });
-    columns_ = IndexArray(entries, wide_);
-  }
-
-  PatternPtr finished() const {
-    return std::make_shared<Pattern>(rows_, cols_, offsets_, columns_);
-  }
-
-  Index rows_, cols_;
-  bool wide_;
-  const MemoryLimit& limit_;
-  IndexArray offsets_, columns_;
-};
+  });
+}
 
 /// Appends the columns of a row that lie in [first, last), less `shift`.
 void append_range(const Pattern& a, Index row, Index first, Index last, Index shift, Columns& out) {
@@ -120,33 +70,14 @@ void append_merged(PatternOp op, const Pattern& a, const Pattern& b, Index row, 
   }
 }
 
-PatternPtr product_pattern(PatternBuilder& builder, const Pattern& a, const Pattern& b) {
-  const auto list = [&](Index row, Columns& out) {
-    for (Index entry = a.begin(row); entry < a.end(row); ++entry) {
-      append_range(b, a.column(entry), 0, b.cols(), 0, out);
-    }
-    std::ranges::sort(out);
-    out.erase(std::unique(out.begin(), out.end()), out.end());
-  };
-  const auto count = [&](Index row, Columns& scratch) {
-    if (a.end(row) - a.begin(row) == 1) {
-      const Index only = a.column(a.begin(row));
-      return b.end(only) - b.begin(only);
-    }
-    list(row, scratch);
-    return std::ssize(scratch);
-  };
-  return builder.from_rows(16 * static_cast<double>(a.entries()), list, count);
-}
-
-PatternPtr derive(const PatternFormula& formula, bool wide, const Pattern& a, const Pattern& b,
-                  const MemoryLimit& limit) {
-  PatternBuilder builder(formula.rows, formula.cols, wide, limit);
+PatternPtr derive(const PatternFormula& formula, const PatternRequest& request, const Pattern& a,
+                  const Pattern& b) {
+  PatternBuilder builder(request);
   const auto work = static_cast<double>(a.entries() + b.entries());
   const Index first = formula.arguments[0], second = formula.arguments[1];
   switch (formula.op) {
-    case PatternOp::transpose: return builder.transpose(a);
-    case PatternOp::product: return product_pattern(builder, a, b);
+    case PatternOp::transpose: return transpose_into(builder, a);
+    case PatternOp::renumber: return renumber_into(builder, a, b);
     case PatternOp::tril:
       return builder.from_rows(work, [&](Index i, Columns& out) {
         append_range(a, i, 0, saturating_sum(first, i + 1), 0, out);
@@ -173,15 +104,38 @@ PatternPtr sharing_if_equal(PatternPtr result, const Pattern& operand) {
                                    arrays.columns(), operand.identity());
 }
 
-PatternPtr derived_pattern(const PatternFormula& formula, bool wide, const Pattern& a,
-                           const Pattern& b, const MemoryLimit& limit) {
+PatternPtr derived_pattern(const PatternFormula& formula, const PatternRequest& request,
+                           const Pattern& a, const Pattern& b) {
   const PatternMemo::Key key{MemoKind::derived,
-                             &a,
-                             &b,
-                             {static_cast<Index>(formula.op), wide ? 1 : 0, formula.rows,
+                             {&a, &b},
+                             {static_cast<Index>(formula.op), request.wide ? 1 : 0, formula.rows,
                               formula.cols, formula.arguments[0], formula.arguments[1]}};
   return PatternMemo::get<Pattern>(key, [&] {
-    return sharing_if_equal(sharing_if_equal(derive(formula, wide, a, b, limit), b), a);
+    return sharing_if_equal(sharing_if_equal(derive(formula, request, a, b), b), a);
+  });
+}
+
+PatternPtr product_pattern(const ProductRecipe& recipe, const PatternRequest& request,
+                           std::span<const PatternPtr> built) {
+  const auto pattern = [&](PatternId id) { return id == no_pattern ? nullptr : built[id].get(); };
+  const Pattern &a = *built[recipe.a], &b = *built[recipe.b];
+  const ProductFilter filter{pattern(recipe.keep), pattern(recipe.drop), recipe.lowest,
+                             recipe.highest};
+  const PatternMemo::Key key{
+      MemoKind::product,
+      {&a, &b, filter.keep, filter.drop},
+      {request.wide ? 1 : 0, recipe.b_is_transposed ? 1 : 0, recipe.lowest, recipe.highest}};
+  return PatternMemo::get<Pattern>(key, [&] {
+    if (filter.keep == nullptr)
+      return sharing_if_equal(sharing_if_equal(product_by_rows(request, a, b, filter), b), a);
+    if (recipe.b_is_transposed)
+      return sharing_if_equal(product_by_dots(request, a, b, filter), *filter.keep);
+    const bool by_dots =
+        is_worth_transposing(static_cast<double>(b.rows()), static_cast<double>(b.cols()),
+                             static_cast<double>(b.entries()));
+    return sharing_if_equal(by_dots ? product_by_dots(request, a, *transposed_pattern(b), filter)
+                                    : product_by_rows(request, a, b, filter),
+                            *filter.keep);
   });
 }
 
@@ -194,35 +148,37 @@ IndexArray copy_of(const IndexArray& source, Index size) {
 }  // namespace
 
 std::vector<PatternPtr> build_patterns(const PatternTable& table, std::vector<bool> wanted,
-                                       std::span<const PatternPtr> inputs,
-                                       const MemoryLimit& limit) {
-  for (PatternId id = table.size() - 1; id >= 0; --id) {
-    for (const PatternId operand : {table[id].a, table[id].b}) {
-      if (wanted[id] && operand != no_pattern) wanted[operand] = true;
-    }
-  }
+                                       std::span<const PatternPtr> inputs, const MemoryLimit& limit,
+                                       const Backend* backend, std::span<const Index> value_bytes) {
   std::vector<PatternPtr> patterns(table.size());
-  for (PatternId id = 0; id < table.size(); ++id) {
+  for (const auto& [id, recipe] : pattern_jobs(table, std::move(wanted))) {
     const PatternFormula& formula = table[id];
-    const bool wide = table.stats(id).wide;
-    if (!wanted[id]) continue;
+    PatternRequest request{formula.rows, formula.cols, table.stats(id).wide, limit, backend};
     if (formula.op == PatternOp::input) {
       patterns[id] = inputs[formula.arguments[0]];
     } else if (formula.op == PatternOp::identity) {
-      patterns[id] = identity_pattern(formula.rows, formula.cols, wide, limit);
+      patterns[id] = identity_pattern(formula.rows, formula.cols, request.wide, limit);
+    } else if (recipe) {
+      request.value_bytes = value_bytes.empty() ? 0 : value_bytes[id];
+      patterns[id] = product_pattern(*recipe, request, patterns);
     } else {
       const PatternId b = formula.b == no_pattern ? formula.a : formula.b;
-      patterns[id] = derived_pattern(formula, wide, *patterns[formula.a], *patterns[b], limit);
+      patterns[id] = derived_pattern(formula, request, *patterns[formula.a], *patterns[b]);
     }
   }
   return patterns;
+}
+
+PatternPtr transposed_pattern(const Pattern& a) {
+  return derived_pattern({PatternOp::transpose, a.cols(), a.rows()},
+                         {a.cols(), a.rows(), needs_wide_indices(a.rows(), a.entries())}, a, a);
 }
 
 std::shared_ptr<const IndexArray> build_index_map(const IndexMapFormula& formula,
                                                   const Pattern& from, const Pattern& to,
                                                   const MemoryLimit& limit) {
   const PatternMemo::Key key{
-      MemoKind::index_map, &from, &to, {formula.transposed ? 1 : 0, formula.row, formula.col}};
+      MemoKind::index_map, {&from, &to}, {formula.transposed ? 1 : 0, formula.row, formula.col}};
   return PatternMemo::get<IndexArray>(key, [&] {
     limit.check(IndexArray::bytes_for(to.entries(), from.wide()),
                 [&] { return fmt::format("an index map of {} entries", to.entries()); });
@@ -239,14 +195,14 @@ std::shared_ptr<const IndexArray> build_index_map(const IndexMapFormula& formula
 }
 
 PatternPtr identity_pattern(Index rows, Index cols, bool wide, const MemoryLimit& limit) {
-  return PatternBuilder(rows, cols, wide, limit).from_rows(0, [&](Index i, Columns& out) {
+  return PatternBuilder({rows, cols, wide, limit}).from_rows(0, [&](Index i, Columns& out) {
     if (i < cols) out.push_back(i);
   });
 }
 
 PatternPtr owning(const PatternPtr& pattern) {
   if (pattern->offsets().owned()) return pattern;
-  return PatternMemo::get<Pattern>({MemoKind::owned, pattern.get()}, [&] {
+  return PatternMemo::get<Pattern>({MemoKind::owned, {pattern.get()}}, [&] {
     return std::make_shared<const Pattern>(
         pattern->rows(), pattern->cols(), copy_of(pattern->offsets(), pattern->rows() + 1),
         copy_of(pattern->columns(), pattern->entries()), pattern->identity());
@@ -255,7 +211,7 @@ PatternPtr owning(const PatternPtr& pattern) {
 
 bool known_equal(const Pattern& a, const Pattern& b) {
   if (a.identity() == b.identity()) return true;
-  return *PatternMemo::get<bool>({MemoKind::comparison, &a, &b},
+  return *PatternMemo::get<bool>({MemoKind::comparison, {&a, &b}},
                                  [&] { return std::make_shared<const bool>(a.same_positions(b)); });
 }
 

@@ -33,7 +33,7 @@ std::shared_ptr<const void> PatternMemo::find(const Key& key) {
 }
 
 void PatternMemo::insert(const Key& key, std::shared_ptr<const void> result) {
-  for (const Pattern* pattern : {key.a, key.b}) {
+  for (const Pattern* pattern : key.patterns) {
     if (pattern != nullptr) pattern->memoized_ = true;
   }
   std::list<Memo> dropped;
@@ -47,7 +47,7 @@ void PatternMemo::forget(const Pattern* dying) {
   const auto lock = hold(Lock::patterns);
   for (auto memo = memos().begin(); memo != memos().end();) {
     const auto current = memo++;
-    if (current->key.a == dying || current->key.b == dying) {
+    if (std::ranges::count(current->key.patterns, dying) > 0) {
       dropped.splice(dropped.end(), memos(), current);
     }
   }

@@ -11,11 +11,10 @@ namespace dsl::detail {
 class PatternMemo {
  public:
   struct Key {
-    enum class Kind : std::uint8_t { derived, index_map, owned, comparison };
+    enum class Kind : std::uint8_t { derived, product, shifted_rows, index_map, owned, comparison };
 
     Kind kind = Kind::derived;
-    const Pattern* a = nullptr;
-    const Pattern* b = nullptr;
+    std::array<const Pattern*, 4> patterns = {};
     std::array<Index, 6> details = {};
 
     bool operator==(const Key&) const = default;

@@ -1,5 +1,6 @@
 # The tests that need a GPU or its doubles, a few suites to a process. Under emulation, compiling
-# kernels is most of their time. Those labelled `thorough` are left to ./dev sanitize.
+# kernels is most of their time. Those labelled `thorough` are left to ./dev sanitize, which in
+# turn skips the `unsanitized` ones.
 
 function(add_gpu_shard name filter order)
   cmake_parse_arguments(PARSE_ARGV 3 shard "" "" "LABELS;ENVIRONMENT")
@@ -27,27 +28,21 @@ function(add_value_shard name filter)
 endfunction()
 
 set(taken "Gpu*:RandomExpressions.*")
-foreach(suite Attention Softmax KnownFault)
+foreach(suite Attention Softmax KnownFault SparseProduct)
   add_value_shard(${suite} "${suite}.*/cuda_*" EVERYDAY)
   string(APPEND taken ":${suite}.*")
 endforeach()
-foreach(suite Accuracy Assign Elementwise Product Reduction Structure)
+foreach(suite Accuracy Assign Elementwise MaskedSparseProduct Product Reduction Structure)
   add_value_shard(${suite} "${suite}.*/cuda_*")
   string(APPEND taken ":${suite}.*")
 endforeach()
 add_value_shard(others "*/cuda_*-${taken}")
 
-# Every random program has kernels of its own, so each runs in one order only.
 foreach(shard RANGE 11)
-  math(EXPR turn "${shard} % 3")
-  list(GET orders ${turn} order)
-  add_gpu_shard(RandomExpressions${shard} "RandomExpressions.*/cuda_${shard}" ${order}
-                LABELS thorough)
+  add_value_shard(RandomExpressions${shard} "RandomExpressions.*/cuda_${shard}")
 endforeach()
 
 # The suites of this folder. Those named GpuEmulated* look inside the doubles, even beside a GPU.
-add_gpu_shard(explain "GpuExplain*" shuffled)
+add_gpu_shard(explain "GpuExplain*" shuffled LABELS unsanitized)
 add_gpu_shard(backend "Gpu*-GpuExplain*:GpuEmulated*" shuffled)
-if(SPARSEFUSE_CUDA_DOUBLES)
-  add_gpu_shard(calls "GpuEmulated*" shuffled ENVIRONMENT SPARSEFUSE_TEST_GPU=emulated)
-endif()
+add_gpu_shard(calls "GpuEmulated*" shuffled ENVIRONMENT SPARSEFUSE_TEST_GPU=emulated)

@@ -5,6 +5,8 @@
 
 #include "cuda/on_a_gpu.hpp"
 #include "cuda_doubles/doubles.hpp"
+#include "runtime/cuda/gpu_compiler.hpp"
+#include "runtime/cuda/gpu_kernel.hpp"
 #include "runtime/sanitizers.hpp"
 #include "support/process.hpp"
 
@@ -78,6 +80,19 @@ TEST_F(GpuEmulatedCalls, AVendorsWorkspaceCountsAsMemory) {
       dsl::MemoryError,
       compile({.lowering = dsl::Lowering::library, .memory_limit = workspace - 1}, product),
       "cusparseSpMM");
+}
+
+TEST_F(GpuEmulatedCalls, AKernelIsUnloadedOnlyOnceItHasFinished) {
+  using namespace dsl::detail;
+  static const GpuContext& context = *new GpuContext(0);
+  const std::string_view source = R"(extern "C" __global__ void idle(const int unused) {})";
+  const long modules = cuda_doubles::live().modules;
+  int argument = 0;
+  GpuKernel(context, compile_for_gpu({&source, 1}, context.architecture()).front().image)
+      .entry("idle")
+      .launch(1, &argument);
+  context.report_failed_releases();
+  EXPECT_EQ(cuda_doubles::live().modules, modules);
 }
 
 SPARSEFUSE_CHILD_PROGRAM(fault_in_a_kernel) {

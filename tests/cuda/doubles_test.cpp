@@ -90,6 +90,7 @@ class GpuEmulatedDoubles : public testing::Test {
     cuda_doubles::clear_calls();
     cuda_doubles::set_machine({});
     cuda_doubles::set_thread_order(order_before_);
+    driver().cuStreamSynchronize(stream);
     for (const CUdeviceptr address : allocations_) driver().cuMemFree(address);
     driver().cuModuleUnload(module_);
     driver().cuStreamDestroy(stream);
@@ -124,6 +125,7 @@ class GpuEmulatedDoubles : public testing::Test {
     std::vector<float> values(count);
     driver().cuMemcpyDtoHAsync(values.data(), std::bit_cast<CUdeviceptr>(data),
                                count * sizeof(float), stream);
+    driver().cuStreamSynchronize(stream);
     return values;
   }
 

@@ -25,7 +25,7 @@ void use_the_whole_backend() {
     const auto x = dsl::Vector<float>::view(M.data(), 16, 1, the_gpu);
     compile(library_lowering, assign(wider.block(0, 0, 16, 16), (M * M.t()).mask(S) * M)).run();
     const auto B = dsl::Batch<float>::view(M.data(), 2, 16, 16, 0, 16, 1, the_gpu);
-    eval(library_lowering, S * x, M * M, B * M);
+    eval(library_lowering, S * x, M * M, B * M, S * S);
     EXPECT_EQ(eval(jit_lowering, sum(wider)).value(), 16 * 16 * 128);
   }
   dsl::synchronize();
@@ -92,7 +92,7 @@ void fail_each_call(void (*scenario)(), const cuda_doubles::Live& kept) {
 }
 
 SPARSEFUSE_CHILD_PROGRAM(fail_each_call_of_a_run) {
-  fail_each_call(use_the_whole_backend, {.modules = 1, .handles = 2});
+  fail_each_call(use_the_whole_backend, {.modules = 2, .handles = 2});
 }
 
 SPARSEFUSE_CHILD_PROGRAM(fail_each_call_of_a_compile) { fail_each_call(compile_a_new_kernel, {}); }
@@ -104,12 +104,18 @@ TEST(GpuEmulatedFailures, EachGivesADeviceErrorThatNamesItAndLeaksNothing) {
   ASSERT_TRUE(succeeded(of_run));
   ASSERT_TRUE(succeeded(of_compile));
 
-  // These are made only to clean up, to describe a failure, or in another type or format.
-  const std::set<std::string> elsewhere = {"cuGetErrorName",  "cuDevicePrimaryCtxRelease",
-                                           "cuStreamDestroy", "cuModuleUnload",
-                                           "cusparseDestroy", "cublasDestroy",
-                                           "cublasDgemm",     "cublasDgemmStridedBatched",
-                                           "nvrtcGetPTXSize", "nvrtcGetPTX"};
+  // These are made only to clean up, to describe or escape a failure, or in another type or format.
+  const std::set<std::string> elsewhere = {"cuGetErrorName",
+                                           "cuDevicePrimaryCtxRelease",
+                                           "cuStreamDestroy",
+                                           "cuModuleUnload",
+                                           "cusparseDestroy",
+                                           "cublasDestroy",
+                                           "cublasDgemm",
+                                           "cusparseSpGEMM_estimateMemory",
+                                           "cublasDgemmStridedBatched",
+                                           "nvrtcGetPTXSize",
+                                           "nvrtcGetPTX"};
 #define SPARSEFUSE_NAME(function) #function,
   for (const std::string call :
        {SPARSEFUSE_DRIVER_CALLS(SPARSEFUSE_NAME) SPARSEFUSE_NVRTC_CALLS(SPARSEFUSE_NAME)

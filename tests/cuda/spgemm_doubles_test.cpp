@@ -78,6 +78,7 @@ class GpuEmulatedSpgemmDouble : public testing::Test {
     std::vector<T> to(count);
     driver().cuMemcpyDtoHAsync(to.data(), std::bit_cast<CUdeviceptr>(from), count * sizeof(T),
                                stream_);
+    driver().cuStreamSynchronize(stream_);
     return to;
   }
 

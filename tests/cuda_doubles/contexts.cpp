@@ -146,6 +146,7 @@ CUresult cuStreamDestroy(CUstream stream) {
 
 CUresult cuStreamSynchronize(CUstream stream) {
   require_stream(stream);
+  for (const auto& finish : std::exchange(state().unfinished, {})) finish();
   return CUDA_SUCCESS;
 }
 

@@ -160,7 +160,10 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, std::size_t size, CUstrea
   if (size == 0) return CUDA_SUCCESS;
   require_host_pointer(to, "the destination");
   const DeviceAccess access{device_bytes(pointer_to(from), size, "the source")};
-  std::memcpy(to, pointer_to(from), size);
+  const auto* first = static_cast<const std::byte*>(pointer_to(from));
+  state().unfinished.emplace_back([to, bytes = std::vector(first, first + size)] {
+    std::memcpy(to, bytes.data(), bytes.size());
+  });
   return CUDA_SUCCESS;
 }
 

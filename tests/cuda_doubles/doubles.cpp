@@ -82,7 +82,7 @@ Verdict admit(const char* name) {
 
 bool releases(std::string_view name) {
   return std::ranges::any_of(
-      std::array{"Destroy", "destroy", "Free", "Unload", "Release", "Pop"},
+      std::array{"Destroy", "destroy", "Free", "Unload", "Release", "Pop", "Synchronize"},
       [&](const char* word) { return name.find(word) != std::string_view::npos; });
 }
 

@@ -19,10 +19,11 @@ struct Module {
   int device;
   std::string source;
   std::map<std::string, CUfunction> functions;
+  bool running = false;
 };
 
 struct ModuleFunction {
-  const Module* owner;
+  Module* owner;
   std::string name;
   /// Null until the first launch: many kernels are loaded and never run.
   const KernelEntry* entry = nullptr;
@@ -63,6 +64,7 @@ CUresult cuModuleLoadData(CUmodule* handle, const void* bytes) {
 }
 
 CUresult cuModuleUnload(CUmodule handle) {
+  require(!current_module(handle).running, "one of its kernels may still be running");
   for (const auto& [name, function] : current_module(handle).functions) {
     module_functions().remove(function, "the function");
   }
@@ -121,6 +123,9 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
   require(threads <= most, "a block of {} threads is too large; {} allows {}", threads,
           function.name, most);
 
+  if (!std::exchange(function.owner->running, true)) {
+    state().unfinished.emplace_back([owner = function.owner] { owner->running = false; });
+  }
   run_kernel(function, grid, block, parameters);
   if (state().fault == AsynchronousFault::armed) state().fault = AsynchronousFault::pending;
   return CUDA_SUCCESS;

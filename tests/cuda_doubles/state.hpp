@@ -5,6 +5,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -35,6 +36,8 @@ struct State {
   std::set<std::size_t> refused_allocations;
   std::vector<SpgemmMisbehaviour> spgemm_misbehaviours;
   std::vector<CompletedSpgemm> completed_spgemms;
+  /// What the next synchronize completes: work runs at once, but must not seem to.
+  std::vector<std::function<void()>> unfinished;
   Live live;
   std::vector<std::string> violations;
 };

@@ -5,34 +5,19 @@
 #include <cmath>
 #include <cstddef>
 #include <filesystem>
-#include <fstream>
-#include <map>
-#include <sstream>
+
 #include <string>
 #include <vector>
 
-#include "../support/test_data.hpp"
 #include "dsl/errors.hpp"
 #include "dsl/io.hpp"
+#include "support/expected_figures.hpp"
+#include "support/test_data.hpp"
 
 namespace market_data_test {
 namespace {
 
-/// One line of expected.tsv, by column name.
-using Figures = std::map<std::string, std::string>;
-
-std::vector<Figures> read_figures(const std::filesystem::path& path) {
-  std::ifstream file(path);
-  std::string heading;
-  std::getline(file, heading);
-  std::vector<Figures> table;
-  for (std::string line; std::getline(file, line);) {
-    std::istringstream names(heading), cells(line);
-    Figures& figures = table.emplace_back();
-    for (std::string name; names >> name;) cells >> figures[name];
-  }
-  return table;
-}
+using Figures = sparsefuse_test::ExpectedFigures;
 
 void expect_figures(const dsl::Sparse<double>& matrix, const Figures& figures) {
   const auto expected = [&](const char* name) { return std::stod(figures.at(name)); };
@@ -72,7 +57,7 @@ class MatrixMarketData : public ::testing::Test {
 
 TEST_F(MatrixMarketData, MatchesTheExpectedFigures) {
   int checked = 0;
-  for (const Figures& figures : read_figures(folder_ / "expected.tsv")) {
+  for (const Figures& figures : sparsefuse_test::read_expected_figures(folder_)) {
     const std::filesystem::path path = folder_ / figures.at("name");
     if (path.extension() != ".mtx") continue;
     SCOPED_TRACE(path.string());

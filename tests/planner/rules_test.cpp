@@ -121,10 +121,21 @@ TEST_F(RewriteRule, masked_product_to_sddmm) {
 
 TEST_F(RewriteRule, mask_sparse_product) {
   EXPECT_TRUE(fires(explain((S * A).mask(S)), "sampled_spmm(S, A, at S)"));
-  EXPECT_TRUE(fires(explain((S * S).mask(S)), "spgemm(S, S, at (S & (S * S)))"));
+  EXPECT_TRUE(fires(explain((S * S).mask(S)), "masked_spgemm(S, S.t(), at (S & (S * S)))"));
+  EXPECT_TRUE(fires(explain((S * S.t()).mask(S)), "masked_spgemm(S, S, at (S & (S * S.t())))"));
+  EXPECT_TRUE(fires(explain((S * S).mask(!S)), "spgemm(S, S, at ((S * S) & !S))"));
   // Under a full mask, the plain product is the faster way to the same entries.
   const auto full = dsl::Sparse<float>::from_dense(dsl::Matrix<float>::full(1000, 16, 1));
   EXPECT_TRUE(rests(explain((S * U).mask(full.named("F"))), "spmm(S, U).mask(F)"));
+}
+
+TEST_F(RewriteRule, sum_masked_product) {
+  EXPECT_TRUE(fires(explain(sum((S * S.t()).mask(S))), "masked_spgemm_sum(S, S, full(1, at S))"));
+  EXPECT_TRUE(fires(explain(dot(S * S.t(), S)), "masked_spgemm_sum(S, S, S)"));
+  // One that is stored anyway is summed from memory.
+  const auto stored = (S * S.t()).mask(S);
+  EXPECT_TRUE(rests(explain(stored / sum(stored)),
+                    "t1 = masked_spgemm(S, S, at (S & (S * S.t()))); t1 / sum(t1)"));
 }
 
 TEST_F(RewriteRule, push_part) {

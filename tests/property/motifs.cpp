@@ -126,6 +126,42 @@ Node masked_sparse_product(Draft& draft) {
   return opening(formula, S, fresh<kind::sparse>(draft, 40, 64), M);
 }
 
+/// Rows of very different lengths, so that either side of a pair may be the longer.
+Typed<kind::sparse> skewed(Draft& draft, Index rows, Index cols) {
+  std::vector<Index> lengths(rows);
+  for (Index& length : lengths) length = draft.dice.pick<Index>({0, 1, 2, 3, 5, cols / 2});
+  return with_row_lengths(draft, lengths, cols);
+}
+
+Node filtered_sparse_product(Draft& draft) {
+  const auto A = skewed(draft, 30, 70), X = skewed(draft, 90, 70), M = skewed(draft, 30, 90);
+  switch (draft.dice.below(4)) {
+    case 0:
+      return opening(
+          [](const auto& a, const auto& x, const auto& m) { return (a * x.t()).mask(m); }, A, X, M);
+    case 1:
+      return opening(
+          [](const auto& a, const auto& x, const auto& m) { return tril(a * x.t(), 20).mask(!m); },
+          A, X, M);
+    case 2:
+      return opening(
+          [](const auto& a, const auto& x, const auto& m) { return triu((a * x.t()).mask(m), -3); },
+          A, X, M);
+    default:
+      return opening([](const auto& a, const auto& x, const auto& c,
+                        const auto& m) { return (a * x.t() - c).mask(m); },
+                     A, X, skewed(draft, 30, 90), M);
+  }
+}
+
+Node summed_sparse_product(Draft& draft) {
+  const auto L = skewed(draft, 70, 70);
+  if (draft.dice.chance(0.5))
+    return opening([](const auto& l) { return sum((l * l.t()).mask(l)); }, L);
+  return opening([](const auto& l, const auto& m) { return dot(l * l, m); }, L,
+                 skewed(draft, 70, 70));
+}
+
 Node part_of_product(Draft& draft) {
   const LowRank c(draft);
   switch (draft.dice.below(3)) {
@@ -180,11 +216,13 @@ Node long_dense_rows(Draft& draft) {
 }  // namespace
 
 std::vector<Motif> motifs() {
-  return {transposes,         scaled_chain,         diagonal_scaling,       outer_product,
-          summed_product,     sparse_plus_low_rank, product_chain,          masked_broadcast,
-          masked_by_itself,   masked_product,       masked_sparse_product,  part_of_product,
-          function_of_values, gather_from_strided,  attention_on_long_rows, long_sparse_rows,
-          long_dense_rows};
+  return {transposes,           scaled_chain,          diagonal_scaling,
+          outer_product,        summed_product,        sparse_plus_low_rank,
+          product_chain,        masked_broadcast,      masked_by_itself,
+          masked_product,       masked_sparse_product, part_of_product,
+          function_of_values,   gather_from_strided,   attention_on_long_rows,
+          long_sparse_rows,     long_dense_rows,       filtered_sparse_product,
+          summed_sparse_product};
 }
 
 }  // namespace sparsefuse_test::property

@@ -7,7 +7,7 @@
 
 #include "support/gpu.hpp"
 
-#ifdef SPARSEFUSE_CUDA_DOUBLES
+#ifdef SPARSEFUSE_TESTS_HAVE_A_GPU
 #include "cuda_doubles/doubles.hpp"
 
 namespace sparsefuse_test {
@@ -62,7 +62,7 @@ bool sparsefuse_test::gpu_is_emulated() { return false; }
 
 int main(int argc, char** argv) {
   testing::InitGoogleMock(&argc, argv);
-#ifdef SPARSEFUSE_CUDA_DOUBLES
+#ifdef SPARSEFUSE_TESTS_HAVE_A_GPU
   sparsefuse_test::prepare_the_gpu();
 #endif
   return RUN_ALL_TESTS();

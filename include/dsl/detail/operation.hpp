@@ -79,15 +79,17 @@ enum class Op : std::uint8_t {
   log_softmax,
 
   // What the planner adds.
-  constant,      // the bits of a double, which fills the shape
-  noise,         // a `Layout`: a hash of its operand, a key, and that position, in [0, 1)
-  band,          // a `Layout`: 1 where that position is at most 0, else 0
-  sample,        // a dense operand at the node's pattern
-  realign,       // transposed, row, col: a sparse operand at the node's pattern, 0 where absent
-  sddmm,         // a * b.t() at the node's pattern
-  spmm,          // sparse times dense
-  sampled_spmm,  // sparse times dense at the node's pattern
-  spgemm,        // sparse times sparse at the node's pattern
+  constant,       // the bits of a double, which fills the shape
+  noise,          // a `Layout`: a hash of its operand, a key, and that position, in [0, 1)
+  band,           // a `Layout`: 1 where that position is at most 0, else 0
+  sample,         // a dense operand at the node's pattern
+  realign,        // transposed, row, col: a sparse operand at the node's pattern, 0 where absent
+  sddmm,          // a * b.t() at the node's pattern
+  spmm,           // sparse times dense
+  sampled_spmm,   // sparse times dense at the node's pattern
+  spgemm,         // whole: sparse times sparse at the node's pattern, 1 if that has every term
+  masked_spgemm,  // a * b.t(), both sparse, at the node's pattern
+  masked_spgemm_sum,  // the sum of that at a third operand's pattern, weighted by its values
 };
 
 struct Operation {

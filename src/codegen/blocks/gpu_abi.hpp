@@ -64,4 +64,13 @@ struct BuiltInArguments {
   long partial_count;
 };
 
+// Sparse times sparse. `c` is the result, or else the weights of the sum that goes to `total`.
+struct ProductArguments {
+  BuiltInOperand a, b, c;
+  GpuWork work;  // over the rows of `c`
+  void* total;
+  double* partials;  // one for each block
+  long partial_count;
+};
+
 }  // namespace dsl::detail::blocks

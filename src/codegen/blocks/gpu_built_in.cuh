@@ -255,17 +255,4 @@ inline void sample_dots(const BuiltInArguments& args) {
       args, [&](long k, T a, long inner, long j) { return a * read<T>(args.in[1], k, j, inner); });
 }
 
-template <class T>
-inline void multiply_sparse(const BuiltInArguments& args) {
-  contract_rows<T>(args, [&](long k, T a, long inner, long j) {
-    const StoredRow<T> row(args.in[1], k, inner);
-    long first = 0;
-    for (long last = row.count; first < last;) {
-      const long middle = first + (last - first) / 2;
-      row.column(middle) < j ? first = middle + 1 : last = middle;
-    }
-    return first < row.count && row.column(first) == j ? a * row[first] : T(0);
-  });
-}
-
 }  // namespace dsl::detail::blocks

@@ -35,12 +35,21 @@ std::string call_for(const StepPlan& step) {
     case Op::softmax:
     case Op::log_softmax: return fmt::format("softmax_rows<T, {}>(args)", op == Op::log_softmax);
     case Op::sddmm: return "sample_dots<T>(args)";
-    case Op::spgemm: return "multiply_sparse<T>(args)";
+
     default: return "multiply_rows<T>(args)";
   }
 }
 
 }  // namespace
+
+void write_entry(CodeWriter& out, std::string_view name, std::string_view arguments,
+                 std::string_view call) {
+  out.blank();
+  out.line(R"(extern "C" __global__ void __launch_bounds__(threads_per_block))");
+  out.open("{}(const __grid_constant__ {} args)", name, arguments);
+  out.line("{};", call);
+  out.close();
+}
 
 KernelSource emit_cuda_built_in(const StepPlan& step) {
   CodeWriter out;
@@ -48,11 +57,7 @@ KernelSource emit_cuda_built_in(const StepPlan& step) {
   out.line("using T = {};", name_of(step.operands.back().dtype));
   out.line("using V = T;");
   const auto entry = [&](std::string_view name, const std::string& call) {
-    out.blank();
-    out.line(R"(extern "C" __global__ void __launch_bounds__(threads_per_block))");
-    out.open("{}(const __grid_constant__ BuiltInArguments args)", name);
-    out.line("{};", call);
-    out.close();
+    write_entry(out, name, "BuiltInArguments", call);
   };
   entry("run", call_for(step));
   if (is_total(step.operation.op)) {

@@ -1,6 +1,7 @@
 // Steps as self-contained CUDA C++, for NVRTC.
 #pragma once
 
+#include "codegen/code_writer.hpp"
 #include "graph/pattern_table.hpp"
 #include "ir/kernel_source.hpp"
 #include "ir/step.hpp"
@@ -13,5 +14,12 @@ KernelSource emit_cuda_sweep(const StepPlan& step, const PatternTable& patterns)
 /// Defines `run`, and `finish` if it leaves partial results. It depends on the operation and
 /// element type alone.
 KernelSource emit_cuda_built_in(const StepPlan& step);
+
+/// Defines `run`, and `finish` for a sum.
+KernelSource emit_cuda_product(const StepPlan& step, const PatternTable& patterns);
+
+/// A kernel that passes its one argument, `args`, on to a building block.
+void write_entry(CodeWriter& out, std::string_view name, std::string_view arguments,
+                 std::string_view call);
 
 }  // namespace dsl::detail

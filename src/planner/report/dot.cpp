@@ -34,11 +34,12 @@ class Picture {
     for (const NodeId id : nodes_) undrawn_[id] = true;
   }
 
-  void add_step(std::size_t index, const StepPlan& step) {
+  void add_step(const Schedule& schedule, std::size_t index) {
+    const StepPlan& step = schedule.steps[index];
     text_ += fmt::format(
         "    subgraph cluster_step{0} {{\n      label=\"{0}. {1} ({2})\"; style=filled; "
         "fillcolor=\"#fdf3d8\";\n",
-        index + 1, dot_escaped(step.name), origin_of(step));
+        index + 1, dot_escaped(step.name), origin_of(schedule, step));
     for (const NodeId id : step.nodes) add_node(id, "      ");
     text_ += "    }\n";
   }
@@ -82,7 +83,7 @@ std::string render_dot(const ReportSubject& subject, const Notation& notation) {
   Picture written(schedule.program.graph, notation, 'w', schedule.program.outputs);
   Picture planned(schedule.program.graph, notation, 'p', schedule.rewritten);
   for (std::size_t index = 0; index < schedule.steps.size(); ++index)
-    planned.add_step(index, schedule.steps[index]);
+    planned.add_step(schedule, index);
   return fmt::format(
       "digraph plan {{\n  fontname=Helvetica;\n  node [shape=box, style=\"rounded,filled\", "
       "fillcolor=white, fontname=Helvetica];\n{}{}}}\n",

@@ -87,9 +87,17 @@ void Notation::name_inputs() {
 }
 
 void Notation::name_patterns() {
-  static constexpr std::array forms = {
-      "",           "I",           "{0}.t()",     "tril({0})",    "triu({0})",
-      "block({0})", "({0} | {1})", "({0} & {1})", "({0} & !{1})", "({0} * {1})"};
+  static constexpr std::array forms = {"",
+                                       "I",
+                                       "{0}.t()",
+                                       "tril({0})",
+                                       "triu({0})",
+                                       "block({0})",
+                                       "({0} | {1})",
+                                       "({0} & {1})",
+                                       "({0} & !{1})",
+                                       "({0} * {1})",
+                                       "renumbered({0})"};
   for (PatternId id = 0; id < graph_.patterns.size(); ++id) {
     const PatternFormula& formula = graph_.patterns[id];
     if (formula.op == PatternOp::input) continue;
@@ -168,6 +176,8 @@ Notation::Text Notation::text_of(NodeId id, const std::map<NodeId, Text>& texts)
   const Node& node = graph_[id];
   if (node.operands.empty() && !is_generator(node.op())) {
     const std::string text = label(id);
+    if (node.op() == Op::constant && node.sparse())
+      return {fmt::format("full({}, at {})", text, patterns_[node.pattern]), postfix};
     if (node.op() == Op::constant && !node.scalar())
       return {fmt::format("full({})", text), postfix};
     return {text, text.starts_with('-') ? prefix : postfix};
@@ -215,7 +225,8 @@ Notation::Text Notation::call_text(const Node& node, std::vector<std::string> ar
   }
   const Op op = node.op();
   if (op == Op::dropout) std::swap(arguments[1], arguments[2]);
-  if (op == Op::realign || op == Op::sddmm || op == Op::sampled_spmm || op == Op::spgemm) {
+  if (op == Op::realign || op == Op::sddmm || op == Op::sampled_spmm || op == Op::spgemm ||
+      op == Op::masked_spgemm) {
     arguments.push_back("at " + patterns_[node.pattern]);
   }
   const std::string_view name = node.is(Function::multiply) ? "hadamard" : name_of(node.operation);

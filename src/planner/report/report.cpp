@@ -28,7 +28,7 @@ double traffic_of(const Schedule& schedule, const StepPlan& step, std::span<cons
     bytes += value_bytes(operand.shape, operand.pattern, operand.dtype, entries);
     if (operand.index_map != none) {
       bytes += entries[schedule.index_maps[operand.index_map].to] * index_size(operand.pattern);
-    } else if (operand.pattern != no_pattern && !step.generated() && step.operation.op != Op::map &&
+    } else if (operand.pattern != no_pattern && !step.is_sweep() && step.operation.op != Op::map &&
                std::ranges::count(walked, operand.pattern) == 0) {
       walked.push_back(operand.pattern);
     }
@@ -70,7 +70,7 @@ Summary summary_of(const ReportSubject& subject, const Notation& notation) {
     const StepPlan& planned = schedule.steps[index];
     Step step;
     step.name = planned.name;
-    step.generated = planned.generated();
+    step.generated = origin_of(schedule, planned) == "generated";
     step.why = planned.why;
     if (step.generated) {
       step.source = subject.sources[index].text;
@@ -87,7 +87,7 @@ Summary summary_of(const ReportSubject& subject, const Notation& notation) {
     summary.steps.push_back(std::move(step));
   }
   summary.peak_bytes =
-      saturating_sum(memory_needs(schedule, subject.patterns).arena, subject.vendor_workspace);
+      saturating_sum(memory_needs(schedule, subject.patterns).arena, subject.step_workspace);
   summary.planned.temporary_bytes = static_cast<double>(summary.peak_bytes);
   summary.unplanned = unplanned_totals(schedule, entries);
   return summary;
@@ -95,10 +95,11 @@ Summary summary_of(const ReportSubject& subject, const Notation& notation) {
 
 }  // namespace
 
-std::string_view origin_of(const StepPlan& step) {
+std::string_view origin_of(const Schedule& schedule, const StepPlan& step) {
   switch (step.routine) {
     case Routine::sweep: return "generated";
     case Routine::built_in: return "built-in";
+    case Routine::gpu_product: return schedule.lowering == Lowering::jit ? "generated" : "built-in";
     case Routine::gemm:
     case Routine::gemv: return "BLAS";
     case Routine::cublas_gemm: return "cuBLAS";

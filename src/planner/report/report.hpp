@@ -26,7 +26,7 @@ struct ReportSubject {
   std::span<const KernelSource> sources;       ///< for each step
   std::span<const KernelResources> resources;  ///< for each step
   std::span<const double> seconds;             ///< for each step, if it was profiled
-  Index vendor_workspace = 0;                  ///< known only once a plan is bound
+  Index step_workspace = 0;                    ///< known only once a plan is bound
 };
 
 Report make_report(const ReportSubject& subject);

@@ -25,7 +25,7 @@ struct Summary {
 };
 
 /// "generated", "built-in", or the name of a library.
-std::string_view origin_of(const StepPlan& step);
+std::string_view origin_of(const Schedule& schedule, const StepPlan& step);
 
 std::string render_text(const ReportSubject& subject, const Notation& notation,
                         const Summary& summary);

@@ -72,8 +72,8 @@ Lines step_lines(const ReportSubject& subject, const Summary& summary) {
     const Step& step = summary.steps[index];
     lines.push_back(fmt::format("{:>{}}. {:<{}}  {:<9}  {:>10}  {:>9}", index + 1,
                                 std::to_string(summary.steps.size()).size(), step.name, width,
-                                origin_of(subject.schedule.steps[index]), flops_text(step.flops),
-                                bytes_text(step.bytes)));
+                                origin_of(subject.schedule, subject.schedule.steps[index]),
+                                flops_text(step.flops), bytes_text(step.bytes)));
     if (!subject.seconds.empty())
       lines.back() += fmt::format("  {:>8}", seconds_text(step.seconds));
     if (!subject.schedule.program.machine.gpu()) continue;

@@ -34,7 +34,13 @@ class Chain {
     const std::size_t last = links_.size() - 1;
     const Stretch& whole = best_[0][last];
     if (whole.cost >= worthwhile_share * written_cost_) return {};
-    return rebuilt(graph_, root_, {build(0, whole.split), build(whole.split + 1, last)});
+    const NodeList factors = {build(0, whole.split), build(whole.split + 1, last)};
+    // The result keeps its pattern, which must not be built in the old order either.
+    if (whole.result.sparse) {
+      const PatternId written = product_pattern_of(root_.operands);
+      graph_.patterns.reassociate(written, product_pattern_of(factors));
+    }
+    return rebuilt(graph_, root_, factors);
   }
 
  private:
@@ -48,6 +54,10 @@ class Chain {
     double cost = 0;
     std::size_t split = 0;
   };
+
+  PatternId product_pattern_of(const NodeList& factors) {
+    return graph_.patterns.product(graph_[factors[0]].pattern, graph_[factors[1]].pattern);
+  }
 
   double cost_of(const Node& node, std::optional<double> mask_entries) const {
     return product_cost(factor_of(graph_, node.operands[0]), factor_of(graph_, node.operands[1]),

@@ -5,6 +5,7 @@
 #include "graph/views.hpp"
 #include "planner/cost.hpp"
 #include "planner/rules.hpp"
+#include "planner/rules/sparse_products.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -54,7 +55,8 @@ Rewritten product_form(Rewriter& rewriter, const Node& node) {
     return graph.add({{op}, like.dtype, like.shape, like.pattern, operands});
   };
   const Op sparse_by_dense = node.sparse() ? Op::sampled_spmm : Op::spmm;
-  if (graph[a].sparse()) return as(graph[b].sparse() ? Op::spgemm : sparse_by_dense, node, {a, b});
+  if (graph[a].sparse())
+    return graph[b].sparse() ? sparse_product_form(graph, node) : as(sparse_by_dense, node, {a, b});
   if (graph[b].sparse()) {
     Node flipped_result = node;
     std::swap(flipped_result.shape.rows, flipped_result.shape.cols);

@@ -26,6 +26,18 @@ const Node* avoidable_operand(const Rewriter& rewriter, const Node& node) {
   return operand != nullptr && !rewriter.needed_whole(node.operands[0]) ? operand : nullptr;
 }
 
+/// A whole sparse product that is read at positions which only overlap its own, as a term of a
+/// masked sum is. Computing it at those gives 0 where it has no entry, as reading it does.
+const Node* partly_read_product(const Rewriter& rewriter, const Node& node) {
+  const Graph& graph = rewriter.graph;
+  if (node.operation != Operation{Op::realign} || rewriter.needed_whole(node.operands[0]))
+    return nullptr;
+  const Node& operand = graph.operand(node);
+  const bool overlaps =
+      operand.shape == node.shape && !graph.patterns.is_subset(operand.pattern, node.pattern);
+  return overlaps && is_whole_product(graph, operand) ? &operand : nullptr;
+}
+
 /// `operand`'s operation, computed at the positions of `mask`.
 NodeId computed_at(Graph& graph, const Node& mask, const Node& operand) {
   return graph.add({operand.operation, mask.dtype, mask.shape, mask.pattern, operand.operands});
@@ -71,6 +83,7 @@ Rewritten mask_product(Rewriter& rewriter, NodeId id) {
   Graph& graph = rewriter.graph;
   const Node& node = graph[id];
   const Node* operand = avoidable_operand(rewriter, node);
+  if (operand == nullptr) operand = partly_read_product(rewriter, node);
   if (operand == nullptr || operand->op() != Op::product) return {};
   const Factor a = factor_of(graph, operand->operands[0]);
   const Factor b = factor_of(graph, operand->operands[1]);

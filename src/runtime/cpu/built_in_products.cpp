@@ -1,4 +1,4 @@
-// Built-in products, in every mix of dense and sparse.
+// Built-in products with a dense operand.
 #include "runtime/cpu/built_in.hpp"
 #include "runtime/cpu/walks.hpp"
 
@@ -48,23 +48,6 @@ void sample_dots(const Operation& /*operation*/, Operands operands) {
       });
 }
 
-/// Sparse times sparse, at the result's positions, which need not be all of the product's.
-template <class T>
-void multiply_sparse(const Operation& /*operation*/, Operands operands) {
-  const BoundOperand &a = operands[0], &b = operands[1], &out = operands[2];
-  for_each_row(out.shape, 16 * (work_in(a) + work_in(out)), [&](Index batch, Index i) {
-    const StoredRow<T> left(a, batch, i), result(out, batch, i);
-    for (Index at = 0; at < result.count; ++at) result[at] = 0;
-    for (Index k = 0; k < left.count && result.count > 0; ++k) {
-      const StoredRow<T> right(b, batch, left.column(k));
-      for (Index at = 0; at < right.count; ++at) {
-        const Index entry = out.pattern->find(i, right.column(at));
-        if (entry >= 0) result[entry - result.first_entry] += left[k] * right[at];
-      }
-    }
-  });
-}
-
 }  // namespace
 
 template <class T>
@@ -74,7 +57,7 @@ BuiltIn product_built_in(Op op) {
     case Op::spmm:
     case Op::sampled_spmm: return multiply_rows<T>;
     case Op::sddmm: return sample_dots<T>;
-    case Op::spgemm: return multiply_sparse<T>;
+
     default: return nullptr;
   }
 }

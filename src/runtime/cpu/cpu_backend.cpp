@@ -1,10 +1,12 @@
 #include "runtime/cpu/cpu_backend.hpp"
 
 #include <algorithm>
+#include "graph/op_table.hpp"
 #include "runtime/cpu/blas.hpp"
 #include "runtime/cpu/built_in.hpp"
 #include "runtime/cpu/host_compiler.hpp"
 #include "runtime/cpu/host_kernels.hpp"
+#include "runtime/cpu/sparse_products.hpp"
 #include "runtime/cpu/sweep_runner.hpp"
 #include "runtime/memory_limit.hpp"
 
@@ -56,7 +58,9 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<BoundStep> bind(const StepContext& context) const override {
     const StepPlan& step = context.step;
-    if (step.generated()) return bind_sweep(context);
+    if (step.is_sweep()) return bind_sweep(context);
+    if (step.operation.op == Op::spgemm) return bind_product_by_rows(context);
+    if (multiplies_sparse_by_sparse(step.operation.op)) return bind_product_by_dots(context);
     const DType dtype = context.operands.back().dtype;
     return std::make_unique<Call>(step.routine == Routine::built_in
                                       ? built_in_for(step.operation.op, dtype)

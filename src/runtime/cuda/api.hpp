@@ -57,8 +57,7 @@ struct Call<Status(Parameters...)> {
   X(cuInit) X(cuDriverGetVersion) X(cuGetErrorName) X(cuDeviceGetCount) X(cuDeviceGet)             \
   X(cuDeviceGetAttribute) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease)                 \
   X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuStreamCreate) X(cuStreamDestroy)                      \
-  X(cuStreamSynchronize) \
-  X(cuMemGetInfo) X(cuMemAlloc) X(cuMemFree) X(cuPointerGetAttribute)                              \
+  X(cuStreamSynchronize) X(cuMemGetInfo) X(cuMemAlloc) X(cuMemFree) X(cuPointerGetAttribute)       \
   X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemsetD8Async) X(cuMemsetD2D8Async)                \
   X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel)
 
@@ -71,8 +70,11 @@ struct Call<Status(Parameters...)> {
   X(cusparseCreate) X(cusparseDestroy) X(cusparseSetStream) X(cusparseCreateCsr)                   \
   X(cusparseDestroySpMat) X(cusparseCreateDnMat) X(cusparseDestroyDnMat) X(cusparseCreateDnVec)    \
   X(cusparseDestroyDnVec) X(cusparseSDDMM_bufferSize) X(cusparseSDDMM_preprocess) X(cusparseSDDMM) \
-  X(cusparseSpMM_bufferSize) X(cusparseSpMM_preprocess) X(cusparseSpMM)                            \
-  X(cusparseSpMV_bufferSize) X(cusparseSpMV_preprocess) X(cusparseSpMV)
+  X(cusparseSpMM_bufferSize) X(cusparseSpMM_preprocess) X(cusparseSpMM) X(cusparseSpMV_bufferSize) \
+  X(cusparseSpMV_preprocess) X(cusparseSpMV) X(cusparseSpGEMM_createDescr)                         \
+  X(cusparseSpGEMM_destroyDescr) X(cusparseSpGEMM_workEstimation) X(cusparseSpGEMM_estimateMemory) \
+  X(cusparseSpGEMM_compute) X(cusparseSpGEMM_copy) X(cusparseSpMatGetSize)                         \
+  X(cusparseCsrSetPointers)
 
 #define SPARSEFUSE_CUBLAS_CALLS(X)                                                                 \
   X(cublasCreate) X(cublasDestroy) X(cublasSetStream) X(cublasSgemm) X(cublasDgemm)                \

@@ -11,19 +11,6 @@
 namespace dsl::detail {
 namespace {
 
-blocks::BuiltInOperand built_in_operand(const Gpu& gpu, const BoundOperand& operand) {
-  const auto& [batch, rows, cols] = operand.shape;
-  blocks::BuiltInOperand result{
-      kernel_operand(gpu, operand), nullptr, nullptr, batch, rows, cols, 0, false, operand.on_host};
-  if (const Pattern* pattern = operand.pattern) {
-    result.offsets = gpu.memory.copy_of(pattern->offsets());
-    result.columns = gpu.memory.copy_of(pattern->columns());
-    result.entries = pattern->entries();
-    result.wide = pattern->wide();
-  }
-  return result;
-}
-
 struct Geometry {
   Index blocks = 0;
   Index partials = 0;  ///< for each result

@@ -11,6 +11,7 @@
 #include "runtime/cuda/gpu_compiler.hpp"
 #include "runtime/cuda/gpu_kernel.hpp"
 #include "runtime/cuda/gpu_steps.hpp"
+#include "runtime/cuda/spgemm.hpp"
 #include "runtime/diagnostics.hpp"
 #include "runtime/loaded_kernels.hpp"
 
@@ -44,6 +45,11 @@ class CudaBackend final : public Backend {
   void wait() const override { gpu_.context.wait(); }
   bool waits_after_each_step() const override { return debugs_gpu_steps(); }
 
+  bool list_product(const Pattern& a, const Pattern& b, const IndexArray& offsets,
+                    const IndexArray& columns, const MemoryLimit& limit) const override {
+    return list_with_cusparse(gpu_, {a, b, offsets, columns}, limit.on(*this));
+  }
+
   /// Nothing runs without NVRTC, so there is nothing to fall back on.
   bool has_compiler() const override { return true; }
 
@@ -64,6 +70,7 @@ class CudaBackend final : public Backend {
     switch (context.step.routine) {
       case Routine::sweep: return bind_gpu_sweep(gpu_, context);
       case Routine::built_in: return bind_gpu_built_in(gpu_, context);
+      case Routine::gpu_product: return bind_gpu_product(gpu_, context);
       case Routine::cublas_gemm: return bind_cublas(gpu_, context);
       default: return bind_cusparse(gpu_, context);
     }

@@ -3,17 +3,6 @@
 #include <algorithm>
 
 namespace dsl::detail {
-namespace {
-
-template <class Descriptor, class Destroy>
-std::shared_ptr<Descriptor> owned_descriptor(const Gpu& gpu, Descriptor* descriptor,
-                                             const Destroy& destroy) {
-  return {descriptor, [&gpu, &destroy](Descriptor* dying) {
-            gpu.context.release_now([&] { destroy(dying); });
-          }};
-}
-
-}  // namespace
 
 DenseRuns::DenseRuns(const BoundOperand& operand) {
   const Shape& shape = operand.shape;
@@ -28,18 +17,22 @@ DenseRuns::DenseRuns(const BoundOperand& operand) {
 
 cudaDataType cuda_type_of(DType dtype) { return dtype == DType::f32 ? CUDA_R_32F : CUDA_R_64F; }
 
-SparseDescriptor describe_sparse(const Gpu& gpu, const BoundOperand& operand) {
+SparseDescriptor describe_csr(const Gpu& gpu, const CsrArrays& csr) {
   const cuda_api::Cusparse& calls = cuda_api::cusparse();
-  const Pattern& pattern = *operand.pattern;
-  const cusparseIndexType_t width = pattern.wide() ? CUSPARSE_INDEX_64I : CUSPARSE_INDEX_32I;
-  const auto indices = [&](const IndexArray& array) {
-    return const_cast<void*>(gpu.memory.copy_of(array));
-  };
+  const cusparseIndexType_t width = csr.wide ? CUSPARSE_INDEX_64I : CUSPARSE_INDEX_32I;
   cusparseSpMatDescr_t descriptor = nullptr;
-  calls.cusparseCreateCsr(&descriptor, pattern.rows(), pattern.cols(), pattern.entries(),
-                          indices(pattern.offsets()), indices(pattern.columns()), operand.data,
-                          width, width, CUSPARSE_INDEX_BASE_ZERO, cuda_type_of(operand.dtype));
+  calls.cusparseCreateCsr(&descriptor, csr.rows, csr.cols, csr.entries,
+                          const_cast<void*>(csr.offsets), const_cast<void*>(csr.columns),
+                          csr.values, width, width, CUSPARSE_INDEX_BASE_ZERO,
+                          cuda_type_of(csr.dtype));
   return owned_descriptor(gpu, descriptor, calls.cusparseDestroySpMat);
+}
+
+SparseDescriptor describe_sparse(const Gpu& gpu, const BoundOperand& operand) {
+  const Pattern& pattern = *operand.pattern;
+  return describe_csr(gpu, {pattern.rows(), pattern.cols(), pattern.entries(), pattern.wide(),
+                            gpu.memory.copy_of(pattern.offsets()),
+                            gpu.memory.copy_of(pattern.columns()), operand.data, operand.dtype});
 }
 
 MatrixDescriptor describe_matrix(const Gpu& gpu, const BoundOperand& operand,

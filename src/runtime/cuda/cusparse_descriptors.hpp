@@ -12,6 +12,24 @@ using SparseDescriptor = std::shared_ptr<cusparseSpMatDescr>;
 using MatrixDescriptor = std::shared_ptr<cusparseDnMatDescr>;
 using VectorDescriptor = std::shared_ptr<cusparseDnVecDescr>;
 
+template <class Descriptor, class Destroy>
+std::shared_ptr<Descriptor> owned_descriptor(const Gpu& gpu, Descriptor* descriptor,
+                                             const Destroy& destroy) {
+  return {descriptor, [&gpu, &destroy](Descriptor* dying) {
+            gpu.context.release_now([&] { destroy(dying); });
+          }};
+}
+
+/// Arrays on the GPU.
+struct CsrArrays {
+  Index rows, cols, entries;
+  bool wide;
+  const void* offsets;
+  const void* columns;
+  void* values;
+  DType dtype;
+};
+
 /// A dense operand as `count` contiguous runs of `length` elements, `leading` apart.
 struct DenseRuns {
   explicit DenseRuns(const BoundOperand& operand);
@@ -22,6 +40,7 @@ struct DenseRuns {
 
 cudaDataType cuda_type_of(DType dtype);
 
+SparseDescriptor describe_csr(const Gpu& gpu, const CsrArrays& csr);
 SparseDescriptor describe_sparse(const Gpu& gpu, const BoundOperand& operand);
 /// In the other order than its own, the same memory describes the operand's transpose.
 MatrixDescriptor describe_matrix(const Gpu& gpu, const BoundOperand& operand,

@@ -9,6 +9,7 @@ namespace dsl::detail {
 
 std::unique_ptr<BoundStep> bind_gpu_sweep(const Gpu& gpu, const StepContext& context);
 std::unique_ptr<BoundStep> bind_gpu_built_in(const Gpu& gpu, const StepContext& context);
+std::unique_ptr<BoundStep> bind_gpu_product(const Gpu& gpu, const StepContext& context);
 std::unique_ptr<BoundStep> bind_cusparse(const Gpu& gpu, const StepContext& context);
 std::unique_ptr<BoundStep> bind_cublas(const Gpu& gpu, const StepContext& context);
 
@@ -18,6 +19,20 @@ inline blocks::GpuOperand kernel_operand(const Gpu& gpu, const BoundOperand& ope
   const void* map = operand.index_map == nullptr ? nullptr : gpu.memory.copy_of(*operand.index_map);
   blocks::GpuOperand result{{operand.data}, map, batch, row, col};
   if (operand.data == nullptr) result.offset = offset;
+  return result;
+}
+
+/// The same, with its shape and pattern.
+inline blocks::BuiltInOperand built_in_operand(const Gpu& gpu, const BoundOperand& operand) {
+  const auto& [batch, rows, cols] = operand.shape;
+  blocks::BuiltInOperand result{
+      kernel_operand(gpu, operand), nullptr, nullptr, batch, rows, cols, 0, false, operand.on_host};
+  if (const Pattern* pattern = operand.pattern) {
+    result.offsets = gpu.memory.copy_of(pattern->offsets());
+    result.columns = gpu.memory.copy_of(pattern->columns());
+    result.entries = pattern->entries();
+    result.wide = pattern->wide();
+  }
   return result;
 }
 

@@ -12,14 +12,12 @@ namespace {
 
 using blocks::GpuPiece;
 
-Index length_of(const Pattern& pattern, Index row) { return pattern.end(row) - pattern.begin(row); }
-
 std::vector<GpuPiece> cut_long_rows(const Pattern& pattern) {
   std::vector<GpuPiece> pieces, long_rows;
   for (Index row = 0; row < pattern.rows(); ++row) {
-    if (length_of(pattern, row) <= gpu_piece_length) continue;
+    if (pattern.length(row) <= gpu_piece_length) continue;
     const Index first = std::ssize(pieces),
-                last = first + ceil_div(length_of(pattern, row), gpu_piece_length);
+                last = first + ceil_div(pattern.length(row), gpu_piece_length);
     for (Index begin = pattern.begin(row); begin < pattern.end(row); begin += gpu_piece_length) {
       pieces.push_back(
           {row, first, last, begin, std::min(gpu_piece_length, pattern.end(row) - begin)});
@@ -36,7 +34,7 @@ std::vector<long> whole_rows_by_length(const Pattern& pattern) {
   constexpr int classes = std::bit_width(std::uint64_t{gpu_piece_length}) + 1;
   const auto for_whole_rows = [&](const auto& visit) {
     for (Index row = 0; row < pattern.rows(); ++row) {
-      const auto length = static_cast<std::uint64_t>(length_of(pattern, row));
+      const auto length = static_cast<std::uint64_t>(pattern.length(row));
       if (length <= gpu_piece_length) visit(row, classes - 1 - std::bit_width(length));
     }
   };
@@ -57,8 +55,11 @@ bool is_regular(const Pattern& pattern) {
 
 }  // namespace
 
-PatternItems items_of(const Gpu& gpu, const Pattern& pattern) {
-  if (is_regular(pattern)) return {};
+blocks::GpuWork work_on(const Gpu& gpu, const Pattern& pattern) {
+  blocks::GpuWork work = {};
+  work.offsets = gpu.memory.copy_of(pattern.offsets());
+  work.columns = gpu.memory.copy_of(pattern.columns());
+  if (is_regular(pattern)) return work;
   const WorkCounts& counts = pattern.tiling().gpu_counts;
   const Index piece_bytes = (counts.pieces + counts.long_rows) * Index{sizeof(GpuPiece)};
   const Index order_bytes = counts.tiles * Index{sizeof(long)};
@@ -70,8 +71,10 @@ PatternItems items_of(const Gpu& gpu, const Pattern& pattern) {
                                   whole_rows_by_length(pattern).data(), order_bytes);
         return memory;
       }));
-  return {reinterpret_cast<const GpuPiece*>(tables),
-          order_bytes == 0 ? nullptr : reinterpret_cast<const long*>(tables + piece_bytes)};
+  work.pieces = counts.pieces;
+  work.piece_table = reinterpret_cast<const GpuPiece*>(tables);
+  if (order_bytes > 0) work.row_order = reinterpret_cast<const long*>(tables + piece_bytes);
+  return work;
 }
 
 }  // namespace dsl::detail

@@ -6,12 +6,7 @@
 
 namespace dsl::detail {
 
-/// On the GPU, for as long as the pattern lives. See `GpuWork` for the two tables.
-struct PatternItems {
-  const blocks::GpuPiece* pieces = nullptr;
-  const long* row_order = nullptr;
-};
-
-PatternItems items_of(const Gpu& gpu, const Pattern& pattern);
+/// Work with the pattern's arrays and tables filled in. They last as long as the pattern.
+blocks::GpuWork work_on(const Gpu& gpu, const Pattern& pattern);
 
 }  // namespace dsl::detail

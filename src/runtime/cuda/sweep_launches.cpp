@@ -62,13 +62,7 @@ class SweepLaunches final : public BoundStep {
   }
 
   void describe_work(const Gpu& gpu, const StepContext& context) {
-    if (on_pattern()) {
-      work_.offsets = gpu.memory.copy_of(context.pattern->offsets());
-      work_.columns = gpu.memory.copy_of(context.pattern->columns());
-      const PatternItems items = items_of(gpu, *context.pattern);
-      work_.piece_table = items.pieces;
-      work_.row_order = items.row_order;
-    }
+    if (on_pattern()) work_ = work_on(gpu, *context.pattern);
     work_.cols = plan_.cols;
     work_.piece_length = plan_.piece_length;
     work_.pieces = plan_.counts.pieces;

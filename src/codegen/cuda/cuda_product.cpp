@@ -1,0 +1,31 @@
+// The entry points around the kernels in blocks/gpu_product.cuh.
+#include "codegen/block_text.hpp"
+#include "codegen/code_writer.hpp"
+#include "codegen/cuda/cuda_emitter.hpp"
+#include "graph/op_table.hpp"
+
+namespace dsl::detail {
+
+KernelSource emit_cuda_product(const StepPlan& step, const PatternTable& patterns) {
+  const Op op = step.operation.op;
+  const auto index_type = [&](int place) {
+    return patterns.stats(step.operands[place].pattern).wide ? "long" : "int";
+  };
+  const std::string types = fmt::format("T, Group<{}>, {}, {}, {}", step.group_size, index_type(0),
+                                        index_type(1), index_type(2));
+  CodeWriter out;
+  out.line("// {}", step.name);
+  out.line("using namespace dsl::detail::blocks;");
+  out.line("using T = {};", name_of(step.operands.back().dtype));
+  write_entry(out, "run", "ProductArguments",
+              op == Op::spgemm ? fmt::format("product_by_rows<{}>(args)", types)
+                               : fmt::format("product_by_dots<{}, {}>(args)", types,
+                                             op == Op::masked_spgemm_sum));
+  if (op == Op::masked_spgemm_sum)
+    write_entry(out, "finish", "ProductArguments", "finish_product_sum<T>(args)");
+  return kernel_source({block_text::gpu_abi, block_text::math, block_text::combiners,
+                        block_text::gpu_group, block_text::gpu_sweep, block_text::gpu_product},
+                       out.text());
+}
+
+}  // namespace dsl::detail

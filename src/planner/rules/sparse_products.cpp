@@ -1,0 +1,116 @@
+#include "planner/rules/sparse_products.hpp"
+
+#include "graph/build.hpp"
+#include "ir/operand.hpp"
+#include "planner/cost.hpp"
+#include "planner/rules.hpp"
+
+namespace dsl::detail {
+namespace {
+
+bool is_sparse_product(const Graph& graph, const Node& node) {
+  return node.op() == Op::product && graph.operand(node, 0).sparse() &&
+         graph.operand(node, 1).sparse();
+}
+
+/// The transpose of a sparse node. That of a transpose, in either of its forms, is what it read.
+NodeId sparse_transpose(Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  const bool transposes =
+      node.op() == Op::transpose || node.operation == Operation{Op::realign, Function::copy, {1}};
+  if (transposes && graph.operand(node).pattern == graph.patterns.transpose(node.pattern))
+    return node.operands[0];
+  return transposed(graph, id);
+}
+
+/// The same values on a pattern with the same entries in the same order.
+NodeId reindexed(Graph& graph, NodeId id, PatternId pattern) {
+  const Node& node = graph[id];
+  if (node.pattern == pattern) return id;
+  const Shape shape{node.shape.batch, node.shape.rows, graph.patterns[pattern].cols};
+  return graph.add({{Op::with_values}, node.dtype, shape, pattern, {id}});
+}
+
+/// The left operand and the right one's transpose, which share the inner dimension as columns.
+NodeList rows_to_pair(Graph& graph, const Node& product) {
+  const NodeId a = product.operands[0], b = product.operands[1];
+  const auto [left, right] = graph.patterns.factors(graph[a].pattern, graph[b].pattern);
+  return {reindexed(graph, a, left),
+          reindexed(graph, sparse_transpose(graph, b), graph.patterns.transpose(right))};
+}
+
+/// Whether the pattern is that of all of the product's terms.
+bool has_all_terms(Graph& graph, const Node& product, PatternId pattern) {
+  const PatternId whole =
+      graph.patterns.product(graph.operand(product, 0).pattern, graph.operand(product, 1).pattern);
+  return pattern == whole || graph.patterns.built_as(pattern) == whole;
+}
+
+/// The mask of a product that is computed where it meets one.
+PatternId mask_of(Graph& graph, const Node& product) {
+  const PatternFormula formula = graph.patterns[product.pattern];
+  if (formula.op != PatternOp::intersect) return no_pattern;
+  if (has_all_terms(graph, product, formula.a)) return formula.b;
+  return has_all_terms(graph, product, formula.b) ? formula.a : no_pattern;
+}
+
+/// `weights` is none, or is read at the product's pattern.
+Rewritten summed_at_mask(Rewriter& rewriter, NodeId id, NodeId weights) {
+  Graph& graph = rewriter.graph;
+  const Node& product = graph[id];
+  if (!is_sparse_product(graph, product) || rewriter.shared(id)) return {};
+  const PatternId mask = mask_of(graph, product);
+  const Factor b = factor_of(graph, product.operands[1]);
+  if (mask == no_pattern || !is_worth_transposing(b.rows, b.cols, b.entries)) return {};
+
+  if (weights == none) {
+    weights = constant(graph, product.dtype, 1, product.shape, mask);
+  } else {
+    const Node& selected = graph[weights];
+    if (selected.operation != Operation{Op::realign}) return {};
+    weights = selected.operands[0];
+    if (graph[weights].pattern != mask || graph[weights].shape != product.shape) return {};
+  }
+  NodeList operands = rows_to_pair(graph, product);
+  operands.push_back(weights);
+  return graph.add({{Op::masked_spgemm_sum}, product.dtype, {}, no_pattern, operands});
+}
+
+Rewritten sum_inside_product(Rewriter& rewriter, NodeId id) {
+  const Node& node = rewriter.graph[id];
+  if (node.op() != Op::sum) return {};
+  const Node& terms = rewriter.graph.operand(node);
+  if (!terms.is(Function::multiply)) return summed_at_mask(rewriter, node.operands[0], none);
+  if (rewriter.shared(node.operands[0])) return {};
+  for (const std::size_t side : {0, 1}) {
+    if (const Rewritten sum =
+            summed_at_mask(rewriter, terms.operands[side], terms.operands[1 - side]))
+      return sum;
+  }
+  return {};
+}
+
+}  // namespace
+
+NodeId sparse_product_form(Graph& graph, const Node& node) {
+  const NodeId a = node.operands[0], b = node.operands[1];
+  const bool whole = has_all_terms(graph, node, node.pattern);
+  const auto as = [&](const Operation& operation, const NodeList& operands) {
+    return graph.add({operation, node.dtype, node.shape, node.pattern, operands});
+  };
+  if (!whole && dots_pay(factor_of(graph, a), factor_of(graph, b),
+                         graph.patterns.stats(node.pattern).entries)) {
+    return as({Op::masked_spgemm}, rows_to_pair(graph, node));
+  }
+  const Operation by_rows{Op::spgemm, Function::copy, {whole ? 1 : 0}};
+  if (graph.patterns.factors(graph[a].pattern, graph[b].pattern).first == graph[a].pattern)
+    return as(by_rows, {a, b});
+  const NodeList renumbered = rows_to_pair(graph, node);
+  return as(by_rows, {renumbered[0], transposed(graph, renumbered[1])});
+}
+
+const Rule rules::sum_masked_product{
+    "sum-masked-product", "a masked sparse product is summed as it is computed, and never stored",
+    sum_inside_product};
+
+}  // namespace dsl::detail

@@ -1,0 +1,65 @@
+// Sparse times sparse, through the kernels in codegen/blocks/gpu_product.cuh.
+#include <algorithm>
+
+#include "graph/shapes.hpp"
+#include "ir/gpu_work.hpp"
+#include "runtime/cuda/gpu_kernel.hpp"
+#include "runtime/cuda/gpu_steps.hpp"
+#include "runtime/cuda/pattern_items.hpp"
+
+namespace dsl::detail {
+namespace {
+
+class ProductLaunches final : public BoundStep {
+ public:
+  ProductLaunches(const Gpu& gpu, const StepContext& context) : operands_(context.operands) {
+    const auto& kernel = static_cast<const GpuKernel&>(*context.kernel);
+    run_ = kernel.entry("run");
+    arguments_.a = built_in_operand(gpu, operands_[0]);
+    arguments_.b = built_in_operand(gpu, operands_[1]);
+    arguments_.c = built_in_operand(gpu, operands_[2]);
+
+    const Pattern& pattern = *operands_[2].pattern;
+    const Index batch = operands_[2].shape.batch;
+    const auto blocks_for = [&](Index items) {
+      return blocks_for_threads(saturating_product(items * batch, context.step.group_size));
+    };
+    if (context.step.operation.op != Op::spgemm) {
+      blocks_ = blocks_for(pattern.entries());
+    } else if (pattern.entries() > 0) {
+      blocks::GpuWork& work = arguments_.work = work_on(gpu, pattern);
+      work.items = work.pieces + pattern.size().gpu_work.tiles;
+      work.segment_items = work.items * batch;
+      work.segment_blocks = blocks_ = blocks_for(work.items);
+      work.segments = work.phase = work.last_phase = 1;
+    }
+    if (context.step.operation.op == Op::masked_spgemm_sum) {
+      finish_ = kernel.entry("finish");
+      arguments_.total = operands_.back().data;
+      arguments_.partials = reinterpret_cast<double*>(context.workspace);
+      arguments_.partial_count = blocks_ = std::min(blocks_, most_total_blocks);
+    }
+  }
+
+  void run() override {
+    read_host_value(operands_[0], arguments_.a.at);
+    read_host_value(operands_[1], arguments_.b.at);
+    read_host_value(operands_[2], arguments_.c.at);
+    run_.launch(blocks_, &arguments_);
+    if (arguments_.total != nullptr) finish_.launch(1, &arguments_);
+  }
+
+ private:
+  std::span<const BoundOperand> operands_;
+  blocks::ProductArguments arguments_ = {};
+  Index blocks_ = 0;
+  GpuEntry run_, finish_;
+};
+
+}  // namespace
+
+std::unique_ptr<BoundStep> bind_gpu_product(const Gpu& gpu, const StepContext& context) {
+  return std::make_unique<ProductLaunches>(gpu, context);
+}
+
+}  // namespace dsl::detail

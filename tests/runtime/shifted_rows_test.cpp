@@ -1,0 +1,76 @@
+// Products of bands and grids, whose rows repeat one another.
+#include "runtime/products/shifted_rows.hpp"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <map>
+#include <vector>
+
+#include "support/backend.hpp"
+
+namespace sparsefuse_test {
+namespace {
+
+/// The given diagonals, less the entries of every `gap`th column, with random values.
+template <class T>
+dsl::Sparse<T> broken_band(Index rows, Index cols, const std::vector<Index>& diagonals, Index gap) {
+  std::vector<Index> is, js;
+  for (Index i = 0; i < rows; ++i) {
+    for (const Index diagonal : diagonals) {
+      const Index j = i + diagonal;
+      if (j < 0 || j >= cols || j % gap == gap - 1) continue;
+      is.push_back(i);
+      js.push_back(j);
+    }
+  }
+  const auto values = dsl::Vector<T>::random(std::ssize(is), gap);
+  return dsl::Sparse<T>::from_coo(rows, cols, is, js,
+                                  std::vector<T>(values.data(), values.data() + values.size()));
+}
+
+template <class T>
+const dsl::detail::Pattern& pattern_in(const dsl::Sparse<T>& matrix) {
+  return *dsl::detail::Internals::term(matrix)->array.pattern;
+}
+
+TEST(ShiftedRows, AreThoseWhoseOwnAndNamedRowsAllShift) {
+  // Column 4 is missing, which breaks the run at rows 3, 4 and 5.
+  const auto band = broken_band<float>(8, 9, {0, 1}, 5), identity = dsl::Sparse<float>::identity(8);
+  EXPECT_EQ(*dsl::detail::shifted_rows(pattern_in(identity), pattern_in(band)),
+            (std::vector<char>{0, 1, 1, 0, 0, 0, 1, 1}));
+}
+
+/// A run is cut where a chunk of rows ends, so only a tall matrix has long ones.
+TEST(ShiftedRows, GiveTheBitsThatAnyOtherRowDoes) {
+  constexpr Index n = 30'000;
+  const auto check = []<class T>(T) {
+    const auto A = broken_band<T>(n, n + 9, {-40, -1, 0, 2, 7}, 101),
+               B = broken_band<T>(n + 9, n - 5, {-3, 0, 1, 40}, 997);
+    const auto marks = dsl::detail::shifted_rows(pattern_in(A), pattern_in(B));
+    ASSERT_GT(std::ranges::count(*marks, 1), n * 3 / 4);
+    const auto spread = dsl::Matrix<T>::random(B.nnz(), 2, 1);
+    const dsl::Coo<T> a = A.to_coo(), b = dsl::eval(B.with_values(spread.col(1))).to_coo();
+
+    std::map<std::pair<Index, Index>, double> sums;
+    for (std::size_t e = 0; e < a.values.size(); ++e) {
+      const auto [first, last] = std::ranges::equal_range(b.rows, a.cols[e]);
+      for (auto f = first - b.rows.begin(); f < last - b.rows.begin(); ++f)
+        sums[{a.rows[e], b.cols[f]}] += double{a.values[e]} * b.values[f];
+    }
+    dsl::Coo<T> expected;
+    for (const auto& [position, sum] : sums) {
+      expected.rows.push_back(position.first);
+      expected.cols.push_back(position.second);
+      expected.values.push_back(static_cast<T>(sum));
+    }
+    const dsl::Coo<T> product = dsl::eval(A * B.with_values(spread.col(1))).to_coo();
+    EXPECT_TRUE(product.rows == expected.rows && product.cols == expected.cols);
+    EXPECT_TRUE(product.values == expected.values);
+  };
+  check(float{});
+  check(double{});
+}
+
+}  // namespace
+}  // namespace sparsefuse_test
