@@ -22,6 +22,7 @@ find_package(fmt 9 REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(BLAS REQUIRED)
+find_package(LAPACK REQUIRED)
 include(cmake/FindCudaHeaders.cmake)
 
 add_subdirectory(src)

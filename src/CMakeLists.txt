@@ -26,7 +26,7 @@ target_include_directories(sparsefuse
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(sparsefuse
   PUBLIC fmt::fmt Boost::headers
-  PRIVATE OpenMP::OpenMP_CXX BLAS::BLAS ${CMAKE_DL_LIBS})
+  PRIVATE OpenMP::OpenMP_CXX LAPACK::LAPACK BLAS::BLAS ${CMAKE_DL_LIBS})
 if(SPARSEFUSE_HAS_CUDA)
   # Only the headers: the driver and the libraries are loaded on first use, from the system's
   # library path or else from this toolkit.

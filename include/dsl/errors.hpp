@@ -1,7 +1,12 @@
 // What the library throws. Each message says what was wrong, with the numbers.
 #pragma once
 
+#include <cstdint>
+#include <memory>
 #include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
 
 namespace dsl {
 
@@ -27,6 +32,24 @@ class IndexError : public Error {
 class MemoryError : public Error {
  public:
   using Error::Error;
+};
+
+/// A matrix that is not positive definite, is singular, or holds NaN.
+class FactorizationError : public Error {
+ public:
+  FactorizationError(const std::string& message, std::int64_t index, std::vector<int> infos)
+      : Error(message),
+        index_(index),
+        infos_(std::make_shared<std::vector<int>>(std::move(infos))) {}
+
+  /// The first bad matrix of the batch.
+  std::int64_t index() const { return index_; }
+  /// LAPACK's code for each matrix: 0, or the pivot, from 1, at which it failed.
+  const std::vector<int>& infos() const { return *infos_; }
+
+ private:
+  std::int64_t index_;
+  std::shared_ptr<const std::vector<int>> infos_;  // copying an exception must not throw
 };
 
 /// A file that cannot be read: the message has the path, the line and the cause.

@@ -20,6 +20,9 @@ struct Step {
   double seconds = 0;      ///< measured by `Plan::profile`, otherwise 0
   std::string why;         ///< this kind of step, and not another
 
+  /// What is set up once, by `compile`, instead of for each matrix or run.
+  std::vector<std::string> hoisted;
+
   // What the assembler says of a GPU's kernel; 0 for the CPU and for a library's routines.
   int registers = 0;     ///< of each thread
   int spill_bytes = 0;   ///< of each thread

@@ -9,6 +9,7 @@
 #include "codegen/emit.hpp"
 #include "dsl/errors.hpp"
 #include "graph/shapes.hpp"
+#include "planner/pipeline.hpp"
 #include "runtime/cuda/cuda_backend.hpp"
 #include "runtime/pattern_algebra.hpp"
 #include "runtime/pattern_builder.hpp"
@@ -120,7 +121,12 @@ Index entry_count(const TermPtr& term) {
   if (term->array.pattern) return term->array.pattern->entries();
   return with_wide_enough_indices(
       std::array{Output{term, nullptr}}, {}, [](const Capture& capture) {
-        const Program program = capture.program();
+        Program program = capture.program();
+        // Planning orders a chain of products, and with it their patterns.
+        if (program.graph.patterns.stats(program.graph[program.outputs.front()].pattern)
+                .has_product) {
+          program = plan_schedule(std::move(program), Lowering::library, true).program;
+        }
         const PatternId pattern = program.graph[program.outputs.front()].pattern;
         std::vector<bool> wanted(program.graph.patterns.size());
         wanted[pattern] = true;

@@ -89,6 +89,7 @@ TermPtr make_term(const Operation& operation, const Type& type, std::array<TermP
 TermPtr make_argument(DType dtype, const Argument& argument) {
   auto term = std::make_shared<Term>();
   term->operation.op = argument.stream ? Op::random_key : Op::number;
+  if (argument.info) term->operation.op = Op::info;
   term->type.dtype = dtype;
   term->argument = argument;
   return term;

@@ -24,13 +24,14 @@ bool is_word_character(char character) {
 
 void define_functions(CodeWriter& out, const Sweep& sweep) {
   std::set<Function> functions;
-  for (const Value& value : sweep.values) {
-    if (value.code == Value::Code::map && needs_definition(value.function)) {
-      functions.insert(value.function);
-    }
-  }
+  for (const Value& value : sweep.values) functions.insert(value.function);
+  define_functions(out, functions);
+}
+
+void define_functions(CodeWriter& out, const std::set<Function>& functions) {
   static constexpr std::array parameters = {"V a", "V a, V b", "V a, V b, V c"};
   for (const Function function : functions) {
+    if (!needs_definition(function)) continue;
     const FunctionInfo& info = info_of(function);
     out.line("template <class V> V {}({}) {{ return {}; }}", info.name,
              parameters[info.operands - 1], info.formula);

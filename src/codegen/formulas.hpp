@@ -1,6 +1,7 @@
 // Elementwise functions as source text, from the formulas in their table.
 #pragma once
 
+#include <set>
 #include <span>
 #include <string>
 
@@ -9,7 +10,8 @@
 
 namespace dsl::detail {
 
-/// Defines those of the sweep's functions that are too long to write where they are used.
+/// Defines those of the functions that are too long to write where they are used.
+void define_functions(CodeWriter& out, const std::set<Function>& functions);
 void define_functions(CodeWriter& out, const Sweep& sweep);
 
 /// An expression for `function` of operands that all have one type.

@@ -19,6 +19,7 @@ std::string_view name_of(Op op) {
     case Op::input: return "input";
     case Op::number: return "number";
     case Op::random_key: return "random_key";
+    case Op::info: return "info";
     case Op::map: return "map";
     case Op::dropout: return "dropout";
     case Op::cast: return "cast";
@@ -53,6 +54,12 @@ std::string_view name_of(Op op) {
     case Op::batch_sum: return "batch_sum";
     case Op::softmax: return "softmax";
     case Op::log_softmax: return "log_softmax";
+    case Op::cholesky: return "cholesky";
+    case Op::cholesky_solve: return "cholesky_solve";
+    case Op::solve_triangular: return "solve_triangular";
+    case Op::solve: return "solve";
+    case Op::inverse: return "inverse";
+    case Op::logdet: return "logdet";
     case Op::constant: return "constant";
     case Op::noise: return "noise";
     case Op::band: return "band";
@@ -64,6 +71,13 @@ std::string_view name_of(Op op) {
     case Op::spgemm: return "spgemm";
     case Op::masked_spgemm: return "masked_spgemm";
     case Op::masked_spgemm_sum: return "masked_spgemm_sum";
+    case Op::cholesky_factor: return "cholesky";
+    case Op::lu_factor: return "lu";
+    case Op::checked: return "checked";
+    case Op::substitute: return "substitute";
+    case Op::lu_solve: return "lu_solve";
+    case Op::lu_inverse: return "lu_inverse";
+    case Op::lu_logdet: return "lu_logdet";
   }
   return {};
 }

@@ -23,7 +23,8 @@ std::string_view name_of(DType dtype);
 
 /// Has its values in memory before the plan starts.
 constexpr bool is_leaf(Op op) {
-  return op == Op::input || op == Op::number || op == Op::random_key || op == Op::constant;
+  return op == Op::input || op == Op::number || op == Op::random_key || op == Op::info ||
+         op == Op::constant;
 }
 
 /// Computes each element from its position alone.

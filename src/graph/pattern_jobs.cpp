@@ -33,12 +33,17 @@ std::optional<ProductRecipe> recipe_beneath(const PatternTable& table, PatternId
       if (recipe.drop != no_pattern) return {};
       recipe.drop = formula.b;
       return beneath(formula.a);
-    case PatternOp::intersect:
+    case PatternOp::intersect: {
       if (recipe.keep != no_pattern) return {};
-      recipe.keep = formula.a;
-      if (const auto found = beneath(formula.b)) return found;
-      recipe.keep = formula.b;
-      return beneath(formula.a);
+      // Of two products, the smaller is built to be the other's mask.
+      const bool a_is_larger = table.stats(formula.a).entries > table.stats(formula.b).entries;
+      const PatternId larger = a_is_larger ? formula.a : formula.b,
+                      smaller = a_is_larger ? formula.b : formula.a;
+      recipe.keep = smaller;
+      if (const auto found = beneath(larger)) return found;
+      recipe.keep = larger;
+      return beneath(smaller);
+    }
     default: return {};
   }
 }

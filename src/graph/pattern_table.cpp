@@ -63,24 +63,19 @@ PatternId PatternTable::unite(PatternId a, PatternId b) {
       {PatternOp::unite, formulas_[a].rows, formulas_[a].cols, std::min(a, b), std::max(a, b)});
 }
 
-PatternId PatternTable::intersect(PatternId a, PatternId b) {
+PatternId PatternTable::intersect(PatternId a, PatternId b, int depth) {
   if (is_subset(a, b)) return a;
   if (is_subset(b, a)) return b;
   // Masking each term of a sum keeps a product among them from being formed.
   for (const auto& [sum, mask] : {std::pair(a, b), std::pair(b, a)}) {
     const PatternFormula terms = formulas_[sum];
-    if (terms.op != PatternOp::unite) continue;
-    if (formulas_[terms.a].op != PatternOp::product && formulas_[terms.b].op != PatternOp::product)
-      continue;
-    const PatternId first = masked_term(terms.a, mask);
-    return unite(first, masked_term(terms.b, mask));
+    if (depth == 0 || terms.op != PatternOp::unite || !stats_[sum].has_product) continue;
+    if (stats_[sum].entries < stats_[mask].entries) continue;
+    const PatternId first = intersect(terms.a, mask, depth - 1);
+    const PatternId masked = unite(first, intersect(terms.b, mask, depth - 1));
+    known_subsets_.insert({{masked, a}, {masked, b}});
+    return masked;
   }
-  return masked_term(a, b);
-}
-
-PatternId PatternTable::masked_term(PatternId a, PatternId b) {
-  if (is_subset(a, b)) return a;
-  if (is_subset(b, a)) return b;
   return add(
       {PatternOp::intersect, formulas_[a].rows, formulas_[a].cols, std::min(a, b), std::max(a, b)});
 }
@@ -151,12 +146,13 @@ PatternId PatternTable::add(const PatternFormula& formula) {
   const bool wide =
       formula.cols > std::numeric_limits<std::int32_t>::max() || most > most_narrow_entries_;
   formulas_.push_back(formula);
-  stats_.push_back({estimate(formula, a.entries, b.entries), most, wide});
+  stats_.push_back({estimate(formula, a.entries, b.entries), most, wide,
+                    formula.op == PatternOp::product || a.has_product || b.has_product});
   return found->second;
 }
 
 bool PatternTable::is_subset(PatternId part, PatternId whole, int depth) const {
-  if (part == whole) return true;
+  if (part == whole || known_subsets_.contains({part, whole})) return true;
   if (depth == 0) return false;
   const PatternFormula &inner = formulas_[part], &outer = formulas_[whole];
   const auto holds = [&](PatternId a, PatternId b) { return is_subset(a, b, depth - 1); };

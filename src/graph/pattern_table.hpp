@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <limits>
 #include <map>
+#include <set>
 #include <span>
 #include <utility>
 #include <vector>
@@ -43,9 +44,10 @@ struct PatternFormula {
 };
 
 struct PatternStats {
-  double entries = 0;       ///< an estimate
-  double most_entries = 0;  ///< a bound
-  bool wide = false;        ///< has 64-bit indices
+  double entries = 0;        ///< an estimate
+  double most_entries = 0;   ///< a bound
+  bool wide = false;         ///< has 64-bit indices
+  bool has_product = false;  ///< it is made from one, which a mask may spare
 };
 
 /// Patterns in one size class, a power of two of entries, share a schedule.
@@ -72,7 +74,7 @@ class PatternTable {
   PatternId triangle(PatternOp side, PatternId a, Index diagonal);
   PatternId block(PatternId a, Index i, Index j, Index rows, Index cols);
   PatternId unite(PatternId a, PatternId b);
-  PatternId intersect(PatternId a, PatternId b);
+  PatternId intersect(PatternId a, PatternId b) { return intersect(a, b, 8); }
   PatternId subtract(PatternId a, PatternId b);
   PatternId product(PatternId a, PatternId b);
 
@@ -97,13 +99,14 @@ class PatternTable {
 
  private:
   PatternId add(const PatternFormula& formula);
-  PatternId masked_term(PatternId a, PatternId b);
+  PatternId intersect(PatternId a, PatternId b, int depth);
   bool is_subset(PatternId part, PatternId whole, int depth) const;
 
   std::vector<PatternFormula> formulas_;
   std::vector<PatternStats> stats_;
   std::map<PatternFormula, PatternId> ids_;
   std::map<PatternId, PatternId> reassociated_;
+  std::set<std::pair<PatternId, PatternId>> known_subsets_;  ///< that the formulas do not show
   Index inputs_ = 0;
   double most_narrow_entries_ = std::numeric_limits<double>::infinity();
 };

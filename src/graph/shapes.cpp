@@ -46,6 +46,17 @@ class ShapeCheck {
     return {batch(), a_.rows, b_.cols};
   }
 
+  Shape square() const {
+    if (a_.rows != a_.cols) fail("the matrix must be square");
+    return a_;
+  }
+
+  Shape solution() const {
+    if (square().rows != b_.rows)
+      fail(fmt::format("the row counts {} and {} differ", a_.rows, b_.rows));
+    return {batch(), b_.rows, b_.cols};
+  }
+
   Shape relabel(Kind kind) const {
     if (kind == Kind::scalar && !a_.single()) fail("a scalar must be 1x1");
     if (kind == Kind::vector && a_.cols != 1) fail("a vector must have one column");
@@ -161,6 +172,13 @@ Shape result_shape(const Operation& operation, Kind kind, std::span<const Signat
     case Op::row_max: return {a.batch, a.rows, 1};
     case Op::col_sum: return {a.batch, 1, a.cols};
     case Op::batch_sum: return {1, a.rows, a.cols};
+    // An `Info` after the operands has no part in their shapes.
+    case Op::cholesky:
+    case Op::inverse: return ShapeCheck(operation, operands.first(1)).square();
+    case Op::cholesky_solve:
+    case Op::solve_triangular:
+    case Op::solve: return ShapeCheck(operation, operands.first(2)).solution();
+    case Op::logdet: return {check.square().batch, 1, 1};
     default: return a;
   }
 }

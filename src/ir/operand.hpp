@@ -18,7 +18,8 @@ struct Buffer {
     random_key,  ///< `slot` is the argument's
     constant,    ///< holds `value`
     output,      ///< `slot` is the output's: a new tensor or a target
-    temporary,   ///< `slot` is its place in the arena
+    codes,       ///< an `int` for each matrix of a factor, which outlives the run
+    temporary,   ///< `slot` is its place in the arena, or none if no step uses it
   };
 
   Role role = Role::temporary;

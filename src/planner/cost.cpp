@@ -43,6 +43,9 @@ double product_cost(const Factor& a, const Factor& b, std::optional<double> mask
   double terms = terms_of_whole_product(a, b);
   double each = a.sparse || b.sparse ? cost_on_gathered_rows : cost_in_blas;
   if (result.sparse) {
+    // Finding the pattern reads both operands again, and skewed rows have more terms than
+    // estimated.
+    terms += a.entries + b.entries;
     each = cost_on_scattered_entries;
   } else if (mask_entries) {
     terms *= *mask_entries / result.entries;
@@ -99,6 +102,12 @@ double flops_of(const Graph& graph, const Node& node, std::span<const double> pa
   const Factor a = factor(graph.operand(node));
   switch (node.op()) {
     case Op::map: return result.size() * info_of(node.operation.function).cost;
+    case Op::cholesky_factor: return result.size() * a.cols / 3;
+    case Op::lu_factor: return 2 * a.size() * a.cols / 3;
+    case Op::substitute: return result.size() * a.cols;
+    case Op::lu_solve: return 2 * result.size() * a.cols;
+    case Op::lu_inverse: return 4 * result.size() * a.cols / 3;
+    case Op::lu_logdet: return result.size() * a.cols * info_of(Function::log).cost;
     case Op::sddmm: return 2 * result.size() * a.cols;
     case Op::masked_spgemm:
     case Op::masked_spgemm_sum: {

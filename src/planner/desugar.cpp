@@ -5,6 +5,7 @@
 
 #include "graph/build.hpp"
 #include "graph/views.hpp"
+#include "planner/rules/sparse_products.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -69,6 +70,41 @@ NodeId with_values_of(Graph& graph, const Node& node) {
                     node.pattern, node.shape);
 }
 
+NodeId factorization_form(Graph& graph, const Node& node) {
+  const bool upper = node.operation.arguments[0] != 0;
+  const NodeId a = upper ? transposed(graph, node.operands[0]) : node.operands[0];
+  const Shape& shape = graph[a].shape;
+  const auto apply = [&](Op op, const NodeList& operands, bool transposes = false) {
+    return graph.add(
+        {{op, Function::copy, {transposes ? 1 : 0}}, node.dtype, node.shape, no_pattern, operands});
+  };
+  const auto checked = [&](NodeId factor) {
+    const Node& last = graph[node.operands.back()];
+    const Index slot = last.op() == Op::info ? last.operation.arguments[0] : -1;
+    return graph.add({{Op::checked, Function::copy, {slot}},
+                      node.dtype,
+                      graph[factor].shape,
+                      no_pattern,
+                      {factor}});
+  };
+  const auto lu = [&] {
+    return graph.add(
+        {{Op::lu_factor}, node.dtype, {shape.batch, shape.rows + 1, shape.cols}, no_pattern, {a}});
+  };
+  switch (node.op()) {
+    case Op::cholesky: {
+      const NodeId factor = checked(apply(Op::cholesky_factor, {a}));
+      return upper ? transposed(graph, factor) : factor;
+    }
+    case Op::cholesky_solve:
+      return apply(Op::substitute, {a, apply(Op::substitute, {a, node.operands[1]})}, true);
+    case Op::solve_triangular: return apply(Op::substitute, {a, node.operands[1]}, upper);
+    case Op::solve: return apply(Op::lu_solve, {checked(lu()), node.operands[1]});
+    case Op::inverse: return apply(Op::lu_inverse, {checked(lu())});
+    default: return apply(Op::lu_logdet, {lu()});
+  }
+}
+
 /// `node` is as written, but its operands are already core nodes.
 NodeId core_form(Graph& graph, const Node& node) {
   const auto has_nothing = [&](NodeId operand) { return graph[operand].shape.empty(); };
@@ -88,6 +124,9 @@ NodeId core_form(Graph& graph, const Node& node) {
     case Op::dropout: return dropped(graph, node);
     case Op::cast: return graph[a].dtype == node.dtype ? a : graph.add(node);
     case Op::relabel: return a;
+    case Op::product:
+      return node.sparse() ? rebuilt(graph, node, affordable_factors(graph, node))
+                           : graph.add(node);
     case Op::transpose: return transposed(graph, a);
     case Op::tril:
     case Op::triu:
@@ -114,6 +153,12 @@ NodeId core_form(Graph& graph, const Node& node) {
     case Op::slice:
     case Op::unflatten:
     case Op::split_cols: return view_of(graph, node.operation, a, node.shape, node.pattern);
+    case Op::cholesky:
+    case Op::cholesky_solve:
+    case Op::solve_triangular:
+    case Op::solve:
+    case Op::inverse:
+    case Op::logdet: return factorization_form(graph, node);
     case Op::mean: return mean_of(graph, node);
     case Op::dot: return sum_of(Function::multiply);
     case Op::norm: return elementwise(graph, Function::sqrt, {sum_of(Function::square)});

@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <optional>
 
+#include "graph/factorizations.hpp"
 #include "graph/op_table.hpp"
+#include "ir/batch_kernel.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -14,6 +16,12 @@ namespace {
 // Bounds on one kernel, which keep compile time and stack use small.
 constexpr int max_kernel_weight = 96;
 constexpr int weight_of_staged_node = 8;
+
+constexpr int max_small_matrices = 24;
+
+// Products of larger matrices, or of few, are better left to BLAS.
+constexpr Index max_small_product_extent = 16;
+constexpr Index min_small_product_batch = 16;
 
 // Bounds on what is computed again by each reader.
 constexpr int max_cheap_nodes = 8;
@@ -29,7 +37,26 @@ struct Needs {
   Domain domain;
   bool sums_columns = false;
   int weight = 1;
+
+  bool small = false;  ///< it is a batch kernel, not a sweep
+  bool may_be_small = false;
+  int matrices = 0;  ///< that it would then hold
 };
+
+bool fits_within(const Shape& shape, Index extent) {
+  return shape.rows <= extent && shape.cols <= extent;
+}
+
+/// What only a batch kernel can fuse.
+bool is_small_operation(const Graph& graph, const Node& node) {
+  if (is_factorization(node.op())) {
+    return graph.operand(node).shape.cols <= max_small_extent &&
+           node.shape.cols <= max_small_extent;
+  }
+  return node.op() == Op::product && node.shape.batch >= min_small_product_batch &&
+         fits_within(node.shape, max_small_product_extent) &&
+         graph.operand(node).shape.cols <= max_small_product_extent;
+}
 
 bool is_scalar_arithmetic(const Node& node) {
   return node.scalar() && (node.op() == Op::map || node.op() == Op::cast);
@@ -37,6 +64,14 @@ bool is_scalar_arithmetic(const Node& node) {
 
 /// A dense product and the other operations missing here are steps of their own.
 std::optional<Needs> needs_of(const Graph& graph, const Node& node) {
+  if (is_small_operation(graph, node)) {
+    return Needs{.dtype = node.dtype,
+                 .has_rows = true,
+                 .domain = {.batch = node.shape.batch},
+                 .weight = weight_of_staged_node,
+                 .small = true,
+                 .may_be_small = true};
+  }
   const Node* swept = &node;
   Needs needs{.dtype = node.dtype, .has_rows = !is_scalar_arithmetic(node), .domain = {}};
   switch (node.op()) {
@@ -86,6 +121,15 @@ bool same_entries(const Domain& a, const Domain& b) {
 
 std::optional<Needs> combined(const Needs& a, const Needs& b) {
   if (a.dtype != b.dtype || a.weight + b.weight > max_kernel_weight) return {};
+  const int matrices = a.matrices + b.matrices;
+  const bool may_be_small = a.may_be_small && b.may_be_small && matrices <= max_small_matrices;
+  if (a.small || b.small) {
+    if (!may_be_small || a.domain.batch != b.domain.batch) return {};
+    Needs both = a.small ? a : b;
+    both.weight = a.weight + b.weight;
+    both.matrices = matrices;
+    return both;
+  }
   const auto has_entries = [](const Needs& needs) {
     return needs.domain.entries != Domain::Entries::absent;
   };
@@ -96,6 +140,8 @@ std::optional<Needs> combined(const Needs& a, const Needs& b) {
   Needs both = has_entries(b) || !a.has_rows ? b : a;
   both.sums_columns = a.sums_columns || b.sums_columns;
   both.weight = a.weight + b.weight;
+  both.may_be_small = may_be_small;
+  both.matrices = matrices;
   if (both.sums_columns && both.domain.entries == Domain::Entries::grid) return {};
   return both;
 }
@@ -137,8 +183,9 @@ class Fuser {
     bool cheap = false;  ///< its readers recompute it
     bool free = false;   ///< it is cheap, or in memory from the start
     int nodes = 0;
-    int arrays = 0;      ///< loads that differ between elements
-    NodeId base = none;  ///< the node under its views
+    int arrays = 0;          ///< loads that differ between elements
+    NodeId base = none;      ///< the node under its views
+    bool only_maps = false;  ///< it is cheap, with no generator or transpose in it
   };
 
   struct Demand {
@@ -150,7 +197,7 @@ class Fuser {
   struct Cluster {
     int parent;
     int depth;
-    std::optional<Needs> needs;  ///< empty unless it is a sweep
+    std::optional<Needs> needs;  ///< empty unless it is generated
     std::vector<NodeId> nodes;
   };
 
@@ -159,7 +206,8 @@ class Fuser {
     const int arrays = node.scalar() || node.op() == Op::constant ? 0 : 1;
     if (node.view()) {
       const Recipe& inner = recipes_[node.operands[0]];
-      if (inner.cheap && node.op() == Op::transpose) return inner;
+      if (inner.cheap && node.op() == Op::transpose)
+        return {true, true, inner.nodes, inner.arrays, inner.base};
       return {false, is_leaf(graph_[inner.base].op()), 0, arrays, inner.base};
     }
     if (fuse_ && is_generator(node.op())) return {true, true, 1, 0, id};
@@ -167,14 +215,38 @@ class Fuser {
     if (!fuse_ || node.op() != Op::map || node.is(Function::copy)) return loaded;
     if (!node.scalar() && info_of(node.operation.function).cost > max_cheap_cost) return loaded;
 
-    Recipe recipe{true, true, 1, 0, id};
+    Recipe recipe{true, true, 1, 0, id, true};
     for (const NodeId operand : node.operands) {
       const Recipe& inner = recipes_[operand];
       if (!inner.free && !graph_[operand].scalar()) return loaded;
       recipe.nodes += inner.nodes;
       recipe.arrays += inner.arrays;
+      recipe.only_maps &= !inner.cheap || inner.only_maps;
     }
     return recipe.nodes <= max_cheap_nodes && recipe.arrays <= 1 ? recipe : loaded;
+  }
+
+  std::optional<Needs> needs_for(const Node& node) const {
+    std::optional<Needs> needs = fuse_ ? needs_of(graph_, node) : std::nullopt;
+    if (!needs) return needs;
+    needs->may_be_small |=
+        node.op() == Op::map && !node.sparse() && !node.scalar() &&
+        fits_within(node.shape, max_small_extent) &&
+        std::ranges::all_of(node.operands, [&](NodeId id) { return suits_small_map(node, id); });
+    needs->matrices = 1;
+    for (const NodeId id : node.operands)
+      needs->matrices += 2 * recipes_[id].nodes + (recipes_[id].free ? 1 : 0);
+    return needs;
+  }
+
+  /// A batch kernel broadcasts only what it loads, or recomputes from loads.
+  bool suits_small_map(const Node& map, NodeId id) const {
+    const Node& operand = graph_[id];
+    if (recipes_[id].cheap) return recipes_[id].only_maps;
+    const bool may_be_inside =
+        (operand.op() == Op::map && !operand.scalar()) || is_small_operation(graph_, operand);
+    return !may_be_inside ||
+           (operand.shape.rows == map.shape.rows && operand.shape.cols == map.shape.cols);
   }
 
   void place(NodeId id) {
@@ -183,8 +255,7 @@ class Fuser {
     if (is_leaf(node.op()) || node.view() || (!demand.stored && demand.readers.empty())) return;
 
     const int cluster = static_cast<int>(clusters_.size());
-    clusters_.push_back(
-        {cluster, demand.min_depth, fuse_ ? needs_of(graph_, node) : std::nullopt, {id}});
+    clusters_.push_back({cluster, demand.min_depth, needs_for(node), {id}});
     if (!demand.readers.empty()) join_readers(cluster, node, demand);
 
     const int home = find(cluster);
@@ -196,7 +267,9 @@ class Fuser {
           reads_in_row(node, position, graph_[operand])) {
         demands_[operand].readers.push_back(home);
       } else {
-        require(operand, clusters_[home].depth + 1, is_sweep && may_recompute_operand(node));
+        require(operand, clusters_[home].depth + 1,
+                is_sweep && may_recompute_operand(node) &&
+                    (!is_small_operation(graph_, node) || recipes_[operand].only_maps));
       }
     }
   }
@@ -266,6 +339,7 @@ class Fuser {
     std::optional<Needs>& a = clusters_[into].needs;
     const std::optional<Needs>& b = clusters_[from].needs;
     if (!a || !b || clusters_[into].depth != clusters_[from].depth) return false;
+    if (a->small != b->small) return false;
     if (a->has_rows && b->has_rows && !same_entries(a->domain, b->domain)) return false;
     const std::optional<Needs> both = combined(*a, *b);
     if (!both) return false;
@@ -291,12 +365,14 @@ class Fuser {
     for (const int id : order_) {
       Cluster& cluster = clusters_[id];
       std::ranges::sort(cluster.nodes);
-      fusion.groups.push_back({std::move(cluster.nodes), cluster.needs.has_value(),
-                               cluster.needs.value_or(Needs{}).domain});
+      const Needs needs = cluster.needs.value_or(Needs{});
+      fusion.groups.push_back(
+          {std::move(cluster.nodes), cluster.needs && !needs.small, needs.domain, needs.small});
     }
     for (NodeId id = 0; id < graph_.size(); ++id) {
       fusion.stored.push_back(demands_[id].stored);
       fusion.cheap.push_back(recipes_[id].cheap);
+      fusion.only_maps.push_back(recipes_[id].only_maps);
     }
     return fusion;
   }

@@ -14,12 +14,14 @@ struct Group {
   std::vector<NodeId> nodes;
   bool is_sweep = false;
   Domain domain;
+  bool is_batch_kernel = false;  ///< of the domain, only the batch then counts
 };
 
 struct Fusion {
   std::vector<Group> groups;  ///< in an order that they can run in
   std::vector<bool> stored;   ///< for each node: whether its step writes it to memory
   std::vector<bool> cheap;    ///< for each node: whether a sweep computes it in place of loading it
+  std::vector<bool> only_maps;  ///< and whether a batch kernel does
 };
 
 /// Without `fuse`, every node that computes something is a group of its own.

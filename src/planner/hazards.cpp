@@ -18,7 +18,8 @@ bool same_elements(const Operand& a, const Operand& b) {
 /// Whether the step is done with each element of `read` before it writes that of `written`.
 bool reads_before_writing(const StepPlan& step, int read, int written, bool same_origin) {
   const bool in_place = same_origin && same_elements(step.operands[read], step.operands[written]);
-  if (!step.is_sweep()) return in_place && step.operation.op == Op::map;
+  if (!step.is_sweep())
+    return in_place && (step.routine == Routine::batch || step.operation.op == Op::map);
 
   const Sweep& sweep = step.sweep;
   const auto store = std::ranges::find(sweep.stores, written,
@@ -55,6 +56,9 @@ std::vector<bool> unsafe_targets(const Schedule& schedule) {
     const std::optional<Use>& write = writes[output];
     const std::optional<Target>& target = program.targets[output];
     if (!write || !target) continue;
+    unsafe[output] = std::ranges::any_of(schedule.checks, [&](const Check& check) {
+      return check.info == none && check.step >= write->step;
+    });
     for (const Alias& alias : target->aliases) {
       for (const Use& read : reads[alias.input]) {
         const bool safe = read.step < write->step ||

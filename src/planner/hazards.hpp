@@ -1,4 +1,5 @@
-// Finding writes to a target that would change what a right-hand side reads.
+// Finding writes to a target that would change what a right-hand side reads, or that a
+// run which throws would leave behind.
 #pragma once
 
 #include <vector>

@@ -61,6 +61,13 @@ Operand Homes::destination(NodeId id) const {
   return through(inverse, of(id), parts);
 }
 
+Operand Homes::codes(NodeId factor) {
+  static_assert(sizeof(int) == size_of(DType::f32));
+  code_buffers[factor] = static_cast<int>(buffers.size());
+  return add_buffer(Buffer::Role::codes, none,
+                    {{}, DType::f32, {program_.graph[factor].shape.batch, 1, 1}});
+}
+
 Operand Homes::realigned_source(const Node& node) {
   Operand source = of(node.operands[0]);
   const auto& arguments = node.operation.arguments;

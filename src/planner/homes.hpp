@@ -26,6 +26,8 @@ class Homes {
   const Operand& of(NodeId id) const { return operands_[id]; }
   /// How the step that computes a node writes it.
   Operand destination(NodeId id) const;
+  /// Where the step of a factor writes its codes.
+  Operand codes(NodeId factor);
   /// How a `realign` node reads its operand.
   Operand realigned_source(const Node& node);
 
@@ -35,6 +37,7 @@ class Homes {
 
   std::vector<Buffer> buffers;
   std::vector<IndexMapFormula> index_maps;
+  std::map<NodeId, int> code_buffers;
 
  private:
   Operand add_buffer(Buffer::Role role, int slot, const Node& node, const Layout* layout = nullptr);

@@ -7,6 +7,7 @@
 #include "planner/arena.hpp"
 #include "planner/cost.hpp"
 #include "planner/desugar.hpp"
+#include "planner/hoisting.hpp"
 #include "planner/rules.hpp"
 #include "planner/steps.hpp"
 
@@ -27,6 +28,7 @@ std::vector<RewritePass> rewrite_passes() {
       {"algebra",
        {&fold_transpose, &diagonal_scales_sparse, &hoist_scalar, &distribute_product,
         &order_product_chain, &push_sum_through_product}},
+      {"solves", {&inverse_to_solve}},
       {"broadcasts", {&diagonal_scales_dense, &outer_product_as_broadcast}},
       {"selections",
        {&fold_transpose, &mask_reads_sparse, &push_mask, &masked_product_to_sddmm,
@@ -34,7 +36,8 @@ std::vector<RewritePass> rewrite_passes() {
       // A mask changes which order of a chain is cheapest, and which operand is gathered.
       {"masked products", {&fold_transpose, &hoist_scalar, &order_product_chain}},
       {"masked sums", {&sum_masked_product}},
-      {"kernel forms", {&fold_transpose, &choose_kernel_form, &pack_gathered_operand}},
+      {"kernel forms",
+       {&fold_transpose, &choose_kernel_form, &pack_gathered_operand, &collect_checks}},
   };
 }
 
@@ -72,16 +75,19 @@ Schedule plan_schedule(Program program, Lowering lowering, bool rewrite) {
   schedule.desugared = outputs;
 
   Rewriter rewriter(graph, schedule.program.input_layouts);
-  const std::vector<RewritePass> as_written = {{"kernel forms", {&rules::choose_kernel_form}}};
+  const std::vector<RewritePass> as_written = {
+      {"kernel forms", {&rules::choose_kernel_form, &rules::collect_checks}}};
   for (const RewritePass& pass : rewrite ? rewrite_passes() : as_written) {
     outputs = rewriter.run(pass.rules, outputs);
     verify(graph, written, outputs, pass.name);
   }
   schedule.rewritten = outputs;
   schedule.firings = rewriter.firings();
+  schedule.checks = rewriter.checks;
 
   choose_lowering(schedule, lowering);
   plan_steps(schedule);
+  hoist_setup(schedule, rewrite);
   assign_arena_slots(schedule);
   return schedule;
 }

@@ -22,6 +22,9 @@ bool reads_whole(const Graph& graph, const Node& reader, bool reader_whole, cons
     case Op::sample: return broadcast;
     case Op::realign:
       if (graph.patterns.is_subset(operand.pattern, reader.pattern)) return reader_whole;
+      if (reader.operation == Operation{Op::realign} &&
+          graph.patterns.stats(operand.pattern).has_product)
+        return false;
       return !graph.patterns.is_subset(reader.pattern, operand.pattern);
     case Op::transpose: return reader_whole;
     case Op::map:

@@ -28,6 +28,16 @@ struct Firing {
   int count = 0;
 };
 
+/// A factor whose failures must be reported.
+struct Check {
+  NodeId factor = 0;
+  int info = -1;  ///< the argument slot of an `Info`, or else it throws
+
+  // Filled in with the steps.
+  std::size_t step = 0;
+  int codes = -1;  ///< a buffer
+};
+
 class Rewriter {
  public:
   Rewriter(Graph& target, std::span<const Layout> layouts)
@@ -47,6 +57,7 @@ class Rewriter {
 
   Graph& graph;
   std::span<const Layout> input_layouts;
+  std::vector<Check> checks;
 
  private:
   struct Facts {

@@ -1,11 +1,15 @@
 #include "planner/routines.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <limits>
 
+#include "graph/factorizations.hpp"
 #include "graph/op_table.hpp"
 #include "graph/shapes.hpp"
 #include "graph/views.hpp"
+#include "planner/gpu_factorizations.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -134,6 +138,16 @@ int product_group_size(const PatternTable& patterns, const StepPlan& step) {
              : 8;
 }
 
+void choose_lapack(StepPlan& step) {
+  const Op op = step.operation.op;
+  step.routine = Routine::lapack;
+  step.why = "threads go across a batch of small matrices, and inside the routine for large ones";
+  if (op == Op::lu_logdet) return;
+  std::string_view routine = op == Op::lu_inverse ? "getri" : "trsm";
+  if (has_codes(op)) routine = op == Op::cholesky_factor ? "potrf" : "getrf";
+  step.name = fmt::format("{}{}", step.operands.front().dtype == DType::f32 ? 's' : 'd', routine);
+}
+
 std::string_view vendor_name(Routine routine, bool single) {
   switch (routine) {
     case Routine::gemm: return single ? "sgemm" : "dgemm";
@@ -150,6 +164,8 @@ std::string_view vendor_name(Routine routine, bool single) {
 void choose_routine(const Schedule& schedule, StepPlan& step) {
   const Machine& machine = schedule.program.machine;
   const Op op = step.operation.op;
+  if (is_factorization(op))
+    return machine.gpu() ? choose_gpu_factorization(step) : choose_lapack(step);
   Choice choice{.why = schedule.lowering == Lowering::jit
                            ? "no sweep does this operation"
                            : "no library routine does this operation"};

@@ -29,6 +29,9 @@ extern const Rule sum_masked_product;
 extern const Rule push_part;
 extern const Rule push_values;
 
+extern const Rule inverse_to_solve;
+extern const Rule collect_checks;
+
 extern const Rule choose_kernel_form;
 extern const Rule pack_gathered_operand;
 

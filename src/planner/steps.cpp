@@ -5,8 +5,11 @@
 
 #include <algorithm>
 
+#include "graph/factorizations.hpp"
 #include "graph/op_table.hpp"
 #include "graph/views.hpp"
+#include "planner/batch_builder.hpp"
+#include "planner/factor_merging.hpp"
 #include "planner/fusion.hpp"
 #include "planner/hazards.hpp"
 #include "planner/homes.hpp"
@@ -79,12 +82,19 @@ StepPlan single_operation(const Graph& graph, NodeId id, Homes& homes) {
   if (node.op() == Op::realign) step.operands = {homes.realigned_source(node)};
   step.written = {static_cast<int>(step.operands.size())};
   step.operands.push_back(homes.destination(id));
+  if (has_codes(node.op())) step.operands.push_back(homes.codes(id));
   return step;
 }
 
 StepPlan step_for(const Schedule& schedule, const Fusion& fusion, const Group& group,
                   Homes& homes) {
   const Graph& graph = schedule.program.graph;
+  if (group.is_batch_kernel) {
+    StepPlan step = build_batch_kernel(graph, fusion, group, homes);
+    step.name = sweep_name(graph, group);
+    step.why = "the matrices are small enough to stay in registers or the cache";
+    return step;
+  }
   const NodeList& operands = graph[group.nodes.front()].operands;
   const bool alone = group.nodes.size() == 1 &&
                      std::ranges::none_of(operands, [&](NodeId id) { return fusion.cheap[id]; });
@@ -103,11 +113,29 @@ StepPlan step_for(const Schedule& schedule, const Fusion& fusion, const Group& g
 StepPlan staged_copy(const Operand& from, const Operand& to) {
   StepPlan step;
   step.name = "copy";
-  step.why = "the target overlaps an operand, so it is written last";
+  step.why = "the target is written last, once nothing reads it and nothing can fail";
   step.operation = {Op::map};
   step.operands = {from, to};
   step.written = {1};
   return step;
+}
+
+/// Finds the step and the codes of each check.
+void place_checks(Schedule& schedule, const Homes& homes) {
+  std::map<int, std::size_t> writers;
+  for (std::size_t index = 0; index < schedule.steps.size(); ++index) {
+    for (const Operand& operand : schedule.steps[index].operands) {
+      if (operand.buffer != none && homes.buffers[operand.buffer].role == Buffer::Role::codes)
+        writers[operand.buffer] = index;
+    }
+  }
+  std::erase_if(schedule.checks,
+                [&](const Check& check) { return !homes.code_buffers.contains(check.factor); });
+  for (Check& check : schedule.checks) {
+    check.codes = homes.code_buffers.at(check.factor);
+    check.step = writers.at(check.codes);
+  }
+  std::ranges::stable_sort(schedule.checks, {}, &Check::step);
 }
 
 std::vector<bool> used_patterns(const Schedule& schedule) {
@@ -140,16 +168,19 @@ void plan_steps(Schedule& schedule) {
     for (const Group& group : fusion.groups) {
       schedule.steps.push_back(step_for(schedule, fusion, group, homes));
     }
+    merge_private_factors(schedule.steps);
     for (std::size_t index = 0; index < staged.size(); ++index) {
       if (!staged[index]) continue;
       schedule.steps.push_back(
           staged_copy(homes.computed_output(index), homes.final_output(index)));
     }
+    place_checks(schedule, homes);
     schedule.buffers = std::move(homes.buffers);
     schedule.index_maps = std::move(homes.index_maps);
   };
 
-  // Write every target directly, unless that turns out to destroy a value that is still needed.
+  // Write every target directly, unless that turns out to destroy a value that is still needed,
+  // or to come before a failure.
   build(std::vector<bool>(placements.size()));
   const std::vector<bool> unsafe = unsafe_targets(schedule);
   if (std::ranges::any_of(unsafe, std::identity())) build(unsafe);

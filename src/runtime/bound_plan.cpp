@@ -46,7 +46,9 @@ BoundPlan::BoundPlan(std::shared_ptr<const Executable> executable, const Binding
       backend_(backend_for(bindings.device)),
       waits_after_each_step_(backend_.waits_after_each_step()),
       results_(bindings.targets.size()),
-      cells_(schedule().buffers.size()) {
+      cells_(schedule().buffers.size()),
+      failures_(schedule(), bindings.device,
+                {bindings.arguments.data(), bindings.arguments.size()}) {
   build_structure(bindings, limit);
   check_sparse_targets(bindings);
 
@@ -101,11 +103,13 @@ void BoundPlan::run(std::vector<double>* seconds) {
   const bool waits = seconds != nullptr || waits_after_each_step_;
   if (waits) backend_.wait();
   advance_streams();
+  failures_.start_run();
   for (std::size_t index = 0; index < steps_.size(); ++index) {
     const Clock::time_point start = seconds != nullptr ? Clock::now() : Clock::time_point{};
     naming_failures(index, schedule().steps[index], [&] {
       steps_[index]->run();
       if (waits) backend_.wait();
+      failures_.check_after(index);
     });
     if (seconds != nullptr) {
       seconds->push_back(std::chrono::duration<double>(Clock::now() - start).count());
@@ -169,7 +173,8 @@ std::byte* BoundPlan::memory_of(std::size_t index, const Bindings& bindings,
   };
   switch (buffer.role) {
     case Buffer::Role::input: return bindings.inputs[buffer.slot]->array.data;
-    case Buffer::Role::temporary: return slots[buffer.slot];
+    case Buffer::Role::temporary: return buffer.slot == none ? nullptr : slots[buffer.slot];
+    case Buffer::Role::codes: return failures_.allocate(static_cast<int>(index));
     case Buffer::Role::output: {
       const Term* target = bindings.targets[buffer.slot];
       return target != nullptr ? target->array.data : new_result(buffer, bindings.device);

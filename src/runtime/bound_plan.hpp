@@ -8,6 +8,7 @@
 #include "dsl/detail/term.hpp"
 #include "planner/arena.hpp"
 #include "runtime/backend.hpp"
+#include "runtime/failure_reports.hpp"
 #include "runtime/memory_limit.hpp"
 
 namespace dsl::detail {
@@ -32,7 +33,7 @@ struct Bindings {
 
 class BoundPlan {
  public:
-  /// Raises every error that the run could have, before anything is written.
+  /// Raises every error that does not depend on values, before anything is written.
   BoundPlan(std::shared_ptr<const Executable> executable, const Bindings& bindings,
             const MemoryLimit& limit);
 
@@ -83,6 +84,7 @@ class BoundPlan {
   ShortList<std::shared_ptr<void>> arena_;
   boost::container::small_vector<Array, 2> results_;
   std::vector<Cell> cells_;
+  FailureReports failures_;
   std::vector<Stream> streams_;
   std::vector<RandomKey> keys_;
   std::vector<BoundOperand> operands_;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "dsl/errors.hpp"
 #include "graph/shapes.hpp"
 
 namespace dsl::detail {
@@ -34,7 +35,11 @@ void PatternBuilder::allocate_counted_entries() {
   }
   request.limit.check(index_bytes, describe);
   if (wide != request.wide) throw IndicesTooNarrow();
-  columns = IndexArray(entries, wide);
+  try {
+    columns = IndexArray(entries, wide);
+  } catch (const MemoryError& error) {
+    throw MemoryError(fmt::format("{}: {}", describe(), error.what()));
+  }
 }
 
 PatternPtr PatternBuilder::finished() const {

@@ -15,7 +15,7 @@ namespace dsl::detail {
 
 namespace hana = boost::hana;
 
-/// A C++ number or a `dropout` call, as an operand.
+/// An `Argument`, as an operand.
 template <class T>
 struct ArgumentLeaf {
   using value_type = T;

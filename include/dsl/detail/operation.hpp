@@ -41,6 +41,7 @@ enum class Op : std::uint8_t {
   input,
   number,
   random_key,
+  info,
 
   // What users write.
   map,  // an elementwise `Function`
@@ -77,6 +78,13 @@ enum class Op : std::uint8_t {
   batch_sum,
   softmax,
   log_softmax,
+  // Those of these that can fail may have an `info` as their last operand.
+  cholesky,          // upper
+  cholesky_solve,    // upper
+  solve_triangular,  // upper
+  solve,
+  inverse,
+  logdet,
 
   // What the planner adds.
   constant,       // the bits of a double, which fills the shape
@@ -90,6 +98,14 @@ enum class Op : std::uint8_t {
   spgemm,         // whole: sparse times sparse at the node's pattern, 1 if that has every term
   masked_spgemm,  // a * b.t(), both sparse, at the node's pattern
   masked_spgemm_sum,  // the sum of that at a third operand's pattern, weighted by its values
+  // Factorizations, whose exact meanings are in graph/factorizations.hpp.
+  cholesky_factor,
+  lu_factor,
+  checked,     // the slot of an `info`, or -1 to throw
+  substitute,  // transposed
+  lu_solve,    // transposed
+  lu_inverse,
+  lu_logdet,
 };
 
 struct Operation {
@@ -145,6 +161,10 @@ constexpr Kind result_kind(Op op, Function function, std::initializer_list<Kind>
     case Op::col_sum: return matrix_kind(false, batch);
     case Op::slice:
     case Op::batch_sum: return matrix_kind(is_sparse(a), false);
+    case Op::cholesky_solve:
+    case Op::solve_triangular:
+    case Op::solve: return is_batch(a) ? a : *(operands.begin() + 1);
+    case Op::logdet: return batch ? Kind::batch : Kind::scalar;
     case Op::flatten:
     case Op::concat_cols: return Kind::matrix;
     case Op::unflatten:

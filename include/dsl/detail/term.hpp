@@ -10,6 +10,7 @@
 
 #include "dsl/detail/operation.hpp"
 #include "dsl/device.hpp"
+#include "dsl/info.hpp"
 #include "dsl/rng.hpp"
 
 namespace dsl::detail {
@@ -26,12 +27,15 @@ struct Array {
   bool read_only = false;
 };
 
-/// A C++ number or a `dropout` call. Copies share the identity; equal values do not.
+/// A C++ number, a `dropout` call or a use of an `Info`. Copies share the identity; equal values do
+/// not.
 struct Argument {
   std::uint64_t identity = 0;
   double number = 0;
   std::shared_ptr<RandomStream> stream = nullptr;
   std::uint64_t call = 0;
+  std::shared_ptr<InfoState> info = nullptr;
+  Index matrices = 0;  ///< that the `Info` reports on
 };
 
 struct Term;
@@ -78,6 +82,9 @@ struct Internals {
   template <class Handle>
   static Handle wrap(const TermPtr& term) {
     return Handle(term);
+  }
+  static Argument reporting_to(const Info& info, Index matrices) {
+    return {.identity = new_identity(), .info = info.state_, .matrices = matrices};
   }
   static Argument next_call(const Rng& rng) {
     return {.identity = new_identity(), .stream = rng.stream_, .call = rng.stream_->calls++};

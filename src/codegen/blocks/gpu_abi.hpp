@@ -73,4 +73,15 @@ struct ProductArguments {
   long partial_count;
 };
 
+// The kernels around a vendor's factorization. Each uses only some of these.
+struct FactorizationArguments {
+  BuiltInOperand from, to;
+  BuiltInOperand lu;  // the result of an `lu_factor`
+  char* doomed;       // for each pivot: whether the input alone shows that it fails
+  const int* infos;   // the vendor's verdicts
+  const void* pivots;
+  long pivot_bytes;
+  int* codes;
+};
+
 }  // namespace dsl::detail::blocks

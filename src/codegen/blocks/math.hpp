@@ -63,6 +63,11 @@ inline V infinity() {
 }
 
 template <class V>
+inline V not_a_number() {
+  return splat<V>(__builtin_bit_cast(double, 0x7ff8ULL << 48));
+}
+
+template <class V>
 inline Bits<V> bits_of(V x) {
   return __builtin_bit_cast(Bits<V>, x);
 }
@@ -236,8 +241,7 @@ inline V log(V x) {
   const V of_m = fma(s * z, log_series<1>(z), s + s);
   const V result =
       fma(n, splat<V>(Format<V>::ln2_high), fma(n, splat<V>(Format<V>::ln2_low), of_m));
-  const V not_positive =
-      x == V{} ? -infinity<V>() : splat<V>(__builtin_bit_cast(double, 0x7ff8ULL << 48));
+  const V not_positive = x == V{} ? -infinity<V>() : not_a_number<V>();
   const V of_positive = x == infinity<V>() ? x : result;
   return x > V{} ? of_positive : not_positive;
 }

@@ -198,6 +198,7 @@ class CudaEmitter {
 
   void entry_loop(int phase, const std::vector<int>& reductions) {
     std::vector<int> roots;
+    roots.reserve(reductions.size());
     for (const int id : reductions) roots.push_back(values_[id].operands[0]);
     std::vector<const Store*> stores;
     for (const Store& store : sweep_.stores) {

@@ -51,11 +51,11 @@ std::string render_json(const ReportSubject& subject, const Notation& notation,
   };
   const auto step = [](const Step& each) {
     return fmt::format(
-        R"({{"name": {}, "generated": {}, "why": {}, "flops": {}, "bytes": {}, "seconds": {}, )"
+        R"({{"name": {}, "generated": {}, "why": {}, "hoisted": {}, "flops": {}, "bytes": {}, "seconds": {}, )"
         R"("registers": {}, "spill_bytes": {}, "shared_bytes": {}, "kernel": {}}})",
-        json_string(each.name), each.generated, json_string(each.why), each.flops, each.bytes,
-        each.seconds, each.registers, each.spill_bytes, each.shared_bytes,
-        json_string(each.kernel));
+        json_string(each.name), each.generated, json_string(each.why),
+        json_array(each.hoisted, json_string), each.flops, each.bytes, each.seconds, each.registers,
+        each.spill_bytes, each.shared_bytes, json_string(each.kernel));
   };
   return fmt::format(R"({{
   "expression": {},

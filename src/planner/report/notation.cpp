@@ -115,6 +115,7 @@ std::string Notation::label(NodeId id) const {
     case Op::number: return fmt::format("{:g}", labels_.numbers[node.operation.arguments[0]]);
     case Op::constant: return fmt::format("{:g}", constant_value(node));
     case Op::random_key: return "rng";
+    case Op::info: return "info";
     default: return std::string(name_of(node.operation));
   }
 }
@@ -224,6 +225,11 @@ Notation::Text Notation::call_text(const Node& node, std::vector<std::string> ar
     arguments.push_back(std::to_string(node.operation.arguments[index]));
   }
   const Op op = node.op();
+  const bool flagged = node.operation.arguments[0] != 0;
+  if (flagged && (op == Op::substitute || op == Op::lu_solve)) arguments.emplace_back("transposed");
+  if (flagged && (op == Op::cholesky || op == Op::cholesky_solve || op == Op::solve_triangular)) {
+    arguments.insert(arguments.begin() + (op == Op::cholesky ? 1 : 2), "upper");
+  }
   if (op == Op::dropout) std::swap(arguments[1], arguments[2]);
   if (op == Op::realign || op == Op::sddmm || op == Op::sampled_spmm || op == Op::spgemm ||
       op == Op::masked_spgemm) {

@@ -46,7 +46,7 @@ Totals unplanned_totals(const Schedule& schedule, std::span<const double> entrie
   for (const NodeId id : graph.reachable(schedule.desugared)) {
     const Node& node = graph[id];
     totals.flops += flops_of(graph, node, entries);
-    if (!is_leaf(node.op()) && !node.view() && !is_output[id]) {
+    if (!is_leaf(node.op()) && !node.view() && !is_output[id] && node.op() != Op::checked) {
       totals.temporary_bytes += value_bytes(node.shape, node.pattern, node.dtype, entries);
     }
   }
@@ -72,6 +72,7 @@ Summary summary_of(const ReportSubject& subject, const Notation& notation) {
     step.name = planned.name;
     step.generated = origin_of(schedule, planned) == "generated";
     step.why = planned.why;
+    step.hoisted.assign(planned.hoisted.begin(), planned.hoisted.end());
     if (step.generated) {
       step.source = subject.sources[index].text;
       step.kernel = step.source.substr(subject.sources[index].kernel_at);
@@ -97,7 +98,13 @@ Summary summary_of(const ReportSubject& subject, const Notation& notation) {
 
 std::string_view origin_of(const Schedule& schedule, const StepPlan& step) {
   switch (step.routine) {
-    case Routine::sweep: return "generated";
+    case Routine::sweep:
+    case Routine::batch: return "generated";
+    case Routine::lapack:
+      return step.operation.op == Op::lu_logdet && !step.factors_first ? "built-in" : "LAPACK";
+    case Routine::gpu_factorization:
+      if (step.operation.op == Op::lu_logdet) return "built-in";
+      return step.name.starts_with("cublas") ? "cuBLAS" : "cuSOLVER";
     case Routine::built_in: return "built-in";
     case Routine::gpu_product: return schedule.lowering == Lowering::jit ? "generated" : "built-in";
     case Routine::gemm:

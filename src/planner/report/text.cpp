@@ -1,6 +1,7 @@
 // The report that people read.
 #include <fmt/format.h>
 
+#include <fmt/ranges.h>
 #include <algorithm>
 
 #include "graph/op_table.hpp"
@@ -76,6 +77,8 @@ Lines step_lines(const ReportSubject& subject, const Summary& summary) {
                                 flops_text(step.flops), bytes_text(step.bytes)));
     if (!subject.seconds.empty())
       lines.back() += fmt::format("  {:>8}", seconds_text(step.seconds));
+    if (!step.hoisted.empty())
+      lines.push_back(fmt::format("   hoisted: {}", fmt::join(step.hoisted, ", ")));
     if (!subject.schedule.program.machine.gpu()) continue;
     lines.push_back(fmt::format("   why: {}", step.why));
     if (step.registers == 0) continue;

@@ -123,6 +123,10 @@ Rewritten push_sum(Rewriter& rewriter, NodeId id) {
   if (node.op() != Op::sum && node.op() != Op::row_sum && node.op() != Op::col_sum) return {};
   const NodeId a = node.operands[0];
   const Shape& shape = graph[a].shape;
+  if (const auto scaling = as_scaling(graph, a);
+      scaling && graph[a].sparse() && !rewriter.shared(a) && has_structure(scaling->scaled)) {
+    return scaling->applied_to(graph, reduced(graph, node.op(), scaling->scaled));
+  }
   if (shape.rows == 1 || shape.cols == 1 || !has_structure(a)) return {};
   if (node.op() == Op::col_sum) {
     return product(graph, constant(graph, node.dtype, 1, {1, 1, shape.rows}), a);

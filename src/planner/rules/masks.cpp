@@ -26,16 +26,17 @@ const Node* avoidable_operand(const Rewriter& rewriter, const Node& node) {
   return operand != nullptr && !rewriter.needed_whole(node.operands[0]) ? operand : nullptr;
 }
 
-/// A whole sparse product that is read at positions which only overlap its own, as a term of a
-/// masked sum is. Computing it at those gives 0 where it has no entry, as reading it does.
-const Node* partly_read_product(const Rewriter& rewriter, const Node& node) {
-  const Graph& graph = rewriter.graph;
+/// A product that is read at positions which only overlap its own, as a term of a masked sum is, is
+/// masked by them first.
+Rewritten mask_overlap(Rewriter& rewriter, const Node& node) {
+  Graph& graph = rewriter.graph;
   if (node.operation != Operation{Op::realign} || rewriter.needed_whole(node.operands[0]))
-    return nullptr;
+    return {};
   const Node& operand = graph.operand(node);
-  const bool overlaps =
-      operand.shape == node.shape && !graph.patterns.is_subset(operand.pattern, node.pattern);
-  return overlaps && is_whole_product(graph, operand) ? &operand : nullptr;
+  if (operand.shape != node.shape || !graph.patterns.stats(operand.pattern).has_product) return {};
+  const PatternId overlap = graph.patterns.intersect(operand.pattern, node.pattern);
+  if (overlap == operand.pattern || overlap == node.pattern) return {};
+  return rebuilt(graph, node, {at_pattern(graph, node.operands[0], overlap, node.shape)});
 }
 
 /// `operand`'s operation, computed at the positions of `mask`.
@@ -47,7 +48,7 @@ Rewritten push_mask_down(Rewriter& rewriter, NodeId id) {
   Graph& graph = rewriter.graph;
   const Node& node = graph[id];
   const Node* operand = avoidable_operand(rewriter, node);
-  if (operand == nullptr) return {};
+  if (operand == nullptr) return mask_overlap(rewriter, node);
   if (operand->op() == Op::constant || is_generator(operand->op())) {
     return at_pattern(graph, node.operands[0], node.pattern, node.shape);
   }
@@ -83,7 +84,6 @@ Rewritten mask_product(Rewriter& rewriter, NodeId id) {
   Graph& graph = rewriter.graph;
   const Node& node = graph[id];
   const Node* operand = avoidable_operand(rewriter, node);
-  if (operand == nullptr) operand = partly_read_product(rewriter, node);
   if (operand == nullptr || operand->op() != Op::product) return {};
   const Factor a = factor_of(graph, operand->operands[0]);
   const Factor b = factor_of(graph, operand->operands[1]);

@@ -67,7 +67,9 @@ Rewritten push_values_down(Rewriter& rewriter, NodeId id) {
     if (is_total(node.op())) return reduced(graph, node.op(), sparse);
     if (graph[sparse].pattern == node.pattern) return sparse;
   }
-  if (is_total(node.op()) || values.op() != Op::map || rewriter.shared(node.operands[0])) return {};
+  if (is_total(node.op()) || values.op() != Op::map || values.sparse() ||
+      rewriter.shared(node.operands[0]))
+    return {};
 
   NodeList operands = values.operands;
   for (NodeId& operand : operands) {

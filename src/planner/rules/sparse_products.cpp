@@ -92,6 +92,13 @@ Rewritten sum_inside_product(Rewriter& rewriter, NodeId id) {
 
 }  // namespace
 
+NodeList affordable_factors(Graph& graph, const Node& node) {
+  const PatternId a = graph.operand(node, 0).pattern;
+  if (graph.patterns.factors(a, graph.operand(node, 1).pattern).first == a) return node.operands;
+  const NodeList renumbered = rows_to_pair(graph, node);
+  return {renumbered[0], transposed(graph, renumbered[1])};
+}
+
 NodeId sparse_product_form(Graph& graph, const Node& node) {
   const NodeId a = node.operands[0], b = node.operands[1];
   const bool whole = has_all_terms(graph, node, node.pattern);
@@ -102,11 +109,7 @@ NodeId sparse_product_form(Graph& graph, const Node& node) {
                          graph.patterns.stats(node.pattern).entries)) {
     return as({Op::masked_spgemm}, rows_to_pair(graph, node));
   }
-  const Operation by_rows{Op::spgemm, Function::copy, {whole ? 1 : 0}};
-  if (graph.patterns.factors(graph[a].pattern, graph[b].pattern).first == graph[a].pattern)
-    return as(by_rows, {a, b});
-  const NodeList renumbered = rows_to_pair(graph, node);
-  return as(by_rows, {renumbered[0], transposed(graph, renumbered[1])});
+  return as({Op::spgemm, Function::copy, {whole ? 1 : 0}}, affordable_factors(graph, node));
 }
 
 const Rule rules::sum_masked_product{

@@ -43,7 +43,7 @@ Rewritten fold_into_operand(Rewriter& rewriter, NodeId id) {
   return pays ? Rewritten(transpose_below(graph, node)) : std::nullopt;
 }
 
-/// A transpose between two maps would keep them from fusing.
+/// A transpose between a map and its reader would keep them from fusing.
 Rewritten fold_between_maps(Rewriter& rewriter, const Node& node) {
   Graph& graph = rewriter.graph;
   NodeList operands = node.operands;
@@ -71,7 +71,8 @@ Rewritten fold_into_reduction(Graph& graph, const Node& node) {
 Rewritten fold_transpose(Rewriter& rewriter, NodeId id) {
   const Node& node = rewriter.graph[id];
   if (node.op() == Op::transpose) return fold_into_operand(rewriter, id);
-  if (node.op() == Op::map) return fold_between_maps(rewriter, node);
+  if (node.op() == Op::map || node.op() == Op::cholesky_factor)
+    return fold_between_maps(rewriter, node);
   if (is_total(node.op()) || node.op() == Op::row_sum || node.op() == Op::col_sum) {
     return fold_into_reduction(rewriter.graph, node);
   }

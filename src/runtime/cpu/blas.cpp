@@ -1,11 +1,10 @@
 #include "runtime/cpu/blas.hpp"
 
-#include <omp.h>
-
 #include <algorithm>
 
 #include "dsl/runtime.hpp"
 #include "runtime/blas_matrix.hpp"
+#include "runtime/cpu/blas_threads.hpp"
 #include "runtime/locks.hpp"
 #include "runtime/parallel.hpp"
 
@@ -28,9 +27,6 @@ GemvCall<double> dgemv_;
 namespace dsl::detail {
 namespace {
 
-/// Below this many multiply-adds, BLAS uses one thread, so threads go across the batch.
-constexpr double blas_threads_from_terms = 1 << 18;
-
 template <class T, GemmCall<T>* Gemm>
 void call_gemm(BlasMatrix<T> a, BlasMatrix<T> b, BlasMatrix<T> c) {
   if (!c.column_major()) return call_gemm<T, Gemm>(b.transposed(), a.transposed(), c.transposed());
@@ -51,18 +47,6 @@ void call_gemv(BlasMatrix<T> a, BlasMatrix<T> x, BlasMatrix<T> y) {
   Gemv(a.form(), &stored.rows, &stored.cols, &one, a.data, &lda, x.data, &x_step, &one, y.data,
        &y.row_stride, 1);
 }
-
-/// An OpenMP BLAS takes its thread count from the calling thread.
-class BlasThreads {
- public:
-  explicit BlasThreads(int count) { omp_set_num_threads(count); }
-  BlasThreads(const BlasThreads&) = delete;
-  BlasThreads& operator=(const BlasThreads&) = delete;
-  ~BlasThreads() { omp_set_num_threads(before_); }
-
- private:
-  int before_ = omp_get_max_threads();
-};
 
 template <class T, void (*Call)(BlasMatrix<T>, BlasMatrix<T>, BlasMatrix<T>)>
 void multiply_batch(const Operation& /*operation*/, Operands operands) {

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include "graph/op_table.hpp"
+#include "runtime/cpu/batch_runner.hpp"
 #include "runtime/cpu/blas.hpp"
 #include "runtime/cpu/built_in.hpp"
 #include "runtime/cpu/host_compiler.hpp"
 #include "runtime/cpu/host_kernels.hpp"
+#include "runtime/cpu/lapack.hpp"
 #include "runtime/cpu/sparse_products.hpp"
 #include "runtime/cpu/sweep_runner.hpp"
 #include "runtime/memory_limit.hpp"
@@ -59,6 +61,8 @@ class CpuBackend final : public Backend {
   std::unique_ptr<BoundStep> bind(const StepContext& context) const override {
     const StepPlan& step = context.step;
     if (step.is_sweep()) return bind_sweep(context);
+    if (step.routine == Routine::batch) return bind_batch_kernel(context);
+    if (step.routine == Routine::lapack) return bind_lapack(context);
     if (step.operation.op == Op::spgemm) return bind_product_by_rows(context);
     if (multiplies_sparse_by_sparse(step.operation.op)) return bind_product_by_dots(context);
     const DType dtype = context.operands.back().dtype;

@@ -21,10 +21,11 @@ struct LibraryName {
 };
 
 const LibraryName& name_of(Library library) {
-  static constexpr std::array<LibraryName, 4> names = {{{"the NVIDIA driver", "libcuda.so.1"},
+  static constexpr std::array<LibraryName, 5> names = {{{"the NVIDIA driver", "libcuda.so.1"},
                                                         {"NVRTC", "libnvrtc.so.13"},
                                                         {"cuSPARSE", "libcusparse.so.12"},
-                                                        {"cuBLAS", "libcublas.so.13"}}};
+                                                        {"cuBLAS", "libcublas.so.13"},
+                                                        {"cuSOLVER", "libcusolver.so.12"}}};
   return names[static_cast<std::size_t>(library)];
 }
 
@@ -59,7 +60,7 @@ class InstalledLibraries final : public SymbolSource {
  private:
   void*& handle_of(Library library) { return handles_[static_cast<std::size_t>(library)]; }
 
-  std::array<void*, 4> handles_ = {};
+  std::array<void*, 5> handles_ = {};
 };
 
 constinit std::atomic<SymbolSource*> chosen_source = nullptr;
@@ -200,6 +201,17 @@ void check(cublasStatus_t status, const char* call) {
         SPARSEFUSE_NAMED(CUBLAS_STATUS_NOT_SUPPORTED)});
 }
 
+void check(cusolverStatus_t status, const char* call) {
+  if (status == CUSOLVER_STATUS_SUCCESS) return;
+  fail(call, status,
+       {SPARSEFUSE_NAMED(CUSOLVER_STATUS_NOT_INITIALIZED),
+        SPARSEFUSE_NAMED(CUSOLVER_STATUS_ALLOC_FAILED),
+        SPARSEFUSE_NAMED(CUSOLVER_STATUS_INVALID_VALUE),
+        SPARSEFUSE_NAMED(CUSOLVER_STATUS_EXECUTION_FAILED),
+        SPARSEFUSE_NAMED(CUSOLVER_STATUS_INTERNAL_ERROR),
+        SPARSEFUSE_NAMED(CUSOLVER_STATUS_NOT_SUPPORTED)});
+}
+
 #undef SPARSEFUSE_NAMED
 
 // The symbol is named after macro expansion: the bare `cuMemAlloc` has an obsolete signature.
@@ -228,6 +240,12 @@ const Cusparse& cusparse() {
 const Cublas& cublas() {
   return loaded_table<Cublas>(Library::cublas, [](Cublas& calls, Library library) {
     SPARSEFUSE_CUBLAS_CALLS(SPARSEFUSE_RESOLVE)
+  });
+}
+
+const Cusolver& cusolver() {
+  return loaded_table<Cusolver>(Library::cusolver, [](Cusolver& calls, Library library) {
+    SPARSEFUSE_CUSOLVER_CALLS(SPARSEFUSE_RESOLVE)
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include <cublas_v2.h>
 #include <cuda.h>
+#include <cusolverDn.h>
 #include <cusparse.h>
 #include <nvrtc.h>
 
@@ -11,7 +12,7 @@
 
 namespace dsl::detail::cuda_api {
 
-enum class Library : std::uint8_t { driver, nvrtc, cusparse, cublas };
+enum class Library : std::uint8_t { driver, nvrtc, cusparse, cublas, cusolver };
 
 /// Where functions come from. Tests put doubles in place of the installed libraries.
 class SymbolSource {
@@ -38,6 +39,7 @@ void check(CUresult status, const char* call);
 void check(nvrtcResult status, const char* call);
 void check(cusparseStatus_t status, const char* call);
 void check(cublasStatus_t status, const char* call);
+void check(cusolverStatus_t status, const char* call);
 
 template <class Signature>
 struct Call;
@@ -78,7 +80,13 @@ struct Call<Status(Parameters...)> {
 
 #define SPARSEFUSE_CUBLAS_CALLS(X)                                                                 \
   X(cublasCreate) X(cublasDestroy) X(cublasSetStream) X(cublasSgemm) X(cublasDgemm)                \
-  X(cublasSgemmStridedBatched) X(cublasDgemmStridedBatched)
+  X(cublasSgemmStridedBatched) X(cublasDgemmStridedBatched) X(cublasStrsm) X(cublasDtrsm)          \
+  X(cublasStrsmBatched) X(cublasDtrsmBatched) X(cublasSgetrfBatched) X(cublasDgetrfBatched)
+
+#define SPARSEFUSE_CUSOLVER_CALLS(X)                                                               \
+  X(cusolverDnCreate) X(cusolverDnDestroy) X(cusolverDnSetStream) X(cusolverDnCreateParams)        \
+  X(cusolverDnXpotrf_bufferSize) X(cusolverDnXpotrf) X(cusolverDnXgetrf_bufferSize)                \
+  X(cusolverDnXgetrf) X(cusolverDnSpotrfBatched) X(cusolverDnDpotrfBatched)
 // clang-format on
 
 // `#function` is the name that the manuals use, and `function` may expand to a versioned one.
@@ -97,6 +105,9 @@ struct Cusparse {
 struct Cublas {
   SPARSEFUSE_CUBLAS_CALLS(SPARSEFUSE_CALL)
 };
+struct Cusolver {
+  SPARSEFUSE_CUSOLVER_CALLS(SPARSEFUSE_CALL)
+};
 
 #undef SPARSEFUSE_CALL
 
@@ -106,5 +117,6 @@ const Driver& driver();
 const Nvrtc& nvrtc();
 const Cusparse& cusparse();
 const Cublas& cublas();
+const Cusolver& cusolver();
 
 }  // namespace dsl::detail::cuda_api

@@ -68,9 +68,11 @@ class CudaBackend final : public Backend {
 
   std::unique_ptr<BoundStep> bind(const StepContext& context) const override {
     switch (context.step.routine) {
-      case Routine::sweep: return bind_gpu_sweep(gpu_, context);
+      case Routine::sweep:
+      case Routine::batch: return bind_gpu_sweep(gpu_, context);
       case Routine::built_in: return bind_gpu_built_in(gpu_, context);
       case Routine::gpu_product: return bind_gpu_product(gpu_, context);
+      case Routine::gpu_factorization: return bind_gpu_factorization(gpu_, context);
       case Routine::cublas_gemm: return bind_cublas(gpu_, context);
       default: return bind_cusparse(gpu_, context);
     }

@@ -40,4 +40,19 @@ cublasHandle_t Gpu::cublas_handle() const {
   return cublas_;
 }
 
+CusolverHandles Gpu::cusolver_handles() const {
+  const cuda_api::Cusolver& calls = cuda_api::cusolver();
+  if (cusolver_.handle == nullptr) {
+    cusolver_.handle =
+        new_handle<cusolverDnHandle_t>(context.stream(), calls.cusolverDnCreate,
+                                       calls.cusolverDnSetStream, calls.cusolverDnDestroy);
+  }
+  if (cusolver_.params == nullptr) {
+    cusolverDnParams_t params = nullptr;
+    calls.cusolverDnCreateParams(&params);
+    cusolver_.params = params;
+  }
+  return cusolver_;
+}
+
 }  // namespace dsl::detail

@@ -7,6 +7,12 @@
 
 namespace dsl::detail {
 
+/// The 64-bit routines take a parameter object beside the handle.
+struct CusolverHandles {
+  cusolverDnHandle_t handle = nullptr;
+  cusolverDnParams_t params = nullptr;
+};
+
 class Gpu {
  public:
   explicit Gpu(const GpuContext& opened) : context(opened), memory(opened) {}
@@ -25,15 +31,23 @@ class Gpu {
     context.within([&] { work(cuda_api::cublas(), cublas_handle()); });
   }
 
+  template <class Work>
+  void with_cusolver(const Work& work) const {
+    const auto lock = hold(Lock::gpu_handles);
+    context.within([&] { work(cuda_api::cusolver(), cusolver_handles()); });
+  }
+
   const GpuContext& context;
   const DeviceMemory memory;
 
  private:
   cusparseHandle_t cusparse_handle() const;
   cublasHandle_t cublas_handle() const;
+  CusolverHandles cusolver_handles() const;
 
   mutable cusparseHandle_t cusparse_ = nullptr;
   mutable cublasHandle_t cublas_ = nullptr;
+  mutable CusolverHandles cusolver_;
 };
 
 }  // namespace dsl::detail

@@ -12,6 +12,7 @@ std::unique_ptr<BoundStep> bind_gpu_built_in(const Gpu& gpu, const StepContext& 
 std::unique_ptr<BoundStep> bind_gpu_product(const Gpu& gpu, const StepContext& context);
 std::unique_ptr<BoundStep> bind_cusparse(const Gpu& gpu, const StepContext& context);
 std::unique_ptr<BoundStep> bind_cublas(const Gpu& gpu, const StepContext& context);
+std::unique_ptr<BoundStep> bind_gpu_factorization(const Gpu& gpu, const StepContext& context);
 
 /// An operand as kernels take it.
 inline blocks::GpuOperand kernel_operand(const Gpu& gpu, const BoundOperand& operand) {

@@ -20,11 +20,13 @@ struct Setback : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// INSUFFICIENT_RESOURCES also reports an overflow inside the library.
+/// INSUFFICIENT_RESOURCES also reports an overflow inside the library, and not every algorithm
+/// may support 64-bit indices.
 template <class Call, class... Arguments>
 void try_call(const Call& function, Arguments... arguments) {
   const cusparseStatus_t status = function.unchecked(arguments...);
-  if (status == CUSPARSE_STATUS_INSUFFICIENT_RESOURCES || status == CUSPARSE_STATUS_ALLOC_FAILED) {
+  if (status == CUSPARSE_STATUS_INSUFFICIENT_RESOURCES || status == CUSPARSE_STATUS_ALLOC_FAILED ||
+      status == CUSPARSE_STATUS_NOT_SUPPORTED) {
     throw Setback(fmt::format("{} returned status {}", function.name, static_cast<int>(status)));
   }
   cuda_api::check(status, function.name);

@@ -1,4 +1,5 @@
 // A sweep as launches: one for whole rows and pieces, more if rows are long or anything is summed.
+// A batch kernel takes the same arguments, and is one launch.
 #include <algorithm>
 #include <cstring>
 
@@ -26,8 +27,15 @@ class SweepLaunches final : public BoundStep {
         arguments_(sizeof(GpuWork) + operands_.size() * sizeof(GpuOperand)) {
     for (const BoundOperand& operand : operands_)
       kernel_operands_.push_back(kernel_operand(gpu, operand));
-    describe_work(gpu, context);
     const auto& kernel = static_cast<const GpuKernel&>(*context.kernel);
+    if (context.step.routine == Routine::batch) {
+      work_.items = context.step.small.batch;
+      launches_.push_back(
+          {kernel.entry("sweep"),
+           blocks_for_threads(saturating_product(work_.items, context.step.group_size)), work_});
+      return;
+    }
+    describe_work(gpu, context);
     if (has_work_in_rows(context.pattern)) add_row_launches(kernel.entry("sweep"));
     if (!sweep_.column_sums.empty()) {
       launches_.push_back(

@@ -1,0 +1,42 @@
+// How a factorization reports failures without throwing.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "dsl/detail/types.hpp"
+#include "dsl/device.hpp"
+
+namespace dsl {
+namespace detail {
+
+struct Internals;
+
+/// The codes of the latest run, where it left them.
+struct InfoState {
+  Index count = 0;
+  std::shared_ptr<void> codes;  ///< null if nothing had to be factored
+  Device device;
+};
+
+}  // namespace detail
+
+/// Given as a factorization's last argument, it takes the codes that would have been thrown. Bad
+/// matrices then give all NaN. Copies share the codes, and one thread at a time may use them.
+class Info {
+ public:
+  Info() = default;
+  Info(const Info&) = default;  // no move: a handle is never empty
+  Info& operator=(const Info&) = default;
+
+  /// For each matrix of the latest run: 0, or the pivot, from 1, at which it failed. On a GPU, this
+  /// waits for that run.
+  std::vector<int> codes() const;
+
+ private:
+  friend struct detail::Internals;
+
+  std::shared_ptr<detail::InfoState> state_ = std::make_shared<detail::InfoState>();
+};
+
+}  // namespace dsl

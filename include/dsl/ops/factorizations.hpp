@@ -1,0 +1,97 @@
+// Factorizations and solves of a dense square matrix, or of each in a batch. Those that can take an
+// `Info` throw `FactorizationError` without one, when they run.
+#pragma once
+
+#include "dsl/detail/expr.hpp"
+#include "dsl/info.hpp"
+#include "dsl/lazy.hpp"
+
+namespace dsl {
+
+/// The triangle of a matrix that is read, and that holds a factor.
+enum class Side { lower, upper };
+
+inline constexpr Side lower = Side::lower;
+inline constexpr Side upper = Side::upper;
+
+namespace detail {
+
+template <Op O, class A, class... Others>
+auto write_factorization(Side side, const A& a, const Others&... others) {
+  static_assert(A::kind == Kind::matrix || A::kind == Kind::batch,
+                "dsl: a factorization needs a dense matrix or batch; use .dense()");
+  return write_op<O>({side == upper ? 1 : 0}, a, others...);
+}
+
+template <Op O, class A, class B, class... Others>
+auto write_solve(Side side, const A& a, const B& b, const Others&... others) {
+  static_assert(!is_sparse(B::kind) && B::kind != Kind::scalar,
+                "dsl: a right-hand side must be a dense vector, matrix or batch");
+  return write_factorization<O>(side, a, b, others...);
+}
+
+template <class A>
+ArgumentLeaf<typename A::value_type> info_for(const A& a, const Info& info) {
+  return {Internals::reporting_to(info, a.batch_size())};
+}
+
+}  // namespace detail
+
+/// The factor L of a positive definite `a` = L L.t(), or with `upper` U of `a` = U.t() U. Only that
+/// triangle of `a` is read, and the factor's other one is 0.
+template <AnyExpression A>
+auto cholesky(const A& a, Side side = lower) {
+  return detail::write_factorization<detail::Op::cholesky>(side, a);
+}
+
+template <AnyExpression A>
+auto cholesky(const A& a, Side side, const Info& info) {
+  return detail::write_factorization<detail::Op::cholesky>(side, a, detail::info_for(a, info));
+}
+
+template <AnyExpression A>
+auto cholesky(const A& a, const Info& info) {
+  return cholesky(a, lower, info);
+}
+
+/// X with A X = `b`, given A's Cholesky factor.
+template <AnyExpression L, AnyExpression B>
+auto cholesky_solve(const L& factor, const B& b, Side side = lower) {
+  return detail::write_solve<detail::Op::cholesky_solve>(side, factor, b);
+}
+
+/// X with `triangle` X = `b`. A 0 on the diagonal gives infinities or NaN, and no error.
+template <AnyExpression L, AnyExpression B>
+auto solve_triangular(const L& triangle, const B& b, Side side = lower) {
+  return detail::write_solve<detail::Op::solve_triangular>(side, triangle, b);
+}
+
+/// X with `a` X = `b`, by LU with partial pivoting.
+template <AnyExpression A, AnyExpression B>
+auto solve(const A& a, const B& b) {
+  return detail::write_solve<detail::Op::solve>(lower, a, b);
+}
+
+template <AnyExpression A, AnyExpression B>
+auto solve(const A& a, const B& b, const Info& info) {
+  return detail::write_solve<detail::Op::solve>(lower, a, b, detail::info_for(a, info));
+}
+
+/// The inverse. A product with it is computed as a solve.
+template <AnyExpression A>
+auto inverse(const A& a) {
+  return detail::write_factorization<detail::Op::inverse>(lower, a);
+}
+
+template <AnyExpression A>
+auto inverse(const A& a, const Info& info) {
+  return detail::write_factorization<detail::Op::inverse>(lower, a, detail::info_for(a, info));
+}
+
+/// The logarithm of the absolute determinant: -inf if `a` is singular, and NaN if it holds one.
+template <AnyExpression A>
+auto logdet(const A& a) {
+  return detail::write_factorization<detail::Op::logdet>(lower, a);
+}
+
+}  // namespace dsl

@@ -1,0 +1,75 @@
+#include "codegen/batch_emitter.hpp"
+
+#include <fmt/ranges.h>
+
+#include "codegen/block_text.hpp"
+#include "codegen/formulas.hpp"
+#include "graph/op_table.hpp"
+
+namespace dsl::detail {
+namespace {
+
+std::string matrix_text(const StepPlan& step, const MatrixValue& value) {
+  const Operation& operation = value.operation;
+  if (operation.op == Op::input) {
+    if (value.is_lu)
+      return fmt::format("load_lu<{}>(args.operands[{}])", value.cols, value.operand);
+    return fmt::format("{}<{}, {}>(args.operands[{}])",
+                       step.operands[value.operand].on_host ? "from_host" : "load", value.rows,
+                       value.cols, value.operand);
+  }
+  std::vector<std::string> operands;
+  for (const int id : value.operands)
+    operands.push_back(fmt::format("m{}{}", id, operation.op == Op::map ? "[n]" : ""));
+  if (operation.op == Op::map) {
+    return fmt::format("map<{}, {}>([&](int n) {{ return {}; }})", value.rows, value.cols,
+                       call_text(operation.function, operands));
+  }
+  const bool may_transpose = operation.op == Op::substitute || operation.op == Op::lu_solve;
+  return fmt::format("{}{}({})", name_of(operation),
+                     may_transpose ? fmt::format("<{}>", operation.arguments[0] != 0) : "",
+                     fmt::join(operands, ", "));
+}
+
+}  // namespace
+
+KernelSource emit_batch_kernel(const Machine& machine, const StepPlan& step) {
+  const BatchKernel& kernel = step.small;
+  CodeWriter out;
+  out.line("// {}", step.name);
+  out.line("using namespace dsl::detail::blocks;");
+  out.line("using T = {};", name_of(kernel.dtype));
+  std::set<Function> functions;
+  for (const MatrixValue& value : kernel.values) functions.insert(value.operation.function);
+  define_functions(out, functions);
+  out.blank();
+  if (machine.gpu()) {
+    out.line(R"(extern "C" __global__ void __launch_bounds__(threads_per_block, 1))");
+    out.open("sweep(const __grid_constant__ SweepArguments<{}> args)", step.operands.size());
+    out.open("for (Matrices<T, Group<{}>> batch(args.work); batch.more(); batch.advance())",
+             step.group_size);
+  } else {
+    out.open(R"(extern "C" void sweep(const KernelArguments& args, const Tile& tile))");
+    out.open("for (Matrices<T> batch(tile); batch.more(); batch.advance())");
+  }
+  for (std::size_t id = 0; id < kernel.values.size(); ++id) {
+    out.line("const auto m{} = batch.{};", id, matrix_text(step, kernel.values[id]));
+  }
+  for (const MatrixStore& store : kernel.stores) {
+    out.line(fmt::runtime(store.codes ? "batch.store_codes(args.operands[{}], m{}.code);"
+                                      : "batch.store(args.operands[{}], m{});"),
+             store.operand, store.value);
+  }
+  out.close();
+  out.close();
+  if (machine.gpu()) {
+    return kernel_source({block_text::gpu_abi, block_text::math, block_text::combiners,
+                          block_text::gpu_group, block_text::gpu_small_matrices},
+                         out.text());
+  }
+  return kernel_source(
+      {block_text::abi, block_text::math, block_text::lanes, block_text::small_matrices},
+      out.text());
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,319 @@
+// Small matrices on a CPU. Each SIMD lane has a matrix of its own, so the scalar algorithms run as
+// they are written. graph/factorizations.hpp says what each computes.
+#pragma once
+
+#include "codegen/blocks/abi.hpp"
+#include "codegen/blocks/lanes.hpp"
+
+namespace dsl::detail::blocks {
+
+template <class T, int M, int N>
+struct Small {
+  Vec<T>& operator()(int i, int j) { return at[i * N + j]; }
+  const Vec<T>& operator()(int i, int j) const { return at[i * N + j]; }
+  const Vec<T>& operator[](int n) const { return at[n]; }
+
+  Vec<T> at[M * N];
+};
+
+template <class T, int N>
+struct CholeskyFactor : Small<T, N, N> {
+  Vec<T> code;
+};
+
+template <class T, int N>
+struct LuFactor {
+  auto failed() const { return !(source_rows[0] >= 0); }
+
+  Small<T, N, N> lu;
+  Vec<T> source_rows[N];
+  Vec<T> code;
+};
+
+// Calls `body<W>(first)` on runs of W columns, which fit in registers.
+template <int K, class Body>
+inline void for_column_runs(Body body) {
+  constexpr int most = 8, rest = K % most;
+  if constexpr (K >= most) {
+    for (int first = 0; first < K - rest; first += most) body.template operator()<most>(first);
+  }
+  if constexpr (rest > 0) body.template operator()<rest>(K - rest);
+}
+
+// As many members of a tile as there are lanes. Lanes past its end repeat the last.
+template <class T>
+class Matrices {
+ public:
+  using V = Vec<T>;
+  static constexpr int lanes = width<T>;
+
+  explicit Matrices(const Tile& tile) : first_(tile.first_row), last_(tile.last_row) {}
+  bool more() const { return first_ < last_; }
+  void advance() { first_ += lanes; }
+
+  template <int M, int N>
+  Small<T, M, N> load(const KernelOperand& from) const {
+    Small<T, M, N> x;
+    for_elements<M, N>(
+        from, [&](int i, int j, T* const* members, long at) { x(i, j) = gathered(members, at); });
+    return x;
+  }
+
+  template <int N>
+  LuFactor<T, N> load_lu(const KernelOperand& from) const {
+    LuFactor<T, N> f;
+    for_elements<N + 1, N>(from, [&](int j, int i, T* const* members, long at) {
+      (j < N ? f.lu(i, j) : f.source_rows[i]) = gathered(members, at);
+    });
+    return f;
+  }
+
+  template <int M, int N>
+  void store(const KernelOperand& to, const Small<T, M, N>& x) const {
+    for_elements<M, N>(
+        to, [&](int i, int j, T* const* members, long at) { scatter(members, at, x(i, j)); });
+  }
+
+  template <int N>
+  void store(const KernelOperand& to, const LuFactor<T, N>& f) const {
+    for_elements<N + 1, N>(to, [&](int j, int i, T* const* members, long at) {
+      scatter(members, at, j < N ? f.lu(i, j) : f.source_rows[i]);
+    });
+  }
+
+  void store_codes(const KernelOperand& to, V code) const {
+    for (int l = 0; l < lanes && first_ + l < last_; ++l)
+      ((int*)to.data)[first_ + l] = int(code[l]);
+  }
+
+  template <int M, int N, class F>
+  static Small<T, M, N> map(F element) {
+    Small<T, M, N> x;
+    for (int n = 0; n < M * N; ++n) x.at[n] = element(n);
+    return x;
+  }
+
+  template <int M, int N, int K>
+  static Small<T, M, K> product(const Small<T, M, N>& a, const Small<T, N, K>& b) {
+    Small<T, M, K> c;
+    for (int i = 0; i < M; ++i) {
+      for_column_runs<K>([&]<int W>(int first) {
+        V sums[W] = {};
+        for (int k = 0; k < N; ++k) add_multiple(sums, a(i, k), &b(k, first));
+#pragma GCC unroll 8
+        for (int u = 0; u < W; ++u) c(i, first + u) = sums[u];
+      });
+    }
+    return c;
+  }
+
+  template <int N>
+  static CholeskyFactor<T, N> cholesky(const Small<T, N, N>& a) {
+    CholeskyFactor<T, N> l;
+    V code = {};
+    for (int j = 0; j < N; ++j) {
+      // The column's sums are independent, so they overlap.
+      for (int i = j; i < N; ++i) {
+        V sum = a(i, j);
+#pragma GCC unroll 4
+        for (int k = 0; k < j; ++k) sum = math::fma(-l(i, k), l(j, k), sum);
+        l(i, j) = sum;
+      }
+      code = (code == 0) & !(l(j, j) > 0) ? number(j + 1) : code;
+      l(j, j) = math::sqrt(l(j, j));
+      const V scale = 1 / l(j, j);
+      for (int i = j + 1; i < N; ++i) {
+        l(i, j) *= scale;
+        l(j, i) = V{};
+      }
+    }
+    l.code = code;
+    spoil(l, code != 0);
+    return l;
+  }
+
+  template <int N>
+  static LuFactor<T, N> lu(const Small<T, N, N>& a) {
+    LuFactor<T, N> f;
+    V first_nan = number(N + 1), code = first_nan, bad_pivot = {};
+    for (int j = N - 1; j >= 0; --j) {
+      f.source_rows[j] = number(j);
+      auto holds_nan = a(0, j) != a(0, j);
+      for (int i = 0; i < N; ++i) {
+        f.lu(i, j) = a(i, j);
+        holds_nan |= a(i, j) != a(i, j);
+      }
+      first_nan = holds_nan ? number(j + 1) : first_nan;
+    }
+    for (int k = 0; k < N; ++k) {
+      bring_up_pivot(f, k);
+      const V pivot = f.lu(k, k);
+      const auto fails_here = (code > N) & !(math::abs(pivot) > 0);
+      code = fails_here ? number(k + 1) : code;
+      bad_pivot = fails_here ? pivot : bad_pivot;
+      for (int i = k + 1; i < N; ++i) {
+        const V multiple = f.lu(i, k) /= pivot;
+#pragma GCC unroll 4
+        for (int j = k + 1; j < N; ++j) f.lu(i, j) = math::fma(-multiple, f.lu(k, j), f.lu(i, j));
+      }
+    }
+    const V logdet =
+        (first_nan > N) & (bad_pivot == 0) ? -math::infinity<V>() : math::not_a_number<V>();
+    code = first_nan < code ? first_nan : code;
+    f.source_rows[0] = code > N ? f.source_rows[0] : logdet;
+    f.code = code > N ? V{} : code;
+    return f;
+  }
+
+  template <bool Transposed, int N, int K>
+  static Small<T, N, K> substitute(const Small<T, N, N>& l, const Small<T, N, K>& b) {
+    Small<T, N, K> x;
+    solve_into<!Transposed, false, Transposed>(x, l, b);
+    return x;
+  }
+
+  template <bool Transposed, int N, int K>
+  static Small<T, N, K> lu_solve(const LuFactor<T, N>& f, const Small<T, N, K>& b) {
+    Small<T, N, K> x;
+    if constexpr (Transposed) {
+      Small<T, N, K> y;
+      solve_into<true, false, true>(y, f.lu, b);
+      solve_into<false, true, true>(y, f.lu, y);
+      for_source_rows<K>(f, [&](int i, int source, int c, int l) { x(source, c)[l] = y(i, c)[l]; });
+    } else {
+      for_source_rows<K>(f, [&](int i, int source, int c, int l) { x(i, c)[l] = b(source, c)[l]; });
+      solve_into<true, true, false>(x, f.lu, x);
+      solve_into<false, false, false>(x, f.lu, x);
+    }
+    spoil(x, f.failed());
+    return x;
+  }
+
+  template <int N>
+  static Small<T, N, N> lu_inverse(const LuFactor<T, N>& f) {
+    Small<T, N, N> x;
+    for (int i = 0; i < N; ++i) {
+      for (int j = 0; j < N; ++j) x(i, j) = f.source_rows[i] == T(j) ? number(1) : V{};
+    }
+    solve_into<true, true, false>(x, f.lu, x);
+    solve_into<false, false, false>(x, f.lu, x);
+    spoil(x, f.failed());
+    return x;
+  }
+
+  template <int N>
+  static Small<T, 1, 1> lu_logdet(const LuFactor<T, N>& f) {
+    V sum = {};
+    for (int k = 0; k < N; ++k) sum += math::log(math::abs(f.lu(k, k)));
+    return {{f.failed() ? f.source_rows[0] : sum}};
+  }
+
+ private:
+  static V number(int n) { return T(n) - V{}; }
+
+  // Asks for the next members' elements on the way, since no prefetcher follows so many streams.
+  template <int M, int N, class Visit>
+  [[gnu::always_inline]] void for_elements(const KernelOperand& of, Visit visit) const {
+    T* members[lanes];
+#pragma GCC unroll 16
+    for (int l = 0; l < lanes; ++l)
+      members[l] = (T*)of.data + (first_ + l < last_ ? first_ + l : last_ - 1) * of.batch;
+    const long row = of.row, col = of.col, ahead = lanes * of.batch;
+    for (int i = 0; i < M; ++i) {
+#pragma GCC unroll 4
+      for (int j = 0; j < N; ++j) {
+        prefetch(members[0], ahead + (i * N + j) * lanes);
+        visit(i, j, members, i * row + j * col);
+      }
+    }
+  }
+
+  [[gnu::always_inline]] static V gathered(T* const* members, long at) {
+    return Lanes<T, true>{}.collect([&](int l) { return members[l][at]; });
+  }
+
+  [[gnu::always_inline]] static void scatter(T* const* members, long at, V x) {
+#pragma GCC unroll 16
+    for (int l = 0; l < lanes; ++l) members[l][at] = x[l];
+  }
+
+  template <int W>
+  [[gnu::always_inline]] static void add_multiple(V (&sums)[W], V factor, const V* row) {
+#pragma GCC unroll 8
+    for (int u = 0; u < W; ++u) sums[u] = math::fma(factor, row[u], sums[u]);
+  }
+
+  template <int M, int N, class Mask>
+  static void spoil(Small<T, M, N>& x, Mask failed) {
+    for (int l = 0; l < lanes; ++l) {
+      for (int n = 0; failed[l] != 0 && n < M * N; ++n) x.at[n][l] = math::not_a_number<T>();
+    }
+  }
+
+  // Each lane swaps its own two rows: by selection if they are short, else an element at a time.
+  template <int N>
+  static void bring_up_pivot(LuFactor<T, N>& f, int k) {
+    V largest = math::abs(f.lu(k, k)), row = number(k);
+    for (int i = k + 1; i < N; ++i) {
+      const auto larger = math::abs(f.lu(i, k)) > largest;
+      largest = larger ? math::abs(f.lu(i, k)) : largest;
+      row = larger ? number(i) : row;
+    }
+    const auto for_pairs = [&](int i, auto swap) {
+      swap(f.source_rows[k], f.source_rows[i]);
+#pragma GCC unroll 8
+      for (int j = 0; j < N; ++j) swap(f.lu(k, j), f.lu(i, j));
+    };
+    if constexpr (N <= 2 * lanes) {
+      for (int i = k + 1; i < N; ++i) {
+        for_pairs(i, [chosen = row == T(i)](V& a, V& b) {
+          const V kept = a;
+          a = chosen ? b : a;
+          b = chosen ? kept : b;
+        });
+      }
+    } else {
+      for (int l = 0; l < lanes; ++l) {
+        for_pairs(int(row[l]), [l](V& a, V& b) {
+          const T kept = a[l];
+          a[l] = b[l];
+          b[l] = kept;
+        });
+      }
+    }
+  }
+
+  // Calls `copy(i, source, c, l)` for each element and lane. A failed lane keeps its rows in place.
+  template <int K, int N, class Copy>
+  static void for_source_rows(const LuFactor<T, N>& f, Copy copy) {
+    for (int i = 0; i < N; ++i) {
+      const V sources = f.failed() ? number(i) : f.source_rows[i];
+      for (int l = 0; l < lanes; ++l) {
+        for (int c = 0, source = int(sources[l]); c < K; ++c) copy(i, source, c, l);
+      }
+    }
+  }
+
+  // Substitution from the first row or the last, with a triangle of `t` or of its transpose.
+  template <bool Forward, bool UnitDiagonal, bool Transposed, int N, int K>
+  static void solve_into(Small<T, N, K>& x, const Small<T, N, N>& t, const Small<T, N, K>& b) {
+    for_column_runs<K>([&]<int W>(int first) {
+      for (int step = 0; step < N; ++step) {
+        const int i = Forward ? step : N - 1 - step;
+        V sums[W];
+#pragma GCC unroll 8
+        for (int u = 0; u < W; ++u) sums[u] = b(i, first + u);
+        for (int done = 0; done < step; ++done) {
+          const int k = Forward ? done : N - 1 - done;
+          add_multiple(sums, -(Transposed ? t(k, i) : t(i, k)), &x(k, first));
+        }
+#pragma GCC unroll 8
+        for (int u = 0; u < W; ++u) x(i, first + u) = UnitDiagonal ? sums[u] : sums[u] / t(i, i);
+      }
+    });
+  }
+
+  long first_, last_;
+};
+
+}  // namespace dsl::detail::blocks

@@ -1,0 +1,32 @@
+#include "codegen/cuda/cuda_factorization.hpp"
+
+#include "codegen/block_text.hpp"
+#include "codegen/code_writer.hpp"
+#include "codegen/cuda/cuda_emitter.hpp"
+#include "graph/op_table.hpp"
+
+namespace dsl::detail {
+
+KernelSource emit_cuda_factorization(const StepPlan& step) {
+  CodeWriter out;
+  out.line("using T = {};", name_of(step.operands.front().dtype));
+  out.line("namespace blocks = dsl::detail::blocks;");
+  out.line("using blocks::threads_per_block;");
+  const auto entry = [&](std::string_view name, std::string_view function) {
+    write_entry(out, name, "blocks::FactorizationArguments",
+                fmt::format("blocks::{}(args)", function));
+  };
+  for (const std::string_view name :
+       {"copy_matrices", "load_cholesky", "judge_cholesky", "store_cholesky", "load_lu", "judge_lu",
+        "load_permuted", "load_permutation", "sum_log_pivots"}) {
+    entry(name, fmt::format("{}<T>", name));
+  }
+  entry("store_solution", "store_solution<T, false>");
+  entry("store_unpermuted", "store_solution<T, true>");
+  return kernel_source(
+      {block_text::gpu_abi, block_text::math, block_text::combiners, block_text::gpu_group,
+       block_text::gpu_built_in, block_text::gpu_factorization},
+      out.text());
+}
+
+}  // namespace dsl::detail

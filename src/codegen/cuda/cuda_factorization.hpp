@@ -1,0 +1,13 @@
+// The kernels that go with the vendor's factorizations, for NVRTC.
+#pragma once
+
+#include "ir/kernel_source.hpp"
+#include "ir/step.hpp"
+
+namespace dsl::detail {
+
+/// Defines an entry for each kernel of blocks/gpu_factorization.cuh. It depends on the element type
+/// alone, so that all factorizations share one compilation.
+KernelSource emit_cuda_factorization(const StepPlan& step);
+
+}  // namespace dsl::detail

@@ -1,0 +1,11 @@
+// Settling what each step sets up once, when the plan is bound, instead of for each matrix or run.
+#pragma once
+
+#include "planner/schedule.hpp"
+
+namespace dsl::detail {
+
+/// It is done for every plan, but is among the rewrites only if `reported`.
+void hoist_setup(Schedule& schedule, bool reported);
+
+}  // namespace dsl::detail

@@ -1,0 +1,50 @@
+#include "runtime/cpu/batch_runner.hpp"
+
+#include <algorithm>
+
+#include "graph/shapes.hpp"
+#include "runtime/cpu/host_kernels.hpp"
+#include "runtime/parallel.hpp"
+
+namespace dsl::detail {
+namespace {
+
+/// A multiple of every SIMD width, so that only the end of the batch leaves lanes idle.
+constexpr Index matrices_per_tile = 16;
+
+class BatchRunner final : public BoundStep {
+ public:
+  explicit BatchRunner(const StepContext& context)
+      : kernel_(static_cast<const HostKernel&>(*context.kernel)), batch_(context.step.small.batch) {
+    for (const BoundOperand& operand : context.operands) {
+      operands_.push_back({operand.data, nullptr, 0, operand.layout.batch, operand.layout.row,
+                           operand.layout.col, false});
+    }
+    for (const MatrixValue& value : context.step.small.values)
+      work_ += static_cast<double>(batch_ * value.rows * value.cols);
+  }
+
+  void run() override {
+    const blocks::KernelArguments arguments{operands_.data(), nullptr, nullptr, 0};
+    parallel_for(ceil_div(batch_, matrices_per_tile), work_, [&](Index first, Index last) {
+      blocks::Tile tile = {};
+      tile.first_row = first * matrices_per_tile;
+      tile.last_row = std::min(batch_, last * matrices_per_tile);
+      kernel_.sweep(arguments, tile);
+    });
+  }
+
+ private:
+  const HostKernel& kernel_;
+  Index batch_;
+  std::vector<blocks::KernelOperand> operands_;
+  double work_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<BoundStep> bind_batch_kernel(const StepContext& context) {
+  return std::make_unique<BatchRunner>(context);
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,127 @@
+// The operations of graph/factorizations.hpp, for one matrix.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "runtime/cpu/lapack_calls.hpp"
+
+namespace dsl::detail::lapack {
+
+template <class T>
+inline constexpr T not_a_number = std::numeric_limits<T>::quiet_NaN();
+
+/// The result of `lu_factor`.
+template <class T>
+struct LuFactor {
+  LuFactor(T* data, Index n)
+      : triangles(LapackMatrix<T>::packed(data, n, n)), order(data + n * n) {}
+
+  bool failed() const { return !(order[0] >= 0); }
+
+  /// Recovers the swaps of `getrf` by following each row through the earlier ones.
+  void list_swaps(int* swaps) const {
+    for (Index i = 0; i < triangles.rows; ++i) {
+      auto place = static_cast<int>(order[i]);
+      while (place < i) place = swaps[place] - 1;
+      swaps[i] = place + 1;
+    }
+  }
+
+  LapackMatrix<T> triangles;
+  T* order;
+};
+
+/// Returns the code. LAPACK may take NaN for a good pivot, so the diagonal is checked too.
+template <class T>
+int cholesky_factor(LapackMatrix<T> a, LapackMatrix<T> factor) {
+  copy_lower_triangle(a, factor);
+  int code = potrf(factor);
+  const Index passed = code == 0 ? a.rows : code - 1;
+  for (Index j = passed; j > 0; --j) {
+    if (std::isnan(factor(j - 1, j - 1))) code = static_cast<int>(j);
+  }
+  if (code != 0) fill_matrix(factor, not_a_number<T>);
+  return code;
+}
+
+/// Of a packed matrix; its column count if there is none.
+template <class T>
+Index first_column_with_nan(LapackMatrix<T> a) {
+  for (Index j = 0; j < a.cols; ++j) {
+    const T* column = &a(0, j);
+    // Unlike a search, a sum is vectorised.
+    T found = 0;
+#pragma omp simd reduction(+ : found)
+    for (Index i = 0; i < a.rows; ++i) found += std::isnan(column[i]) ? T{1} : T{0};
+    if (found != 0) return j;
+  }
+  return a.cols;
+}
+
+/// Returns the code.
+template <class T>
+int lu_factor(LapackMatrix<T> a, LuFactor<T> factor, int* swaps) {
+  const Index n = a.rows;
+  copy_matrix(a, factor.triangles);
+  const Index nan_column = first_column_with_nan(factor.triangles);
+  getrf(factor.triangles, swaps);
+  std::iota(factor.order, factor.order + n, T{0});
+  for (Index j = 0; j < n; ++j) {
+    const T pivot = factor.triangles(j, j);
+    if (j == nan_column || pivot == 0 || std::isnan(pivot)) {
+      const bool has_nan = nan_column < n || std::isnan(pivot);
+      factor.order[0] = has_nan ? not_a_number<T> : -std::numeric_limits<T>::infinity();
+      return static_cast<int>(j + 1);
+    }
+    std::swap(factor.order[j], factor.order[swaps[j] - 1]);
+  }
+  return 0;
+}
+
+template <class T>
+void substitute(LapackMatrix<T> factor, bool transposed, LapackMatrix<T> b, LapackMatrix<T> x) {
+  copy_matrix(b, x);
+  trsm(transposed ? factor.transposed() : factor, transposed ? Half::upper : Half::lower,
+       Diagonal::stored, x);
+}
+
+template <class T>
+void lu_solve(LuFactor<T> factor, bool transposed, LapackMatrix<T> b, LapackMatrix<T> x,
+              int* swaps) {
+  if (factor.failed()) return fill_matrix(x, not_a_number<T>);
+  factor.list_swaps(swaps);
+  copy_matrix(b, x);
+  if (transposed) {
+    trsm(factor.triangles.transposed(), Half::lower, Diagonal::stored, x);
+    trsm(factor.triangles.transposed(), Half::upper, Diagonal::ones, x);
+    for (Index i = x.rows - 1; i >= 0; --i) swap_matrix_rows(x, i, swaps[i] - 1);
+  } else {
+    for (Index i = 0; i < x.rows; ++i) swap_matrix_rows(x, i, swaps[i] - 1);
+    trsm(factor.triangles, Half::lower, Diagonal::ones, x);
+    trsm(factor.triangles, Half::upper, Diagonal::stored, x);
+  }
+}
+
+template <class T>
+void lu_inverse(LuFactor<T> factor, LapackMatrix<T> inverse, int* swaps, T* work, int work_length) {
+  if (factor.failed()) return fill_matrix(inverse, not_a_number<T>);
+  factor.list_swaps(swaps);
+  copy_matrix(factor.triangles, inverse.stored());
+  getri(inverse.stored(), swaps, work, work_length);
+  if (!inverse.column_major()) transpose_in_place(inverse.stored());
+}
+
+template <class T>
+T lu_logdet(LuFactor<T> factor) {
+  if (factor.failed()) return factor.order[0];
+  double sum = 0;
+  for (Index j = 0; j < factor.triangles.rows; ++j) {
+    sum += std::log(std::abs(static_cast<double>(factor.triangles(j, j))));
+  }
+  return static_cast<T>(sum);
+}
+
+}  // namespace dsl::detail::lapack
