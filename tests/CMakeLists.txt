@@ -43,12 +43,22 @@ set_target_properties(sparsefuse_oracle sparsefuse_tests PROPERTIES
 set(kernel_cache SPARSEFUSE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernel_cache)
 
 # Loading the CUDA libraries is too slow for a process per test, so these run in shards.
-set(gpu_tests "*/cuda_*:Gpu*")
+set(sharded_tests "*/cuda_*:Gpu*")
 if(SPARSEFUSE_HAS_CUDA)
   include(cuda/Shards.cmake)
 endif()
 
-gtest_discover_tests(sparsefuse_tests TEST_FILTER "-${gpu_tests}"
+# So is starting a sanitized program.
+if(SPARSEFUSE_SANITIZE)
+  string(APPEND sharded_tests ":*/cpu_*")
+  foreach(shard RANGE 6)
+    add_test(NAME cpu.values${shard} COMMAND sparsefuse_tests --gtest_brief=1 --gtest_filter=*/cpu_*)
+    set_tests_properties(cpu.values${shard} PROPERTIES ENVIRONMENT
+                         "${kernel_cache};GTEST_TOTAL_SHARDS=7;GTEST_SHARD_INDEX=${shard}")
+  endforeach()
+endif()
+
+gtest_discover_tests(sparsefuse_tests TEST_FILTER "-${sharded_tests}"
                      DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                      PROPERTIES TIMEOUT 900 ENVIRONMENT ${kernel_cache})
 

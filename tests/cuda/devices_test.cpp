@@ -151,6 +151,7 @@ TEST_F(GpuDevices, ThreadsShareTheGpu) {
   std::vector<dsl::Matrix<float>> results(6);
   {
     std::vector<std::jthread> threads;
+    threads.reserve(results.size());
     for (std::size_t index = 0; index < results.size(); ++index) {
       threads.emplace_back([&, index] {
         results[index] = eval(index % 2 == 0 ? jit_lowering : library_lowering, S * U);

@@ -31,6 +31,18 @@ void use_the_whole_backend() {
   dsl::synchronize();
 }
 
+/// Reaches the looped and the batched routines. With an `Info`, singular matrices will do.
+void factor_one_and_many() {
+  {
+    const auto M = dsl::Matrix<float>::full(2, 2, 1, the_gpu);
+    const auto B = dsl::Batch<float>::view(M.data(), 2, 2, 2, 0, 2, 1, the_gpu);
+    dsl::Info first, second, third, fourth;
+    eval(library_lowering, cholesky(M, first), inverse(M, second), cholesky(B, third),
+         inverse(B, fourth));
+  }
+  dsl::synchronize();
+}
+
 void compile_a_new_kernel() {
   const dsl::detail::ScratchFolder empty_cache({});
   setenv("SPARSEFUSE_CACHE_DIR", empty_cache.path().c_str(), 1);
@@ -95,14 +107,22 @@ SPARSEFUSE_CHILD_PROGRAM(fail_each_call_of_a_run) {
   fail_each_call(use_the_whole_backend, {.modules = 2, .handles = 2});
 }
 
+SPARSEFUSE_CHILD_PROGRAM(fail_each_call_of_a_factorization) {
+  fail_each_call(factor_one_and_many, {.modules = 1, .handles = 3});
+}
+
 SPARSEFUSE_CHILD_PROGRAM(fail_each_call_of_a_compile) { fail_each_call(compile_a_new_kernel, {}); }
 
 TEST(GpuEmulatedFailures, EachGivesADeviceErrorThatNamesItAndLeaksNothing) {
   // With no pool, memory that is not freed shows.
   const ProcessResult of_run = fail_each_call_of_a_run.run({{"SPARSEFUSE_SYNC", "1"}});
+  const ProcessResult of_factorization =
+      fail_each_call_of_a_factorization.run({{"SPARSEFUSE_SYNC", "1"}});
   const ProcessResult of_compile = fail_each_call_of_a_compile.run();
   ASSERT_TRUE(succeeded(of_run));
+  ASSERT_TRUE(succeeded(of_factorization));
   ASSERT_TRUE(succeeded(of_compile));
+  const std::string output = of_run.output + of_factorization.output + of_compile.output;
 
   // These are made only to clean up, to describe or escape a failure, or in another type or format.
   const std::set<std::string> elsewhere = {"cuGetErrorName",
@@ -114,15 +134,19 @@ TEST(GpuEmulatedFailures, EachGivesADeviceErrorThatNamesItAndLeaksNothing) {
                                            "cublasDgemm",
                                            "cusparseSpGEMM_estimateMemory",
                                            "cublasDgemmStridedBatched",
+                                           "cublasDtrsm",
+                                           "cublasDtrsmBatched",
+                                           "cublasDgetrfBatched",
+                                           "cusolverDnDestroy",
+                                           "cusolverDnDpotrfBatched",
                                            "nvrtcGetPTXSize",
                                            "nvrtcGetPTX"};
 #define SPARSEFUSE_NAME(function) #function,
   for (const std::string call :
        {SPARSEFUSE_DRIVER_CALLS(SPARSEFUSE_NAME) SPARSEFUSE_NVRTC_CALLS(SPARSEFUSE_NAME)
-            SPARSEFUSE_CUSPARSE_CALLS(SPARSEFUSE_NAME) SPARSEFUSE_CUBLAS_CALLS(SPARSEFUSE_NAME)}) {
-    const bool was_failed =
-        (of_run.output + of_compile.output).find(fmt::format("failed {}\n", call)) !=
-        std::string::npos;
+            SPARSEFUSE_CUSPARSE_CALLS(SPARSEFUSE_NAME) SPARSEFUSE_CUBLAS_CALLS(SPARSEFUSE_NAME)
+                SPARSEFUSE_CUSOLVER_CALLS(SPARSEFUSE_NAME)}) {
+    const bool was_failed = output.find(fmt::format("failed {}\n", call)) != std::string::npos;
     EXPECT_NE(was_failed, elsewhere.contains(call)) << call;
   }
 #undef SPARSEFUSE_NAME

@@ -1,6 +1,7 @@
 // The checks that a call is made in the right context. Each throws a `Violation`.
 #pragma once
 
+#include <cublas_v2.h>
 #include <cuda.h>
 
 namespace sparsefuse_test::cuda_doubles {
@@ -11,7 +12,7 @@ void require_current(int device, const char* what);
 /// The stream must be the default one, or live in the current context.
 void require_stream(CUstream stream);
 
-/// What a cuSPARSE or cuBLAS handle stands for.
+/// What a cuSPARSE, cuBLAS or cuSOLVER handle stands for.
 class LibraryHandle {
  public:
   void require_context() const { require_current(device_, "the handle"); }
@@ -23,5 +24,8 @@ class LibraryHandle {
   bool has_stream_ = false;
   CUstream stream_ = nullptr;
 };
+
+/// The handle must be live.
+LibraryHandle& blas_handle(cublasHandle_t handle);
 
 }  // namespace sparsefuse_test::cuda_doubles

@@ -115,6 +115,10 @@ cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
 
 }  // namespace
 
+LibraryHandle& blas_handle(cublasHandle_t handle) {
+  return blas_handles().at(handle, "the handle");
+}
+
 Exports cublas_exports() {
   return {SPARSEFUSE_DOUBLE(cublasCreate),
           SPARSEFUSE_DOUBLE(cublasDestroy),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cuda_doubles/address_sanitizer.hpp"
 #include "cuda_doubles/exports.hpp"
 #include "cuda_doubles/host_module.hpp"
 #include "cuda_doubles/state.hpp"
@@ -28,15 +29,16 @@ class DoubledLibraries : public dsl::detail::cuda_api::SymbolSource {
     driver.merge(memory_exports());
     driver.merge(module_exports());
     exports_.at(static_cast<std::size_t>(Library::cusparse)).merge(spgemm_exports());
+    exports_.at(static_cast<std::size_t>(Library::cublas)).merge(cublas_factorization_exports());
     remember_host_environment();
   }
 
   std::string open(Library library) override {
     const Machine machine = with_state([](const State& now) { return now.machine; });
     const std::array present{machine.driver_installed, machine.has_nvrtc, machine.has_cusparse,
-                             machine.has_cublas};
-    const std::array files{"libcuda.so.1", "libnvrtc.so.13", "libcusparse.so.12",
-                           "libcublas.so.13"};
+                             machine.has_cublas, machine.has_cusolver};
+    const std::array files{"libcuda.so.1", "libnvrtc.so.13", "libcusparse.so.12", "libcublas.so.13",
+                           "libcusolver.so.12"};
     const auto place = static_cast<std::size_t>(library);
     if (!present.at(place)) {
       return fmt::format("{}: cannot open shared object file: No such file or directory",
@@ -54,12 +56,13 @@ class DoubledLibraries : public dsl::detail::cuda_api::SymbolSource {
 
   std::string identity(Library library) override {
     if (library != Library::nvrtc) return "emulated";
-    return "emulated over " + installed_libraries().identity(library);
+    return (address_sanitized() ? "unoptimized, emulated over " : "emulated over ") +
+           installed_libraries().identity(library);
   }
 
  private:
-  std::array<Exports, 4> exports_{context_exports(), nvrtc_exports(), cusparse_exports(),
-                                  cublas_exports()};
+  std::array<Exports, 5> exports_{context_exports(), nvrtc_exports(), cusparse_exports(),
+                                  cublas_exports(), cusolver_exports()};
 };
 
 }  // namespace
@@ -120,6 +123,7 @@ void clear_calls() {
     now.fault = AsynchronousFault::none;
     now.allocation_count = 0;
     now.refused_allocations.clear();
+    now.understates_solver_workspaces = false;
     now.spgemm_misbehaviours.clear();
     now.completed_spgemms.clear();
   });
@@ -139,6 +143,10 @@ void fail_next_launch_asynchronously() {
 
 void refuse_allocation(std::size_t index) {
   with_state([&](State& now) { now.refused_allocations.insert(index); });
+}
+
+void understate_solver_workspaces() {
+  with_state([](State& now) { now.understates_solver_workspaces = true; });
 }
 
 void misbehave(const SpgemmMisbehaviour& misbehaviour) {

@@ -1,4 +1,4 @@
-// Strict stand-ins for the CUDA driver, NVRTC, cuSPARSE and cuBLAS, which need no GPU.
+// Strict stand-ins for the CUDA driver, NVRTC, cuSPARSE, cuBLAS and cuSOLVER, which need no GPU.
 #pragma once
 
 #include <cstddef>
@@ -32,6 +32,7 @@ struct Machine {
   bool has_nvrtc = true;
   bool has_cusparse = true;
   bool has_cublas = true;
+  bool has_cusolver = true;
   /// Bytes on each device.
   std::size_t memory = std::size_t{16} << 30;
 };
@@ -53,6 +54,8 @@ std::string failed_call();
 void fail_next_launch_asynchronously();
 /// Counting from 0 at `clear_calls`, this `cuMemAlloc` answers CUDA_ERROR_OUT_OF_MEMORY.
 void refuse_allocation(std::size_t index);
+/// Until `clear_calls`, cuSOLVER's queries answer less than its routines need on the device.
+void understate_solver_workspaces();
 
 /// The calls of one SpGEMM, in order. ALG1 has no `memory_query` or `memory`, and the other
 /// algorithms have no `compute_query`.

@@ -23,6 +23,8 @@ Exports nvrtc_exports();
 Exports cusparse_exports();
 Exports spgemm_exports();
 Exports cublas_exports();
+Exports cublas_factorization_exports();
+Exports cusolver_exports();
 
 enum class Verdict { proceed, injected_failure, device_fault };
 
@@ -44,6 +46,9 @@ Status error_for(Verdict verdict, CUresult violated = CUDA_ERROR_INVALID_VALUE) 
   } else if constexpr (std::is_same_v<Status, cusparseStatus_t>) {
     return pick(CUSPARSE_STATUS_INVALID_VALUE, CUSPARSE_STATUS_INTERNAL_ERROR,
                 CUSPARSE_STATUS_EXECUTION_FAILED);
+  } else if constexpr (std::is_same_v<Status, cusolverStatus_t>) {
+    return pick(CUSOLVER_STATUS_INVALID_VALUE, CUSOLVER_STATUS_INTERNAL_ERROR,
+                CUSOLVER_STATUS_EXECUTION_FAILED);
   } else {
     return pick(CUBLAS_STATUS_INVALID_VALUE, CUBLAS_STATUS_INTERNAL_ERROR,
                 CUBLAS_STATUS_EXECUTION_FAILED);

@@ -1,7 +1,9 @@
 // The real NVRTC compiles and reports, but the image that comes back holds the source text.
 #include <cstdlib>
 #include <string_view>
+#include <vector>
 
+#include "cuda_doubles/address_sanitizer.hpp"
 #include "cuda_doubles/exports.hpp"
 #include "cuda_doubles/image.hpp"
 
@@ -62,9 +64,12 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram* program) {
 nvrtcResult nvrtcCompileProgram(nvrtcProgram handle, int count, const char* const* options) {
   Program& program = programs().at(handle, "the program");
   const auto compile = SPARSEFUSE_REAL(nvrtc, nvrtcCompileProgram);
+  // Its optimizer is most of a sanitized run's time, and what it makes is never executed.
+  std::vector<const char*> words(options, options + count);
+  if (address_sanitized()) words.push_back("--Ofast-compile=max");
   // Other threads may compile, or use the device, meanwhile.
   state().mutex.unlock();
-  const nvrtcResult status = compile(handle, count, options);
+  const nvrtcResult status = compile(handle, static_cast<int>(words.size()), words.data());
   state().mutex.lock();
   if (status != NVRTC_SUCCESS) return status;
 

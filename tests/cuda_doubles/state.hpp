@@ -34,6 +34,7 @@ struct State {
   AsynchronousFault fault = AsynchronousFault::none;
   std::size_t allocation_count = 0;
   std::set<std::size_t> refused_allocations;
+  bool understates_solver_workspaces = false;
   std::vector<SpgemmMisbehaviour> spgemm_misbehaviours;
   std::vector<CompletedSpgemm> completed_spgemms;
   /// What the next synchronize completes: work runs at once, but must not seem to.

@@ -100,9 +100,11 @@ TEST_F(PlanReport, TheJsonOfAttention) {
   EXPECT_EQ(rewrites, report.rewrites());
 
   const dsl::Step& step = report.steps().at(0);
-  const json expected_step = {{"name", step.name},   {"generated", true}, {"flops", step.flops},
-                              {"bytes", step.bytes}, {"seconds", 0},      {"kernel", step.kernel},
-                              {"why", step.why},     {"registers", 0},    {"spill_bytes", 0},
+  const json expected_step = {{"name", step.name},   {"generated", true},
+                              {"flops", step.flops}, {"bytes", step.bytes},
+                              {"seconds", 0},        {"kernel", step.kernel},
+                              {"why", step.why},     {"hoisted", json::array()},
+                              {"registers", 0},      {"spill_bytes", 0},
                               {"shared_bytes", 0}};
   EXPECT_EQ(parsed.at("steps"), json::array({expected_step}));
   EXPECT_EQ(parsed.at("flops"), step.flops);

@@ -138,6 +138,15 @@ TEST_F(RewriteRule, sum_masked_product) {
                     "t1 = masked_spgemm(S, S, at (S & (S * S.t()))); t1 / sum(t1)"));
 }
 
+TEST_F(RewriteRule, inverse_to_solve) {
+  EXPECT_TRUE(fires(explain(inverse(A) * U), "lu_solve(lu(A), U)"));
+  EXPECT_TRUE(fires(explain(U.t() * inverse(A)), "lu_solve(lu(A), U, transposed).t()"));
+  EXPECT_TRUE(fires(explain(inverse(A).t() * U), "lu_solve(lu(A), U, transposed)"));
+  EXPECT_TRUE(fires(explain((inverse(A) * u + solve(A, v)) * logdet(A)),
+                    "t1 = lu(A); (lu_solve(t1, u) + lu_solve(t1, v)) * lu_logdet(t1)"));
+  EXPECT_TRUE(rests(explain(inverse(A) + A), "lu_inverse(lu(A)) + A"));
+}
+
 TEST_F(RewriteRule, push_part) {
   EXPECT_TRUE(fires(explain((U * V.t()).block(1, 2, 3, 4)),
                     "U.block(1, 0, 3, 16) * V.t().block(0, 2, 16, 4)"));

@@ -106,7 +106,9 @@ TEST(RandomExpressionCoverage, ReachesEveryOperationRuleAndKindOfInput) {
         "target overlaps an input", "sparse target is an input"})
     EXPECT_TRUE(drawn.contains(feature)) << feature << " was never drawn";
 
-  const auto rules = dsl::detail::rule_names();
+  // The oracle has no bounds for an inverse, so tests/api checks that rule by residuals.
+  auto rules = dsl::detail::rule_names();
+  std::erase(rules, "inverse-to-solve");
   EXPECT_EQ(fired, std::set<std::string>(rules.begin(), rules.end()));
   EXPECT_LT(undetermined / outputs, 0.02) << "the oracle's bounds leave too much untested";
 }
