@@ -33,14 +33,14 @@ class Contender:
 
 @dataclass(frozen=True)
 class Outcome:
-    """A contender's fastest form."""
+    """The form that stands for a contender: a peer's fastest, or the reference's first."""
 
     contender: str
     form: str
     seconds: float
     # Of all its forms, from the first contender's result. None where nothing was compared.
     difference: float | None
-    slower_forms: list[tuple[float, str]]
+    other_forms: list[tuple[float, str]]
 
 
 class Worker:
@@ -101,15 +101,20 @@ def relative_difference(result: bytes, reference: bytes) -> float:
     return math.inf if math.isnan(difference) else difference
 
 
-def outcome_of(worker: Worker, reference: bytes | None) -> Outcome:
-    medians = map(statistics.median, worker.times)
-    (seconds, form), *slower_forms = sorted(zip(medians, worker.forms, strict=True))
-    difference = None
-    if reference is not None:
-        results = map(worker.result, range(len(worker.forms)))
-        differences = (relative_difference(result, reference) for result in results if result)
-        difference = max(differences, default=None)
-    return Outcome(worker.name, form, seconds, difference, slower_forms)
+def timed_forms(worker: Worker) -> list[tuple[float, str]]:
+    return list(zip(map(statistics.median, worker.times), worker.forms, strict=True))
+
+
+def reference_outcome(worker: Worker) -> Outcome:
+    (seconds, form), *other_forms = timed_forms(worker)
+    return Outcome(worker.name, form, seconds, None, other_forms)
+
+
+def peer_outcome(worker: Worker, reference: bytes) -> Outcome:
+    (seconds, form), *slower_forms = sorted(timed_forms(worker))
+    results = map(worker.result, range(len(worker.forms)))
+    differences = (relative_difference(result, reference) for result in results if result)
+    return Outcome(worker.name, form, seconds, max(differences, default=None), slower_forms)
 
 
 def race(workload: Workload, contenders: list[Contender], turns: int) -> list[Outcome]:
@@ -124,4 +129,4 @@ def race(workload: Workload, contenders: list[Contender], turns: int) -> list[Ou
             for worker in entrants:
                 worker.take_turn()
         reference = first.result(0)
-        return [outcome_of(first, None), *(outcome_of(worker, reference) for worker in others)]
+        return [reference_outcome(first), *(peer_outcome(worker, reference) for worker in others)]

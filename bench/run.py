@@ -1,4 +1,4 @@
-"""Races SparseFuse against MKL, PyTorch, GraphBLAS and Eigen, and checks that the results agree.
+"""Races SparseFuse against MKL, PyTorch, GraphBLAS, Eigen and LAPACK, and compares the results.
 
 Times are medians. A ratio is the peer's time over SparseFuse's, so above 1 SparseFuse is faster.
 Each peer is timed in several forms, and its fastest is shown. Run nothing else meanwhile: one busy
@@ -66,6 +66,7 @@ def contenders(build: Path, peers: Path | None, environment: dict[str, str]) -> 
         Contender("PyTorch", list(map(str, pytorch)), for_peers),
         Contender("GraphBLAS", [str(build / "graphblas")], for_peers),
         Contender("Eigen", [str(build / "eigen")], for_peers),
+        Contender("LAPACK", [str(build / "lapack")], for_peers),
     ]
 
 
@@ -87,6 +88,8 @@ def report_race(workload: Workload, outcomes: list[Outcome], all_forms: bool) ->
     """Returns whether the results agree."""
     ours, *peers = outcomes
     print_row(ours.contender, duration(ours.seconds), "", "", "", ours.form)
+    for seconds, form in ours.other_forms:
+        print_row("", duration(seconds), f"{seconds / ours.seconds:.2f}", "", "", form)
     all_agree = True
     for peer in peers:
         ratio = peer.seconds / ours.seconds
@@ -98,7 +101,7 @@ def report_race(workload: Workload, outcomes: list[Outcome], all_forms: bool) ->
             all_agree &= agrees
             result = "agrees" if agrees else f"DIFFERS {peer.difference:.0e}"
         print_row(peer.contender, duration(peer.seconds), f"{ratio:.2f}", target, result, peer.form)
-        for seconds, form in peer.slower_forms if all_forms else []:
+        for seconds, form in peer.other_forms if all_forms else []:
             print_row("", duration(seconds), f"{seconds / ours.seconds:.2f}", "", "", form)
     return all_agree
 

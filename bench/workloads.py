@@ -22,6 +22,19 @@ RMAT: dict[str, int | str] = {"graph": "rmat", "size": 17, "k": 64}
 STENCIL: dict[str, int | str] = {"graph": "stencil", "size": 640, "k": 64}
 RMAT_FACTOR: dict[str, int | str] = {"graph": "rmat", "size": 14}
 STENCIL_FACTOR: dict[str, int | str] = {"graph": "stencil", "size": 1000}
+# The number of matrices for each order.
+SMALL_BATCHES = {4: 100_000, 8: 100_000, 12: 60_000, 16: 40_000, 32: 20_000}
+
+
+def factorizations(operation: str, targets_when_small: dict[str, float]) -> list[Workload]:
+    """Large matrices go to LAPACK, so there the aim is only to add little to it."""
+
+    def workload(n: int, count: int, targets: dict[str, float]) -> Workload:
+        return Workload(f"{operation}-{n}", operation, {"n": n, "count": count}, targets, 1e-12)
+
+    small = [workload(n, count, targets_when_small) for n, count in SMALL_BATCHES.items()]
+    return [*small, workload(256, 48, {"LAPACK": 0.9})]
+
 
 WORKLOADS = [
     # (Q * K.t()).mask(S)
@@ -48,4 +61,7 @@ WORKLOADS = [
     Workload("triangles", "triangles", {"graph": "rmat", "size": 17}, {"GraphBLAS": 3.0}, 0),
     # row_sum(relu(hadamard(A, B) + C))
     Workload("chain", "dense_chain", {"rows": 65536, "cols": 1024}, {"bandwidth": 0.8}),
+    # cholesky(A, info) and inverse(A, info) of a row-major batch in double, into a separate result.
+    *factorizations("cholesky", {"MKL": 1.6}),
+    *factorizations("inverse", {"MKL": 3.0, "Eigen": 3.0, "PyTorch": 3.0}),
 ]

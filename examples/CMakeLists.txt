@@ -5,7 +5,8 @@ function(add_example_test name)
                        ENVIRONMENT "SPARSEFUSE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels")
 endfunction()
 
-foreach(example attention conjugate_gradient inspect_plan multigrid pagerank triangle_count)
+foreach(example als attention batched_solve conjugate_gradient inspect_plan multigrid pagerank
+                triangle_count)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE sparsefuse::dsl)
   sparsefuse_warnings(${example})

@@ -1,7 +1,7 @@
 # The programs that only the GPU bundle has. `pack` makes the archive, and `run` is its script.
 list(TRANSFORM CUDAToolkit_INCLUDE_DIRS APPEND /.. OUTPUT_VARIABLE toolkit_roots)
 set(vendor_libraries "")
-foreach(name cudart nvrtc cusparse cublas)
+foreach(name cudart nvrtc cusparse cublas cusolver)
   find_library(SPARSEFUSE_${name}_LIBRARY ${name} HINTS ${toolkit_roots} PATH_SUFFIXES lib64 lib)
   if(NOT SPARSEFUSE_${name}_LIBRARY)
     message(STATUS "No lib${name}: the GPU bundle is left out")
@@ -11,7 +11,7 @@ foreach(name cudart nvrtc cusparse cublas)
 endforeach()
 
 # Unlike the library, these call CUDA directly, as a user's own code would.
-add_library(bundle_vendor STATIC vendor.cpp vendor_spgemm.cpp)
+add_library(bundle_vendor STATIC vendor.cpp vendor_factorizations.cpp vendor_spgemm.cpp)
 target_include_directories(bundle_vendor PUBLIC ${PROJECT_SOURCE_DIR}/examples)
 target_include_directories(bundle_vendor SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(bundle_vendor PUBLIC sparsefuse::dsl ${vendor_libraries})
@@ -25,18 +25,22 @@ target_link_libraries(probes PRIVATE bundle_vendor)
 add_executable(race race.cpp rivals.cpp workloads.cpp)
 target_link_libraries(race PRIVATE bundle_vendor)
 
+add_executable(race_factorizations race_factorizations.cpp)
+target_link_libraries(race_factorizations PRIVATE bundle_vendor)
+
 add_executable(race_spgemm race_spgemm.cpp)
 target_link_libraries(race_spgemm PRIVATE bundle_vendor)
 
 add_executable(fallbacks fallbacks.cpp)
 target_link_libraries(fallbacks PRIVATE sparsefuse::dsl)
 
-foreach(target bundle_vendor fallbacks find_gpu probes race race_spgemm)
+foreach(target bundle_vendor fallbacks find_gpu probes race race_factorizations race_spgemm)
   sparsefuse_warnings(${target})
 endforeach()
 
 if(BUILD_TESTING)
   add_custom_target(bundle_programs)
-  add_dependencies(bundle_programs fallbacks find_gpu probes race race_spgemm sparsefuse_tests
-                   attention conjugate_gradient inspect_plan multigrid pagerank triangle_count)
+  add_dependencies(bundle_programs fallbacks find_gpu probes race race_factorizations race_spgemm
+                   sparsefuse_tests als attention batched_solve conjugate_gradient inspect_plan
+                   multigrid pagerank triangle_count)
 endif()

@@ -5,20 +5,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdio>
 #include <dsl/dsl.hpp>
 #include <exception>
 #include <filesystem>
-#include <fstream>
-#include <functional>
 #include <iostream>
 #include <limits>
 #include <string>
 #include <vector>
 
+#include "measure.hpp"
 #include "workloads.hpp"
 
 namespace bundle {
@@ -27,51 +25,9 @@ namespace {
 constexpr int rmat_scale = 20;
 constexpr double most_relative_difference = 1e-4;
 
-/// The events are on the default stream, with which the library's stream is ordered.
-double median_milliseconds(const std::function<void()>& run) {
-  constexpr int runs_per_sample = 10;
-  cudaEvent_t start = nullptr, stop = nullptr;
-  CHECKED(cudaEventCreate(&start));
-  CHECKED(cudaEventCreate(&stop));
-  run();
-  std::array<float, 9> samples{};
-  for (float& sample : samples) {
-    CHECKED(cudaEventRecord(start, nullptr));
-    for (int n = 0; n < runs_per_sample; ++n) run();
-    CHECKED(cudaEventRecord(stop, nullptr));
-    CHECKED(cudaEventSynchronize(stop));
-    CHECKED(cudaEventElapsedTime(&sample, start, stop));
-  }
-  CHECKED(cudaEventDestroy(start));
-  CHECKED(cudaEventDestroy(stop));
-  std::ranges::sort(samples);
-  return samples[samples.size() / 2] / runs_per_sample;
-}
-
-/// The largest difference, as a share of the largest value. Any NaN makes it infinite.
-double relative_difference(const std::vector<float>& ours, const std::vector<float>& theirs) {
-  double difference = 0, size = 0;
-  for (std::size_t n = 0; n < ours.size(); ++n) {
-    if (std::isnan(ours[n] - theirs[n])) return std::numeric_limits<double>::infinity();
-    difference = std::max<double>(difference, std::abs(ours[n] - theirs[n]));
-    size = std::max<double>(size, std::abs(theirs[n]));
-  }
-  return difference / size;
-}
-
 template <class Tensor>
 std::vector<float> elements_of(const Tensor& tensor) {
   return download<float>(tensor.data(), static_cast<std::size_t>(tensor.rows() * tensor.cols()));
-}
-
-template <class T>
-void save(const std::filesystem::path& path, const std::vector<T>& values) {
-  std::ofstream file;
-  file.exceptions(std::ios::failbit | std::ios::badbit);
-  file.open(path, std::ios::binary);
-  file.write(reinterpret_cast<const char*>(values.data()),
-             static_cast<std::streamsize>(values.size() * sizeof(T)));
-  file.close();
 }
 
 /// Returns whether there was a rival, and every one agreed.
@@ -82,10 +38,7 @@ bool race(const Workload& workload, const Inputs& inputs, const std::filesystem:
   CHECKED(cudaMemset(entry.result.data(), 0xff, entry.result.size() * sizeof(float)));
   const double our_time = median_milliseconds([&] { entry.plan.run(); });
   const std::vector<float> ours = elements_of(entry.result);
-  fmt::print("  {:8.3f} ms  SparseFuse\n", our_time);
-  for (const dsl::Step& step : entry.plan.explain().steps())
-    fmt::print("{:15}{}: {} registers, {} bytes spilled\n", "", step.name, step.registers,
-               step.spill_bytes);
+  print_ours(entry.plan, our_time);
   save(folder / fmt::format("{}.result", workload.name), ours);
   save(folder / fmt::format("{}.milliseconds", workload.name), std::vector{our_time});
 

@@ -1,4 +1,4 @@
-"""Times PyTorch on the inputs that `race` left in a folder, and compares with its results.
+"""Times PyTorch on the inputs that the races left in a folder, and compares with their results.
 
 usage: race_pytorch.py FOLDER
 """
@@ -12,7 +12,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-MOST_RELATIVE_DIFFERENCE = 1e-4
+MOST_RELATIVE_DIFFERENCE = {torch.float32: 1e-4, torch.float64: 1e-11}
 RUNS_PER_SAMPLE = 10
 
 # Each way to write a workload, by description.
@@ -23,7 +23,9 @@ def load(path: Path, dtype: torch.dtype = torch.float32) -> Tensor:
     return torch.frombuffer(bytearray(path.read_bytes()), dtype=dtype).cuda()
 
 
-def workloads(folder: Path) -> dict[str, Forms]:
+def sparse_workloads(folder: Path) -> dict[str, Forms]:
+    if not (folder / "V").exists():
+        return {}
     offsets, cols = (load(folder / name, torch.int32) for name in ("offsets", "cols"))
     n = len(offsets) - 1
     q, k, v = (load(folder / name).view(n, -1) for name in "QKV")
@@ -61,6 +63,21 @@ def workloads(folder: Path) -> dict[str, Forms]:
     }
 
 
+def factorization_forms(path: Path) -> Forms:
+    """For an input named like cholesky-8. Transposes suit PyTorch's column-major routines."""
+    operation, n = path.stem.split("-")
+    a = load(path, torch.float64).view(-1, int(n), int(n))
+    if operation == "cholesky":
+        return {
+            "cholesky_ex": lambda: torch.linalg.cholesky_ex(a)[0],
+            "cholesky_ex, transposed": lambda: torch.linalg.cholesky_ex(a.mT, upper=True)[0].mT,
+        }
+    return {
+        "inv_ex": lambda: torch.linalg.inv_ex(a)[0],
+        "inv_ex, transposed": lambda: torch.linalg.inv_ex(a.mT)[0].mT,
+    }
+
+
 def median_milliseconds(run: Callable[[], Tensor]) -> float:
     start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     samples: list[float] = []
@@ -74,16 +91,16 @@ def median_milliseconds(run: Callable[[], Tensor]) -> float:
     return statistics.median(samples)
 
 
-def race(name: str, forms: Forms, folder: Path) -> bool:
+def race(name: str, forms: Forms, folder: Path, dtype: torch.dtype) -> bool:
     """Returns whether every form agrees with SparseFuse."""
-    ours = load(folder / f"{name}.result")
+    ours = load(folder / f"{name}.result", dtype)
     our_time = load(folder / f"{name}.milliseconds", torch.float64).item()
     print(f"\n{name}\n  {our_time:8.3f} ms  SparseFuse")
     times, agree = [], True
     for description, run in forms.items():
         theirs = run().flatten()
         difference = ((ours - theirs).abs().max() / theirs.abs().max()).item()
-        same = bool(difference < MOST_RELATIVE_DIFFERENCE)
+        same = bool(difference < MOST_RELATIVE_DIFFERENCE[dtype])
         agree = agree and same
         times.append(median_milliseconds(run))
         verdict = "agree" if same else "DIFFER"
@@ -99,7 +116,12 @@ def main() -> int:
     warnings.filterwarnings("ignore", message="Sparse CSR tensor support is in beta")
     folder = Path(sys.argv[1])
     print(f"{torch.cuda.get_device_name()}: PyTorch {torch.__version__}")
-    agreements = [race(name, forms, folder) for name, forms in workloads(folder).items()]
+    agreements = [
+        race(name, forms, folder, torch.float32) for name, forms in sparse_workloads(folder).items()
+    ]
+    for result in sorted(folder.glob("*-*.result")):
+        forms = factorization_forms(result.with_suffix(".input"))
+        agreements.append(race(result.stem, forms, folder, torch.float64))
     return 0 if all(agreements) else 1
 
 

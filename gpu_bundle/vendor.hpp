@@ -37,7 +37,8 @@ class DeviceArray {
  public:
   explicit DeviceArray(const std::vector<T>& values)
       : size_(values.size()), memory_(device_bytes(size_ * sizeof(T))) {
-    CHECKED(cudaMemcpy(data(), values.data(), size_ * sizeof(T), cudaMemcpyHostToDevice));
+    CHECKED(cudaMemcpy(memory_.get(), static_cast<const void*>(values.data()), size_ * sizeof(T),
+                       cudaMemcpyHostToDevice));
   }
 
   static DeviceArray uninitialized(std::size_t size) {

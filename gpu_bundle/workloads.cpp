@@ -1,5 +1,7 @@
 #include "workloads.hpp"
 
+#include <type_traits>
+
 namespace bundle {
 namespace {
 
@@ -9,7 +11,7 @@ Entry generated(const E& expression) {
   const dsl::Options jit{.lowering = dsl::Lowering::jit};
   const auto target = dsl::eval(jit, expression);
   const dsl::Plan plan = dsl::compile(jit, assign(target, expression));
-  if constexpr (requires { target.values(); }) {
+  if constexpr (std::is_same_v<dsl::ResultOf<E>, dsl::Sparse<float>>) {
     return {plan, target.values()};
   } else {
     return {plan,

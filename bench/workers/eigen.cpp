@@ -2,6 +2,7 @@
 #include <Eigen/Dense>
 #include <Eigen/Sparse>
 
+#include "eigen_inverse.hpp"
 #include "worker.hpp"
 
 namespace {
@@ -95,5 +96,6 @@ int main(int argc, char** argv) {
                       {{"spmm", product<false>},
                        {"spmm_relu", product<true>},
                        {"cg_step", cg_step},
-                       {"dense_chain", dense_chain}});
+                       {"dense_chain", dense_chain},
+                       {"inverse", bench::eigen_inverse}});
 }

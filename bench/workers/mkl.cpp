@@ -1,4 +1,4 @@
-// MKL's worker, through its inspector-executor interface. Inspection is never timed.
+// MKL's worker. Sparse work uses its inspector-executor interface, and inspection is never timed.
 #include <mkl.h>
 
 #include <algorithm>
@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "mkl_factorizations.hpp"
 #include "worker.hpp"
 
 namespace {
@@ -209,5 +210,7 @@ int main(int argc, char** argv) {
                        {"spmm_relu", spmm_relu},
                        {"cg_step", cg_step},
                        {"spgemm", spgemm},
-                       {"spgemm_reused", spgemm_reused}});
+                       {"spgemm_reused", spgemm_reused},
+                       {"cholesky", bench::mkl_cholesky},
+                       {"inverse", bench::mkl_inverse}});
 }

@@ -2,11 +2,13 @@
 //
 //   print_input random count=N seed=S     N floats
 //   print_input graph graph=G size=S      n, n + 1 offsets, the columns (all int32), the values
+//   print_input positive_definite count=C n=N, or needing_pivots     C x N x N doubles
 #include <exception>
 #include <iostream>
 #include <string_view>
 #include <vector>
 
+#include "batches.hpp"
 #include "inputs.hpp"
 
 namespace {
@@ -21,10 +23,14 @@ void print(const Arrays&... arrays) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc < 2) throw std::invalid_argument("expected 'random' or 'graph'");
+  if (argc < 2) throw std::invalid_argument("expected the kind of operand");
   const bench::Parameters parameters({argv + 2, argv + argc});
   if (argv[1] == std::string_view("random")) {
     print(bench::random<float>(parameters.number("count"), 1, parameters.number("seed")));
+  } else if (argv[1] == std::string_view("positive_definite")) {
+    print(batches::positive_definite(parameters.number("count"), parameters.number("n")));
+  } else if (argv[1] == std::string_view("needing_pivots")) {
+    print(batches::needing_pivots(parameters.number("count"), parameters.number("n")));
   } else {
     const auto graph = bench::graph(parameters);
     print(std::vector{graph.n}, graph.offsets, graph.cols, graph.values);

@@ -48,6 +48,10 @@ class Inputs:
             for name, width in (("int32", torch.int32), ("int64", torch.int64))
         }
 
+    def batch(self, kind: str) -> Tensor:
+        n = self.number("n")
+        return torch.tensor(np.frombuffer(self._read(kind, **self.parameters))).view(-1, n, n)
+
     def _read(self, kind: str, **parameters: object) -> bytes:
         arguments = [f"{name}={value}" for name, value in parameters.items()]
         return subprocess.check_output([self.print_input, kind, *arguments])
@@ -116,7 +120,30 @@ def dense_chain(inputs: Inputs) -> Iterator[Form]:
     yield "addcmul, relu_, sum", lambda: torch.addcmul(c, a, b, out=out).relu_().sum(1)
 
 
-OPERATIONS = {f.__name__: f for f in (sddmm, spmm, spmm_relu, attention, dense_chain)}
+def cholesky(inputs: Inputs) -> Iterator[Form]:
+    a = inputs.batch("positive_definite")
+    out = torch.zeros_like(a).mT, torch.zeros(len(a), dtype=torch.int32)
+    yield "cholesky_ex", lambda: torch.linalg.cholesky_ex(a)[0]
+    yield (
+        "cholesky_ex of the transpose, into a reused result",
+        lambda: torch.linalg.cholesky_ex(a.mT, upper=True, out=out)[0].mT,
+    )
+
+
+def inverse(inputs: Inputs) -> Iterator[Form]:
+    """PyTorch works by columns, so the transpose saves it from reordering."""
+    a = inputs.batch("needing_pivots")
+    out = torch.zeros_like(a).mT, torch.zeros(len(a), dtype=torch.int32)
+    yield "inv_ex", lambda: torch.linalg.inv_ex(a)[0]
+    yield (
+        "inv_ex of the transpose, into a reused result",
+        lambda: torch.linalg.inv_ex(a.mT, out=out)[0].mT,
+    )
+
+
+OPERATIONS = {
+    f.__name__: f for f in (sddmm, spmm, spmm_relu, attention, dense_chain, cholesky, inverse)
+}
 
 
 def serve(forms: list[Form]) -> None:

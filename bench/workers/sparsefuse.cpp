@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "batches.hpp"
 #include "peak_memory.hpp"
 #include "worker.hpp"
 
@@ -169,6 +170,33 @@ Forms dense_chain(const Parameters& parameters) {
   return computing(row_sum(relu(hadamard(A, B) + C)));
 }
 
+/// `factor(info)` writes its target directly. `factor()` may throw, so it must hold its result back
+/// until every matrix is known to be good.
+template <class Factor>
+Forms with_info_and_throwing(const dsl::Batch<double>& A, const Factor& factor) {
+  const auto form = [&A](const std::string& name, const auto& expression) -> bench::Form {
+    const auto target = dsl::Batch<double>::zeros(A.batch_size(), A.rows(), A.cols());
+    const dsl::Plan plan = dsl::compile(assign(target, expression));
+    const dsl::Index size = A.batch_size() * A.rows() * A.cols();
+    return {name + ": " + summary(plan.explain()), [plan] { plan.run(); },
+            [target, size] { return std::vector<double>(target.data(), target.data() + size); }};
+  };
+  dsl::Info info;
+  return {form("with Info", factor(info)), form("throwing", factor())};
+}
+
+Forms batched_cholesky(const Parameters& parameters) {
+  const int count = parameters.number("count"), n = parameters.number("n");
+  const auto A = batches::to<dsl::Batch>(batches::positive_definite(count, n), n);
+  return with_info_and_throwing(A, [&A](auto&... info) { return cholesky(A, info...); });
+}
+
+Forms batched_inverse(const Parameters& parameters) {
+  const int count = parameters.number("count"), n = parameters.number("n");
+  const auto A = batches::to<dsl::Batch>(batches::needing_pivots(count, n), n);
+  return with_info_and_throwing(A, [&A](auto&... info) { return inverse(A, info...); });
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -181,5 +209,7 @@ int main(int argc, char** argv) {
                        {"spgemm", spgemm},
                        {"spgemm_reused", spgemm_reused},
                        {"triangles", triangles},
-                       {"dense_chain", dense_chain}});
+                       {"dense_chain", dense_chain},
+                       {"cholesky", batched_cholesky},
+                       {"inverse", batched_inverse}});
 }

@@ -15,7 +15,8 @@
 
 namespace bench {
 
-/// One way for a library to do an operation. All are timed, and the fastest stands for it.
+/// One way for a library to do an operation. All are timed, and a peer's fastest stands for it.
+/// For SparseFuse the first does, and the others are shown beside it.
 struct Form {
   std::string description;
   std::function<void()> run;
