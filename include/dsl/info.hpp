@@ -15,7 +15,7 @@ struct Internals;
 /// The codes of the latest run, where it left them.
 struct InfoState {
   Index count = 0;
-  std::shared_ptr<void> codes;  ///< null if nothing had to be factored
+  std::vector<std::shared_ptr<void>> codes;  ///< of each factorization that ran
   Device device;
 };
 
@@ -29,8 +29,8 @@ class Info {
   Info(const Info&) = default;  // no move: a handle is never empty
   Info& operator=(const Info&) = default;
 
-  /// For each matrix of the latest run: 0, or the pivot, from 1, at which it failed. On a GPU, this
-  /// waits for that run.
+  /// For each matrix of the latest run: 0, or the pivot, from 1, at which it failed, in the first
+  /// factorization that it failed in. On a GPU, this waits for that run.
   std::vector<int> codes() const;
 
  private:

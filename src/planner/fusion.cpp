@@ -19,8 +19,8 @@ constexpr int weight_of_staged_node = 8;
 
 constexpr int max_small_matrices = 24;
 
-// Products of larger matrices, or of few, are better left to BLAS.
-constexpr Index max_small_product_extent = 16;
+// Products of more terms, or of few matrices, are better left to BLAS.
+constexpr Index max_small_product_terms = Index{16} * 16 * 16;
 constexpr Index min_small_product_batch = 16;
 
 // Bounds on what is computed again by each reader.
@@ -48,14 +48,17 @@ bool fits_within(const Shape& shape, Index extent) {
 }
 
 /// What only a batch kernel can fuse.
-bool is_small_operation(const Graph& graph, const Node& node) {
+bool is_small_operation(const Graph& graph, const Node& node, Fusing fusing) {
   if (is_factorization(node.op())) {
     return graph.operand(node).shape.cols <= max_small_extent &&
            node.shape.cols <= max_small_extent;
   }
-  return node.op() == Op::product && node.shape.batch >= min_small_product_batch &&
-         fits_within(node.shape, max_small_product_extent) &&
-         graph.operand(node).shape.cols <= max_small_product_extent;
+  if (node.op() != Op::product || node.shape.batch == 1) return false;
+  const Index inner = graph.operand(node).shape.cols;
+  if (!fits_within(node.shape, max_small_extent) || inner > max_small_extent) return false;
+  return fusing == Fusing::always ||
+         (node.shape.batch >= min_small_product_batch &&
+          node.shape.rows * node.shape.cols * inner <= max_small_product_terms);
 }
 
 bool is_scalar_arithmetic(const Node& node) {
@@ -63,8 +66,8 @@ bool is_scalar_arithmetic(const Node& node) {
 }
 
 /// A dense product and the other operations missing here are steps of their own.
-std::optional<Needs> needs_of(const Graph& graph, const Node& node) {
-  if (is_small_operation(graph, node)) {
+std::optional<Needs> needs_of(const Graph& graph, const Node& node, Fusing fusing) {
+  if (is_small_operation(graph, node, fusing)) {
     return Needs{.dtype = node.dtype,
                  .has_rows = true,
                  .domain = {.batch = node.shape.batch},
@@ -165,8 +168,12 @@ bool reads_in_row(const Node& reader, std::size_t position, const Node& operand)
 
 class Fuser {
  public:
-  Fuser(const Graph& graph, bool fuse)
-      : graph_(graph), fuse_(fuse), demands_(graph.size()), recipes_(graph.size()) {}
+  Fuser(const Graph& graph, Fusing fusing)
+      : graph_(graph),
+        fusing_(fusing),
+        fuse_(fusing != Fusing::never),
+        demands_(graph.size()),
+        recipes_(graph.size()) {}
 
   Fusion run(std::span<const NodeId> outputs) {
     const std::vector<NodeId> nodes = graph_.reachable(outputs);
@@ -227,7 +234,7 @@ class Fuser {
   }
 
   std::optional<Needs> needs_for(const Node& node) const {
-    std::optional<Needs> needs = fuse_ ? needs_of(graph_, node) : std::nullopt;
+    std::optional<Needs> needs = fuse_ ? needs_of(graph_, node, fusing_) : std::nullopt;
     if (!needs) return needs;
     needs->may_be_small |=
         node.op() == Op::map && !node.sparse() && !node.scalar() &&
@@ -243,8 +250,8 @@ class Fuser {
   bool suits_small_map(const Node& map, NodeId id) const {
     const Node& operand = graph_[id];
     if (recipes_[id].cheap) return recipes_[id].only_maps;
-    const bool may_be_inside =
-        (operand.op() == Op::map && !operand.scalar()) || is_small_operation(graph_, operand);
+    const bool may_be_inside = (operand.op() == Op::map && !operand.scalar()) ||
+                               is_small_operation(graph_, operand, fusing_);
     return !may_be_inside ||
            (operand.shape.rows == map.shape.rows && operand.shape.cols == map.shape.cols);
   }
@@ -269,7 +276,7 @@ class Fuser {
       } else {
         require(operand, clusters_[home].depth + 1,
                 is_sweep && may_recompute_operand(node) &&
-                    (!is_small_operation(graph_, node) || recipes_[operand].only_maps));
+                    (!is_small_operation(graph_, node, fusing_) || recipes_[operand].only_maps));
       }
     }
   }
@@ -378,6 +385,7 @@ class Fuser {
   }
 
   const Graph& graph_;
+  Fusing fusing_;
   bool fuse_;
   std::vector<Demand> demands_;
   std::vector<Recipe> recipes_;
@@ -387,8 +395,8 @@ class Fuser {
 
 }  // namespace
 
-Fusion fuse_nodes(const Graph& graph, std::span<const NodeId> outputs, bool fuse) {
-  return Fuser(graph, fuse).run(outputs);
+Fusion fuse_nodes(const Graph& graph, std::span<const NodeId> outputs, Fusing fusing) {
+  return Fuser(graph, fusing).run(outputs);
 }
 
 }  // namespace dsl::detail

@@ -24,8 +24,13 @@ struct Fusion {
   std::vector<bool> only_maps;  ///< and whether a batch kernel does
 };
 
-/// Without `fuse`, every node that computes something is a group of its own.
-Fusion fuse_nodes(const Graph& graph, std::span<const NodeId> outputs, bool fuse);
+enum class Fusing : std::uint8_t {
+  never,  ///< every node that computes something is a group of its own
+  where_it_pays,
+  always,  ///< even where a library would be faster
+};
+
+Fusion fuse_nodes(const Graph& graph, std::span<const NodeId> outputs, Fusing fusing);
 
 /// Whether a sweep may recompute that operand, where the alternative is to read it from memory.
 inline bool may_recompute_operand(const Node& reader) {

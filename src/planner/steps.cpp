@@ -138,6 +138,11 @@ void place_checks(Schedule& schedule, const Homes& homes) {
   std::ranges::stable_sort(schedule.checks, {}, &Check::step);
 }
 
+Fusing fusing_for(const Schedule& schedule) {
+  if (schedule.lowering != Lowering::jit) return Fusing::never;
+  return schedule.asked == Lowering::jit ? Fusing::always : Fusing::where_it_pays;
+}
+
 std::vector<bool> used_patterns(const Schedule& schedule) {
   std::vector<bool> used(schedule.program.graph.patterns.size());
   const auto use = [&](PatternId pattern) {
@@ -160,7 +165,7 @@ void plan_steps(Schedule& schedule) {
   for (const OutputPlacement& placement : placements) {
     if (placement.node != none) roots.push_back(placement.node);
   }
-  const Fusion fusion = fuse_nodes(graph, roots, schedule.lowering == Lowering::jit);
+  const Fusion fusion = fuse_nodes(graph, roots, fusing_for(schedule));
 
   const auto build = [&](const std::vector<bool>& staged) {
     Homes homes(schedule.program, roots, fusion.stored, placements, staged);

@@ -35,6 +35,15 @@ FailureReports::FailureReports(const Schedule& schedule, Device device,
   for (int slot = 0; slot < std::ssize(arguments); ++slot) {
     if (arguments[slot]->argument.info) infos_[slot] = &arguments[slot]->argument;
   }
+  std::map<const InfoState*, Index> counts;
+  for (const auto& [slot, use] : infos_) {
+    const Index first = counts.try_emplace(use->info.get(), use->matrices).first->second;
+    if (first != use->matrices) {
+      throw Error(fmt::format("one Info cannot report on both {} and {} matrices; use one for each",
+                              first, use->matrices));
+    }
+    use->info->codes.reserve(schedule.checks.size());  // so that a run allocates nothing
+  }
 }
 
 std::byte* FailureReports::allocate(int buffer) {
@@ -49,11 +58,13 @@ std::byte* FailureReports::allocate(int buffer) {
 }
 
 void FailureReports::start_run() const {
-  for (const auto& [slot, use] : infos_) *use->info = {use->matrices, nullptr, device_};
+  for (const auto& [slot, use] : infos_) {
+    use->info->count = use->matrices;
+    use->info->device = device_;
+    use->info->codes.clear();
+  }
   for (const Check& check : schedule_.checks) {
-    if (check.info == none) continue;
-    const Argument& use = *infos_.at(check.info);
-    *use.info = {use.matrices, codes_.at(check.codes), device_};
+    if (check.info != none) infos_.at(check.info)->info->codes.push_back(codes_.at(check.codes));
   }
 }
 
@@ -71,10 +82,12 @@ void FailureReports::check_after(std::size_t step) {
 }  // namespace dsl::detail
 
 std::vector<int> dsl::Info::codes() const {
-  std::vector<int> codes(state_->count);
-  if (state_->codes) {
+  std::vector<int> codes(state_->count), more(state_->count);
+  for (const std::shared_ptr<void>& memory : state_->codes) {
     detail::backend_for(state_->device)
-        .copy_to_host(codes.data(), state_->codes.get(), detail::bytes_of_codes(state_->count));
+        .copy_to_host(more.data(), memory.get(), detail::bytes_of_codes(state_->count));
+    std::ranges::transform(codes, more, codes.begin(),
+                           [](int earlier, int later) { return earlier != 0 ? earlier : later; });
   }
   return codes;
 }

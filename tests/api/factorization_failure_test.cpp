@@ -58,6 +58,28 @@ TEST_P(FactorizationFailure, TheLastMatrixIsReportedForEveryBatchSize) {
   }
 }
 
+// 49 * (1 / 49) is not 1, so elimination by reciprocals leaves a pivot of 5e-15.
+TEST_P(FactorizationFailure, EqualRowsAreSingular) {
+  if (device().is_cuda() && options().lowering == dsl::Lowering::library)
+    GTEST_SKIP() << "the vendor's rounding decides";
+  expect_failure(inverse(matrix<double>({{49, 49}, {49, 49}})), 0, {2});
+}
+
+TEST_P(FactorizationFailure, AnInfoThatIsUsedTwiceKeepsEveryFailure) {
+  const auto first = batch<double>({{{0, 0}, {0, 1}}, {{1, 0}, {0, 1}}, {{1, 0}, {0, 1}}}),
+             second = batch<double>({{{1, 0}, {0, 1}}, {{1, 0}, {0, 0}}, {{1, 0}, {0, 1}}});
+  const dsl::Info info;
+  static_cast<void>(eval(inverse(first, info), inverse(second, info)));
+  EXPECT_EQ(info.codes(), (std::vector{1, 2, 0}));
+  EXPECT_THROW(eval(inverse(first, info), inverse(second[0], info)), dsl::Error);
+}
+
+TEST_P(FactorizationFailure, RowsOfVeryDifferentScalesAreNoFailure) {
+  const auto x =
+      eval(solve_triangular(matrix({{0x1p100, 0}, {0x1p-70, 0x1p-70}}), vector({0x1p100, 0})));
+  EXPECT_TRUE(holds(x, oracle::vector({1, -1})));
+}
+
 TEST_P(FactorizationFailure, CholeskyReportsEachMatrixAndKeepsTheGoodOnes) {
   const auto a = batch<double>({{{4, 2}, {2, 5}},
                                 {{1, 2}, {2, 1}},

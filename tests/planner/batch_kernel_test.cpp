@@ -35,6 +35,12 @@ TEST_F(SmallMatrixPlan, OneFactorizationServesAllItsUsers) {
   EXPECT_EQ(std::ranges::count(names, "dgetrf"), 1);
 }
 
+TEST_F(SmallMatrixPlan, JitGeneratesProductsThatAutomaticLeavesToBlas) {
+  const auto B = dsl::Batch<double>::zeros(300, 32, 32);
+  EXPECT_TRUE(explain(jit_lowering, B * B).steps().at(0).generated);
+  EXPECT_THAT(step_names(explain(B * B + B)), Contains("dgemm"));
+}
+
 TEST_F(SmallMatrixPlan, OnlyAPlanThatCanThrowStagesItsTarget) {
   const dsl::Info info;
   EXPECT_THAT(step_names(explain(jit_lowering, assign(A, cholesky(A, info)))),

@@ -144,6 +144,7 @@ TEST_F(RewriteRule, inverse_to_solve) {
   EXPECT_TRUE(fires(explain(inverse(A).t() * U), "lu_solve(lu(A), U, transposed)"));
   EXPECT_TRUE(fires(explain((inverse(A) * u + solve(A, v)) * logdet(A)),
                     "t1 = lu(A); (lu_solve(t1, u) + lu_solve(t1, v)) * lu_logdet(t1)"));
+  EXPECT_TRUE(fires(explain(-inverse(A) * u), "-lu_solve(lu(A), u)"));
   EXPECT_TRUE(rests(explain(inverse(A) + A), "lu_inverse(lu(A)) + A"));
 }
 

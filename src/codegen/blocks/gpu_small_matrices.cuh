@@ -212,18 +212,19 @@ class Matrices {
     T diagonal = 1;
 #pragma unroll
     for (int k = 0; k < N && !UnitDiagonal; ++k) diagonal = row() == k ? t[k] : diagonal;
-    // Rows stay unscaled until the end, so that a step divides once, not for each column.
+    // Rows take turns, so a division for each of many columns would keep the others waiting.
+    const T reciprocal = 1 / diagonal;
 #pragma unroll
     for (int step = 0; step < N; ++step) {
       const int k = Forward ? step : N - 1 - step;
-      const T multiple = UnitDiagonal ? t[k] : t[k] / Threads::from_lane(diagonal, k);
 #pragma unroll
       for (int c = 0; c < K; ++c) {
+        if (!UnitDiagonal && row() == k) x[c] = K == 1 ? x[c] / diagonal : x[c] * reciprocal;
         const T known = Threads::from_lane(x[c], k);
-        x[c] = (Forward ? row() > k : row() < k) ? math::fma(-multiple, known, x[c]) : x[c];
+        x[c] = (Forward ? row() > k : row() < k) ? math::fma(-t[k], known, x[c]) : x[c];
       }
     }
-    return map<N, K>([&](int c) { return UnitDiagonal ? x[c] : x[c] / diagonal; });
+    return x;
   }
 
   long next_, last_;

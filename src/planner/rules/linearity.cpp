@@ -40,6 +40,12 @@ bool is_implicit(const Graph& graph, NodeId id) {
   return implicit_size(graph, id) < factor_of(graph, id).size();
 }
 
+/// A product with an inverse, or its transpose, becomes a solve once no scalar is in the way.
+bool is_inverse(const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  return (node.op() == Op::transpose ? graph.operand(node) : node).op() == Op::lu_inverse;
+}
+
 /// The product with one operand replaced.
 NodeId product_with(Graph& graph, const Node& node, std::size_t side, NodeId operand) {
   return side == 0 ? product(graph, operand, node.operands[1])
@@ -62,7 +68,8 @@ Rewritten hoist_scalar_from_product(Rewriter& rewriter, NodeId id) {
       operands[1 - side] = scaling->applied_to(graph, operands[1 - side]);
       return rebuilt(graph, node, operands);
     }
-    if (is_implicit(graph, scaling->scaled) || (gathered && !rewriter.shared(scaling->node))) {
+    if (is_implicit(graph, scaling->scaled) || is_inverse(graph, scaling->scaled) ||
+        (gathered && !rewriter.shared(scaling->node))) {
       return scaling->applied_to(graph, rebuilt(graph, node, operands));
     }
   }

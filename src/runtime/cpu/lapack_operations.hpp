@@ -6,6 +6,7 @@
 #include <limits>
 #include <numeric>
 
+#include "ir/batch_kernel.hpp"
 #include "runtime/cpu/lapack_calls.hpp"
 
 namespace dsl::detail::lapack {
@@ -61,6 +62,37 @@ Index first_column_with_nan(LapackMatrix<T> a) {
   return a.cols;
 }
 
+/// Whether a pivot is so small that rounding may have kept it from being 0, or its reciprocal
+/// overflows.
+template <class T>
+bool has_doubtful_pivot(LapackMatrix<T> lu) {
+  const T rounding = 4 * static_cast<T>(lu.rows) * std::numeric_limits<T>::epsilon();
+  for (Index j = 0; j < lu.cols; ++j) {
+    T above = 0;
+    for (Index i = 0; i < j; ++i) above += std::abs(lu(i, j));
+    if (!std::isnormal(lu(j, j)) || std::abs(lu(j, j)) <= rounding * above) return true;
+  }
+  return false;
+}
+
+/// `getrf` with the generated kernels' arithmetic. They divide by the pivot where LAPACK multiplies
+/// by its reciprocal, so equal rows cancel exactly.
+template <class T>
+void eliminate_by_division(LapackMatrix<T> a, int* swaps) {
+  for (Index k = 0; k < a.rows; ++k) {
+    Index best = k;
+    for (Index i = k + 1; i < a.rows; ++i) {
+      if (std::abs(a(i, k)) > std::abs(a(best, k)) || std::isnan(a(best, k))) best = i;
+    }
+    swaps[k] = static_cast<int>(best + 1);
+    swap_matrix_rows(a, k, best);
+    for (Index i = k + 1; i < a.rows; ++i) {
+      a(i, k) /= a(k, k);
+      for (Index j = k + 1; j < a.cols; ++j) a(i, j) = std::fma(-a(i, k), a(k, j), a(i, j));
+    }
+  }
+}
+
 /// Returns the code.
 template <class T>
 int lu_factor(LapackMatrix<T> a, LuFactor<T> factor, int* swaps) {
@@ -68,6 +100,11 @@ int lu_factor(LapackMatrix<T> a, LuFactor<T> factor, int* swaps) {
   copy_matrix(a, factor.triangles);
   const Index nan_column = first_column_with_nan(factor.triangles);
   getrf(factor.triangles, swaps);
+  // Whether a small matrix is singular must not depend on which path its batch size takes.
+  if (n <= max_small_extent && has_doubtful_pivot(factor.triangles)) {
+    copy_matrix(a, factor.triangles);
+    eliminate_by_division(factor.triangles, swaps);
+  }
   std::iota(factor.order, factor.order + n, T{0});
   for (Index j = 0; j < n; ++j) {
     const T pivot = factor.triangles(j, j);
