@@ -40,6 +40,8 @@ std::size_t Capture::LeafHash::operator()(const LeafIdentity& identity) const {
 
 Capture::Capture(std::span<const Output> outputs, const Options& options, Widths widths)
     : widen_beyond_(widths == Widths::safe ? most_narrow_entries.load() : none) {
+  has_gradient_ =
+      std::ranges::any_of(outputs, [](const Output& output) { return output.value->has_gradient; });
   entries_.reserve(16);
   key_.reserve(160);
   key_.insert(key_.end(), {static_cast<Index>(options.lowering), options.rewrite ? 1 : 0,
@@ -99,6 +101,9 @@ void Capture::add_input(Entry& entry) {
   }
   const Shape& shape = tensor.type.shape;
   const Layout layout = planned_layout(tensor);
+  // A gradient must tell tensors apart even where their memory is the same.
+  const Origin& origin = tensor.array.origin;
+  const Shape first = has_gradient_ ? origin.first : Shape{};
   const LeafIdentity identity = {tensor.type.dtype == DType::f32 ? float_input : double_input,
                                  reinterpret_cast<Index>(tensor.array.data),
                                  entry.pattern,
@@ -107,11 +112,15 @@ void Capture::add_input(Entry& entry) {
                                  shape.cols,
                                  layout.batch,
                                  layout.row,
-                                 layout.col};
+                                 layout.col,
+                                 has_gradient_ ? static_cast<Index>(origin.identity) : 0,
+                                 first.batch,
+                                 first.rows,
+                                 first.cols};
   const auto [slot, is_new] = slot_for(identity, bindings_.inputs.size());
   if (is_new) bindings_.inputs.push_back(&tensor);
   key_.push_back(entry.slot = slot);
-  key_.insert(key_.end(), identity.begin() + 2, identity.end());
+  key_.insert(key_.end(), identity.begin() + 2, identity.end() - 4);
 }
 
 std::pair<int, bool> Capture::slot_for(const LeafIdentity& identity, std::size_t next) {

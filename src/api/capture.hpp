@@ -45,7 +45,7 @@ class Capture {
   };
 
   /// What makes two leaves the same one, whichever handles they came through.
-  using LeafIdentity = std::array<Index, 9>;
+  using LeafIdentity = std::array<Index, 13>;
 
   struct LeafHash {
     std::size_t operator()(const LeafIdentity& identity) const;
@@ -72,6 +72,7 @@ class Capture {
   std::vector<Target> targets_;
   Bindings bindings_;
   bool has_device_ = false;
+  bool has_gradient_ = false;
   Machine machine_;
   Index widen_beyond_;  ///< entries, or none
 };

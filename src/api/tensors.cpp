@@ -27,12 +27,25 @@ void check_position(const Term& tensor, Index k, Index i, Index j) {
                                name_or(tensor, "the tensor"), shape_text(shape, batched)));
 }
 
+Origin origin_of_part(const Term& tensor, const Operation& part) {
+  Origin origin = tensor.array.origin;
+  if (!origin.whole) origin.whole = std::make_shared<Term>(tensor);
+  origin.values |= part.op == Op::values;
+  if (part.op == Op::slice) origin.first.batch += part.arguments[0];
+  if (part.op == Op::block) {
+    origin.first.rows += part.arguments[0];
+    origin.first.cols += part.arguments[1];
+  }
+  return origin;
+}
+
 }  // namespace
 
 TermPtr make_tensor(const Type& type, Array array) {
   auto term = std::make_shared<Term>();
   term->type = type;
   term->array = std::move(array);
+  if (term->array.origin.identity == 0) term->array.origin.identity = new_identity();
   return term;
 }
 
@@ -83,6 +96,7 @@ TermPtr part_of(const Term& tensor, const Operation& operation, Kind kind) {
   if (!shape.empty()) array.data += array.layout.offset * size_of(tensor.type.dtype);
   array.layout.offset = 0;
   if (!is_sparse(kind)) array.pattern = nullptr;
+  array.origin = origin_of_part(tensor, operation);
   return make_tensor({tensor.type.dtype, kind, shape}, std::move(array));
 }
 

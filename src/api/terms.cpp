@@ -83,6 +83,9 @@ TermPtr make_term(const Operation& operation, const Type& type, std::array<TermP
   term->operation = operation;
   term->type = type;
   term->operands = std::move(operands);
+  term->has_gradient =
+      operation.op == Op::gradient ||
+      std::ranges::any_of(term->operands, [](const TermPtr& of) { return of && of->has_gradient; });
   return term;
 }
 

@@ -1,5 +1,6 @@
 #include "graph/build.hpp"
 
+#include <algorithm>
 #include <bit>
 
 #include "graph/op_table.hpp"
@@ -80,6 +81,16 @@ NodeId transposed(Graph& graph, NodeId a) {
   if (node.scalar()) return a;
   return view_of(graph, {Op::transpose}, a, {node.shape.batch, node.shape.cols, node.shape.rows},
                  node.sparse() ? graph.patterns.transpose(node.pattern) : no_pattern);
+}
+
+NodeId dense_triangle(Graph& graph, Op side, NodeId a, Index diagonal) {
+  const Node& node = graph[a];
+  const Index k = std::clamp(diagonal, -node.shape.rows, node.shape.cols);
+  // The band is 1 where this position is at most 0: j - i - k for tril, i - j + k for triu.
+  const Layout position = side == Op::tril ? Layout{-k, 0, -1, 1} : Layout{k, 0, 1, -1};
+  const NodeId band = graph.add(
+      {with_layout(Op::band, position), node.dtype, {1, node.shape.rows, node.shape.cols}});
+  return elementwise(graph, Function::where, {band, a, constant(graph, node.dtype, 0)});
 }
 
 NodeId product(Graph& graph, NodeId a, NodeId b) {

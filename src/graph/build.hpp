@@ -28,6 +28,9 @@ NodeId view_of(Graph& graph, const Operation& view, NodeId a, const Shape& shape
                PatternId pattern = no_pattern);
 NodeId transposed(Graph& graph, NodeId a);
 
+/// `tril` or `triu` of a dense node.
+NodeId dense_triangle(Graph& graph, Op side, NodeId a, Index diagonal);
+
 /// The whole product: sparse if both operands are.
 NodeId product(Graph& graph, NodeId a, NodeId b);
 

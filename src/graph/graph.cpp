@@ -78,7 +78,8 @@ PatternId Graph::written_pattern(const Operation& operation, const Shape& shape,
     case Op::mask: return a == no_pattern ? b : patterns.intersect(a, b);
     case Op::mask_out: return patterns.subtract(a, b);
     case Op::diag: return patterns.identity(shape.rows, shape.cols);
-    case Op::with_values: return b;
+    case Op::with_values:
+    case Op::gradient: return b;
     case Op::block: return patterns.block(a, arguments[0], arguments[1], shape.rows, shape.cols);
     default: return a;
   }

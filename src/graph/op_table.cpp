@@ -6,7 +6,7 @@ namespace dsl::detail {
 
 const FunctionInfo& info_of(Function function) {
   static constexpr std::array table = {
-#define DSL_FUNCTION(name, operands, sparsity, cost, ...) \
+#define DSL_FUNCTION(name, operands, sparsity, cost, gradients, ...) \
   FunctionInfo{#name, operands, cost, #__VA_ARGS__},
 #include "dsl/detail/functions.def"
 #undef DSL_FUNCTION
@@ -60,6 +60,8 @@ std::string_view name_of(Op op) {
     case Op::solve: return "solve";
     case Op::inverse: return "inverse";
     case Op::logdet: return "logdet";
+    case Op::detach: return "detach";
+    case Op::gradient: return "grad";
     case Op::constant: return "constant";
     case Op::noise: return "noise";
     case Op::band: return "band";

@@ -15,6 +15,7 @@ double area_of(const PatternFormula& formula) {
 double entry_bound(const PatternFormula& formula, double a, double b) {
   switch (formula.op) {
     case PatternOp::identity: return static_cast<double>(std::min(formula.rows, formula.cols));
+    case PatternOp::full: return area_of(formula);
     case PatternOp::unite: return a + b;
     case PatternOp::intersect: return std::min(a, b);
     case PatternOp::product: return a * b;
@@ -38,6 +39,8 @@ PatternId PatternTable::input(Index rows, Index cols, int size_class, bool wide)
 PatternId PatternTable::identity(Index rows, Index cols) {
   return add({PatternOp::identity, rows, cols});
 }
+
+PatternId PatternTable::full(Index rows, Index cols) { return add({PatternOp::full, rows, cols}); }
 
 PatternId PatternTable::transpose(PatternId a) {
   const PatternFormula source = formulas_[a];
@@ -128,7 +131,7 @@ double PatternTable::estimate(const PatternFormula& formula, double a, double b)
   if (formula.op == PatternOp::tril || formula.op == PatternOp::triu) {
     entries = a / 2;
   } else if (formula.op == PatternOp::block) {
-    entries = a * area_of(formula) / std::max(1.0, area_of(formulas_[formula.a]));
+    entries = a * std::min(1.0, area_of(formula) / std::max(1.0, area_of(formulas_[formula.a])));
   } else if (formula.op == PatternOp::product) {
     entries = a * b / std::max(1.0, static_cast<double>(formulas_[formula.a].cols));
   }
@@ -147,6 +150,7 @@ PatternId PatternTable::add(const PatternFormula& formula) {
       formula.cols > std::numeric_limits<std::int32_t>::max() || most > most_narrow_entries_;
   formulas_.push_back(formula);
   stats_.push_back({estimate(formula, a.entries, b.entries), most, wide,
+                    formula.op == PatternOp::full || a.has_full || b.has_full,
                     formula.op == PatternOp::product || a.has_product || b.has_product});
   return found->second;
 }

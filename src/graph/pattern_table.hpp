@@ -21,10 +21,11 @@ inline constexpr PatternId no_pattern = -1;
 enum class PatternOp : std::uint8_t {
   input,  // argument: its slot
   identity,
+  full,
   transpose,
   tril,   // argument: the diagonal
   triu,   // argument: the diagonal
-  block,  // arguments: the first row and column
+  block,  // arguments: the first row and column. Where it reaches past `a`, it is empty.
   unite,
   intersect,
   subtract,
@@ -47,6 +48,7 @@ struct PatternStats {
   double entries = 0;        ///< an estimate
   double most_entries = 0;   ///< a bound
   bool wide = false;         ///< has 64-bit indices
+  bool has_full = false;     ///< it is made from a dense block
   bool has_product = false;  ///< it is made from one, which a mask may spare
 };
 
@@ -70,6 +72,7 @@ class PatternTable {
   /// Adds the pattern in the next input slot.
   PatternId input(Index rows, Index cols, int size_class, bool wide);
   PatternId identity(Index rows, Index cols);
+  PatternId full(Index rows, Index cols);
   PatternId transpose(PatternId a);
   PatternId triangle(PatternOp side, PatternId a, Index diagonal);
   PatternId block(PatternId a, Index i, Index j, Index rows, Index cols);

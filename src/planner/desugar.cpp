@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "graph/build.hpp"
+#include "graph/gradients/backward.hpp"
 #include "graph/views.hpp"
 #include "planner/rules/sparse_products.hpp"
 
@@ -20,16 +21,6 @@ double value_of_nothing(Op op) {
     case Op::mean: return Limits::quiet_NaN();
     default: return 0;
   }
-}
-
-NodeId dense_triangle(Graph& graph, const Node& node) {
-  const Index k = std::clamp(node.operation.arguments[0], -node.shape.rows, node.shape.cols);
-  // The band is 1 where this position is at most 0: j - i - k for tril, i - j + k for triu.
-  const Layout position = node.op() == Op::tril ? Layout{-k, 0, -1, 1} : Layout{k, 0, 1, -1};
-  const NodeId band = graph.add(
-      {with_layout(Op::band, position), node.dtype, {1, node.shape.rows, node.shape.cols}});
-  return elementwise(graph, Function::where,
-                     {band, node.operands[0], constant(graph, node.dtype, 0)});
 }
 
 NodeId dropped(Graph& graph, const Node& node) {
@@ -106,7 +97,7 @@ NodeId factorization_form(Graph& graph, const Node& node) {
 }
 
 /// `node` is as written, but its operands are already core nodes.
-NodeId core_form(Graph& graph, const Node& node) {
+NodeId core_form(Graph& graph, const Node& node, BackwardPasses& backward) {
   const auto has_nothing = [&](NodeId operand) { return graph[operand].shape.empty(); };
   if (node.shape.empty() || std::ranges::any_of(node.operands, has_nothing)) {
     return constant(graph, node.dtype, value_of_nothing(node.op()), node.shape, node.pattern);
@@ -130,7 +121,7 @@ NodeId core_form(Graph& graph, const Node& node) {
     case Op::transpose: return transposed(graph, a);
     case Op::tril:
     case Op::triu:
-      if (!node.sparse()) return dense_triangle(graph, node);
+      if (!node.sparse()) return dense_triangle(graph, node.op(), a, arguments[0]);
       [[fallthrough]];
     case Op::mask:
     case Op::mask_out: return at_pattern(graph, a, node.pattern, node.shape);
@@ -159,9 +150,15 @@ NodeId core_form(Graph& graph, const Node& node) {
     case Op::solve:
     case Op::inverse:
     case Op::logdet: return factorization_form(graph, node);
+    case Op::detach: return graph[a].op() == Op::constant ? a : graph.add(node);
+    case Op::gradient: {
+      const NodeId seed =
+          node.operands.size() == 3 ? node.operands[1] : constant(graph, graph[a].dtype, 1);
+      return backward.gradient(a, seed, node.operands.back());
+    }
     case Op::mean: return mean_of(graph, node);
     case Op::dot: return sum_of(Function::multiply);
-    case Op::norm: return elementwise(graph, Function::sqrt, {sum_of(Function::square)});
+    case Op::norm: return elementwise(graph, Function::norm_root, {sum_of(Function::square)});
     case Op::sum:
     case Op::max:
     case Op::min:
@@ -172,18 +169,37 @@ NodeId core_form(Graph& graph, const Node& node) {
   }
 }
 
+/// Makes each node that the outputs need anew, from its operands' new forms.
+template <class Form>
+std::vector<NodeId> transformed(Graph& graph, std::span<const NodeId> outputs, const Form& form) {
+  std::vector<NodeId> forms(graph.size());
+  for (const NodeId id : graph.reachable(outputs)) {
+    Node node = graph[id];
+    for (NodeId& operand : node.operands) operand = forms[operand];
+    forms[id] = form(node);
+  }
+  std::vector<NodeId> result;
+  for (const NodeId output : outputs) result.push_back(forms[output]);
+  return result;
+}
+
 }  // namespace
 
 std::vector<NodeId> desugar(Graph& graph, std::span<const NodeId> outputs) {
-  std::vector<NodeId> core(graph.size());
+  std::vector<NodeId> differentiated;
+  bool detaches = false;
   for (const NodeId id : graph.reachable(outputs)) {
-    Node node = graph[id];
-    for (NodeId& operand : node.operands) operand = core[operand];
-    core[id] = core_form(graph, node);
+    if (graph[id].op() == Op::gradient) differentiated.push_back(graph[id].operands.back());
+    detaches |= graph[id].op() == Op::detach;
   }
-  std::vector<NodeId> result;
-  for (const NodeId output : outputs) result.push_back(core[output]);
-  return result;
+  BackwardPasses backward(graph, std::move(differentiated));
+  std::vector<NodeId> core = transformed(
+      graph, outputs, [&](const Node& node) { return core_form(graph, node, backward); });
+  if (!detaches) return core;
+  // A `detach` has to last until the outermost gradient has been taken.
+  return transformed(graph, core, [&](const Node& node) {
+    return node.op() == Op::detach ? node.operands[0] : graph.add(node);
+  });
 }
 
 }  // namespace dsl::detail

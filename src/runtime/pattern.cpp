@@ -102,6 +102,7 @@ Index Pattern::lower_bound(Index row, Index col) const {
 }
 
 Index Pattern::find(Index row, Index col) const {
+  if (row < 0 || row >= rows_) return -1;
   const Index entry = lower_bound(row, col);
   return entry < end(row) && column(entry) == col ? entry : -1;
 }

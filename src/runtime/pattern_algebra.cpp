@@ -88,7 +88,8 @@ PatternPtr derive(const PatternFormula& formula, const PatternRequest& request, 
       });
     case PatternOp::block:
       return builder.from_rows(work, [&](Index i, Columns& out) {
-        append_range(a, first + i, second, second + formula.cols, second, out);
+        if (first + i >= 0 && first + i < a.rows())
+          append_range(a, first + i, second, second + formula.cols, second, out);
       });
     default:
       return builder.from_rows(
@@ -139,6 +140,15 @@ PatternPtr product_pattern(const ProductRecipe& recipe, const PatternRequest& re
   });
 }
 
+PatternPtr full_pattern(const PatternRequest& request) {
+  PatternBuilder builder(request);
+  for (Index row = 0; row < request.rows; ++row) builder.set_count(row, request.cols);
+  builder.allocate_counted_entries();
+  for (Index entry = 0; entry < request.rows * request.cols; ++entry)
+    builder.columns.set(entry, entry % request.cols);
+  return builder.finished();
+}
+
 IndexArray copy_of(const IndexArray& source, Index size) {
   IndexArray copy(size, source.wide());
   for (Index at = 0; at < size; ++at) copy.set(at, source[at]);
@@ -158,6 +168,8 @@ std::vector<PatternPtr> build_patterns(const PatternTable& table, std::vector<bo
       patterns[id] = inputs[formula.arguments[0]];
     } else if (formula.op == PatternOp::identity) {
       patterns[id] = identity_pattern(formula.rows, formula.cols, request.wide, limit);
+    } else if (formula.op == PatternOp::full) {
+      patterns[id] = full_pattern(request);
     } else if (recipe) {
       request.value_bytes = value_bytes.empty() ? 0 : value_bytes[id];
       patterns[id] = product_pattern(*recipe, request, patterns);

@@ -57,8 +57,12 @@ bool is_usable(const Node& node) {
   return std::isfinite(cell.value) && std::abs(cell.value) > 2 * cell.error;
 }
 
-Draft::Draft(std::uint64_t seed, dsl::Device on_device)
-    : dice(seed), device(on_device), is_double(dice.chance(0.5)) {}
+Draft::Draft(std::uint64_t seed, dsl::Device on_device, double nudge)
+    : dice(seed),
+      device(on_device),
+      is_double(dice.chance(0.5) || nudge != 0),
+      nudge_(nudge),
+      direction_(~seed) {}
 
 Index Draft::extent_beside(Index cells) {
   if (dice.chance(0.04)) return 0;
@@ -127,7 +131,8 @@ Node Draft::partner(const Node& a, Kinds kinds, Index rows, Index cols) {
 
 /// Coarse values tie and cancel exactly, and some are 0.
 double Draft::element(bool coarse) {
-  return coarse ? static_cast<double>(dice.between(-2, 2)) / 2 : dice.real();
+  const double value = coarse ? static_cast<double>(dice.between(-2, 2)) / 2 : dice.real();
+  return value + nudge_ * direction_.real();
 }
 
 Node Draft::dense_input(Kinds which, const oracle::Shape& shape, Order order) {
@@ -154,7 +159,7 @@ Node Draft::dense_input(Kinds which, const oracle::Shape& shape, Order order) {
   const auto lazy = with_tensor_type < AnyLazy,
              kind::any & ~kind::sparses > (is_double, which,
                                            [&]<class Tensor>() { return buffer.view<Tensor>(at); });
-  return remember({lazy, std::move(expected), std::move(features)});
+  return remember(inputs.emplace_back(Node{lazy, std::move(expected), std::move(features)}));
 }
 
 oracle::Reference Draft::random_pattern(Index rows, Index cols) {
@@ -176,7 +181,7 @@ oracle::Reference Draft::random_pattern(Index rows, Index cols) {
 template <class Tensor>
 Node Draft::add_sparse(const Tensor& tensor, Features features) {
   sparse_inputs.push_back({tensor, {tensor, contents(tensor), std::move(features)}});
-  return remember(sparse_inputs.back().node);
+  return remember(inputs.emplace_back(sparse_inputs.back().node));
 }
 
 Node Draft::sparse_input(const oracle::Reference& values) {
@@ -205,7 +210,12 @@ Node Draft::values_on(const Node& pattern, Kinds which, Index batch) {
   return with_tensor_type<Node, kind::sparses>(is_double, which, [&]<class Tensor>() {
     using T = typename Tensor::value_type;
     const auto& mask = pattern.lazy.as<dsl::Sparse<T>>();
-    const auto values = dsl::Batch<T>::random(batch, mask.rows(), mask.cols(), seed, device);
+    const auto random = [&](std::uint64_t of) {
+      return dsl::Batch<T>::random(batch, mask.rows(), mask.cols(), of);
+    };
+    const auto values =
+        dsl::eval({.lowering = dsl::Lowering::library}, random(seed) + nudge_ * random(~seed))
+            .to(device);
     const auto masked = dsl::eval({.lowering = dsl::Lowering::library}, values.mask(mask));
     if constexpr (kind::of<Tensor> == kind::sparse) {
       return add_sparse(masked[0], pattern.features);

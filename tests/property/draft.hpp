@@ -33,7 +33,9 @@ struct SparseInput {
 
 class Draft {
  public:
-  Draft(std::uint64_t seed, dsl::Device on_device);
+  /// A `nudge` makes it a program in double, and moves its inputs that far in a direction that the
+  /// seed fixes.
+  Draft(std::uint64_t seed, dsl::Device on_device, double nudge = 0);
 
   /// An extent that keeps `cells` times it small enough for the oracle.
   Index extent_beside(Index cells);
@@ -57,6 +59,7 @@ class Draft {
   Dice dice;
   dsl::Device device;
   bool is_double;
+  std::deque<Node> inputs;
   std::deque<DenseInput> dense_inputs;
   std::deque<SparseInput> sparse_inputs;
 
@@ -67,6 +70,8 @@ class Draft {
   template <class Tensor>
   Node add_sparse(const Tensor& tensor, Features features);
 
+  double nudge_;
+  Dice direction_;
   std::deque<Node> values_;
   std::deque<std::vector<std::int64_t>> wide_indices_;  // owned here, viewed by sparse inputs
   std::deque<std::any> viewed_values_;

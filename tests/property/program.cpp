@@ -74,8 +74,10 @@ const std::vector<Operation>& all_operations() {
   return table;
 }
 
-Program::Program(std::uint64_t seed, dsl::Device device) : draft_(seed, device) {
+Program::Program(std::uint64_t seed, dsl::Device device, double nudge)
+    : draft_(seed, device, nudge) {
   draw_expressions(seed);
+  if (nudge != 0) return;
   const bool one_kind = std::all_of(outputs_.begin(), outputs_.end(), [&](const Node& output) {
     return output.is(outputs_.front().lazy.kind());
   });

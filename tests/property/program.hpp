@@ -19,7 +19,9 @@ const std::vector<Operation>& all_operations();
 class Program {
  public:
   /// The same seed gives the same program on every device.
-  Program(std::uint64_t seed, dsl::Device device);
+  Program(std::uint64_t seed, dsl::Device device, double nudge = 0);
+
+  const std::deque<Node>& inputs() const { return draft_.inputs; }
 
   const std::vector<Node>& outputs() const { return outputs_; }
   Features features() const;

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "planner/rules.hpp"
+#include "property/gradient_check.hpp"
 #include "property/program.hpp"
 #include "support/backend.hpp"
 
@@ -77,6 +78,27 @@ TEST_P(RandomExpressions, AgreeWithTheOracle) {
         expect_agreement(seed, without_rewrites(backend));
     }
   }
+}
+
+TEST_P(RandomExpressions, HaveTheGradientsOfTheOracle) {
+  const std::vector<std::uint64_t> seeds = seeds_of_shard(GetParam().number);
+  int checks = 0, conclusive = 0;
+  for (const std::uint64_t seed : seeds) {
+    for (const Backend& backend : backends()) {
+      if (backend.device != GetParam().device) continue;
+      // A backward pass has many kernels, so a share of the seeds is compiled.
+      if (backend.options.lowering == dsl::Lowering::jit && seed % 5 != 0 &&
+          std::getenv("SPARSEFUSE_TEST_SEED") == nullptr)
+        continue;
+      SCOPED_TRACE("SPARSEFUSE_TEST_SEED=" + std::to_string(seed) + " on " + backend.name);
+      const auto result =
+          check_gradients(seed, seed % 7 == 0 ? without_rewrites(backend) : backend);
+      ++checks;
+      conclusive += result ? 1 : 0;
+      EXPECT_TRUE(result.value_or(testing::AssertionSuccess()));
+    }
+  }
+  EXPECT_GE(2 * conclusive, checks);
 }
 
 INSTANTIATE_TEST_SUITE_P(, RandomExpressions, testing::ValuesIn(shards()),

@@ -85,6 +85,8 @@ enum class Op : std::uint8_t {
   solve,
   inverse,
   logdet,
+  detach,
+  gradient,  // of its first operand for its last, an input; a cotangent may come between them
 
   // What the planner adds.
   constant,       // the bits of a double, which fills the shape

@@ -16,6 +16,16 @@
 namespace dsl::detail {
 
 class Pattern;
+struct Term;
+using TermPtr = std::shared_ptr<const Term>;
+
+/// Where a part lies in the tensor that it was first taken from. Gradients follow this.
+struct Origin {
+  std::uint64_t identity = 0;  ///< of that tensor, shared by its handles and all its parts
+  TermPtr whole = nullptr;     ///< null unless this is a part
+  bool values = false;         ///< it is a part of a sparse tensor's `values()`
+  Shape first = {0, 0, 0};     ///< the position of its first element
+};
 
 /// A tensor's memory.
 struct Array {
@@ -25,6 +35,7 @@ struct Array {
   std::shared_ptr<const Pattern> pattern;
   Device device;
   bool read_only = false;
+  Origin origin = {};
 };
 
 /// A C++ number, a `dropout` call or a use of an `Info`. Copies share the identity; equal values do
@@ -37,9 +48,6 @@ struct Argument {
   std::shared_ptr<InfoState> info = nullptr;
   Index matrices = 0;  ///< that the `Info` reports on
 };
-
-struct Term;
-using TermPtr = std::shared_ptr<const Term>;
 
 /// An operation on shared, immutable operands, or a leaf. A tensor is a leaf.
 struct Term {
@@ -54,6 +62,7 @@ struct Term {
   Array array;
   Argument argument;
   std::string name;
+  bool has_gradient = false;  ///< in it or in any term beneath
 };
 
 std::uint64_t new_identity();

@@ -87,17 +87,9 @@ void Notation::name_inputs() {
 }
 
 void Notation::name_patterns() {
-  static constexpr std::array forms = {"",
-                                       "I",
-                                       "{0}.t()",
-                                       "tril({0})",
-                                       "triu({0})",
-                                       "block({0})",
-                                       "({0} | {1})",
-                                       "({0} & {1})",
-                                       "({0} & !{1})",
-                                       "({0} * {1})",
-                                       "renumbered({0})"};
+  static constexpr std::array forms = {
+      "",           "I",           "all",         "{0}.t()",      "tril({0})",   "triu({0})",
+      "block({0})", "({0} | {1})", "({0} & {1})", "({0} & !{1})", "({0} * {1})", "renumbered({0})"};
   for (PatternId id = 0; id < graph_.patterns.size(); ++id) {
     const PatternFormula& formula = graph_.patterns[id];
     if (formula.op == PatternOp::input) continue;
@@ -235,7 +227,8 @@ Notation::Text Notation::call_text(const Node& node, std::vector<std::string> ar
       op == Op::masked_spgemm) {
     arguments.push_back("at " + patterns_[node.pattern]);
   }
-  const std::string_view name = node.is(Function::multiply) ? "hadamard" : name_of(node.operation);
+  std::string_view name = node.is(Function::multiply) ? "hadamard" : name_of(node.operation);
+  if (op == Op::gradient && node.operands.size() == 3) name = "vjp";
   return {fmt::format("{}({})", name, fmt::join(arguments, ", ")), postfix};
 }
 

@@ -16,7 +16,7 @@ void apply_formula(Index count, const T* a, const T* b, const T* c, T* out) {
   });
 }
 
-#define DSL_FUNCTION(name, operands, sparsity, cost, ...)                 \
+#define DSL_FUNCTION(name, operands, sparsity, cost, gradients, ...)      \
   struct Formula_##name {                                                 \
     template <class V>                                                    \
     V operator()(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) const { \

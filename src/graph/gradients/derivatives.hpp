@@ -1,0 +1,17 @@
+// The gradients in functions.def, as nodes.
+#pragma once
+
+#include <optional>
+
+#include "graph/graph.hpp"
+
+namespace dsl::detail {
+
+/// What the cotangent `g` of a map gives its operand at `position`, before any broadcast is summed.
+/// If `g` is sparse, only its positions are computed.
+std::optional<NodeId> pulled_through_map(Graph& graph, NodeId map, NodeId g, std::size_t position);
+
+/// The elementwise product, which is no node at all if a factor is the constant 1.
+NodeId scaled_by(Graph& graph, NodeId a, NodeId b);
+
+}  // namespace dsl::detail

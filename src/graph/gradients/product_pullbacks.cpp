@@ -1,0 +1,56 @@
+// For C = A * B, A gets g * B.t() and B gets A.t() * g. A sparse factor gets that at its pattern
+// only.
+#include "graph/build.hpp"
+#include "graph/gradients/cotangent.hpp"
+#include "graph/gradients/derivatives.hpp"
+#include "graph/gradients/pullbacks.hpp"
+#include "graph/shapes.hpp"
+
+namespace dsl::detail {
+namespace {
+
+constexpr double blas_pays_from_density = 0.25;
+
+/// Such a cotangent is better made dense for dense factors. One from a mask never is, so that what
+/// the mask hides stays unread.
+bool is_of_large_blocks(const Graph& graph, const Node& node) {
+  const PatternStats& stats = graph.patterns.stats(node.pattern);
+  const double area = static_cast<double>(node.shape.rows) * static_cast<double>(node.shape.cols);
+  return stats.has_full && stats.entries >= blas_pays_from_density * area;
+}
+
+}  // namespace
+
+NodeId pulled_through_product(Graph& graph, const Node& node, NodeId g, std::size_t side) {
+  const Node &a = graph.operand(node, 0), &b = graph.operand(node, 1), &own = side == 0 ? a : b;
+  const NodeId other = node.operands[1 - side];
+  // Every term of a whole product lands on a stored position, so its pattern is not needed.
+  const bool whole =
+      a.sparse() && b.sparse() && node.pattern == graph.patterns.product(a.pattern, b.pattern);
+  if (!whole) g = confined(graph, node, g);
+
+  if (graph[g].sparse() && !a.sparse() && !b.sparse() && is_of_large_blocks(graph, graph[g]))
+    g = densified(graph, g);
+
+  const auto summed = side == 0 ? &Shape::cols : &Shape::rows;
+  const auto kept = side == 0 ? &Shape::rows : &Shape::cols;
+  NodeId term = 0;
+  if (graph[g].shape.*summed != node.shape.*summed) {
+    // It is the same all along the sum, and so comes out of it.
+    const NodeId totals = reduced(graph, side == 0 ? Op::row_sum : Op::col_sum, other);
+    term = scaled_by(graph, g, transposed(graph, totals));
+  } else {
+    NodeList factors = {g, transposed(graph, other)};
+    if (side == 1) std::swap(factors[0], factors[1]);
+    if (own.sparse() && graph[g].shape.*kept == node.shape.*kept) {
+      const Shape shape{broadcast(graph[g].shape.batch, graph[other].shape.batch), own.shape.rows,
+                        own.shape.cols};
+      term = graph.add({{Op::product}, own.dtype, shape, own.pattern, factors});
+    } else {
+      term = product(graph, factors[0], factors[1]);
+    }
+  }
+  return summed_to(graph, term, {node.shape.batch, own.shape.rows, own.shape.cols}, own.shape);
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,16 @@
+// The gradients of a random program, against central differences of the oracle.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <cstdint>
+#include <optional>
+
+#include "support/backend.hpp"
+
+namespace sparsefuse_test::property {
+
+/// Nothing if differences cannot tell: the program is not finite, or not smooth, at its inputs.
+std::optional<testing::AssertionResult> check_gradients(std::uint64_t seed, const Backend& backend);
+
+}  // namespace sparsefuse_test::property
