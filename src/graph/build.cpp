@@ -83,6 +83,14 @@ NodeId transposed(Graph& graph, NodeId a) {
                  node.sparse() ? graph.patterns.transpose(node.pattern) : no_pattern);
 }
 
+NodeId flipped(Graph& graph, NodeId a) {
+  const Node& node = graph[a];
+  const bool transposes = node.op() == Op::transpose ||
+                          (node.operation == Operation{Op::realign, Function::copy, {1}} &&
+                           graph.operand(node).pattern == graph.patterns.transpose(node.pattern));
+  return transposes ? node.operands[0] : transposed(graph, a);
+}
+
 NodeId dense_triangle(Graph& graph, Op side, NodeId a, Index diagonal) {
   const Node& node = graph[a];
   const Index k = std::clamp(diagonal, -node.shape.rows, node.shape.cols);

@@ -28,6 +28,9 @@ NodeId view_of(Graph& graph, const Operation& view, NodeId a, const Shape& shape
                PatternId pattern = no_pattern);
 NodeId transposed(Graph& graph, NodeId a);
 
+/// The same, without stacking one transpose on another, in either of its forms.
+NodeId flipped(Graph& graph, NodeId a);
+
 /// `tril` or `triu` of a dense node.
 NodeId dense_triangle(Graph& graph, Op side, NodeId a, Index diagonal);
 

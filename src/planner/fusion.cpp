@@ -4,24 +4,16 @@
 #include "planner/fusion.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <optional>
 
-#include "graph/factorizations.hpp"
 #include "graph/op_table.hpp"
 #include "ir/batch_kernel.hpp"
+#include "planner/kernel_needs.hpp"
+#include "planner/recomputation.hpp"
 
 namespace dsl::detail {
 namespace {
-
-// Bounds on one kernel, which keep compile time and stack use small.
-constexpr int max_kernel_weight = 96;
-constexpr int weight_of_staged_node = 8;
-
-constexpr int max_small_matrices = 24;
-
-// Products of more terms, or of few matrices, are better left to BLAS.
-constexpr Index max_small_product_terms = Index{16} * 16 * 16;
-constexpr Index min_small_product_batch = 16;
 
 // Bounds on what is computed again by each reader.
 constexpr int max_cheap_nodes = 8;
@@ -30,146 +22,11 @@ constexpr int max_cheap_cost = 2;
 /// How many earlier groups of its depth a group tries to join.
 constexpr std::size_t merge_lookback = 8;
 
-/// What a group's nodes require of its sweep.
-struct Needs {
-  DType dtype = DType::f32;
-  bool has_rows = false;  ///< false while the group has only arithmetic on scalars
-  Domain domain;
-  bool sums_columns = false;
-  int weight = 1;
-
-  bool small = false;  ///< it is a batch kernel, not a sweep
-  bool may_be_small = false;
-  int matrices = 0;  ///< that it would then hold
-};
-
-bool fits_within(const Shape& shape, Index extent) {
-  return shape.rows <= extent && shape.cols <= extent;
-}
-
-/// What only a batch kernel can fuse.
-bool is_small_operation(const Graph& graph, const Node& node, Fusing fusing) {
-  if (is_factorization(node.op())) {
-    return graph.operand(node).shape.cols <= max_small_extent &&
-           node.shape.cols <= max_small_extent;
-  }
-  if (node.op() != Op::product || node.shape.batch == 1) return false;
-  const Index inner = graph.operand(node).shape.cols;
-  if (!fits_within(node.shape, max_small_extent) || inner > max_small_extent) return false;
-  return fusing == Fusing::always ||
-         (node.shape.batch >= min_small_product_batch &&
-          node.shape.rows * node.shape.cols * inner <= max_small_product_terms);
-}
-
-bool is_scalar_arithmetic(const Node& node) {
-  return node.scalar() && (node.op() == Op::map || node.op() == Op::cast);
-}
-
-/// A dense product and the other operations missing here are steps of their own.
-std::optional<Needs> needs_of(const Graph& graph, const Node& node, Fusing fusing) {
-  if (is_small_operation(graph, node, fusing)) {
-    return Needs{.dtype = node.dtype,
-                 .has_rows = true,
-                 .domain = {.batch = node.shape.batch},
-                 .weight = weight_of_staged_node,
-                 .small = true,
-                 .may_be_small = true};
-  }
-  const Node* swept = &node;
-  Needs needs{.dtype = node.dtype, .has_rows = !is_scalar_arithmetic(node), .domain = {}};
-  switch (node.op()) {
-    case Op::map:
-    case Op::cast:
-    case Op::sample:
-    case Op::realign:
-    case Op::noise:
-    case Op::band: break;
-    case Op::softmax:
-    case Op::log_softmax: needs.weight = weight_of_staged_node; break;
-    case Op::sddmm:
-    case Op::spmm:
-      if (graph.operand(node, 1).shape.cols > max_lanes) return {};
-      needs.weight = weight_of_staged_node;
-      if (node.op() == Op::spmm) swept = &graph.operand(node);
-      break;
-    case Op::col_sum:
-      if (node.shape.cols > max_lanes) return {};
-      needs.sums_columns = true;
-      [[fallthrough]];
-    case Op::sum:
-    case Op::max:
-    case Op::min:
-    case Op::row_sum:
-    case Op::row_max:
-    case Op::flatten:
-    case Op::concat_cols: swept = &graph.operand(node); break;
-    default: return {};
-  }
-  Domain& domain = needs.domain;
-  domain.batch = node.op() == Op::spmm ? node.shape.batch : swept->shape.batch;
-  domain.rows = needs.has_rows ? swept->shape.rows : 0;
-  if (swept->sparse()) {
-    domain.entries = Domain::Entries::pattern;
-    domain.pattern = swept->pattern;
-  } else if (swept->shape.cols > max_lanes) {
-    domain.entries = Domain::Entries::grid;
-    domain.cols = swept->shape.cols;
-  }
-  return needs;
-}
-
-bool same_entries(const Domain& a, const Domain& b) {
-  return a.entries == b.entries && a.pattern == b.pattern && a.cols == b.cols;
-}
-
-std::optional<Needs> combined(const Needs& a, const Needs& b) {
-  if (a.dtype != b.dtype || a.weight + b.weight > max_kernel_weight) return {};
-  const int matrices = a.matrices + b.matrices;
-  const bool may_be_small = a.may_be_small && b.may_be_small && matrices <= max_small_matrices;
-  if (a.small || b.small) {
-    if (!may_be_small || a.domain.batch != b.domain.batch) return {};
-    Needs both = a.small ? a : b;
-    both.weight = a.weight + b.weight;
-    both.matrices = matrices;
-    return both;
-  }
-  const auto has_entries = [](const Needs& needs) {
-    return needs.domain.entries != Domain::Entries::absent;
-  };
-  if (a.has_rows && b.has_rows) {
-    if (a.domain.batch != b.domain.batch || a.domain.rows != b.domain.rows) return {};
-    if (has_entries(a) && has_entries(b) && !same_entries(a.domain, b.domain)) return {};
-  }
-  Needs both = has_entries(b) || !a.has_rows ? b : a;
-  both.sums_columns = a.sums_columns || b.sums_columns;
-  both.weight = a.weight + b.weight;
-  both.may_be_small = may_be_small;
-  both.matrices = matrices;
-  if (both.sums_columns && both.domain.entries == Domain::Entries::grid) return {};
-  return both;
-}
-
-/// Whether the reader needs the operand only in the row that the sweep is at.
-bool reads_in_row(const Node& reader, std::size_t position, const Node& operand) {
-  if (reader.op() == Op::cast || reader.op() == Op::realign) return false;
-  const bool after_all_rows = is_total(operand.op()) || is_scalar_arithmetic(operand);
-  if (after_all_rows || is_scalar_arithmetic(reader)) {
-    return after_all_rows && is_scalar_arithmetic(reader);
-  }
-  if (operand.op() == Op::col_sum || is_merge(operand.op())) return false;
-  switch (reader.op()) {
-    case Op::map: return operand.shape.rows == reader.shape.rows;
-    case Op::sample: return operand.shape.rows == reader.shape.rows && operand.shape.cols == 1;
-    case Op::sddmm:
-    case Op::spmm: return position == 0;
-    default: return true;
-  }
-}
-
 class Fuser {
  public:
-  Fuser(const Graph& graph, Fusing fusing)
+  Fuser(const Graph& graph, Fusing fusing, const std::vector<bool>& repeated)
       : graph_(graph),
+        repeated_(repeated),
         fusing_(fusing),
         fuse_(fusing != Fusing::never),
         demands_(graph.size()),
@@ -178,8 +35,9 @@ class Fuser {
   Fusion run(std::span<const NodeId> outputs) {
     const std::vector<NodeId> nodes = graph_.reachable(outputs);
     for (const NodeId id : nodes) recipes_[id] = recipe_of(id);
-    for (const NodeId id : outputs) demands_[id].stored = true;
+    for (const NodeId id : outputs) demands_[id].in_memory = true;
     for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) place(*id);
+    pull_up_gathers();
     merge_independent_groups();
     return result();
   }
@@ -196,9 +54,15 @@ class Fuser {
   };
 
   struct Demand {
-    bool stored = false;
+    bool in_memory = false;    ///< it is an output, or is read outside the row that computes it
     int min_depth = 0;         ///< set by readers that need it finished
     std::vector<int> readers;  ///< groups that could compute it themselves
+    int home = none;           ///< the first group that does
+  };
+
+  struct Input {
+    NodeId id;
+    bool in_row;
   };
 
   struct Cluster {
@@ -206,6 +70,7 @@ class Fuser {
     int depth;
     std::optional<Needs> needs;  ///< empty unless it is generated
     std::vector<NodeId> nodes;
+    std::vector<Input> inputs = {};  ///< what its nodes read, each other included
   };
 
   Recipe recipe_of(NodeId id) const {
@@ -259,56 +124,82 @@ class Fuser {
   void place(NodeId id) {
     const Node& node = graph_[id];
     Demand& demand = demands_[id];
-    if (is_leaf(node.op()) || node.view() || (!demand.stored && demand.readers.empty())) return;
+    if (is_leaf(node.op()) || node.view() || (!demand.in_memory && demand.readers.empty())) return;
 
-    const int cluster = static_cast<int>(clusters_.size());
-    clusters_.push_back({cluster, demand.min_depth, needs_for(node), {id}});
-    if (!demand.readers.empty()) join_readers(cluster, node, demand);
+    std::vector<int>& readers = demand.readers;
+    for (int& reader : readers) reader = find(reader);
+    std::ranges::sort(readers, std::greater(),
+                      [&](int of) { return std::pair(clusters_[of].depth, -of); });
+    readers.erase(std::unique(readers.begin(), readers.end()), readers.end());
+    if (repeated_[id] && !demand.in_memory) repeat_in_later_readers(id, readers);
 
-    const int home = find(cluster);
-    const bool is_sweep = clusters_[home].needs.has_value();
+    demand.home = static_cast<int>(clusters_.size());
+    clusters_.push_back({demand.home, demand.min_depth, needs_for(node), {id}});
+    if (!readers.empty()) join_first_readers(node, demand);
+    read_operands(node, find(demand.home));
+  }
+
+  void read_operands(const Node& node, int cluster) {
+    const bool is_sweep = clusters_[cluster].needs.has_value();
     for (std::size_t position = 0; position < node.operands.size(); ++position) {
       const NodeId operand = node.operands[position];
       const bool recomputed = recipes_[operand].cheap && !is_scalar_arithmetic(node);
       if (is_sweep && !recomputed && !graph_[operand].view() &&
           reads_in_row(node, position, graph_[operand])) {
-        demands_[operand].readers.push_back(home);
+        demands_[operand].readers.push_back(cluster);
+        clusters_[cluster].inputs.push_back({operand, true});
       } else {
-        require(operand, clusters_[home].depth + 1,
+        require(operand, cluster,
                 is_sweep && may_recompute_operand(node) &&
                     (!is_small_operation(graph_, node, fusing_) || recipes_[operand].only_maps));
       }
     }
   }
 
-  /// Has what `id` is made from in memory by the given depth.
-  void require(NodeId id, int depth, bool may_recompute) {
+  /// Has what `id` is made from in memory before the cluster runs.
+  void require(NodeId id, int cluster, bool may_recompute) {
     if (may_recompute && recipes_[id].cheap) {
-      for (const NodeId operand : graph_[id].operands) require(operand, depth, true);
+      for (const NodeId operand : graph_[id].operands) require(operand, cluster, true);
       return;
     }
     Demand& demand = demands_[recipes_[id].base];
-    demand.stored = true;
-    demand.min_depth = std::max(demand.min_depth, depth);
+    demand.in_memory = true;
+    demand.min_depth = std::max(demand.min_depth, clusters_[cluster].depth + 1);
+    clusters_[cluster].inputs.push_back({recipes_[id].base, false});
   }
 
-  /// Puts a new cluster into the first of its readers to run, or else just before them.
-  void join_readers(int cluster, const Node& node, Demand& demand) {
-    std::vector<int>& readers = demand.readers;
-    int deepest = 0;
-    for (int& reader : readers) {
-      reader = find(reader);
-      deepest = std::max(deepest, clusters_[reader].depth);
+  /// Has the readers that run after the first compute the node again, if they all can.
+  void repeat_in_later_readers(NodeId id, std::vector<int>& readers) {
+    const std::optional<Needs> own = needs_for(graph_[id]);
+    const auto later = std::ranges::find_if(
+        readers, [&](int of) { return clusters_[of].depth < clusters_[readers.front()].depth; });
+    const auto with_node = [&](int reader) {
+      const std::optional<Needs>& theirs = clusters_[reader].needs;
+      return own && theirs && !theirs->small ? combined(*own, *theirs) : std::nullopt;
+    };
+    // The first reader must take it too, or it is stored after all.
+    if (later != readers.begin() + 1 ||
+        !std::ranges::all_of(readers, [&](int of) { return with_node(of).has_value(); }))
+      return;
+    for (const int reader : std::span(later, readers.end())) {
+      clusters_[reader].needs = with_node(reader);
+      clusters_[reader].nodes.push_back(id);
+      read_operands(graph_[id], reader);
     }
-    std::ranges::sort(readers);
-    readers.erase(std::unique(readers.begin(), readers.end()), readers.end());
+    readers.resize(1);
+  }
+
+  /// Puts a node's new cluster into the first of its readers to run, or else just before them.
+  void join_first_readers(const Node& node, const Demand& demand) {
+    const int deepest = clusters_[demand.readers.front()].depth;
+    std::vector<int> readers = demand.readers;
     const auto later =
         std::erase_if(readers, [&](int id) { return clusters_[id].depth < deepest; });
-    demand.stored |= later > 0;
 
-    std::optional<Needs> needs = clusters_[cluster].needs;
+    std::optional<Needs> needs = clusters_[demand.home].needs;
     // A matrix that a batch shares is computed again for each member, if that is light work.
-    if (needs && needs->domain.batch == 1 && !demand.stored && needs->weight == 1 &&
+    if (needs && needs->domain.batch == 1 && !demand.in_memory && later == 0 &&
+        needs->weight == 1 &&
         (node.op() == Op::map || node.op() == Op::sample || node.op() == Op::realign)) {
       needs->domain.batch = clusters_[readers.front()].needs.value_or(*needs).domain.batch;
     }
@@ -318,23 +209,57 @@ class Fuser {
     }
     if (needs && demand.min_depth <= deepest) {
       for (const int reader : readers) absorb(readers.front(), reader);
-      absorb(readers.front(), cluster);
+      absorb(readers.front(), demand.home);
       clusters_[readers.front()].needs = needs;
     } else {
-      demand.stored = true;
-      clusters_[cluster].depth = std::max(demand.min_depth, deepest + 1);
+      clusters_[demand.home].depth = std::max(demand.min_depth, deepest + 1);
     }
+  }
+
+  /// The groups, from the first to run.
+  std::vector<int> roots_by_depth() const {
+    std::vector<int> roots;
+    for (int id = static_cast<int>(clusters_.size()) - 1; id >= 0; --id) {
+      if (clusters_[id].parent == id) roots.push_back(id);
+    }
+    std::ranges::stable_sort(roots, std::greater(), [&](int id) { return clusters_[id].depth; });
+    return roots;
+  }
+
+  /// A sweep over a pattern moves up into the one that feeds it row by row, where the pattern and
+  /// the gathered rows are still in the cache.
+  void pull_up_gathers() {
+    for (const int id : roots_by_depth()) {
+      const std::optional<Needs> needs = clusters_[id].needs;
+      if (!needs || needs->domain.entries != Domain::Entries::pattern) continue;
+      const int feeder = only_feeder_of(id);
+      if (feeder == none) continue;
+      std::optional<Needs>& theirs = clusters_[feeder].needs;
+      if (!theirs || !same_entries(theirs->domain, needs->domain)) continue;
+      if (const std::optional<Needs> both = combined(*theirs, *needs)) {
+        theirs = both;
+        absorb(feeder, id);
+      }
+    }
+  }
+
+  /// The last group to run of those that a cluster reads, if it is one, and is read in the row.
+  int only_feeder_of(int cluster) const {
+    int feeder = none, depth = std::numeric_limits<int>::max();
+    for (const auto& [id, in_row] : clusters_[cluster].inputs) {
+      if (demands_[id].home == none || find(demands_[id].home) == cluster) continue;
+      const int from = find(demands_[id].home);
+      if (clusters_[from].depth > depth) continue;
+      const bool alone = clusters_[from].depth < depth || from == feeder;
+      feeder = alone && in_row ? from : none;
+      depth = clusters_[from].depth;
+    }
+    return feeder;
   }
 
   /// Sweeps of one depth and domain become one, which reads their common operands once.
   void merge_independent_groups() {
-    std::vector<int> roots;
-    for (int id = 0; id < std::ssize(clusters_); ++id) {
-      if (clusters_[id].parent == id) roots.push_back(id);
-    }
-    std::ranges::reverse(roots);
-    std::ranges::stable_sort(roots, std::greater(), [&](int id) { return clusters_[id].depth; });
-    for (const int id : roots) {
+    for (const int id : roots_by_depth()) {
       const auto recent = std::span(order_).last(std::min(order_.size(), merge_lookback));
       if (std::ranges::none_of(recent, [&](int earlier) { return try_merge(earlier, id); })) {
         order_.push_back(id);
@@ -360,6 +285,8 @@ class Fuser {
     clusters_[from].parent = into;
     std::vector<NodeId>& nodes = clusters_[into].nodes;
     nodes.insert(nodes.end(), clusters_[from].nodes.begin(), clusters_[from].nodes.end());
+    std::vector<Input>& inputs = clusters_[into].inputs;
+    inputs.insert(inputs.end(), clusters_[from].inputs.begin(), clusters_[from].inputs.end());
   }
 
   int find(int cluster) const {
@@ -372,12 +299,20 @@ class Fuser {
     for (const int id : order_) {
       Cluster& cluster = clusters_[id];
       std::ranges::sort(cluster.nodes);
+      cluster.nodes.erase(std::unique(cluster.nodes.begin(), cluster.nodes.end()),
+                          cluster.nodes.end());
       const Needs needs = cluster.needs.value_or(Needs{});
       fusion.groups.push_back(
           {std::move(cluster.nodes), cluster.needs && !needs.small, needs.domain, needs.small});
     }
     for (NodeId id = 0; id < graph_.size(); ++id) {
-      fusion.stored.push_back(demands_[id].stored);
+      const Demand& demand = demands_[id];
+      const bool crosses =
+          demand.home != none && std::ranges::any_of(demand.readers, [&](int reader) {
+            return find(reader) != find(demand.home);
+          });
+      fusion.stored.push_back(demand.in_memory || crosses);
+      fusion.carried.push_back(!demand.in_memory && crosses);
       fusion.cheap.push_back(recipes_[id].cheap);
       fusion.only_maps.push_back(recipes_[id].only_maps);
     }
@@ -385,6 +320,7 @@ class Fuser {
   }
 
   const Graph& graph_;
+  const std::vector<bool>& repeated_;
   Fusing fusing_;
   bool fuse_;
   std::vector<Demand> demands_;
@@ -396,7 +332,10 @@ class Fuser {
 }  // namespace
 
 Fusion fuse_nodes(const Graph& graph, std::span<const NodeId> outputs, Fusing fusing) {
-  return Fuser(graph, fusing).run(outputs);
+  Fusion first = Fuser(graph, fusing, std::vector<bool>(graph.size())).run(outputs);
+  const std::vector<bool> repeated = worth_recomputing(graph, first);
+  if (std::ranges::none_of(repeated, std::identity())) return first;
+  return Fuser(graph, fusing, repeated).run(outputs);
 }
 
 }  // namespace dsl::detail

@@ -20,6 +20,7 @@ struct Group {
 struct Fusion {
   std::vector<Group> groups;  ///< in an order that they can run in
   std::vector<bool> stored;   ///< for each node: whether its step writes it to memory
+  std::vector<bool> carried;  ///< and whether that is only for the same row of later sweeps
   std::vector<bool> cheap;    ///< for each node: whether a sweep computes it in place of loading it
   std::vector<bool> only_maps;  ///< and whether a batch kernel does
 };

@@ -168,7 +168,8 @@ TEST_P(GradientDifferences, StructureAndParts) {
 
 TEST_P(GradientDifferences, Factorizations) {
   expect_agreement([](const SmallOperands& o) -> std::vector<Loss> {
-    const dsl::Lazy definite = o.squares * o.squares.t() + o.I, regular = o.square + 3 * o.I;
+    const dsl::Lazy definite = o.squares * o.squares.t() + o.I;
+    const dsl::Lazy regular = o.square + 3 * o.I;
     return {o.weigh(cholesky(definite)) + o.weigh(cholesky(definite[1], dsl::upper)),
             o.weigh(cholesky_solve(regular, o.X)) +
                 o.weigh(solve_triangular(definite, o.A, dsl::upper)),

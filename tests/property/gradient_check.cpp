@@ -20,7 +20,7 @@ oracle::Reference weights_for(const Node& output, std::uint64_t seed) {
   Dice dice(seed);
   oracle::Reference weights(seed % 3 == 2 ? oracle::Form::sparse : oracle::Form::dense,
                             output.shape(), 0);
-  for_each_position({1, output.rows(), output.cols()}, [&](Index, Index i, Index j) {
+  oracle::for_each_position({1, output.rows(), output.cols()}, [&](Index, Index i, Index j) {
     if (weights.is_sparse() && dice.chance(0.6)) return;
     for (Index k = 0; k < output.shape().batch; ++k)
       weights.at(k, i, j) = oracle::exactly(seed % 3 == 0 ? 1 : dice.real());

@@ -16,6 +16,10 @@ struct Symbol {
   Symbol(double value) : number(value) {}
   Symbol(Graph& in, NodeId node) : graph(&in), id(node) {}
 
+  NodeId beside(const Symbol& node) const {
+    return graph != nullptr ? id : constant(*node.graph, (*node.graph)[node.id].dtype, number);
+  }
+
   Graph* graph = nullptr;
   NodeId id = 0;
   double number = 0;
@@ -29,9 +33,7 @@ Symbol apply(Function function, std::initializer_list<Symbol> operands) {
   Shape shape;
   PatternId pattern = no_pattern;
   for (const Symbol& operand : operands) {
-    ids.push_back(operand.graph != nullptr
-                      ? operand.id
-                      : constant(graph, graph[known.id].dtype, operand.number));
+    ids.push_back(operand.beside(known));
     shape = broadcast(shape, graph[ids.back()].shape);
     if (pattern == no_pattern) pattern = graph[ids.back()].pattern;
   }
@@ -52,8 +54,8 @@ Symbol where(Symbol a, Symbol b, Symbol c) { return apply(Function::where, {a, b
 Symbol drop(Symbol a, Symbol b, Symbol c) { return apply(Function::drop, {a, b, c}); }
 
 Symbol operator*(Symbol a, Symbol b) {
-  if (a.graph == nullptr || b.graph == nullptr) return apply(Function::multiply, {a, b});
-  return {*a.graph, scaled_by(*a.graph, a.id, b.id)};
+  const Symbol& known = a.graph != nullptr ? a : b;
+  return {*known.graph, scaled_by(*known.graph, a.beside(known), b.beside(known))};
 }
 
 std::vector<Symbol> gradients(Function function, Symbol g, Symbol y, Symbol a, Symbol b, Symbol c) {
@@ -82,6 +84,10 @@ NodeId scaled_by(Graph& graph, NodeId a, NodeId b) {
     if (is_constant_one(unit) && (unit.scalar() || (unit.pattern == graph[other].pattern &&
                                                     unit.shape == graph[other].shape)))
       return other;
+    const Node& rest = graph[other];
+    if (unit.op() == Op::constant && rest.op() == Op::constant && rest.scalar())
+      return constant(graph, unit.dtype, constant_value(unit) * constant_value(rest), unit.shape,
+                      unit.pattern);
   }
   return elementwise(graph, Function::multiply, {a, b});
 }

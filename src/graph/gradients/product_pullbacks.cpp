@@ -40,7 +40,7 @@ NodeId pulled_through_product(Graph& graph, const Node& node, NodeId g, std::siz
     const NodeId totals = reduced(graph, side == 0 ? Op::row_sum : Op::col_sum, other);
     term = scaled_by(graph, g, transposed(graph, totals));
   } else {
-    NodeList factors = {g, transposed(graph, other)};
+    NodeList factors = {g, flipped(graph, other)};
     if (side == 1) std::swap(factors[0], factors[1]);
     if (own.sparse() && graph[g].shape.*kept == node.shape.*kept) {
       const Shape shape{broadcast(graph[g].shape.batch, graph[other].shape.batch), own.shape.rows,

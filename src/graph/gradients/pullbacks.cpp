@@ -120,7 +120,7 @@ std::optional<NodeId> pull_back(Graph& graph, NodeId id, NodeId g, std::size_t p
     case Op::sample: return summed_for(graph, node, operand, g);
     case Op::cast:
       return graph.add({{Op::cast}, operand.dtype, graph[g].shape, graph[g].pattern, {g}});
-    case Op::transpose: return transposed(graph, g);
+    case Op::transpose: return flipped(graph, g);
     case Op::block: return placed_in(graph, operand, node, g, first, second);
     case Op::slice: return placed_in_batch(graph, operand, g, first);
     case Op::diagonal:

@@ -17,8 +17,8 @@ using Lines = std::vector<std::string>;
 constexpr std::size_t longest_section = 24;
 constexpr std::size_t line_width = 84;
 
-void append_section(std::string& text, std::string_view heading, Lines lines) {
-  if (lines.size() > longest_section) {
+void append_section(std::string& text, std::string_view heading, Lines lines, bool whole = false) {
+  if (lines.size() > longest_section && !whole) {
     const auto kept = static_cast<std::ptrdiff_t>(longest_section / 2);
     lines[kept] = fmt::format("... {} more lines", lines.size() - longest_section + 1);
     lines.erase(lines.begin() + kept + 1, lines.end() - kept + 1);
@@ -107,7 +107,7 @@ std::string render_text(const ReportSubject& subject, const Notation& notation,
   if (summary.rewritten != summary.written) append_section(text, "becomes", summary.rewritten);
   const Machine& machine = subject.schedule.program.machine;
   if (machine.gpu()) append_section(text, "target", {name_of(machine)});
-  append_section(text, "steps", step_lines(subject, summary));
+  append_section(text, "steps", step_lines(subject, summary), !subject.seconds.empty());
   append_section(text, "as written", {totals_line(summary.unplanned)});
   append_section(text, "as planned", {totals_line(summary.planned)});
   return text;

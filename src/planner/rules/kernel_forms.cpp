@@ -32,11 +32,6 @@ Layout expected_layout(const Rewriter& rewriter, NodeId id) {
 
 NodeId packed(Graph& graph, NodeId id) { return elementwise(graph, Function::copy, {id}); }
 
-/// The transpose, without stacking one on another.
-NodeId flipped(Graph& graph, NodeId id) {
-  return graph[id].op() == Op::transpose ? graph[id].operands[0] : transposed(graph, id);
-}
-
 Rewritten dense_product_form(Rewriter& rewriter, const Node& node) {
   NodeList operands = node.operands;
   for (NodeId& id : operands) {

@@ -1,6 +1,7 @@
 // Pushing blocks, batch members and value vectors down towards the leaves.
 #include "graph/build.hpp"
 #include "graph/op_table.hpp"
+#include "graph/shapes.hpp"
 #include "planner/rules.hpp"
 
 namespace dsl::detail {
@@ -49,9 +50,10 @@ Rewritten push_part_down(Rewriter& rewriter, NodeId id) {
   }
   const bool pointwise = pushed.op() == Op::map || pushed.op() == Op::cast ||
                          pushed.op() == Op::dense || pushed.op() == Op::sample;
-  // Overlapping blocks of a shared map, as in a stencil, would each compute it again.
+  // Large blocks of a shared map overlap, as in a stencil, and would each compute it again.
+  const bool large = element_count(part.shape) >= element_count(graph[whole].shape) / 16;
   const bool repeats =
-      part.op() == Op::block && rewriter.shared(whole) && rewriter.needed_whole(id);
+      part.op() == Op::block && large && rewriter.shared(whole) && rewriter.needed_whole(id);
   if (!pointwise || repeats) return {};
   for (NodeId& operand : operands) operand = needed_piece(graph, part, operand, in_both);
   return graph.add(pushed);

@@ -13,16 +13,6 @@ bool is_sparse_product(const Graph& graph, const Node& node) {
          graph.operand(node, 1).sparse();
 }
 
-/// The transpose of a sparse node. That of a transpose, in either of its forms, is what it read.
-NodeId sparse_transpose(Graph& graph, NodeId id) {
-  const Node& node = graph[id];
-  const bool transposes =
-      node.op() == Op::transpose || node.operation == Operation{Op::realign, Function::copy, {1}};
-  if (transposes && graph.operand(node).pattern == graph.patterns.transpose(node.pattern))
-    return node.operands[0];
-  return transposed(graph, id);
-}
-
 /// The same values on a pattern with the same entries in the same order.
 NodeId reindexed(Graph& graph, NodeId id, PatternId pattern) {
   const Node& node = graph[id];
@@ -36,7 +26,7 @@ NodeList rows_to_pair(Graph& graph, const Node& product) {
   const NodeId a = product.operands[0], b = product.operands[1];
   const auto [left, right] = graph.patterns.factors(graph[a].pattern, graph[b].pattern);
   return {reindexed(graph, a, left),
-          reindexed(graph, sparse_transpose(graph, b), graph.patterns.transpose(right))};
+          reindexed(graph, flipped(graph, b), graph.patterns.transpose(right))};
 }
 
 /// Whether the pattern is that of all of the product's terms.
