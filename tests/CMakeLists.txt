@@ -63,3 +63,4 @@ gtest_discover_tests(sparsefuse_tests TEST_FILTER "-${sharded_tests}"
                      PROPERTIES TIMEOUT 900 ENVIRONMENT ${kernel_cache})
 
 add_subdirectory(compile_errors)
+add_subdirectory(docs)

@@ -9,7 +9,7 @@ function(add_compile_test name statement)
            COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -Werror
                    "-I$<JOIN:${includes},;-I>" ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp
            COMMAND_EXPAND_LISTS)
-  set_tests_properties(CompileError.${name} PROPERTIES ENVIRONMENT LC_ALL=C)
+  set_tests_properties(CompileError.${name} PROPERTIES ENVIRONMENT LC_ALL=C LABELS unsanitized)
 endfunction()
 
 function(rejects name statement message)
@@ -29,6 +29,7 @@ add_compile_test(ControlCompiles [[
   diag(v);
   dsl::compile(assign(M, -M));
   v = dsl::Vector<float>(M * M);
+  grad(sum(M.t()), M);
   sum(M).value()]])
 
 rejects(MixedElementTypes     "M + wide"                "float and double do not mix")
@@ -48,3 +49,5 @@ rejects(AssignToExpression    "dsl::compile(assign(M.t(), M))" "must be a tensor
 rejects(DiscardedAssign       "assign(M, -M)"           "nodiscard")
 rejects(CholeskyOfSparse      "cholesky(S)"             "a factorization needs a dense matrix or batch")
 rejects(SolveForSparse        "solve(M, S)"             "a right-hand side must be a dense")
+rejects(GradOfMatrix          "grad(M * M, M)"          "needs a scalar loss")
+rejects(GradForExpression     "grad(sum(M.t()), M.t())" "taken for a tensor")

@@ -44,6 +44,13 @@ TEST_F(BackwardPlan, ASparseFactorGetsAnSddmmAndADenseOneAnSpmm) {
   EXPECT_EQ(report.peak_bytes(), 0);
 }
 
+TEST_F(BackwardPlan, DenseTimesSparseCopiesNeitherOperand) {
+  const auto D = dsl::Matrix<float>::zeros(256, S.rows()), G = D.clone();
+  const dsl::Report report = explain(jit_lowering, D * S, vjp(D * S, G, D));
+  EXPECT_THAT(step_names(report), testing::ElementsAre("spmm", "spmm"));
+  EXPECT_EQ(report.peak_bytes(), 0);
+}
+
 TEST_F(BackwardPlan, NoLossOnALowRankMatrixFormsIt) {
   const auto P = U * V.t();
   const std::vector<dsl::Lazy<dsl::Scalar<float>>> losses = {

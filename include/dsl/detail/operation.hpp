@@ -95,7 +95,7 @@ enum class Op : std::uint8_t {
   sample,         // a dense operand at the node's pattern
   realign,        // transposed, row, col: a sparse operand at the node's pattern, 0 where absent
   sddmm,          // a * b.t() at the node's pattern
-  spmm,           // sparse times dense
+  spmm,           // flipped: sparse times dense, 1 if written as dense times sparse
   sampled_spmm,   // sparse times dense at the node's pattern
   spgemm,         // whole: sparse times sparse at the node's pattern, 1 if that has every term
   masked_spgemm,  // a * b.t(), both sparse, at the node's pattern

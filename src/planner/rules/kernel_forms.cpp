@@ -30,6 +30,11 @@ Layout expected_layout(const Rewriter& rewriter, NodeId id) {
   return layout;
 }
 
+const Node& base_of(const Graph& graph, NodeId id) {
+  while (graph[id].view()) id = graph[id].operands[0];
+  return graph[id];
+}
+
 NodeId packed(Graph& graph, NodeId id) { return elementwise(graph, Function::copy, {id}); }
 
 Rewritten dense_product_form(Rewriter& rewriter, const Node& node) {
@@ -56,8 +61,8 @@ Rewritten product_form(Rewriter& rewriter, const Node& node) {
     Node flipped_result = node;
     std::swap(flipped_result.shape.rows, flipped_result.shape.cols);
     if (node.sparse()) flipped_result.pattern = graph.patterns.transpose(node.pattern);
-    return transposed(graph,
-                      as(sparse_by_dense, flipped_result, {flipped(graph, b), flipped(graph, a)}));
+    flipped_result.operation = {sparse_by_dense, Function::copy, {1}};
+    return transposed(graph, rebuilt(graph, flipped_result, {flipped(graph, b), flipped(graph, a)}));
   }
   if (node.sparse()) return as(Op::sddmm, node, {a, flipped(graph, b)});
   return dense_product_form(rewriter, node);
@@ -90,6 +95,8 @@ Rewritten pack_gathered(Rewriter& rewriter, NodeId id) {
   const Node& node = graph[id];
   if (node.op() != Op::sddmm && node.op() != Op::spmm) return {};
   const NodeId gathered = node.operands[1];
+  // Dense times sparse promises to read the user's tensors where they are.
+  if (node.operation.arguments[0] != 0 && is_leaf(base_of(graph, gathered).op())) return {};
   const Factor rows = factor_of(graph, gathered);
   const double gathers = factor_of(graph, node.op() == Op::sddmm ? id : node.operands[0]).entries;
   const double bytes = rows.entries * static_cast<double>(size_of(node.dtype));
