@@ -1,6 +1,7 @@
 #include "codegen/batch_emitter.hpp"
 
 #include <fmt/ranges.h>
+#include <algorithm>
 
 #include "codegen/block_text.hpp"
 #include "codegen/formulas.hpp"
@@ -50,7 +51,8 @@ KernelSource emit_batch_kernel(const Machine& machine, const StepPlan& step) {
              step.group_size);
   } else {
     out.open(R"(extern "C" void sweep(const KernelArguments& args, const Tile& tile))");
-    out.open("for (Matrices<T> batch(tile); batch.more(); batch.advance())");
+    const bool factors = std::ranges::any_of(kernel.stores, &MatrixStore::codes);
+    out.open("for (Matrices<T> batch(tile, {}); batch.more(); batch.advance())", factors);
   }
   for (std::size_t id = 0; id < kernel.values.size(); ++id) {
     out.line("const auto m{} = batch.{};", id, matrix_text(step, kernel.values[id]));
@@ -67,9 +69,9 @@ KernelSource emit_batch_kernel(const Machine& machine, const StepPlan& step) {
                           block_text::gpu_group, block_text::gpu_small_matrices},
                          out.text());
   }
-  return kernel_source(
-      {block_text::abi, block_text::math, block_text::lanes, block_text::small_matrices},
-      out.text());
+  return kernel_source({block_text::abi, block_text::math, block_text::lanes,
+                        block_text::small_batches, block_text::small_matrices},
+                       out.text());
 }
 
 }  // namespace dsl::detail

@@ -17,6 +17,7 @@ extern const std::string_view gpu_sweep;
 extern const std::string_view gpu_built_in;
 extern const std::string_view gpu_product;
 extern const std::string_view gpu_factorization;
+extern const std::string_view small_batches;
 extern const std::string_view small_matrices;
 extern const std::string_view gpu_small_matrices;
 

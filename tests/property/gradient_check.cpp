@@ -1,5 +1,7 @@
 #include "property/gradient_check.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 #include <vector>
@@ -70,6 +72,13 @@ Change change_in_loss(const Program& before, const Program& after, std::uint64_t
   return change;
 }
 
+/// Whether a derivative may be infinite at an exact 0, which a weight of 0 then turns into NaN.
+bool has_poles(const Program& program) {
+  const Features features = program.features();
+  return std::ranges::any_of(std::array{"sqrt", "rsqrt", "log", "log1p", "pow", "a / b"},
+                             [&](const char* name) { return features.contains(name); });
+}
+
 /// Draws depend on values, so a nudge may lead to another program.
 bool are_alike(const Program& a, const Program& b) {
   return a.features() == b.features() &&
@@ -112,9 +121,11 @@ std::optional<testing::AssertionResult> check_gradients(std::uint64_t seed,
                second = change_in_loss(program, after, seed);
   const double actual = first.value + second.value, size = first.size + second.size;
   // The two halves differ by the curvature, or by a kink between them.
-  const double tolerance = 1e-7 * size + std::abs(first.value - second.value) + first.error +
-                           second.error + 1e-9 * predicted.size;
-  if (!(tolerance <= 1e-3 * size) && size != 0) return std::nullopt;
+  const double doubt =
+      1e-7 * size + std::abs(first.value - second.value) + first.error + second.error;
+  if (!(doubt <= 1e-3 * size) || (std::isnan(predicted.value) && has_poles(program)))
+    return std::nullopt;
+  const double tolerance = doubt + 1e-9 * predicted.size;
   if (std::abs(predicted.value - actual) <= tolerance) return testing::AssertionSuccess();
   return testing::AssertionFailure() << "the gradients predict a change of " << predicted.value
                                      << ", but it is " << actual << " +- " << tolerance << "\n"

@@ -2,33 +2,9 @@
 // they are written. graph/factorizations.hpp says what each computes.
 #pragma once
 
-#include "codegen/blocks/abi.hpp"
-#include "codegen/blocks/lanes.hpp"
+#include "codegen/blocks/small_batches.hpp"
 
 namespace dsl::detail::blocks {
-
-template <class T, int M, int N>
-struct Small {
-  Vec<T>& operator()(int i, int j) { return at[i * N + j]; }
-  const Vec<T>& operator()(int i, int j) const { return at[i * N + j]; }
-  const Vec<T>& operator[](int n) const { return at[n]; }
-
-  Vec<T> at[M * N];
-};
-
-template <class T, int N>
-struct CholeskyFactor : Small<T, N, N> {
-  Vec<T> code;
-};
-
-template <class T, int N>
-struct LuFactor {
-  auto failed() const { return !(source_rows[0] >= 0); }
-
-  Small<T, N, N> lu;
-  Vec<T> source_rows[N];
-  Vec<T> code;
-};
 
 // Calls `body<W>(first)` on runs of W columns, which fit in registers.
 template <int K, class Body>
@@ -40,51 +16,12 @@ inline void for_column_runs(Body body) {
   if constexpr (rest > 0) body.template operator()<rest>(K - rest);
 }
 
-// As many members of a tile as there are lanes. Lanes past its end repeat the last.
 template <class T>
-class Matrices {
+class Matrices : public Members<T> {
  public:
+  using Members<T>::Members;
   using V = Vec<T>;
   static constexpr int lanes = width<T>;
-
-  explicit Matrices(const Tile& tile) : first_(tile.first_row), last_(tile.last_row) {}
-  bool more() const { return first_ < last_; }
-  void advance() { first_ += lanes; }
-
-  template <int M, int N>
-  Small<T, M, N> load(const KernelOperand& from) const {
-    Small<T, M, N> x;
-    for_elements<M, N>(
-        from, [&](int i, int j, T* const* members, long at) { x(i, j) = gathered(members, at); });
-    return x;
-  }
-
-  template <int N>
-  LuFactor<T, N> load_lu(const KernelOperand& from) const {
-    LuFactor<T, N> f;
-    for_elements<N + 1, N>(from, [&](int j, int i, T* const* members, long at) {
-      (j < N ? f.lu(i, j) : f.source_rows[i]) = gathered(members, at);
-    });
-    return f;
-  }
-
-  template <int M, int N>
-  void store(const KernelOperand& to, const Small<T, M, N>& x) const {
-    for_elements<M, N>(
-        to, [&](int i, int j, T* const* members, long at) { scatter(members, at, x(i, j)); });
-  }
-
-  template <int N>
-  void store(const KernelOperand& to, const LuFactor<T, N>& f) const {
-    for_elements<N + 1, N>(to, [&](int j, int i, T* const* members, long at) {
-      scatter(members, at, j < N ? f.lu(i, j) : f.source_rows[i]);
-    });
-  }
-
-  void store_codes(const KernelOperand& to, V code) const {
-    for (int l = 0; l < lanes && first_ + l < last_; ++l)
-      ((int*)to.data)[first_ + l] = int(code[l]);
-  }
 
   template <int M, int N, class F>
   static Small<T, M, N> map(F element) {
@@ -108,12 +45,13 @@ class Matrices {
   }
 
   template <int N>
-  static CholeskyFactor<T, N> cholesky(const Small<T, N, N>& a) {
+  CholeskyFactor<T, N> cholesky(const Small<T, N, N>& a) {
     CholeskyFactor<T, N> l;
     V code = {};
     for (int j = 0; j < N; ++j) {
       // The column's sums are independent, so they overlap.
       for (int i = j; i < N; ++i) {
+        this->fetch_ahead();
         V sum = a(i, j);
 #pragma GCC unroll 4
         for (int k = 0; k < j; ++k) sum = math::fma(-l(i, k), l(j, k), sum);
@@ -133,7 +71,7 @@ class Matrices {
   }
 
   template <int N>
-  static LuFactor<T, N> lu(const Small<T, N, N>& a) {
+  LuFactor<T, N> lu(const Small<T, N, N>& a) {
     LuFactor<T, N> f;
     V first_nan = number(N + 1), code = first_nan, bad_pivot = {};
     for (int j = N - 1; j >= 0; --j) {
@@ -152,6 +90,7 @@ class Matrices {
       code = fails_here ? number(k + 1) : code;
       bad_pivot = fails_here ? pivot : bad_pivot;
       for (int i = k + 1; i < N; ++i) {
+        this->fetch_ahead();
         const V multiple = f.lu(i, k) /= pivot;
 #pragma GCC unroll 4
         for (int j = k + 1; j < N; ++j) f.lu(i, j) = math::fma(-multiple, f.lu(k, j), f.lu(i, j));
@@ -211,32 +150,6 @@ class Matrices {
  private:
   static V number(int n) { return T(n) - V{}; }
 
-  // Asks for the next members' elements on the way, since no prefetcher follows so many streams.
-  template <int M, int N, class Visit>
-  [[gnu::always_inline]] void for_elements(const KernelOperand& of, Visit visit) const {
-    T* members[lanes];
-#pragma GCC unroll 16
-    for (int l = 0; l < lanes; ++l)
-      members[l] = (T*)of.data + (first_ + l < last_ ? first_ + l : last_ - 1) * of.batch;
-    const long row = of.row, col = of.col, ahead = lanes * of.batch;
-    for (int i = 0; i < M; ++i) {
-#pragma GCC unroll 4
-      for (int j = 0; j < N; ++j) {
-        prefetch(members[0], ahead + (i * N + j) * lanes);
-        visit(i, j, members, i * row + j * col);
-      }
-    }
-  }
-
-  [[gnu::always_inline]] static V gathered(T* const* members, long at) {
-    return Lanes<T, true>{}.collect([&](int l) { return members[l][at]; });
-  }
-
-  [[gnu::always_inline]] static void scatter(T* const* members, long at, V x) {
-#pragma GCC unroll 16
-    for (int l = 0; l < lanes; ++l) members[l][at] = x[l];
-  }
-
   template <int W>
   [[gnu::always_inline]] static void add_multiple(V (&sums)[W], V factor, const V* row) {
 #pragma GCC unroll 8
@@ -250,7 +163,6 @@ class Matrices {
     }
   }
 
-  // Each lane swaps its own two rows: by selection if they are short, else an element at a time.
   template <int N>
   static void bring_up_pivot(LuFactor<T, N>& f, int k) {
     V largest = math::abs(f.lu(k, k)), row = number(k);
@@ -259,27 +171,40 @@ class Matrices {
       largest = larger ? math::abs(f.lu(i, k)) : largest;
       row = larger ? number(i) : row;
     }
-    const auto for_pairs = [&](int i, auto swap) {
-      swap(f.source_rows[k], f.source_rows[i]);
-#pragma GCC unroll 8
-      for (int j = 0; j < N; ++j) swap(f.lu(k, j), f.lu(i, j));
-    };
-    if constexpr (N <= 2 * lanes) {
-      for (int i = k + 1; i < N; ++i) {
-        for_pairs(i, [chosen = row == T(i)](V& a, V& b) {
-          const V kept = a;
-          a = chosen ? b : a;
-          b = chosen ? kept : b;
-        });
-      }
+    if constexpr (N > lanes) {
+      swap_with_rows<1>(f.source_rows, k, row);
+      swap_with_rows<N>(f.lu.at, k, row);
     } else {
-      for (int l = 0; l < lanes; ++l) {
-        for_pairs(int(row[l]), [l](V& a, V& b) {
-          const T kept = a[l];
-          a[l] = b[l];
-          b[l] = kept;
-        });
+      // With fewer rows than lanes, it is quicker to offer every row.
+      for (int i = k + 1; i < N; ++i) {
+        const auto chosen = row == T(i);
+        swap_where(chosen, f.source_rows[k], f.source_rows[i]);
+#pragma GCC unroll 8
+        for (int j = 0; j < N; ++j) swap_where(chosen, f.lu(k, j), f.lu(i, j));
       }
+    }
+  }
+
+  template <class Mask>
+  [[gnu::always_inline]] static void swap_where(Mask chosen, V& a, V& b) {
+    const V kept = a;
+    a = chosen ? b : a;
+    b = chosen ? kept : b;
+  }
+
+  // Swaps row k with `rows[l]` in each lane l. Whole vectors move, since a load would have to wait
+  // for stores of single elements.
+  template <int N>
+  static void swap_with_rows(V* matrix, int k, V rows) {
+    V* others[lanes];
+#pragma GCC unroll 16
+    for (int l = 0; l < lanes; ++l) others[l] = matrix + int(rows[l]) * N;
+    for (int j = 0; j < N; ++j) {
+      V own = matrix[k * N + j];
+#pragma GCC unroll 16
+      for (int l = 0; l < lanes; ++l)
+        swap_where(Lanes<T, true>::lane_numbers() == T(l), own, others[l][j]);
+      matrix[k * N + j] = own;
     }
   }
 
@@ -312,8 +237,6 @@ class Matrices {
       }
     });
   }
-
-  long first_, last_;
 };
 
 }  // namespace dsl::detail::blocks

@@ -62,7 +62,8 @@ Rewritten product_form(Rewriter& rewriter, const Node& node) {
     std::swap(flipped_result.shape.rows, flipped_result.shape.cols);
     if (node.sparse()) flipped_result.pattern = graph.patterns.transpose(node.pattern);
     flipped_result.operation = {sparse_by_dense, Function::copy, {1}};
-    return transposed(graph, rebuilt(graph, flipped_result, {flipped(graph, b), flipped(graph, a)}));
+    return transposed(graph,
+                      rebuilt(graph, flipped_result, {flipped(graph, b), flipped(graph, a)}));
   }
   if (node.sparse()) return as(Op::sddmm, node, {a, flipped(graph, b)});
   return dense_product_form(rewriter, node);

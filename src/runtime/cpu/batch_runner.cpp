@@ -12,13 +12,23 @@ namespace {
 /// A multiple of every SIMD width, so that only the end of the batch leaves lanes idle.
 constexpr Index matrices_per_tile = 16;
 
+/// Whether an output is better written past the cache: it is too large to stay there, and its
+/// matrices are whole cache lines. Those of a page or more measured slower that way.
+bool streams_matrices(const BoundOperand& operand) {
+  constexpr Index from_bytes = Index{8} << 20, line = 64, page = 4096;
+  const Index size = size_of(operand.dtype),
+              matrix = operand.shape.rows * operand.shape.cols * size;
+  return operand.shape.batch * matrix >= from_bytes && matrix < page &&
+         (reinterpret_cast<Index>(operand.data) | operand.layout.batch * size | matrix) % line == 0;
+}
+
 class BatchRunner final : public BoundStep {
  public:
   explicit BatchRunner(const StepContext& context)
       : kernel_(static_cast<const HostKernel&>(*context.kernel)), batch_(context.step.small.batch) {
     for (const BoundOperand& operand : context.operands) {
       operands_.push_back({operand.data, nullptr, 0, operand.layout.batch, operand.layout.row,
-                           operand.layout.col, false});
+                           operand.layout.col, streams_matrices(operand)});
     }
     for (const MatrixValue& value : context.step.small.values)
       work_ += static_cast<double>(batch_ * value.rows * value.cols);
