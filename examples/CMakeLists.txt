@@ -5,8 +5,8 @@ function(add_example_test name)
                        ENVIRONMENT "SPARSEFUSE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels")
 endfunction()
 
-foreach(example als attention batched_solve conjugate_gradient inspect_plan multigrid pagerank
-                triangle_count)
+foreach(example als attention batched_solve conjugate_gradient gat gaussian_process gcn inspect_plan
+                multigrid pagerank triangle_count)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE sparsefuse::dsl)
   sparsefuse_warnings(${example})
@@ -20,3 +20,26 @@ add_example_test(attention.bad_file sh -c [["$0" "$1" 2>&1 || echo "exit code $?
                  $<TARGET_FILE:attention> ${CMAKE_CURRENT_LIST_FILE})
 set_tests_properties(example.attention.bad_file PROPERTIES PASS_REGULAR_EXPRESSION
                      "CMakeLists.txt:1: not a Matrix Market file.*exit code 1\n")
+
+# Trains on a folder of four nodes, in which `file` holds `text`, and expects that output.
+function(add_folder_test name file text expected)
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/folders/${name})
+  set(banner "%%MatrixMarket matrix coordinate pattern general\n")
+  file(WRITE ${folder}/adjacency.mtx "${banner}4 4 2\n1 3\n2 4\n")
+  file(WRITE ${folder}/features.mtx "${banner}4 2 2\n1 1\n2 2\n")
+  file(WRITE ${folder}/labels.txt "0\n1\n0\n1\n")
+  file(WRITE ${folder}/train.txt "0\n1\n")
+  file(WRITE ${folder}/val.txt "2\n")
+  file(WRITE ${folder}/test.txt "3\n")
+  file(WRITE ${folder}/${file} "${text}")
+  add_example_test(gcn.${name} sh -c [["$0" "$1" 2 2>&1 || echo "exit code $?"]]
+                   $<TARGET_FILE:gcn> ${folder})
+  set_tests_properties(example.gcn.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${expected}")
+endfunction()
+
+add_folder_test(crlf labels.txt "0\r\n1\r\n0\r\n1" "mean test accuracy over 2 seeds: 100.00%")
+add_folder_test(bad_label labels.txt "0 1 x 1" "labels.txt: item 3 is not a whole.*exit code 1\n")
+add_folder_test(few_labels labels.txt "0 1 0" "labels.txt has 3 labels.*exit code 1\n")
+add_folder_test(bad_node test.txt "4" "test.txt: item 1 is not .* from 0 to 3.*exit code 1\n")
+add_folder_test(no_nodes val.txt "" "val.txt: it is empty.*exit code 1\n")
+add_folder_test(shared_node test.txt "1" "test.txt: node 1 is already listed.*exit code 1\n")
