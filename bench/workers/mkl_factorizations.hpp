@@ -54,31 +54,45 @@ inline Forms mkl_cholesky(const Parameters& parameters) {
   return forms;
 }
 
+/// One call for each thread's share of the batch. On threads of its own, MKL 2025.3's
+/// dgetri_batch_strided reports success but gets some matrices wrong, others in each run, if their
+/// pivots differ. More workspace does not help.
+inline auto getri_in_shares(const SquareBatch& LU, const Buffer<int>& pivots,
+                            const Buffer<int>& infos) {
+  const int n = LU.n, stride = LU.stride(), shares = omp_get_max_threads();
+  const int query = -1;
+  double wanted = 0;
+  dgetri_batch_strided(&n, LU[0], &n, &stride, pivots.data(), &n, &wanted, &query, &LU.count,
+                       infos.data());
+  const int work_size = static_cast<int>(wanted);
+  const auto invert = [=](int share, double* work, int* /*pivots*/) {
+    const int first = LU.count * share / shares, count = LU.count * (share + 1) / shares - first;
+    dgetri_batch_strided(&n, LU[first], &n, &stride, pivots.data() + std::ptrdiff_t{first} * n, &n,
+                         work, &work_size, &count, infos.data() + first);
+    return 0;
+  };
+  return [=] { for_each_matrix(shares, Threads::across_batch, work_size, 0, invert); };
+}
+
 /// getrf overwrites its operand, so a copy of A comes first.
 inline Form batched_getri(const SquareBatch& A, bool in_place) {
   const SquareBatch X = A.blank(), LU = in_place ? X : A.blank();
   const Buffer<int> pivots(A.elements.size() / A.n), infos(A.count);
   const int n = A.n, stride = A.stride();
-  const auto invert_in_place = [=](double* work, int work_size) {
-    dgetri_batch_strided(&n, X[0], &n, &stride, pivots.data(), &n, work, &work_size, &A.count,
-                         infos.data());
-  };
-  double work_size = 0;
-  if (in_place) invert_in_place(&work_size, -1);
-  const Buffer<double> work(static_cast<std::size_t>(work_size));
+  const auto invert_in_place = getri_in_shares(LU, pivots, infos);
   const auto run = [=] {
 #pragma omp parallel for
     for (int k = 0; k < A.count; ++k) std::copy_n(A[k], stride, LU[k]);
     dgetrf_batch_strided(&n, &n, LU[0], &n, &stride, pivots.data(), &n, &A.count, infos.data());
     if (in_place) {
-      invert_in_place(work.data(), static_cast<int>(work_size));
+      invert_in_place();
     } else {
       dgetri_oop_batch_strided(&n, LU[0], &n, &stride, pivots.data(), &n, X[0], &n, &stride,
                                &A.count, infos.data());
     }
   };
-  return {in_place ? "getrf_batch, getri_batch" : "getrf_batch, getri_oop_batch", run,
-          contents_of(X.elements)};
+  return {in_place ? "getrf_batch, getri_batch on each thread" : "getrf_batch, getri_oop_batch",
+          run, contents_of(X.elements)};
 }
 
 inline Forms mkl_inverse(const Parameters& parameters) {
