@@ -19,7 +19,7 @@ add_bench_program(bench_product sparsefuse workers/sparsefuse.cpp sparsefuse::ds
 add_bench_program(bench_product latency latency/probe.cpp sparsefuse::dsl)
 add_bench_program(bench_product bandwidth workers/bandwidth.cpp OpenMP::OpenMP_CXX)
 target_compile_options(bench_bandwidth PRIVATE -march=native)
-add_bench_program(bench_all print_input workers/print_input.cpp)
+add_bench_program(bench_all print_input workers/print_input.cpp sparsefuse::dsl)
 add_bench_program(bench_all lapack workers/lapack.cpp LAPACK::LAPACK OpenMP::OpenMP_CXX)
 target_compile_options(bench_lapack PRIVATE -march=native)
 

@@ -49,6 +49,11 @@ WORKLOADS = [
     # softmax((Q * K.t() / 8).mask(S)) * V
     Workload("attention-rmat", "attention", RMAT, {"PyTorch": 1.8}),
     Workload("attention-stencil", "attention", STENCIL, {"PyTorch": 1.8}),
+    # The same and, for a given cotangent, its gradients for Q, K and V. All four are compared.
+    Workload("backward-rmat", "attention_backward", RMAT, {"PyTorch": 1.8}),
+    Workload("backward-stencil", "attention_backward", STENCIL, {"PyTorch": 1.8}),
+    # Forward with dropout, backward and Adam for examples/gcn.hpp. See workers/gcn_epoch.hpp.
+    Workload("gcn-epoch", "gcn_epoch", {}, {"PyTorch": 3.0}),
     # One step of conjugate gradients, in double. All take as many, and then compare x.
     Workload("cg", "cg_step", {"size": 1000}, {"MKL": 0.95}, tolerance=1e-9),
     # A * A in double with sorted rows, from operands that the library has not seen before.

@@ -3,12 +3,14 @@
 //   print_input random count=N seed=S     N floats
 //   print_input graph graph=G size=S      n, n + 1 offsets, the columns (all int32), the values
 //   print_input positive_definite count=C n=N, or needing_pivots     C x N x N doubles
+//   print_input gcn                       the doubles of `GcnEpoch::serialized`
 #include <exception>
 #include <iostream>
 #include <string_view>
 #include <vector>
 
 #include "batches.hpp"
+#include "gcn_epoch.hpp"
 #include "inputs.hpp"
 
 namespace {
@@ -31,6 +33,8 @@ int main(int argc, char** argv) try {
     print(batches::positive_definite(parameters.number("count"), parameters.number("n")));
   } else if (argv[1] == std::string_view("needing_pivots")) {
     print(batches::needing_pivots(parameters.number("count"), parameters.number("n")));
+  } else if (argv[1] == std::string_view("gcn")) {
+    print(bench::GcnEpoch().serialized());
   } else {
     const auto graph = bench::graph(parameters);
     print(std::vector{graph.n}, graph.offsets, graph.cols, graph.values);

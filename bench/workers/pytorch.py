@@ -10,13 +10,17 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
+import pytorch_training
 import torch
 from torch import Tensor
 
+# A tensor, or a function that gives it later, untimed.
+Result: TypeAlias = Tensor | Callable[[], Tensor]
 # A description, and a function that does the work and returns its result.
-Form = tuple[str, Callable[[], Tensor]]
+Form = tuple[str, Callable[[], Result]]
 
 
 @dataclass
@@ -51,6 +55,9 @@ class Inputs:
     def batch(self, kind: str) -> Tensor:
         n = self.number("n")
         return torch.tensor(np.frombuffer(self._read(kind, **self.parameters))).view(-1, n, n)
+
+    def gcn(self) -> pytorch_training.Gcn:
+        return pytorch_training.Gcn.parse(torch.tensor(np.frombuffer(self._read("gcn"))))
 
     def _read(self, kind: str, **parameters: object) -> bytes:
         arguments = [f"{name}={value}" for name, value in parameters.items()]
@@ -113,6 +120,16 @@ def attention(inputs: Inputs) -> Iterator[Form]:
             yield description, partial(attend, s, rows, multiply)
 
 
+def attention_backward(inputs: Inputs) -> Iterator[Form]:
+    s = inputs.graphs()["int32"]
+    operands = [inputs.random(s.shape[0], inputs.number("k"), seed) for seed in (1, 2, 3, 4)]
+    return pytorch_training.attention_backward_forms(s, operands)
+
+
+def gcn_epoch(inputs: Inputs) -> Iterator[Form]:
+    return pytorch_training.gcn_epoch_forms(inputs.gcn())
+
+
 def dense_chain(inputs: Inputs) -> Iterator[Form]:
     shape = inputs.number("rows"), inputs.number("cols")
     a, b, c = (inputs.random(*shape, seed) for seed in (1, 2, 3))
@@ -142,13 +159,24 @@ def inverse(inputs: Inputs) -> Iterator[Form]:
 
 
 OPERATIONS = {
-    f.__name__: f for f in (sddmm, spmm, spmm_relu, attention, dense_chain, cholesky, inverse)
+    f.__name__: f
+    for f in (
+        sddmm,
+        spmm,
+        spmm_relu,
+        attention,
+        attention_backward,
+        gcn_epoch,
+        dense_chain,
+        cholesky,
+        inverse,
+    )
 }
 
 
 def serve(forms: list[Form]) -> None:
     print("".join(f"{description}\n" for description, _ in forms), flush=True)
-    results: dict[int, Tensor] = {}
+    results: dict[int, Result] = {}
     for line in sys.stdin:
         request, index = line.split()[0], int(line.split()[1])
         if request == "time":
@@ -157,7 +185,8 @@ def serve(forms: list[Form]) -> None:
             results[index] = forms[index][1]()
             print(time.perf_counter() - start, flush=True)
         else:
-            result = results[index]
+            latest = results[index]
+            result = latest if isinstance(latest, Tensor) else latest()
             values = result.values() if result.is_sparse_csr else result
             raw = values.double().numpy().tobytes()
             print(len(raw), flush=True)

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "batches.hpp"
+#include "gcn_epoch.hpp"
 #include "peak_memory.hpp"
 #include "worker.hpp"
 
@@ -38,12 +39,14 @@ std::string summary(const dsl::Report& report) {
 }
 
 template <class Dense>
+std::vector<double> elements_of(const Dense& dense) {
+  return std::vector<double>(dense.data(), dense.data() + dense.rows() * dense.cols());
+}
+
+template <class Dense>
 Forms running(const dsl::Plan& plan, const Dense& result) {
-  return {{summary(plan.explain()), [plan] { plan.run(); },
-           [result] {
-             return std::vector<double>(result.data(),
-                                        result.data() + result.rows() * result.cols());
-           }}};
+  return {
+      {summary(plan.explain()), [plan] { plan.run(); }, [result] { return elements_of(result); }}};
 }
 
 template <class Dense>
@@ -78,6 +81,28 @@ Forms attention(const Parameters& parameters) {
   const int k = parameters.number("k");
   const auto Q = random(S.rows(), k, 1), K = random(S.cols(), k, 2), V = random(S.cols(), k, 3);
   return computing(softmax((Q * K.t() / 8).mask(S)) * V);
+}
+
+Forms attention_backward(const Parameters& parameters) {
+  const auto S = sparse(parameters);
+  const dsl::Index n = S.rows(), k = parameters.number("k");
+  const auto Q = random(n, k, 1), K = random(n, k, 2), V = random(n, k, 3), G = random(n, k, 4);
+  const dsl::Lazy Y = softmax((Q * K.t() / 8).mask(S)) * V;
+  const auto [dQ, dK, dV] = vjp(Y, G, Q, K, V);
+  const auto results = dsl::Matrix<float>::zeros(4 * n, k);
+  const auto part = [&](dsl::Index index) { return results.block(index * n, 0, n, k); };
+  return running(dsl::compile(assign(part(0), Y), assign(part(1), dQ), assign(part(2), dK),
+                              assign(part(3), dV)),
+                 results);
+}
+
+Forms gcn_epoch(const Parameters& /*parameters*/) {
+  const bench::GcnEpoch workload;
+  const dsl::Plan plan = workload.plan();
+  const dsl::Report report = plan.explain();
+  return {{fmt::format("on {}: {} steps; peak_bytes {}", workload.input_name(),
+                       report.steps().size(), report.peak_bytes()),
+           [plan] { plan.run(); }, [workload] { return elements_of(workload.result()); }}};
 }
 
 Forms cg_step(const Parameters& parameters) {
@@ -205,6 +230,8 @@ int main(int argc, char** argv) {
                        {"spmm", spmm},
                        {"spmm_relu", spmm_relu},
                        {"attention", attention},
+                       {"attention_backward", attention_backward},
+                       {"gcn_epoch", gcn_epoch},
                        {"cg_step", cg_step},
                        {"spgemm", spgemm},
                        {"spgemm_reused", spgemm_reused},
