@@ -22,7 +22,8 @@ target_link_libraries(find_gpu PRIVATE sparsefuse::dsl)
 add_executable(probes probes.cpp spgemm_probes.cpp)
 target_link_libraries(probes PRIVATE bundle_vendor)
 
-add_executable(race race.cpp rivals.cpp workloads.cpp)
+add_executable(race race.cpp rivals.cpp training.cpp workloads.cpp)
+target_include_directories(race PRIVATE ${PROJECT_SOURCE_DIR}/bench/workers)
 target_link_libraries(race PRIVATE bundle_vendor)
 
 add_executable(race_factorizations race_factorizations.cpp)
@@ -41,6 +42,6 @@ endforeach()
 if(BUILD_TESTING)
   add_custom_target(bundle_programs)
   add_dependencies(bundle_programs fallbacks find_gpu probes race race_factorizations race_spgemm
-                   sparsefuse_tests als attention batched_solve conjugate_gradient inspect_plan
-                   multigrid pagerank triangle_count)
+                   sparsefuse_tests als attention batched_solve conjugate_gradient gat
+                   gaussian_process gcn inspect_plan multigrid pagerank triangle_count)
 endif()

@@ -1,5 +1,5 @@
-// Races generated kernels against cuSPARSE on an R-MAT graph. It fails if results differ; a missed
-// target is only reported.
+// Races generated kernels against cuSPARSE on an R-MAT graph, and times the workloads with
+// gradients. It fails if results differ; a missed target is only reported.
 //
 //   race FOLDER    leaves the inputs, results and times there, for race_pytorch.py
 #include <fmt/core.h>
@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "measure.hpp"
+#include "training.hpp"
 #include "workloads.hpp"
 
 namespace bundle {
@@ -77,7 +78,8 @@ bool race_all(const std::filesystem::path& folder) {
 
   bool agree = true;
   for (const Workload& workload : workloads()) agree = race(workload, inputs, folder) && agree;
-  return agree;
+  agree = time_attention_backward(inputs, folder) && agree;
+  return time_gcn_epoch(folder) && agree;
 }
 
 }  // namespace

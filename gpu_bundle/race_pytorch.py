@@ -6,17 +6,21 @@ usage: race_pytorch.py FOLDER
 import statistics
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TypeAlias
 
+import pytorch_training
 import torch
 from torch import Tensor
 
 MOST_RELATIVE_DIFFERENCE = {torch.float32: 1e-4, torch.float64: 1e-11}
 RUNS_PER_SAMPLE = 10
 
+# A tensor, or a function that gives it later, untimed.
+Result: TypeAlias = Tensor | Callable[[], Tensor]
 # Each way to write a workload, by description.
-Forms = dict[str, Callable[[], Tensor]]
+Forms = Mapping[str, Callable[[], Result]]
 
 
 def load(path: Path, dtype: torch.dtype = torch.float32) -> Tensor:
@@ -53,7 +57,7 @@ def sparse_workloads(folder: Path) -> dict[str, Forms]:
         weights = (x - reduce_rows(x, "max")[rows]).exp_()
         return graph_with(weights.div_(reduce_rows(weights, "sum")[rows])) @ v
 
-    return {
+    workloads: dict[str, Forms] = {
         "sddmm": {"sampled_addmm": lambda: scores(1)},
         "spmm": {"matmul": lambda: s @ v},
         "attention": {
@@ -61,6 +65,18 @@ def sparse_workloads(folder: Path) -> dict[str, Forms]:
             "softmax by scatter_reduce": lambda: attention(by_scatter),
         },
     }
+    if (folder / "attention_backward.milliseconds").exists():
+        operands = [q, k, v, load(folder / "G").view(n, -1)]
+        forms = pytorch_training.attention_backward_forms(s, operands)
+        workloads["attention_backward"] = dict(forms)
+    return workloads
+
+
+def gcn_workloads(folder: Path) -> dict[str, Forms]:
+    if not (folder / "gcn_epoch.milliseconds").exists():
+        return {}
+    model = pytorch_training.Gcn.parse(load(folder / "gcn_epoch.input", torch.float64))
+    return {"gcn_epoch": dict(pytorch_training.gcn_epoch_forms(model))}
 
 
 def factorization_forms(path: Path) -> Forms:
@@ -78,7 +94,7 @@ def factorization_forms(path: Path) -> Forms:
     }
 
 
-def median_milliseconds(run: Callable[[], Tensor]) -> float:
+def median_milliseconds(run: Callable[[], Result]) -> float:
     start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     samples: list[float] = []
     for _ in range(5):
@@ -98,7 +114,8 @@ def race(name: str, forms: Forms, folder: Path, dtype: torch.dtype) -> bool:
     print(f"\n{name}\n  {our_time:8.3f} ms  SparseFuse")
     times, agree = [], True
     for description, run in forms.items():
-        theirs = run().flatten()
+        result = run()
+        theirs = (result if isinstance(result, Tensor) else result()).flatten()
         difference = ((ours - theirs).abs().max() / theirs.abs().max()).item()
         same = bool(difference < MOST_RELATIVE_DIFFERENCE[dtype])
         agree = agree and same
@@ -116,9 +133,8 @@ def main() -> int:
     warnings.filterwarnings("ignore", message="Sparse CSR tensor support is in beta")
     folder = Path(sys.argv[1])
     print(f"{torch.cuda.get_device_name()}: PyTorch {torch.__version__}")
-    agreements = [
-        race(name, forms, folder, torch.float32) for name, forms in sparse_workloads(folder).items()
-    ]
+    in_float = sparse_workloads(folder) | gcn_workloads(folder)
+    agreements = [race(name, forms, folder, torch.float32) for name, forms in in_float.items()]
     for result in sorted(folder.glob("*-*.result")):
         forms = factorization_forms(result.with_suffix(".input"))
         agreements.append(race(result.stem, forms, folder, torch.float64))
