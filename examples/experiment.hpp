@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cmath>
 #include <cstdint>
+#include <cstdio>
 #include <dsl/dsl.hpp>
 #include <exception>
 #include <iostream>
@@ -28,6 +29,7 @@ inline void print_progress(int epoch, float loss, float validation_loss,
                            double validation_accuracy) {
   fmt::print("  epoch {:4}: loss {:.4f}, validation loss {:.4f} and accuracy {:.1f}%\n", epoch,
              loss, validation_loss, validation_accuracy);
+  static_cast<void>(std::fflush(stdout));  // so that a log shows it at once too
 }
 
 inline double mean_test_accuracy(const Experiment& experiment, const Graph& graph, int seeds) {
