@@ -65,11 +65,12 @@ class Inputs:
 
 
 def products(rows: int, k: int) -> dict[str, Callable[[Tensor, Tensor], Tensor]]:
-    """The two routes to CSR times dense: MKL's kernel, and PyTorch's own."""
+    """The routes to CSR times dense: MKL's kernel, PyTorch's own, and FBGEMM's for embeddings."""
     out = torch.zeros(rows, k)
     return {
         "addmm": lambda s, x: torch.addmm(out, s, x, beta=0, out=out),
         "sparse.mm": lambda s, x: torch.sparse.mm(s, x, "sum"),
+        "embedding_bag": lambda s, x: pytorch_training.by_embedding_bag(s, k)(x),
     }
 
 
@@ -105,18 +106,19 @@ def attention(inputs: Inputs) -> Iterator[Form]:
         """Overwrites the values of `s`: only its pattern is an input."""
         torch.sparse.sampled_addmm(s, q, k.t(), beta=0, alpha=1 / 8, out=s)
         weights = s.values()
-        by_row = partial(torch.segment_reduce, weights, offsets=s.crow_indices(), unsafe=True)
-        weights.sub_(by_row("max").index_select(0, rows)).exp_()
-        weights.div_(by_row("sum").index_select(0, rows))
+        largest = torch.segment_reduce(weights, "max", offsets=s.crow_indices(), unsafe=True)
+        weights.sub_(largest.index_select(0, rows)).exp_()
+        weights.div_(s.mv(ones).index_select(0, rows))
         return multiply(s, v)
 
     graphs = inputs.graphs()
     n = graphs["int32"].shape[0]
     q, k, v = (inputs.random(n, inputs.number("k"), seed) for seed in (1, 2, 3))
+    ones = torch.ones(n)  # a product with it sums rows faster than segment_reduce
     for width, s in graphs.items():
         rows = torch.repeat_interleave(s.crow_indices().diff())
         for route, multiply in products(*v.shape).items():
-            description = f"sampled_addmm, segment_reduce, {route}, {width}"
+            description = f"sampled_addmm, segment_reduce, mv, {route}, {width}"
             yield description, partial(attend, s, rows, multiply)
 
 
