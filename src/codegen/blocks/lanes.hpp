@@ -116,16 +116,13 @@ struct Lanes {
     for (int l = 0; l < count(); ++l) to[l * stride] = x[l];
   }
 
+  // Idle lanes repeat the first. A rolled loop would build the vector in memory, stall on loading
+  // it, and mispredict its own end.
   template <class F>
   V collect(F element) const {
     V x = {};
-    if constexpr (Whole) {
-      // Left rolled, it would build the vector in memory, and stall on loading it.
 #pragma GCC unroll 16
-      for (int l = 0; l < width<T>; ++l) x[l] = element(l);
-    } else {
-      for (int l = 0; l < live; ++l) x[l] = element(l);
-    }
+    for (int l = 0; l < width<T>; ++l) x[l] = element(Whole || l < live ? l : 0);
     return x;
   }
 

@@ -60,8 +60,9 @@ std::string CpuAccess::read(const Value& value, Context context) const {
   } else if (value.code == Value::Code::band) {
     element = fmt::format("T(long({} + {}) <= 0)", name, at.of_lane());
   } else if (access.uses(Coordinate::mapped)) {
-    element = fmt::format("{0}_map[begin + e + l] < 0 ? T(0) : {0}[{0}_map[begin + e + l]{1}{2}]",
-                          name, at.stride.empty() ? "" : " * ", at.stride);
+    element = fmt::format("{0}_map[{1}] < 0 ? T(0) : {0}[{0}_map[{1}]{2}{3}]", name,
+                          context == Context::scalar ? "begin + e" : "begin + e + l",
+                          at.stride.empty() ? "" : " * ", at.stride);
   } else if (converts || at.index.empty() || !at.stride.empty()) {
     element = fmt::format(fmt::runtime(converts ? "T({}[{}])" : "{}[{}]"), name, at.of_lane());
   } else if (at.listed) {
@@ -79,9 +80,13 @@ std::string CpuAccess::prefetch(const Access& access, Context context, Index wid
   if (access.operand == none || step_.operands[access.operand].buffer == none) return "";
   if (context == Context::entries && access.uses(Coordinate::lane)) return "";
   Address at = address(access, context);
-  if (at.index.empty() || at.listed || !at.stride.empty() || access.uses(Coordinate::mapped))
-    return "";
   const std::string& name = names_[access.operand];
+  if (access.uses(Coordinate::mapped)) {
+    return context == Context::gathered
+               ? fmt::format("if (c == 0) prefetch({0}, {0}_map[ahead - columns + e]);", name)
+               : "";
+  }
+  if (at.index.empty() || at.listed || !at.stride.empty()) return "";
   const Index size = size_of(step_.operands[access.operand].dtype);
   if (context == Context::entries) {
     const bool in_loop = step_.sweep.domain.entries != Domain::Entries::pattern;

@@ -180,6 +180,8 @@ class CpuEmitter {
       prefetch(values_[id].access, Context::gathered, product.span.width);
       vector_value(id, Context::gathered);
     }
+    const Access& weight = values_[product.operands[0]].access;
+    if (weight.uses(Coordinate::mapped)) prefetch(weight, Context::gathered, 1);
     out_.line("return {};", vector_name(root));
     out_.close(");");
   }
@@ -202,6 +204,8 @@ class CpuEmitter {
     for (const int id : loop.body) {
       const Value& value = values_[id];
       if (value.code == Code::map) cost += info_of(value.function).cost;
+      // Single elements would branch on it, at random.
+      if (value.code == Code::noise) return false;
       gathers = gathers || access_.gathers(value.access);
     }
     return on_pattern() && loop.span.level == Level::entry && gathers && cost <= light_loop_cost;

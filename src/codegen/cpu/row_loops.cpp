@@ -67,7 +67,8 @@ class LoopPlanner {
 
   /// Stored values weigh an accumulation as they are, unless a store may have replaced them.
   bool is_direct_weight(const Value& value) const {
-    return value.code == Code::load && value.access.uses(Coordinate::entry) &&
+    return value.code == Code::load &&
+           (value.access.uses(Coordinate::entry) || value.access.uses(Coordinate::mapped)) &&
            std::ranges::none_of(
                sweep_.stores, [](const Store& store) { return store.span.level == Level::entry; });
   }
