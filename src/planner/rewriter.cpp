@@ -19,7 +19,7 @@ bool reads_whole(const Graph& graph, const Node& reader, bool reader_whole, cons
   switch (reader.op()) {
     case Op::block:
     case Op::slice: return false;
-    case Op::sample: return broadcast;
+    case Op::sample: return broadcast || graph.patterns[reader.pattern].op == PatternOp::full;
     case Op::realign:
       if (graph.patterns.is_subset(operand.pattern, reader.pattern)) return reader_whole;
       if (reader.operation == Operation{Op::realign} &&

@@ -141,6 +141,15 @@ TEST_P(GradientDifferences, ProductsInEveryMix) {
   });
 }
 
+TEST_P(GradientDifferences, MatricesThatAreNeverFormed) {
+  expect_agreement([](const SmallOperands& o) -> std::vector<Loss> {
+    const dsl::Lazy low_rank = o.u * o.A.col(0).t();
+    const dsl::Lazy both = hadamard(low_rank, -(o.B.col(1) * o.u.t()));
+    return {o.weigh((diag(o.u) + low_rank / o.s) * o.B.col(0)), o.weigh(row_sum(both)),
+            o.weigh(col_sum(2 * both))};
+  });
+}
+
 TEST_P(GradientDifferences, Reductions) {
   expect_agreement([](const SmallOperands& o) -> std::vector<Loss> {
     const auto each = [&]<class Tensor>(const Tensor& operand) {

@@ -67,6 +67,24 @@ TEST_F(BackwardPlan, NoLossOnALowRankMatrixFormsIt) {
   }
 }
 
+TEST_F(BackwardPlan, AnImplicitMatrixStaysImplicit) {
+  const auto P = U * V.t();
+  const dsl::Scalar<float> t(2);
+  for (const dsl::Report& report :
+       {explain(grad(sum(square((0.85 * S + 0.15) * u)), u)),
+        explain(grad(dot(U, (S - u * u.t() / 9) * U), U)),
+        explain(grad(sum(square((S + P) * W)), W)), explain(grad(sum(square(P / t * W)), t)),
+        explain(grad(sum(square((P * P).mask(S))), U))}) {
+    EXPECT_LT(report.peak_bytes(), S.rows() * S.cols()) << report;
+  }
+}
+
+TEST_F(BackwardPlan, ALargeBlockOfADenseProductStaysWithBlas) {
+  const auto loss = sum(square((U * V.t()).block(0, 0, 500, 1000)));
+  EXPECT_THAT(step_names(explain(grad(loss, V))),
+              testing::Each(testing::Not(testing::AnyOf("sddmm", "spmm"))));
+}
+
 TEST_F(BackwardPlan, TheSumOfASparseProductNeedsNoProduct) {
   EXPECT_THAT(step_names(explain(jit_lowering, grad(sum(S * S), S))),
               testing::Each(testing::AnyOf("row_sum", "elementwise")));

@@ -1,43 +1,16 @@
 // Using linearity to apply a large matrix, such as `S + U * V.t() / n`, without forming it.
+#include <algorithm>
 #include "graph/build.hpp"
 #include "planner/cost.hpp"
 #include "planner/rules.hpp"
+#include "planner/rules/implicit.hpp"
 #include "planner/rules/scaling.hpp"
 
 namespace dsl::detail {
 namespace {
 
-constexpr int linear_search_depth = 6;
-
-bool is_dense_sum(const Node& node) {
-  return !node.sparse() && (node.is(Function::add) || node.is(Function::subtract));
-}
-
 bool broadcasts_within(const Node& term, const Node& sum) {
   return term.shape.rows != sum.shape.rows || term.shape.cols != sum.shape.cols;
-}
-
-/// The values that define a dense node through scalings, sums and products: what applying it
-/// term by term reads for each column of the other operand.
-double implicit_size(const Graph& graph, NodeId id, int depth = linear_search_depth) {
-  const Node& node = graph[id];
-  const auto size = [&](NodeId of) { return factor_of(graph, of).size(); };
-  if (depth == 0 || node.sparse()) return size(id);
-  if (is_expansive_product(graph, id)) return size(node.operands[0]) + size(node.operands[1]);
-  if (const auto scaling = as_scaling(graph, id)) {
-    return implicit_size(graph, scaling->scaled, depth - 1);
-  }
-  if (!is_dense_sum(node)) return size(id);
-  double total = 0;
-  for (const NodeId term : node.operands) {
-    total += graph[term].op() == Op::dense ? size(graph[term].operands[0])
-                                           : implicit_size(graph, term, depth - 1);
-  }
-  return total;
-}
-
-bool is_implicit(const Graph& graph, NodeId id) {
-  return implicit_size(graph, id) < factor_of(graph, id).size();
 }
 
 /// A product with an inverse, or its transpose, becomes a solve once no scalar is in the way.
@@ -110,6 +83,37 @@ bool is_ones(const Node& node) {
   return node.op() == Op::constant && !node.sparse() && constant_value(node) == 1;
 }
 
+/// The `sum`, `row_sum` or `col_sum` of `hadamard(A * B, P)`, where both are implicit: P meets one
+/// factor, and the thin result meets the other. Scalings on the way come out of the sum.
+Rewritten summed_without_forming(Graph& graph, Op reduction, NodeId id,
+                                 int depth = linear_search_depth) {
+  const Node& node = graph[id];
+  const auto scaled = [&](const Scaling& scaling, NodeId terms) -> Rewritten {
+    const Rewritten sum =
+        depth > 0 ? summed_without_forming(graph, reduction, terms, depth - 1) : std::nullopt;
+    return sum ? Rewritten(scaling.applied_to(graph, *sum)) : std::nullopt;
+  };
+  if (node.sparse()) return {};
+  if (const auto scaling = as_scaling(graph, id)) return scaled(*scaling, scaling->scaled);
+  const auto is_large_and_implicit = [&](NodeId of) {
+    return graph[of].shape == node.shape && is_implicit(graph, of);
+  };
+  if (!node.is(Function::multiply) || !std::ranges::all_of(node.operands, is_large_and_implicit))
+    return {};
+  for (const std::size_t side : {0, 1}) {
+    const NodeId own = node.operands[side], other = node.operands[1 - side];
+    if (const auto scaling = as_scaling(graph, own))
+      return scaled(*scaling, elementwise(graph, Function::multiply, {scaling->scaled, other}));
+    if (!is_expansive_product(graph, own)) continue;
+    const NodeId a = graph[own].operands[0], b = graph[own].operands[1];
+    const NodeList thin = reduction == Op::col_sum
+                              ? NodeList{b, product(graph, flipped(graph, a), other)}
+                              : NodeList{a, product(graph, other, flipped(graph, b))};
+    return reduced(graph, reduction, elementwise(graph, Function::multiply, thin));
+  }
+  return {};
+}
+
 /// A sum is a product with ones, which the other rules then push inwards. What is left of it,
 /// on a plain operand, becomes a sum again.
 Rewritten push_sum(Rewriter& rewriter, NodeId id) {
@@ -134,7 +138,8 @@ Rewritten push_sum(Rewriter& rewriter, NodeId id) {
       scaling && graph[a].sparse() && !rewriter.shared(a) && has_structure(scaling->scaled)) {
     return scaling->applied_to(graph, reduced(graph, node.op(), scaling->scaled));
   }
-  if (shape.rows == 1 || shape.cols == 1 || !has_structure(a)) return {};
+  if (shape.rows == 1 || shape.cols == 1) return {};
+  if (!has_structure(a)) return summed_without_forming(graph, node.op(), a);
   if (node.op() == Op::col_sum) {
     return product(graph, constant(graph, node.dtype, 1, {1, 1, shape.rows}), a);
   }

@@ -10,6 +10,7 @@ namespace {
 /// The operand of a node that only selects some of its positions.
 const Node* masked_operand(const Graph& graph, const Node& node) {
   if (node.op() != Op::sample && node.op() != Op::realign) return nullptr;
+  if (graph.patterns[node.pattern].op == PatternOp::full) return nullptr;
   const Node& operand = graph.operand(node);
   const bool selects =
       node.op() == Op::sample

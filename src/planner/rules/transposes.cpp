@@ -4,6 +4,7 @@
 #include "graph/build.hpp"
 #include "graph/op_table.hpp"
 #include "planner/rules.hpp"
+#include "planner/rules/implicit.hpp"
 #include "planner/rules/scaling.hpp"
 
 namespace dsl::detail {
@@ -57,6 +58,22 @@ Rewritten fold_between_maps(Rewriter& rewriter, const Node& node) {
   return rebuilt(graph, node, operands);
 }
 
+/// A factor that is never formed has no memory to be read the other way, even if it is shared.
+Rewritten fold_into_implicit_factor(Graph& graph, const Node& node) {
+  NodeList factors = node.operands;
+  for (NodeId& id : factors) {
+    if (graph[id].op() != Op::transpose || !is_implicit(graph, id)) continue;
+    if (graph.operand(graph[id]).op() == Op::transpose) continue;
+    Node pushed = graph[transpose_below(graph, graph[id])];
+    for (NodeId& term : pushed.operands) {
+      if (graph[term].op() == Op::transpose && graph.operand(graph[term]).op() == Op::dense)
+        term = transpose_below(graph, graph[term]);
+    }
+    id = graph.add(pushed);
+  }
+  return rebuilt(graph, node, factors);
+}
+
 Rewritten fold_into_reduction(Graph& graph, const Node& node) {
   const Node& operand = graph.operand(node);
   if (operand.op() != Op::transpose) return {};
@@ -71,6 +88,7 @@ Rewritten fold_into_reduction(Graph& graph, const Node& node) {
 Rewritten fold_transpose(Rewriter& rewriter, NodeId id) {
   const Node& node = rewriter.graph[id];
   if (node.op() == Op::transpose) return fold_into_operand(rewriter, id);
+  if (node.op() == Op::product) return fold_into_implicit_factor(rewriter.graph, node);
   if (node.op() == Op::map || node.op() == Op::cholesky_factor)
     return fold_between_maps(rewriter, node);
   if (is_total(node.op()) || node.op() == Op::row_sum || node.op() == Op::col_sum) {
