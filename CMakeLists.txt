@@ -2,7 +2,10 @@ cmake_minimum_required(VERSION 3.25)
 project(sparsefuse VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "Sparse, dense and batched linear algebra, planned and fused")
 
-option(BUILD_TESTING "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+if(PROJECT_IS_TOP_LEVEL)  # otherwise this option is the enclosing project's
+  option(BUILD_TESTING "Build the tests and examples" ON)
+endif()
+option(SPARSEFUSE_INSTALL "Install the library, its headers and its package" ${PROJECT_IS_TOP_LEVEL})
 option(SPARSEFUSE_WERROR "Treat warnings in this project's code as errors" OFF)
 option(SPARSEFUSE_CUDA "Build the CUDA backend if a toolkit is found" ON)
 set(SPARSEFUSE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
@@ -14,22 +17,27 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 
 # Warnings for this project's own targets. They never reach a consumer.
 function(sparsefuse_warnings target)
-  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow
-                         $<$<BOOL:${SPARSEFUSE_WERROR}>:-Werror>)
+  if(PROJECT_IS_TOP_LEVEL OR SPARSEFUSE_WERROR)
+    target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow
+                           $<$<BOOL:${SPARSEFUSE_WERROR}>:-Werror>)
+  endif()
 endfunction()
 
 find_package(fmt 9 REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
+include(cmake/OpenMPRuntime.cmake)
 find_package(BLAS REQUIRED)
 find_package(LAPACK REQUIRED)
 include(cmake/FindCudaHeaders.cmake)
 
 add_subdirectory(src)
-include(cmake/Install.cmake)
+if(SPARSEFUSE_INSTALL)
+  include(cmake/Install.cmake)
+endif()
 
 # What is EXCLUDE_FROM_ALL is built only when asked for by name, as ./dev demo and ./dev bench do.
 if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Archive.cmake)
   if(BUILD_TESTING)
     enable_testing()
     add_subdirectory(examples)
@@ -38,5 +46,7 @@ if(PROJECT_IS_TOP_LEVEL)
   else()
     add_subdirectory(examples EXCLUDE_FROM_ALL)
   endif()
-  add_subdirectory(bench EXCLUDE_FROM_ALL)
+  if(OpenMP_CXX_FOUND)
+    add_subdirectory(bench EXCLUDE_FROM_ALL)
+  endif()
 endif()

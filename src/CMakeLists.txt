@@ -18,7 +18,11 @@ add_library(sparsefuse ${sources} ${CMAKE_CURRENT_BINARY_DIR}/block_text.cpp)
 add_library(sparsefuse::dsl ALIAS sparsefuse)
 set_target_properties(sparsefuse PROPERTIES
   EXPORT_NAME dsl POSITION_INDEPENDENT_CODE ON VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+  DEFINE_SYMBOL "")  # so that the static and the shared library have the same objects
+if(NOT PROJECT_IS_TOP_LEVEL)
+  set_target_properties(sparsefuse PROPERTIES SYSTEM ON)  # a consumer's warnings skip the headers
+endif()
 
 target_compile_features(sparsefuse PUBLIC cxx_std_20)
 target_include_directories(sparsefuse
@@ -26,16 +30,22 @@ target_include_directories(sparsefuse
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(sparsefuse
   PUBLIC fmt::fmt Boost::headers
-  PRIVATE OpenMP::OpenMP_CXX LAPACK::LAPACK BLAS::BLAS ${CMAKE_DL_LIBS})
+  PRIVATE sparsefuse::openmp LAPACK::LAPACK BLAS::BLAS ${CMAKE_DL_LIBS})
 if(SPARSEFUSE_HAS_CUDA)
   # Only the headers: the driver and the libraries are loaded on first use, from the system's
   # library path or else from this toolkit.
   target_include_directories(sparsefuse SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_compile_definitions(sparsefuse PRIVATE SPARSEFUSE_TOOLKIT_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
 endif()
-# As in generated kernels: a value computed twice has the same bits.
-target_compile_options(sparsefuse PRIVATE -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
+# As in generated kernels: a value computed twice has the same bits, and NaN is NaN, whatever flags
+# an enclosing project has.
+target_compile_options(sparsefuse PRIVATE -ffp-contract=off -fno-fast-math -fno-math-errno
+                       -fno-semantic-interposition -fopenmp-simd)
 sparsefuse_warnings(sparsefuse)
+if(CMAKE_UNITY_BUILD_BATCH_SIZE GREATER 8)
+  # Large batches join unrelated files, whose parameters then shadow each other's constants.
+  target_compile_options(sparsefuse PRIVATE -Wno-shadow)
+endif()
 
 if(SPARSEFUSE_SANITIZE)
   target_compile_options(sparsefuse PUBLIC
@@ -48,8 +58,9 @@ string(REGEX MATCHALL "-fsanitize=[^ ]+" sanitizers "${CMAKE_CXX_FLAGS}")
 list(TRANSFORM sanitizers REPLACE "-fsanitize=" "")
 list(APPEND sanitizers ${SPARSEFUSE_SANITIZE})
 list(JOIN sanitizers "," sanitizers)
-target_compile_definitions(sparsefuse PUBLIC
-  "$<BUILD_INTERFACE:SPARSEFUSE_SANITIZERS=\"${sanitizers}\">")
+set(definition "SPARSEFUSE_SANITIZERS=\"${sanitizers}\"")
+target_compile_definitions(sparsefuse PRIVATE ${definition}
+  INTERFACE "$<BUILD_INTERFACE:$<$<BOOL:${PROJECT_IS_TOP_LEVEL}>:${definition}>>")  # for the tests
 if(sanitizers)
   set(build_compiler "${CMAKE_CXX_COMPILER}")
 else()

@@ -30,12 +30,13 @@ std::size_t utf8_length(std::string_view text) {
   return code < least_of_length[length] || surrogate || code > 0x10ffff ? 0 : length;
 }
 
-// Names end up in JSON and DOT, whose readers refuse anything else.
+// Names end up in JSON and DOT, whose readers refuse anything else, and in `what()`, which a zero
+// byte would cut short.
 std::string as_utf8(std::string_view text) {
   constexpr std::string_view replacement_character = "\xef\xbf\xbd";
   std::string result;
   while (!text.empty()) {
-    const std::size_t length = utf8_length(text);
+    const std::size_t length = text.front() == '\0' ? 0 : utf8_length(text);
     result += length == 0 ? replacement_character : text.substr(0, length);
     text.remove_prefix(std::max<std::size_t>(length, 1));
   }

@@ -9,11 +9,10 @@
 #include <algorithm>
 #include <boost/uuid/name_generator_sha1.hpp>
 #include <chrono>
-#include <fstream>
-#include <sstream>
+#include <cstdio>
+#include <memory>
 #include <vector>
 
-#include "dsl/errors.hpp"
 #include "runtime/diagnostics.hpp"
 
 namespace dsl::detail {
@@ -22,7 +21,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view entry_extension = ".kernel";
-constexpr std::string_view scratch_prefix = "sparsefuse-scratch-";
 
 /// A killed process leaves its scratch files behind. No compile takes this long.
 constexpr auto scratch_lifetime = std::chrono::hours(24);
@@ -33,10 +31,20 @@ std::string seal_of(std::string_view key, std::string_view bytes) {
 }
 
 /// Entries are code that this process will run, so nobody else may be able to write them.
-bool is_private(const fs::path& path) {
-  struct stat status = {};
-  return stat(path.c_str(), &status) == 0 && (status.st_uid == geteuid() || status.st_uid == 0) &&
+bool is_private(const struct stat& status) {
+  return (status.st_uid == geteuid() || status.st_uid == 0) &&
          (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+/// Nothing if it is not private. The open file is judged, since its name could change hands.
+std::string read_private_file(const fs::path& path) {
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"),
+                                                             std::fclose);
+  struct stat status = {};
+  if (!file || fstat(fileno(file.get()), &status) != 0 || !is_private(status)) return "";
+  std::string bytes(static_cast<std::size_t>(status.st_size), '\0');
+  bytes.resize(std::fread(bytes.data(), 1, bytes.size(), file.get()));
+  return bytes;
 }
 
 fs::path folder_from_environment() {
@@ -61,36 +69,27 @@ std::string digest_of(std::string_view bytes) {
   return fmt::format("{:02x}", fmt::join(digest.begin(), digest.end(), ""));
 }
 
-std::optional<std::string> read_file(const fs::path& path) {
-  const std::ifstream file(path, std::ios::binary);
-  if (!file) return {};
-  std::ostringstream bytes;
-  bytes << file.rdbuf();
-  return std::move(bytes).str();
+DiskCache DiskCache::from_environment() {
+  fs::path folder = folder_from_environment();
+  return folder.empty() ? absent("neither SPARSEFUSE_CACHE_DIR nor HOME is set")
+                        : DiskCache(std::move(folder));
 }
 
-bool write_file(const fs::path& path, std::string_view bytes) {
-  std::ofstream file(path, std::ios::binary);
-  file << bytes;
-  file.close();
-  return !file.fail();
+DiskCache DiskCache::absent(std::string_view cause) {
+  warn_uncached(cause);
+  return {};
 }
-
-DiskCache DiskCache::from_environment() { return DiskCache(folder_from_environment()); }
 
 DiskCache::DiskCache(fs::path folder, std::uintmax_t capacity) : capacity_(capacity) {
-  if (folder.empty()) {
-    warn_uncached("neither SPARSEFUSE_CACHE_DIR nor HOME is set");
-    return;
-  }
   std::error_code error;
   folder = fs::absolute(folder, error);
   if (!folder.has_filename()) folder = folder.parent_path();
   fs::create_directories(folder.parent_path(), error);
   mkdir(folder.c_str(), S_IRWXU);
-  if (!fs::is_directory(folder, error)) {
+  struct stat status = {};
+  if (stat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) {
     warn_uncached(fmt::format("cannot create the folder {}", folder.string()));
-  } else if (!is_private(folder)) {
+  } else if (!is_private(status)) {
     warn_uncached(fmt::format("other users can write to {}", folder.string()));
   } else {
     folder_ = std::move(folder);
@@ -106,9 +105,9 @@ std::optional<fs::path> DiskCache::find(std::string_view key) const {
 }
 
 std::optional<std::string> DiskCache::read(std::string_view key) const {
+  if (folder_.empty()) return {};
   const fs::path path = entry_path(key);
-  if (folder_.empty() || !is_private(path)) return {};
-  std::string entry = read_file(path).value_or("");
+  std::string entry = read_private_file(path);
   const std::size_t size = entry.size() - std::min(entry.size(), seal_of(key, "").size());
   if (!entry.ends_with(seal_of(key, std::string_view(entry).substr(0, size)))) return {};
   utimensat(AT_FDCWD, path.c_str(), nullptr, 0);  // eviction goes by this time
@@ -122,12 +121,7 @@ void DiskCache::store(std::string_view key, std::string_view bytes) const {
 
 void DiskCache::publish(const fs::path& path, std::string_view bytes) const {
   if (folder_.empty()) return;
-  std::string draft = folder_ / fmt::format("{}XXXXXX", scratch_prefix);
-  const int descriptor = mkstemp(draft.data());
-  if (descriptor >= 0) close(descriptor);
-  if (descriptor >= 0 && write_file(draft, bytes) && rename(draft.c_str(), path.c_str()) == 0)
-    return;
-  if (descriptor >= 0) unlink(draft.c_str());
+  if (ScratchCopy(folder_, "draft", bytes).keep_as(path)) return;
   warn_uncached(fmt::format("cannot write to {}", folder_.string()));
 }
 
@@ -160,27 +154,11 @@ void DiskCache::evict() const {
 }
 
 std::string DiskCache::note(std::string_view name) const {
-  return folder_.empty() ? "" : read_file(folder_ / name).value_or("");
+  return folder_.empty() ? "" : read_private_file(folder_ / name);
 }
 
 void DiskCache::set_note(std::string_view name, std::string_view text) const {
   if (note(name) != text) publish(folder_ / name, text);
-}
-
-ScratchFolder::ScratchFolder(const fs::path& fallback) {
-  for (const fs::path& parent : {fs::path(environment("TMPDIR")), fs::path("/tmp"), fallback}) {
-    std::string pattern = parent / fmt::format("{}XXXXXX", scratch_prefix);
-    if (!parent.empty() && mkdtemp(pattern.data()) != nullptr) {
-      path_ = fs::absolute(pattern);
-      return;
-    }
-  }
-  throw CompileError("there is no folder to compile kernels in: set TMPDIR to a writable one");
-}
-
-ScratchFolder::~ScratchFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
 }
 
 }  // namespace dsl::detail

@@ -7,13 +7,12 @@
 #include <string>
 #include <string_view>
 
+#include "runtime/scratch.hpp"
+
 namespace dsl::detail {
 
 /// 32 hexadecimal digits that stand for `bytes`.
 std::string digest_of(std::string_view bytes);
-
-std::optional<std::string> read_file(const std::filesystem::path& path);
-bool write_file(const std::filesystem::path& path, std::string_view bytes);
 
 class DiskCache {
  public:
@@ -21,6 +20,8 @@ class DiskCache {
 
   /// The folder that the environment names. If it cannot be used, this warns and caches nothing.
   static DiskCache from_environment();
+  /// One that caches nothing, and warns that this is why.
+  static DiskCache absent(std::string_view cause);
 
   explicit DiskCache(std::filesystem::path folder, std::uintmax_t capacity = default_capacity);
 
@@ -41,26 +42,13 @@ class DiskCache {
   const std::filesystem::path& folder() const { return folder_; }
 
  private:
+  DiskCache() = default;
+
   std::filesystem::path entry_path(std::string_view key) const;
   void publish(const std::filesystem::path& path, std::string_view bytes) const;
 
   std::filesystem::path folder_;
-  std::uintmax_t capacity_;
-};
-
-/// A private folder that is removed with its contents.
-class ScratchFolder {
- public:
-  /// Among the temporary files, or else inside `fallback`. Throws `CompileError`.
-  explicit ScratchFolder(const std::filesystem::path& fallback);
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder();
-
-  const std::filesystem::path& path() const { return path_; }
-
- private:
-  std::filesystem::path path_;
+  std::uintmax_t capacity_ = 0;
 };
 
 }  // namespace dsl::detail

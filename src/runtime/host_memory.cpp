@@ -13,6 +13,7 @@
 
 #include "dsl/errors.hpp"
 #include "runtime/block_pool.hpp"
+#include "runtime/lasting.hpp"
 #include "runtime/memory_limit.hpp"
 #include "runtime/sanitizers.hpp"
 
@@ -27,11 +28,10 @@ constexpr std::size_t most_pooled_blocks = 64;
 constexpr Index most_pooled_bytes = Index{4} << 30;
 
 BlockPool& host_pool() {
-  // Never destroyed: tensors may outlive it at exit.
-  static auto& pool =
-      *new BlockPool(most_pooled_blocks, std::min(most_pooled_bytes, machine_memory() / 8),
+  return lasting([] {
+    return BlockPool(most_pooled_blocks, std::min(most_pooled_bytes, machine_memory() / 8),
                      [](BlockPool::Block block) { munmap(block.start, block.bytes); });
-  return pool;
+  });
 }
 
 [[noreturn]] void refuse(Index bytes) {

@@ -1,9 +1,10 @@
 #include "runtime/locks.hpp"
 
-#include <omp.h>
 #include <pthread.h>
 
 #include <array>
+
+#include "runtime/openmp.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -14,21 +15,22 @@ constinit std::array<std::mutex, static_cast<std::size_t>(Lock::count)> mutexes;
 void before_fork() {
   for (std::mutex& mutex : mutexes) mutex.lock();
   // OpenMP would wait in the child for threads that the fork did not copy.
-  omp_pause_resource_all(omp_pause_soft);
+  openmp::pause(openmp::Pause::soft);
 }
 
 void after_fork() {
   for (std::mutex& mutex : mutexes) mutex.unlock();
 }
 
-}  // namespace
-
-void prepare_for_forks() {
-  [[maybe_unused]] static const int once = pthread_atfork(before_fork, after_fork, after_fork);
+/// On loading, ahead of the program's static constructors: a child may be the first to evaluate,
+/// after a parent that started OpenMP's threads by itself.
+[[gnu::constructor(101)]] void prepare_for_forks() {
+  pthread_atfork(before_fork, after_fork, after_fork);
 }
 
+}  // namespace
+
 std::unique_lock<std::mutex> hold(Lock lock) {
-  prepare_for_forks();
   return std::unique_lock(mutexes[static_cast<std::size_t>(lock)]);
 }
 

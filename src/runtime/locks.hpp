@@ -23,7 +23,4 @@ enum class Lock : std::uint8_t {
 
 [[nodiscard]] std::unique_lock<std::mutex> hold(Lock lock);
 
-/// Call before starting threads, so that a forked child can start its own.
-void prepare_for_forks();
-
 }  // namespace dsl::detail

@@ -4,66 +4,33 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
-#include <limits>
 
 #include "dsl/errors.hpp"
 #include "graph/shapes.hpp"
 #include "graph/units.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/host_memory.hpp"
+#include "runtime/lasting.hpp"
+#include "runtime/system_files.hpp"
 
 namespace dsl::detail {
 namespace {
 
 /// Asking what is free takes longer than a small evaluation does.
-constexpr Index worth_checking_from = Index{64} << 20;
-
-/// The number after `label` in a file, or the first one if there is no label.
-std::optional<Index> number_in(const std::string& path, std::string_view label = {}) {
-  std::ifstream file(path);
-  for (std::string word; !label.empty() && file >> word && word != label;) {
-    file.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
-  }
-  Index number = 0;
-  return file >> number ? std::optional(number) : std::nullopt;
-}
-
-struct Container {
-  Index limit = max_index;
-  Index used = 0;  ///< without the file cache that the kernel can drop
-};
-
-Container container_memory() {
-  const auto read = [](const std::string& folder, const char* limit, const char* usage,
-                       const char* cache) -> std::optional<Container> {
-    const std::optional<Index> most = number_in(folder + limit);
-    if (!most) return {};
-    return Container{*most, number_in(folder + usage).value_or(0) -
-                                number_in(folder + "memory.stat", cache).value_or(0)};
-  };
-  if (const auto v2 = read("/sys/fs/cgroup/", "memory.max", "memory.current", "inactive_file")) {
-    return *v2;
-  }
-  return read("/sys/fs/cgroup/memory/", "memory.limit_in_bytes", "memory.usage_in_bytes",
-              "total_inactive_file")
-      .value_or(Container{});
-}
+Index worth_checking_from() { return std::min(Index{64} << 20, machine_memory() / 32); }
 
 }  // namespace
 
 Index free_host_memory() {
-  const std::optional<Index> kibibytes = number_in("/proc/meminfo", "MemAvailable:");
-  const Container container = container_memory();
-  const Index free = std::min(kibibytes ? *kibibytes * 1024 : machine_memory(),
-                              container.limit - std::max<Index>(container.used, 0));
-  return std::max<Index>(free, 0) + pooled_bytes();
+  return std::min(available_memory().value_or(machine_memory()), container_memory().free) +
+         pooled_bytes();
 }
 
 Index machine_memory() {
-  static const Index bytes =
-      std::min<Index>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), container_memory().limit);
-  return bytes;
+  return lasting([] {
+    return std::min<Index>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
+                           container_memory().limit);
+  });
 }
 
 std::string amount_text(Index bytes) {
@@ -81,7 +48,7 @@ std::optional<Index> MemoryLimit::exceeded_by(Index bytes) const {
   Index limit = bytes;
   if (chosen_) {
     limit = static_cast<Index>(std::min<std::size_t>(*chosen_, max_index - 1));
-  } else if (bytes >= worth_checking_from) {
+  } else if (bytes >= worth_checking_from()) {
     limit = backend_ != nullptr ? backend_->free_memory() : free_host_memory();
   }
   return bytes > limit ? std::optional(limit) : std::nullopt;

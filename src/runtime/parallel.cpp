@@ -1,7 +1,6 @@
 #include "runtime/parallel.hpp"
 
 #include <fmt/format.h>
-#include <omp.h>
 
 #include <algorithm>
 #include <atomic>
@@ -9,7 +8,8 @@
 
 #include "dsl/errors.hpp"
 #include "dsl/runtime.hpp"
-#include "runtime/locks.hpp"
+#include "runtime/openmp.hpp"
+#include "runtime/sanitizers.hpp"
 
 namespace dsl {
 namespace {
@@ -29,32 +29,61 @@ void set_num_threads(int count) {
 
 int num_threads() {
   const int chosen = chosen_threads;
-  return chosen > 0 ? chosen : omp_get_max_threads();
+  return chosen > 0 ? chosen : detail::openmp::max_threads();
 }
 
-void detail::run_in_parallel(Index count, int most_workers, Dealing dealing, LoopCall call,
-                             const void* body) {
-  const int threads = omp_in_parallel() != 0 ? 1 : most_workers;
-  if (threads == 1) return call(body, 0, 0, count);
-  prepare_for_forks();
+namespace detail {
+namespace {
 
-  // Ranges shrink as the work runs out: long ones stream well, and short ones balance the end.
-  std::atomic<Index> next = 0;
-  std::atomic<bool> failed = false;
-  std::exception_ptr failure;
-#pragma omp parallel num_threads(threads)
-  try {
-    for (Index first = next; first < count;) {
+/// One loop, as the threads of a team share it.
+struct SharedLoop {
+  /// Ranges shrink as the work runs out: long ones stream well, and short ones balance the end.
+  void take_ranges() {
+    // Relaxed, so that it hides no race between the ranges from ThreadSanitizer.
+    constexpr auto relaxed = std::memory_order_relaxed;
+    for (Index first = next.load(relaxed); first < count;) {
       const Index share = dealing == Dealing::ranges ? (count - first) / (Index{4} * threads) : 1;
       const Index last = first + std::max<Index>(1, share);
-      if (!next.compare_exchange_weak(first, last)) continue;
-      call(body, omp_get_thread_num(), first, last);
-      first = next;
+      if (!next.compare_exchange_weak(first, last, relaxed)) continue;
+      call(body, openmp::thread_number(), first, last);
+      first = next.load(relaxed);
     }
-  } catch (...) {
-    if (!failed.exchange(true)) failure = std::current_exception();
   }
-  if (failure) std::rethrow_exception(failure);
+
+  void work() noexcept {
+    start.take();
+    try {
+      take_ranges();
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
+    end.give();
+  }
+
+  Index count;
+  int threads;
+  Dealing dealing;
+  LoopCall call;
+  const void* body;
+  std::atomic<Index> next = 0;
+  std::atomic<bool> failed = false;
+  std::exception_ptr failure = nullptr;
+  Handover start = {}, end = {};
+};
+
+}  // namespace
+
+void run_in_parallel(Index count, int most_workers, Dealing dealing, LoopCall call,
+                     const void* body) {
+  const int threads = openmp::in_parallel() != 0 ? 1 : most_workers;
+  if (threads == 1) return call(body, 0, 0, count);
+
+  SharedLoop loop{count, threads, dealing, call, body};
+  loop.start.give();
+  openmp::run_team([](void* shared) { static_cast<SharedLoop*>(shared)->work(); }, &loop, threads);
+  loop.end.take();
+  if (loop.failure) std::rethrow_exception(loop.failure);
 }
 
+}  // namespace detail
 }  // namespace dsl

@@ -5,6 +5,7 @@
 
 #include "graph/shapes.hpp"
 #include "runtime/host_memory.hpp"
+#include "runtime/memory_limit.hpp"
 #include "runtime/pattern_memo.hpp"
 
 namespace dsl::detail {
@@ -42,6 +43,14 @@ Tiling tiling_of(Index rows, const IndexArray& offsets) {
   end_tile(rows);
   tiling.gpu_counts.tiles = rows - tiling.gpu_counts.long_rows;
   return tiling;
+}
+
+IndexArray converted_indices(const IndexArray& indices, Index size, bool wide) {
+  MemoryLimit().check(IndexArray::bytes_for(size, wide),
+                      [] { return "a copy of a pattern with indices of another width"; });
+  IndexArray copy(size, wide);
+  for (Index at = 0; at < size; ++at) copy.set(at, indices[at]);
+  return copy;
 }
 
 }  // namespace
@@ -117,6 +126,17 @@ bool Pattern::same_positions(const Pattern& other) const {
     if (column(entry) != other.column(entry)) return false;
   }
   return true;
+}
+
+const Pattern& Pattern::with_width(bool wide_indices) const {
+  if (wide_indices == wide()) return *this;
+  if (const auto lock = hold(Lock::patterns); other_width_) return *other_width_;
+  auto copy = std::make_unique<const Pattern>(rows_, cols_,
+                                              converted_indices(offsets_, rows_ + 1, wide_indices),
+                                              converted_indices(columns_, entries_, wide_indices));
+  const auto lock = hold(Lock::patterns);
+  if (!other_width_) other_width_ = std::move(copy);
+  return *other_width_;
 }
 
 constinit std::atomic<Index> most_narrow_entries = (Index{1} << 31) - (Index{1} << 20);

@@ -123,6 +123,9 @@ class Pattern {
   Index find(Index row, Index col) const;
   bool same_positions(const Pattern& other) const;
 
+  /// This pattern, or a copy with indices of the other width that lives as long. They must fit.
+  const Pattern& with_width(bool wide_indices) const;
+
  private:
   friend class PatternMemo;
 
@@ -132,6 +135,7 @@ class Pattern {
   std::uint64_t identity_;
   Tiling tiling_;
   mutable std::atomic<bool> memoized_ = false;
+  mutable std::unique_ptr<const Pattern> other_width_;
 };
 
 using PatternPtr = std::shared_ptr<const Pattern>;

@@ -4,15 +4,19 @@
 #include <list>
 
 #include "runtime/locks.hpp"
+#include "runtime/memory_limit.hpp"
 
 namespace dsl::detail {
 namespace {
 
 constexpr std::size_t most_memos = 256;
+/// Together they take up to a quarter of the memory. The newest one always stays.
+constexpr Index memo_share_divisor = 4;
 
 struct Memo {
   PatternMemo::Key key;
   std::shared_ptr<const void> result;
+  Index bytes;
 };
 
 /// Most recently used first. Dropping a result may kill a pattern, which comes back here, so
@@ -32,14 +36,21 @@ std::shared_ptr<const void> PatternMemo::find(const Key& key) {
   return found->result;
 }
 
-void PatternMemo::insert(const Key& key, std::shared_ptr<const void> result) {
+void PatternMemo::insert(const Key& key, std::shared_ptr<const void> result, Index bytes) {
   for (const Pattern* pattern : key.patterns) {
     if (pattern != nullptr) pattern->memoized_ = true;
   }
+  Index room = machine_memory() / memo_share_divisor - bytes;
   std::list<Memo> dropped;
   const auto lock = hold(Lock::patterns);
-  memos().push_front({key, std::move(result)});
-  if (memos().size() > most_memos) dropped.splice(dropped.end(), memos(), std::prev(memos().end()));
+  auto first_dropped = memos().begin();
+  for (std::size_t kept = 1; kept < most_memos && first_dropped != memos().end(); ++kept) {
+    room -= first_dropped->bytes;
+    if (room < 0) break;
+    ++first_dropped;
+  }
+  dropped.splice(dropped.end(), memos(), first_dropped, memos().end());
+  memos().push_front({key, std::move(result), bytes});
 }
 
 void PatternMemo::forget(const Pattern* dying) {

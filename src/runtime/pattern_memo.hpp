@@ -3,6 +3,7 @@
 
 #include <array>
 #include <memory>
+#include <vector>
 
 #include "runtime/pattern.hpp"
 
@@ -26,7 +27,7 @@ class PatternMemo {
   static std::shared_ptr<const T> get(const Key& key, Make make) {
     if (auto found = find(key)) return std::static_pointer_cast<const T>(std::move(found));
     std::shared_ptr<const T> made = make();
-    insert(key, made);
+    insert(key, made, bytes_held_by(*made));
     return made;
   }
 
@@ -34,7 +35,14 @@ class PatternMemo {
 
  private:
   static std::shared_ptr<const void> find(const Key& key);
-  static void insert(const Key& key, std::shared_ptr<const void> result);
+  static void insert(const Key& key, std::shared_ptr<const void> result, Index bytes);
+
+  static Index bytes_held_by(const Pattern& pattern) {
+    return IndexArray::bytes_for(pattern.rows() + 1 + pattern.entries(), pattern.wide());
+  }
+  static Index bytes_held_by(const IndexArray& indices) { return indices.bytes(); }
+  static Index bytes_held_by(const std::vector<char>& marks) { return std::ssize(marks); }
+  static Index bytes_held_by(bool /*answer*/) { return 0; }
 };
 
 }  // namespace dsl::detail

@@ -1,85 +1,142 @@
-// Evaluating from many threads at once, and after a fork.
+// Evaluating from many threads and processes at once. ./dev tsan runs this file.
 #include <gtest/gtest.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <dsl/dsl.hpp>
 #include <latch>
+#include <memory>
 #include <thread>
 #include <vector>
 
-#include "runtime/disk_cache.hpp"
-#include "support/named_operands.hpp"
+#include "runtime/known_answers.hpp"
+#include "runtime/parallel.hpp"
+#include "runtime/sanitizers.hpp"
+#include "runtime/scratch.hpp"
+#include "support/errors.hpp"
 #include "support/process.hpp"
 
 namespace sparsefuse_test {
 namespace {
 
-bool is_filled_with(const dsl::Matrix<float>& matrix, float value) {
-  return std::all_of(matrix.data(), matrix.data() + matrix.rows() * matrix.cols(),
-                     [&](float element) { return element == value; });
-}
-
-/// Each width is a kernel of its own, and the transposed pattern is memoized on first use.
-bool sums_four_neighbours(const dsl::Sparse<float>& ring, dsl::Index width, float value) {
-  const auto X = dsl::Matrix<float>::full(ring.rows(), width, value);
-  return is_filled_with(eval(jit_lowering, ring.t() * X), 4 * value);
-}
-
-bool squares_ones_with_blas() {
-  const auto ones = dsl::Matrix<float>::full(300, 300, 1);
-  return is_filled_with(ones * ones, 300);
-}
-
-SPARSEFUSE_CHILD_PROGRAM(race_to_first_use) {
+/// Calls `work(id)` on eight threads that start together.
+template <class Work>
+void on_eight_threads(const Work& work) {
   constexpr int count = 8;
-  const auto ring = ring_graph(5000, 4);
   std::latch start(count);
-  std::vector<std::thread> threads;
+  std::vector<std::jthread> threads;
   threads.reserve(count);
   for (int id = 0; id < count; ++id) {
     threads.emplace_back([&, id] {
       start.arrive_and_wait();
-      EXPECT_TRUE(sums_four_neighbours(ring, 8, static_cast<float>(id)));
-      EXPECT_TRUE(sums_four_neighbours(ring, 2 + id % 4, static_cast<float>(id)));
-      EXPECT_TRUE(squares_ones_with_blas());
+      work(id);
     });
   }
-  for (std::thread& thread : threads) thread.join();
 }
 
-SPARSEFUSE_CHILD_PROGRAM(fork_after_threaded_work) {
-  const auto ring = ring_graph(50'000, 4);
-  const auto works = [&](dsl::Index width) {
-    return sums_four_neighbours(ring, width, 1) && squares_ones_with_blas();
-  };
-  ASSERT_TRUE(works(8));
+SPARSEFUSE_CHILD_PROGRAM(race_to_first_use) {
+  const auto ring = ring_graph(5000, 4);
+  on_eight_threads([&](int id) {
+    EXPECT_TRUE(sums_four_neighbours(ring, 8, static_cast<float>(id)));
+    EXPECT_TRUE(sums_four_neighbours(ring, 2 + id % 2, static_cast<float>(id)));
+    EXPECT_TRUE(squares_ones_with_blas());
+  });
+}
 
-  const pid_t forked = fork();
-  ASSERT_GE(forked, 0);
-  if (forked == 0) {
-    alarm(120);  // a hang becomes a failure
-    _exit(works(8) && works(3) ? 0 : 1);
-  }
-  EXPECT_TRUE(works(8));
-  int status = -1;
-  ASSERT_EQ(waitpid(forked, &status, 0), forked);
-  EXPECT_EQ(status, 0);
+/// Each is large enough for a team of threads, and the matrices for the pool of blocks.
+std::vector<float> sums_of_every_kind_of_step(const NamedOperands& shared) {
+  const auto& S = shared.S;
+  const auto squares = dsl::Batch<float>::random(200, 12, 12, 1);
+  const auto own_graph = ring_graph(S.rows(), 3);
+  const auto total = [](const auto& value) { return eval(library_lowering, sum(value)).value(); };
+  return {total(eval(jit_lowering, shared.attention())),
+          total(eval(library_lowering, shared.attention())),
+          total(eval(library_lowering, tanh(S.t() * S) + own_graph.t())),
+          total(eval(library_lowering, (S * own_graph).mask(S))),
+          total(inverse(eval(library_lowering, squares + 20 * dsl::Matrix<float>::identity(12))))};
+}
+
+SPARSEFUSE_CHILD_PROGRAM(race_through_every_kind_of_step) {
+  const NamedOperands shared(2500, 16, 5);
+  const dsl::Rng rng(1);
+  std::vector<std::vector<float>> sums(8);
+  on_eight_threads([&](int id) {
+    sums[id] = sums_of_every_kind_of_step(shared);
+    EXPECT_NE(eval(library_lowering, norm(dropout(shared.u, 0.5, rng))).value(), 0);
+    EXPECT_EQ(explain(jit_lowering, shared.attention()).steps().size(), 1U);
+  });
+  EXPECT_EQ(std::ranges::count(sums, sums_of_every_kind_of_step(shared)), 8);
+}
+
+SPARSEFUSE_CHILD_PROGRAM(sum_neighbours_once) {
+  EXPECT_TRUE(sums_four_neighbours(ring_graph(5000, 4), 8, 1));
 }
 
 struct ConcurrentUse : testing::Test {
   const dsl::detail::ScratchFolder empty_cache{SPARSEFUSE_TEST_BINARY_DIR};
   const Environment environment = {{"SPARSEFUSE_CACHE_DIR", empty_cache.path()},
-                                   {"OMP_NUM_THREADS", "2"}};
+                                   {"OMP_NUM_THREADS", "2"},
+                                   {"OMP_WAIT_POLICY", "passive"}};
 };
 
 TEST_F(ConcurrentUse, EightThreadsCompileEachKernelOnce) {
-  EXPECT_EQ(final_stats(race_to_first_use.run(environment)).kernels_compiled, 5);
+  EXPECT_EQ(final_stats(race_to_first_use.run(environment)).kernels_compiled, 3);
 }
 
-TEST_F(ConcurrentUse, AForkedChildRunsOldKernelsNewKernelsAndBlas) {
-  EXPECT_EQ(final_stats(fork_after_threaded_work.run(environment)).kernels_compiled, 1);
+TEST_F(ConcurrentUse, EightThreadsGetTheValuesOfOne) {
+  EXPECT_TRUE(succeeded(race_through_every_kind_of_step.run(environment)));
+}
+
+TEST_F(ConcurrentUse, TwelveProcessesShareOneEmptyCache) {
+  std::vector<std::unique_ptr<Process>> processes(12);
+  for (auto& process : processes) process = sum_neighbours_once.start(environment);
+  for (const auto& process : processes) {
+    const ProcessResult result = process->wait();
+    const dsl::Stats stats = final_stats(result);
+    EXPECT_EQ(stats.kernels_compiled + stats.kernel_cache_hits, 1);
+    EXPECT_EQ(result.errors, "");
+  }
+  const std::filesystem::directory_iterator files(empty_cache.path());
+  EXPECT_EQ(std::distance(begin(files), end(files)), 2) << "one kernel, and the compiler's note";
+  EXPECT_EQ(final_stats(sum_neighbours_once.run(environment)).kernels_compiled, 0);
+}
+
+SPARSEFUSE_CHILD_PROGRAM(write_one_target_from_two_threads) {
+  const auto x = dsl::Vector<float>::full(100, 1), target = dsl::Vector<float>::zeros(100);
+  const dsl::Plan first = compile(jit_lowering, assign(target, -x));
+  const dsl::Plan second = compile(jit_lowering, assign(target, -x));
+  const std::jthread one([&] { first.run(); }), other([&] { second.run(); });
+}
+
+SPARSEFUSE_CHILD_PROGRAM(write_one_number_from_two_workers) {
+  std::atomic<int> written = 0;
+  dsl::Index contested = 0;
+  dsl::detail::parallel_for_chunks(dsl::detail::Chunks(2), 2, [&](int, dsl::Index chunk) {
+    contested = chunk;
+    // So that no worker takes both chunks. Relaxed operations order nothing.
+    written.fetch_add(1, std::memory_order_relaxed);
+    while (written.load(std::memory_order_relaxed) < 2) std::this_thread::yield();
+  });
+}
+
+struct PlantedRace : ConcurrentUse {
+  void SetUp() override {
+    if (!dsl::detail::thread_sanitizer_is_watching()) GTEST_SKIP() << "only ./dev tsan sees a race";
+  }
+
+  void expect_reported(const ChildProgram& program, std::string_view place) const {
+    const ProcessResult result = program.run(environment);
+    EXPECT_FALSE(result.succeeded);
+    EXPECT_TRUE(mentions(result.errors, {"ThreadSanitizer: data race", place}));
+  }
+};
+
+TEST_F(PlantedRace, InAGeneratedKernelIsReported) {
+  expect_reported(write_one_target_from_two_threads, " sweep ");
+}
+
+TEST_F(PlantedRace, BetweenTheLibrarysOwnThreadsIsReported) {
+  expect_reported(write_one_number_from_two_workers, "take_ranges");
 }
 
 }  // namespace

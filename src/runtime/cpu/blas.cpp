@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "dsl/runtime.hpp"
 #include "runtime/blas_matrix.hpp"
 #include "runtime/cpu/blas_threads.hpp"
-#include "runtime/locks.hpp"
 #include "runtime/parallel.hpp"
 
 // The Fortran interface, which every BLAS has. Each ends with the lengths of its strings.
@@ -66,9 +64,7 @@ void multiply_batch(const Operation& /*operation*/, Operands operands) {
                           multiply(first, last);
                         });
   }
-  // Several threaded calls at once run many times slower than one after another.
-  const auto lock = hold(Lock::blas);
-  const BlasThreads all(num_threads());
+  const BlasTurn turn;
   multiply(0, shape.batch);
 }
 

@@ -1,7 +1,12 @@
 // How many threads BLAS and LAPACK use.
 #pragma once
 
-#include <omp.h>
+#include <mutex>
+
+#include "dsl/runtime.hpp"
+#include "runtime/locks.hpp"
+#include "runtime/openmp.hpp"
+#include "runtime/sanitizers.hpp"
 
 namespace dsl::detail {
 
@@ -11,13 +16,23 @@ inline constexpr double blas_threads_from_terms = 1 << 18;
 /// An OpenMP BLAS takes its thread count from the calling thread.
 class BlasThreads {
  public:
-  explicit BlasThreads(int count) { omp_set_num_threads(count); }
+  explicit BlasThreads(int count) { openmp::set_max_threads(count); }
   BlasThreads(const BlasThreads&) = delete;
   BlasThreads& operator=(const BlasThreads&) = delete;
-  ~BlasThreads() { omp_set_num_threads(before_); }
+  ~BlasThreads() { openmp::set_max_threads(before_); }
 
  private:
-  int before_ = omp_get_max_threads();
+  int before_ = openmp::max_threads();
+};
+
+/// Gives a large call all the threads. Several such calls at once run many times slower than one
+/// after another, so they take turns.
+class BlasTurn {
+ private:
+  /// ThreadSanitizer cannot see how a BLAS joins its threads, and may report their writes.
+  bool alone_ = openmp::in_parallel() != 0 || thread_sanitizer_is_watching();
+  std::unique_lock<std::mutex> lock_ = alone_ ? std::unique_lock<std::mutex>() : hold(Lock::blas);
+  BlasThreads threads_{alone_ ? 1 : num_threads()};
 };
 
 }  // namespace dsl::detail

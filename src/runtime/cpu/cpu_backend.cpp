@@ -10,6 +10,7 @@
 #include "runtime/cpu/lapack.hpp"
 #include "runtime/cpu/sparse_products.hpp"
 #include "runtime/cpu/sweep_runner.hpp"
+#include "runtime/lasting.hpp"
 #include "runtime/memory_limit.hpp"
 
 namespace dsl::detail {
@@ -76,9 +77,7 @@ class CpuBackend final : public Backend {
 }  // namespace
 
 const Backend& cpu_backend() {
-  static const Backend& backend =
-      *new CpuBackend;  // never destroyed: static destructors may evaluate
-  return backend;
+  return lasting([] { return CpuBackend(); });
 }
 
 }  // namespace dsl::detail

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <link.h>
 #include <spawn.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -10,16 +11,18 @@
 
 #include <cerrno>
 #include <csignal>
+#include <cstring>
 #include <deque>
-#include <fstream>
 #include <sstream>
 #include <system_error>
 
 #include "dsl/errors.hpp"
 #include "dsl/runtime.hpp"
 #include "runtime/diagnostics.hpp"
-#include "runtime/disk_cache.hpp"
+#include "runtime/lasting.hpp"
 #include "runtime/sanitizers.hpp"
+#include "runtime/scratch.hpp"
+#include "runtime/system_files.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -41,12 +44,16 @@ std::optional<fs::path> find_program(const std::string& name) {
   return {};
 }
 
+std::string kernel_architecture() {
+  const std::string chosen = environment("SPARSEFUSE_CPU_ARCH");
+  return chosen.empty() ? "native" : chosen;
+}
+
 std::vector<std::string> compiler_flags() {
   std::vector<std::string> flags = {
       "-std=c++20", "-fPIC",           "-shared",          "-pipe", "-w", "-fno-exceptions",
       "-fno-rtti",  "-fno-math-errno", "-ffp-contract=off"};
-  const std::string architecture = environment("SPARSEFUSE_CPU_ARCH");
-  flags.push_back("-march=" + (architecture.empty() ? "native" : architecture));
+  flags.push_back("-march=" + kernel_architecture());
 #ifdef __x86_64__
   flags.emplace_back("-mprefer-vector-width=512");
 #endif
@@ -60,16 +67,29 @@ std::vector<std::string> compiler_flags() {
   return flags;
 }
 
-/// What -march=native depends on: the first processor's model and features.
-std::string processor_description() {
-  std::ifstream info("/proc/cpuinfo");
-  std::string description;
-  for (std::string line; std::getline(info, line) && !line.empty();) {
-    for (const char* field : {"vendor_id", "cpu family", "model", "flags", "Features", "CPU "}) {
-      if (line.starts_with(field)) description += line + '\n';
-    }
+/// The process's own, but with temporary files in a folder that is known to take them.
+std::vector<std::string> compiler_environment(const fs::path& scratch) {
+  std::vector<std::string> variables = {"TMPDIR=" + scratch.string()};
+  for (char** each = environ; each != nullptr && *each != nullptr; ++each) {
+    if (!std::string_view(*each).starts_with("TMPDIR=")) variables.emplace_back(*each);
   }
-  return description;
+  return variables;
+}
+
+std::vector<char*> as_c_strings(std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+/// Loading a library that is cut short is a crash. Its last part is the table of its sections.
+bool is_whole_library(std::string_view bytes) {
+  ElfW(Ehdr) header;
+  if (bytes.size() < sizeof header || !bytes.starts_with(ELFMAG)) return false;
+  std::memcpy(&header, bytes.data(), sizeof header);
+  return header.e_shoff + std::size_t{header.e_shnum} * header.e_shentsize <= bytes.size();
 }
 
 fs::path with_extension(fs::path stem, const char* extension) { return stem += extension; }
@@ -81,10 +101,7 @@ class Compilation {
     words.insert(words.begin(), program);
     words.insert(words.end(),
                  {with_extension(stem, ".cpp"), "-o", with_extension(stem, ".so"), "-lm"});
-    std::vector<char*> arguments;
-    arguments.reserve(words.size() + 1);
-    for (std::string& word : words) arguments.push_back(word.data());
-    arguments.push_back(nullptr);
+    std::vector<std::string> variables = compiler_environment(stem.parent_path());
 
     const fs::path log = with_extension(stem, ".log");
     posix_spawn_file_actions_t files;
@@ -101,8 +118,8 @@ class Compilation {
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigdefault(&attributes, &restored);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
-    const int error =
-        posix_spawn(&child_, program.c_str(), &files, &attributes, arguments.data(), environ);
+    const int error = posix_spawn(&child_, program.c_str(), &files, &attributes,
+                                  as_c_strings(words).data(), as_c_strings(variables).data());
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
     if (error != 0) {
@@ -116,8 +133,8 @@ class Compilation {
   ~Compilation() { wait(); }
 
   void finish() {
-    std::error_code error;
-    if (wait() == 0 && fs::exists(with_extension(stem_, ".so"), error)) return;
+    if (wait() == 0 && is_whole_library(read_file(with_extension(stem_, ".so")).value_or("")))
+      return;
     throw CompileError(fmt::format("{} failed to compile a kernel:\n{}", program_.string(),
                                    read_file(with_extension(stem_, ".log")).value_or("")));
   }
@@ -157,9 +174,11 @@ std::string HostCompiler::why_missing() {
   return fmt::format("the compiler that SPARSEFUSE_CXX names, {}, was not found", chosen);
 }
 
-std::string HostCompiler::configuration() {
-  static const std::string& processor = *new std::string(processor_description());
-  return fmt::format("{}\n{}", fmt::join(compiler_flags(), " "), processor);
+std::optional<std::string> HostCompiler::configuration() {
+  std::string flags = fmt::format("{}\n", fmt::join(compiler_flags(), " "));
+  if (kernel_architecture() != "native") return flags;
+  const std::string& processor = lasting([] { return processor_description(); });
+  return processor.empty() ? std::nullopt : std::optional(flags + processor);
 }
 
 std::string HostCompiler::identity() const {

@@ -16,8 +16,9 @@ class HostCompiler {
   /// Why `find` gave nothing.
   static std::string why_missing();
 
-  /// All that shapes a kernel besides its source and the compiler: flags and the processor.
-  static std::string configuration();
+  /// All that shapes a kernel besides its source and the compiler: the flags, and the processor
+  /// if they depend on it. Nothing if that is unknown.
+  static std::optional<std::string> configuration();
 
   /// Changes when the compiler does. Found without running it.
   std::string identity() const;

@@ -7,34 +7,60 @@
 #include "runtime/cpu/host_compiler.hpp"
 #include "runtime/diagnostics.hpp"
 #include "runtime/disk_cache.hpp"
+#include "runtime/lasting.hpp"
 #include "runtime/loaded_kernels.hpp"
+#include "runtime/sanitizers.hpp"
 
 namespace dsl::detail {
 namespace {
 
 constexpr std::string_view compiler_note = "last-compiler";
 
+/// GCC hands a source's path to the assembler unescaped, and the real one may hold quotes.
+constexpr std::string_view plain_file_name = "#line 1 \"kernel.cpp\"\n";
+
 using Wanted = LoadedKernels::Wanted;
 
-KernelPtr load_cached(const DiskCache& disk, const std::string& key) {
-  const auto path = disk.find(key);
-  if (!path) return nullptr;
+KernelPtr try_loading(const std::filesystem::path& library) {
   try {
-    return std::make_shared<HostKernel>(*path);
+    return std::make_shared<HostKernel>(library);
   } catch (const CompileError& error) {
-    log_line(error.what());  // evicted this instant, or on a folder that cannot hold code
+    log_line(error.what());  // evicted this instant, or in a folder that cannot hold code
     return nullptr;
   }
+}
+
+/// A loaded file is mapped, so writing over it, as `cp` does, would crash the process. So a copy
+/// is loaded, and removed at once. The loader knows files by name, hence the key in the copy's.
+KernelPtr load_copy(const DiskCache& disk, const std::string& key, std::string_view library) {
+  for (const std::filesystem::path& place : scratch_places(disk.folder())) {
+    const ScratchCopy copy(place, key, library);
+    if (!copy.is_written()) continue;
+    if (KernelPtr kernel = try_loading(copy.path())) return kernel;
+  }
+  return nullptr;
+}
+
+KernelPtr load_cached(const DiskCache& disk, const std::string& key) {
+  const std::optional<std::string> library = disk.read(key);
+  if (!library) return nullptr;
+  // A sanitizer reads the file again, to name a kernel's functions in its reports.
+  if (KernelPtr kernel = sanitizers.empty() ? load_copy(disk, key, *library) : nullptr)
+    return kernel;
+  const auto entry = disk.find(key);
+  return entry ? try_loading(*entry) : nullptr;
 }
 
 class KernelBuilder {
  public:
   KernelBuilder()
-      : disk_(DiskCache::from_environment()),
+      : configuration_(HostCompiler::configuration()),
+        disk_(configuration_ ? DiskCache::from_environment()
+                             : DiskCache::absent("/proc/cpuinfo does not describe the processor, "
+                                                 "and SPARSEFUSE_CPU_ARCH is not set")),
         compiler_(HostCompiler::find()),
         // With no compiler, what the last one built is still good.
-        identity_(compiler_ ? compiler_->identity() : disk_.note(compiler_note)),
-        configuration_(HostCompiler::configuration()) {}
+        identity_(compiler_ ? compiler_->identity() : disk_.note(compiler_note)) {}
 
   void complete(Wanted& wanted) {
     std::vector<Wanted::value_type*> missing;
@@ -54,7 +80,7 @@ class KernelBuilder {
 
  private:
   std::string key_of(std::string_view source) const {
-    return digest_of(fmt::format("{}\n{}\n{}", identity_, configuration_, source));
+    return digest_of(fmt::format("{}\n{}\n{}", identity_, configuration_.value_or(""), source));
   }
 
   void compile(const std::vector<Wanted::value_type*>& missing) {
@@ -63,7 +89,8 @@ class KernelBuilder {
     std::vector<std::filesystem::path> stems;
     for (const auto* each : missing) {
       stems.push_back(scratch.path() / key_of(each->first));
-      if (!write_file(stems.back().string() + ".cpp", each->first)) {
+      if (!write_file(stems.back().string() + ".cpp",
+                      fmt::format("{}{}", plain_file_name, each->first))) {
         throw CompileError(
             fmt::format("cannot write a kernel's source in {}", scratch.path().string()));
       }
@@ -84,10 +111,10 @@ class KernelBuilder {
     disk_.evict();
   }
 
+  std::optional<std::string> configuration_;
   DiskCache disk_;
   std::optional<HostCompiler> compiler_;
   std::string identity_;
-  std::string configuration_;
 };
 
 }  // namespace
@@ -101,7 +128,7 @@ HostKernel::HostKernel(const std::filesystem::path& library)
 }
 
 std::vector<KernelPtr> load_host_kernels(std::span<const std::string> sources) {
-  static auto& loaded = *new LoadedKernels;  // never unloaded at exit
+  LoadedKernels& loaded = lasting([] { return LoadedKernels(); });
   return loaded.get(sources, [](Wanted& wanted) { KernelBuilder().complete(wanted); });
 }
 

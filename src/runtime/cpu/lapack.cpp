@@ -9,7 +9,6 @@
 #include "runtime/cpu/blas_threads.hpp"
 #include "runtime/cpu/lapack_operations.hpp"
 #include "runtime/diagnostics.hpp"
-#include "runtime/locks.hpp"
 #include "runtime/parallel.hpp"
 
 namespace dsl::detail {
@@ -64,9 +63,7 @@ class LapackStep final : public BoundStep {
 
   void run() override {
     if (threads_inside_) {
-      // Several threaded calls at once run many times slower than one after another.
-      const auto lock = hold(Lock::blas);
-      const BlasThreads all(num_threads());
+      const BlasTurn turn;
       return compute_range(0, 0, result_.shape.batch);
     }
     const Chunks chunks(result_.shape.batch);
