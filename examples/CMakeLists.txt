@@ -13,6 +13,14 @@ foreach(example als attention batched_solve conjugate_gradient gat gaussian_proc
   add_example_test(${example} ${example})
 endforeach()
 
+find_package(Eigen3 3.4 QUIET CONFIG)
+if(Eigen3_FOUND)
+  add_executable(in_an_eigen_program in_an_eigen_program.cpp)
+  target_link_libraries(in_an_eigen_program PRIVATE sparsefuse::dsl Eigen3::Eigen)
+  sparsefuse_warnings(in_an_eigen_program)
+  add_example_test(in_an_eigen_program in_an_eigen_program)
+endif()
+
 add_example_test(inspect_plan.dot inspect_plan --dot)
 add_example_test(inspect_plan.json inspect_plan --json)
 

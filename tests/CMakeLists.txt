@@ -2,11 +2,17 @@ find_package(GTest CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 include(GoogleTest)
 
+if(SPARSEFUSE_SANITIZE STREQUAL thread)
+  include(runtime/ThreadSanitizer.cmake)
+  return()
+endif()
+
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp)
 file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.cpp property/*.cpp)
 list(FILTER support_sources EXCLUDE REGEX "_test\\.cpp$|/support/oracle/")
 file(GLOB oracle_sources CONFIGURE_DEPENDS support/oracle/*.cpp)
 
+list(FILTER test_sources EXCLUDE REGEX "/tests/interop/(eigen|dlpack)_test\\.cpp$")
 if(NOT SPARSEFUSE_HAS_CUDA)
   list(FILTER test_sources EXCLUDE REGEX "/tests/cuda/[^/]*$")
 endif()
@@ -35,6 +41,8 @@ if(SPARSEFUSE_HAS_CUDA)
   target_compile_definitions(sparsefuse_tests PRIVATE SPARSEFUSE_TESTS_HAVE_A_GPU=1
                              SPARSEFUSE_TOOLKIT_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
 endif()
+
+include(interop/Headers.cmake)
 
 # Files are compiled in batches, so their file-local names must differ.
 set_target_properties(sparsefuse_oracle sparsefuse_tests PROPERTIES

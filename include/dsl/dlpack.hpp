@@ -1,0 +1,130 @@
+// Dense tensors to and from PyTorch, NumPy, CuPy and JAX, with no copy. Only this header needs
+// DLPack's, from version 0.6.
+#pragma once
+
+#include <dlpack/dlpack.h>
+#include <fmt/core.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "dsl/detail/interop_calls.hpp"
+#include "dsl/dsl.hpp"
+
+namespace dsl {
+namespace detail {
+
+/// A kind's dimensions, as DLPack lists them, among batch, rows and columns.
+template <class Number>
+std::span<Number> dlpack_dimensions(Kind kind, std::array<Number, 3>& all) {
+  const std::size_t rank = kind == Kind::batch    ? 3
+                           : kind == Kind::matrix ? 2
+                           : kind == Kind::vector ? 1
+                                                  : 0;
+  return std::span(all).subspan(kind == Kind::batch ? 0 : 1, rank);
+}
+
+inline DLDataType dlpack_type(DType dtype) {
+  return {kDLFloat, static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
+}
+
+inline void check_dlpack_type(DLDataType given, DLDataType wanted) {
+  if (given.code == wanted.code && given.bits == wanted.bits && given.lanes == 1) return;
+  constexpr std::array names = {"int", "uint", "float", "handle", "bfloat", "complex", "bool"};
+  throw Error(fmt::format("from_dlpack: the tensor holds {}{}{}, not float{}",
+                          given.code < names.size() ? names[given.code] : "other", given.bits,
+                          given.lanes == 1 ? "" : fmt::format("x{}", given.lanes), wanted.bits));
+}
+
+inline Device device_of(DLDevice device) {
+  switch (device.device_type) {
+    case kDLCPU:
+    case kDLCUDAHost: return cpu();
+    case kDLCUDA:
+    case kDLCUDAManaged: return cuda(device.device_id);
+    default:
+      throw DeviceError(
+          fmt::format("from_dlpack: the tensor's device type, {}, is neither the CPU nor CUDA",
+                      static_cast<int>(device.device_type)));
+  }
+}
+
+inline TermPtr view_dlpack(const DLTensor& tensor, DType dtype, Kind kind) {
+  check_dlpack_type(tensor.dtype, dlpack_type(dtype));
+  std::array<Index, 3> extents = {1, 1, 1}, strides = {0, 0, 1};
+  const std::span own_extents = dlpack_dimensions(kind, extents);
+  const std::span own_strides = dlpack_dimensions(kind, strides);
+  if (tensor.ndim != std::ssize(own_extents)) {
+    throw ShapeError(fmt::format("from_dlpack: the tensor has rank {}, not {}", tensor.ndim,
+                                 own_extents.size()));
+  }
+  if (tensor.ndim > 0 && tensor.shape == nullptr) throw Error("from_dlpack: the shape is null");
+
+  // No strides means row-major. Extents whose product wraps around are refused by the view.
+  std::uint64_t packed = 1;
+  for (std::size_t axis = own_extents.size(); axis-- > 0;) {
+    own_extents[axis] = tensor.shape[axis];
+    own_strides[axis] = tensor.strides ? tensor.strides[axis] : static_cast<Index>(packed);
+    packed *= static_cast<std::uint64_t>(tensor.shape[axis]);
+  }
+  const auto* start = static_cast<const std::byte*>(tensor.data);
+  return dense_view({dtype, kind, {extents[0], extents[1], extents[2]}},
+                    start == nullptr ? nullptr : start + tensor.byte_offset,
+                    {0, strides[0], strides[1], strides[2]}, false, device_of(tensor.device));
+}
+
+/// All that an exported tensor points to. It deletes itself.
+struct DlpackExport {
+  explicit DlpackExport(const Term& tensor)
+      : array(tensor.array),
+        extents{tensor.type.shape.batch, tensor.type.shape.rows, tensor.type.shape.cols},
+        strides{array.layout.batch, array.layout.row, array.layout.col} {
+    const std::span own_extents = dlpack_dimensions(tensor.type.kind, extents);
+    managed.dl_tensor = {
+        .data = array.data,
+        .device = {array.device.is_cpu() ? kDLCPU : kDLCUDA, array.device.ordinal()},
+        .ndim = static_cast<int>(own_extents.size()),
+        .dtype = dlpack_type(tensor.type.dtype),
+        .shape = own_extents.data(),
+        .strides = dlpack_dimensions(tensor.type.kind, strides).data(),
+        .byte_offset = 0};
+    managed.manager_ctx = this;
+    managed.deleter = [](DLManagedTensor* self) {
+      delete static_cast<DlpackExport*>(self->manager_ctx);
+    };
+  }
+
+  Array array;
+  std::array<std::int64_t, 3> extents, strides;
+  DLManagedTensor managed = {};
+};
+
+}  // namespace detail
+
+/// A `Scalar`, `Vector`, `Matrix` or `Batch` over the memory of a tensor of rank 0, 1, 2 or 3, on
+/// the CPU or a GPU. The deleter is called once, when the last tensor, expression or plan that uses
+/// the memory dies. If this throws, the caller still owns `managed`.
+template <AnyTensor Tensor>
+Tensor from_dlpack(DLManagedTensor* managed) {
+  static_assert(!detail::is_sparse(Tensor::kind), "dsl: DLPack holds dense tensors; use view_csr");
+  if (managed == nullptr) throw Error("from_dlpack: the tensor is null");
+  const detail::TermPtr unowned = detail::view_dlpack(
+      managed->dl_tensor, detail::dtype_of<typename Tensor::value_type>, Tensor::kind);
+  return detail::Internals::wrap<Tensor>(detail::with_release(*unowned, [managed] {
+    if (managed->deleter != nullptr) managed->deleter(managed);
+  }));
+}
+
+/// Shares the storage of a dense tensor, and holds it until the receiver calls the deleter. On a
+/// GPU this waits for the work started so far. A read-only view is an `Error`.
+template <AnyTensor Tensor>
+[[nodiscard]] DLManagedTensor* to_dlpack(const Tensor& tensor) {
+  static_assert(!detail::is_sparse(Tensor::kind), "dsl: DLPack holds dense tensors; use .values()");
+  const detail::Term& term = *detail::Internals::term(tensor);
+  detail::prepare_for_export("to_dlpack", term);
+  return &(new detail::DlpackExport(term))->managed;
+}
+
+}  // namespace dsl

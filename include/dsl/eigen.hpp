@@ -1,0 +1,138 @@
+// Eigen's matrices as tensors, and tensors as Eigen's maps. Only this header needs Eigen 3.4.
+#pragma once
+
+#if __has_include(<Eigen/SparseCore>)
+#include <Eigen/SparseCore>
+#else
+#include <eigen3/Eigen/SparseCore>
+#endif
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <type_traits>
+#include <utility>
+
+#include "dsl/detail/interop_calls.hpp"
+#include "dsl/dsl.hpp"
+
+namespace dsl {
+namespace detail {
+
+template <class Derived>
+Derived* eigen_dense_type(const Eigen::DenseBase<Derived>&);
+template <class Derived>
+Derived* eigen_sparse_type(const Eigen::SparseMatrixBase<Derived>&);
+
+template <class E>
+concept EigenDense = requires(E& object) { detail::eigen_dense_type(object); };
+template <class E>
+concept EigenSparse = requires(E& object) { detail::eigen_sparse_type(object); };
+
+/// Whether `E&&` is a temporary that takes its elements with it, unlike a block or a map.
+template <class E, class Object = std::remove_cvref_t<E>>
+concept EigenTemporary =
+    !std::is_lvalue_reference_v<E> && std::is_base_of_v<typename Object::PlainObject, Object>;
+
+/// Eigen gives a `const T*` for whatever must not be written, which makes the view read-only.
+template <class E>
+auto view_eigen_dense(E& object) {
+  using T = typename E::Scalar;
+  if constexpr (E::ColsAtCompileTime == 1) {
+    return Vector<T>::view(object.data(), object.rows(), object.innerStride());
+  } else {
+    return Matrix<T>::view(object.data(), object.rows(), object.cols(), object.rowStride(),
+                           object.colStride());
+  }
+}
+
+template <class E>
+auto copy_eigen_sparse(const E& object) {
+  using T = typename E::Scalar;
+  using I = std::common_type_t<typename E::StorageIndex, int>;
+  Eigen::SparseMatrix<T, Eigen::RowMajor, I> rows(object);
+  rows.makeCompressed();
+  const auto entries = static_cast<std::size_t>(rows.nonZeros());
+  return Sparse<T>::from_csr(
+      rows.rows(), rows.cols(),
+      std::span(rows.outerIndexPtr(), static_cast<std::size_t>(rows.rows()) + 1),
+      std::span(rows.innerIndexPtr(), entries), std::span(rows.valuePtr(), entries));
+}
+
+}  // namespace detail
+
+/// The memory of a dense matrix, array, block, map or transpose, neither copied nor owned: a
+/// `Vector` for a column vector, and else a `Matrix`. It is read-only if the object is const. A
+/// temporary matrix is moved into the tensor, which would otherwise outlive it.
+template <detail::EigenDense E>
+auto view(E&& object) {
+  using Object = std::remove_cvref_t<E>;
+  static_assert((int{Object::Flags} & Eigen::DirectAccessBit) != 0,
+                "dsl: this Eigen expression has no memory to view; use .eval()");
+  if constexpr (detail::EigenTemporary<E>) {
+    auto kept = std::make_shared<E>(std::forward<E>(object));
+    const auto unowned = detail::view_eigen_dense(*kept);
+    return detail::Internals::wrap<std::remove_const_t<decltype(unowned)>>(detail::with_release(
+        *detail::Internals::term(unowned), [kept]() mutable { kept.reset(); }));
+  } else {
+    return detail::view_eigen_dense(object);
+  }
+}
+
+/// A `Sparse` that shares the arrays of a compressed row-major matrix, and is then read-only if
+/// that is const. It is a copy of any other sparse object, and of a temporary matrix.
+template <detail::EigenSparse E>
+auto view(E&& object) {
+  using Object = std::remove_cvref_t<E>;
+  constexpr unsigned csr = Eigen::RowMajorBit | Eigen::CompressedAccessBit;
+  if constexpr ((int{Object::Flags} & csr) == csr && !detail::EigenTemporary<E> &&
+                detail::IndexType<typename Object::StorageIndex>) {
+    // A sparse vector has no offsets, and those of a block of later rows do not start at 0.
+    const auto* offsets = std::as_const(object).outerIndexPtr();
+    if (object.isCompressed() && offsets != nullptr && offsets[0] == 0) {
+      return Sparse<typename Object::Scalar>::view_csr(object.rows(), object.cols(), offsets,
+                                                       std::as_const(object).innerIndexPtr(),
+                                                       object.valuePtr());
+    }
+  }
+  return detail::copy_eigen_sparse(object);
+}
+
+/// A map of a CPU tensor's memory, valid while that storage lives.
+template <AnyTensor Tensor>
+  requires(Tensor::kind == detail::Kind::vector)
+auto to_eigen(const Tensor& vector) {
+  using T = typename Tensor::value_type;
+  const detail::Term& term = *detail::Internals::term(vector);
+  detail::check_on_host("to_eigen", term);
+  using Stride = Eigen::InnerStride<>;
+  return Eigen::Map<Eigen::Matrix<T, Eigen::Dynamic, 1>, Eigen::Unaligned, Stride>(
+      vector.data(), vector.size(), Stride(term.array.layout.row));
+}
+
+/// Likewise, with the tensor's own strides.
+template <AnyTensor Tensor>
+  requires(Tensor::kind == detail::Kind::matrix)
+auto to_eigen(const Tensor& matrix) {
+  using T = typename Tensor::value_type;
+  detail::check_on_host("to_eigen", *detail::Internals::term(matrix));
+  using Plain = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+  using Stride = Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>;
+  return Eigen::Map<Plain, Eigen::Unaligned, Stride>(
+      matrix.data(), matrix.rows(), matrix.cols(),
+      Stride(matrix.row_stride(), matrix.col_stride()));
+}
+
+/// Likewise, row-major. The values are always shared. The indices, which must not be written, are
+/// too if they have the width of `I`, and are otherwise a copy that the tensor keeps.
+template <detail::IndexType I = int, class T>
+auto to_eigen(const Sparse<T>& matrix) {
+  const detail::Term& term = *detail::Internals::term(matrix);
+  detail::check_on_host("to_eigen", term);
+  const auto [offsets, cols] = detail::csr_indices("to_eigen", term, sizeof(I) == 8);
+  return Eigen::Map<Eigen::SparseMatrix<T, Eigen::RowMajor, I>>(
+      matrix.rows(), matrix.cols(), matrix.nnz(), static_cast<I*>(const_cast<void*>(offsets)),
+      static_cast<I*>(const_cast<void*>(cols)), matrix.data());
+}
+
+}  // namespace dsl
