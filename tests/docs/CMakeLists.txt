@@ -1,5 +1,8 @@
 # The manual's snippets must compile.
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+if(NOT (Eigen3_FOUND AND dlpack_FOUND))
+  list(FILTER pages EXCLUDE REGEX "/integration\\.md$")
+endif()
 add_custom_command(
   OUTPUT snippets.cpp
   COMMAND awk -f ${CMAKE_CURRENT_SOURCE_DIR}/snippets.awk ${pages} > snippets.cpp
