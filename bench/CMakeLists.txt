@@ -17,6 +17,7 @@ endfunction()
 
 add_bench_program(bench_product sparsefuse workers/sparsefuse.cpp sparsefuse::dsl)
 add_bench_program(bench_product latency latency/probe.cpp sparsefuse::dsl)
+add_bench_program(bench_product read_file files/read_file.cpp sparsefuse::dsl)
 add_bench_program(bench_product bandwidth workers/bandwidth.cpp OpenMP::OpenMP_CXX)
 target_compile_options(bench_bandwidth PRIVATE -march=native)
 add_bench_program(bench_all print_input workers/print_input.cpp sparsefuse::dsl)

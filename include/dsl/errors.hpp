@@ -52,7 +52,7 @@ class FactorizationError : public Error {
   std::shared_ptr<const std::vector<int>> infos_;  // copying an exception must not throw
 };
 
-/// A file that cannot be read: the message has the path, the line and the cause.
+/// A file that cannot be read or written: the message has the path, the line and the cause.
 class FileError : public Error {
  public:
   using Error::Error;

@@ -1,7 +1,9 @@
-// Reading matrices from files.
+// Reading and writing files. Readers tell the format by the contents, not the name. Anything wrong
+// with a file is a `FileError`, and one that is too large is a `MemoryError`.
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <type_traits>
 
 #include "dsl/sparse.hpp"
@@ -18,14 +20,39 @@ struct Path {
   std::string text;
 };
 
+void write_tensor(const std::string& path, const TermPtr& tensor);
+
 }  // namespace detail
 
-/// Reads a Matrix Market file. Anything wrong with it is a `FileError`.
+/// Reads Matrix Market (plain, in gzip, or in a SuiteSparse .tar.gz) or SciPy's .npz.
 template <class T>
 Sparse<T> read_sparse(const detail::Path& path, Device device = cpu());
 
-/// Reads a Matrix Market file into a dense matrix. Anything wrong with it is a `FileError`.
+/// Reads what `read_sparse` does, a .npy, or a .npz of one array. One dimension makes a column.
 template <class T>
 Matrix<T> read_dense(const detail::Path& path, Device device = cpu());
+
+/// Reads the array of that name from a .npz.
+template <class T>
+Matrix<T> read_dense(const detail::Path& path, std::string_view array, Device device = cpu());
+
+/// As `read_dense`, for an array of three dimensions. One with fewer is a batch of 1.
+template <class T>
+Batch<T> read_batch(const detail::Path& path, Device device = cpu());
+
+template <class T>
+Batch<T> read_batch(const detail::Path& path, std::string_view array, Device device = cpu());
+
+/// Reads rows of a source, a target and an optional weight, plain or in gzip, into an n x n matrix.
+/// Ids count from 0, n is the largest plus 1, and the weights of a repeated edge add up.
+template <class T>
+Sparse<T> read_edge_list(const detail::Path& path, Device device = cpu());
+
+/// Writes a tensor on any device, or an expression's result, so that it reads back bit for bit.
+/// The name chooses the format: .mtx, .mtx.gz, .npy or .npz. A failure leaves any old file whole.
+template <AnyExpression E>
+void write(const detail::Path& path, const E& tensor) {
+  detail::write_tensor(path.text, detail::computed(tensor));
+}
 
 }  // namespace dsl

@@ -1,45 +1,125 @@
-#include "file.hpp"
+#include "io/file.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
-#include <memory>
+#include <filesystem>
 #include <system_error>
-#include <vector>
+#include <utility>
 
 #include "dsl/errors.hpp"
 
 namespace dsl::detail::io {
 namespace {
 
-struct CloseFile {
-  void operator()(std::FILE* file) const { std::fclose(file); }
-};
+template <class Call>
+auto despite_signals(const Call& call) {
+  auto result = call();
+  while (result < 0 && errno == EINTR) result = call();
+  return result;
+}
 
-[[noreturn]] void fail_to_read(const std::filesystem::path& path) {
-  const std::string reason = std::generic_category().message(errno);
-  throw FileError(fmt::format("{}: cannot be read: {}", path.string(), reason));
+int open_descriptor(const std::string& path, int flags, mode_t mode = 0) {
+  return despite_signals([&] { return open(path.c_str(), flags | O_CLOEXEC, mode); });
+}
+
+/// Where a chain of links leads, even if nothing is there yet.
+std::filesystem::path link_target(std::filesystem::path path) {
+  constexpr int most_links = 40;
+  std::error_code not_a_link;
+  for (int followed = 0; followed < most_links; ++followed) {
+    const std::filesystem::path next = std::filesystem::read_symlink(path, not_a_link);
+    if (not_a_link) break;
+    path = path.parent_path() / next;
+  }
+  return path;
 }
 
 }  // namespace
 
-std::string file_contents(const std::filesystem::path& path) {
-  const std::unique_ptr<std::FILE, CloseFile> file(std::fopen(path.c_str(), "rbe"));
-  if (!file) fail_to_read(path);
+FileSource::FileSource(const std::string& path)
+    : Source(path), descriptor_(open_descriptor(path, O_RDONLY)) {
+  if (descriptor_ < 0) fail_to_read();
+  struct stat status{};
+  if (fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode)) most_bytes_ = status.st_size;
+}
 
-  std::string contents;
-  std::error_code has_no_size;  // a pipe, for one
-  const auto size = std::filesystem::file_size(path, has_no_size);
-  if (!has_no_size) contents.reserve(size);
+FileSource::~FileSource() { close(descriptor_); }
 
-  std::vector<char> chunk(std::size_t{1} << 16);
-  while (!std::feof(file.get())) {
-    const std::size_t count = std::fread(chunk.data(), 1, chunk.size(), file.get());
-    if (std::ferror(file.get())) fail_to_read(path);
-    contents.append(chunk.data(), count);
+std::size_t FileSource::produce(char* to, std::size_t count) {
+  const ssize_t done = despite_signals([&] { return ::read(descriptor_, to, count); });
+  if (done < 0) fail_to_read();
+  return done;
+}
+
+void FileSource::restart() {
+  if (lseek(descriptor_, 0, SEEK_SET) != 0) Source::restart();
+}
+
+void FileSource::fail_to_read() const {
+  fail("cannot be read: " + std::generic_category().message(errno));
+}
+
+FileSink::FileSink(std::string path) : path_(std::move(path)) {
+  struct stat existing{};
+  if (stat(path_.c_str(), &existing) != 0) {
+    if (errno != ENOENT) fail_to_write();
+    open_draft();
+  } else if (S_ISREG(existing.st_mode)) {
+    // Renaming would replace even a file that is protected from writing.
+    if (faccessat(AT_FDCWD, path_.c_str(), W_OK, AT_EACCESS) != 0) fail_to_write();
+    open_draft();
+    // Either may be refused, by a file system that has no such thing or for lack of privilege.
+    [[maybe_unused]] const int owned = fchown(descriptor_, existing.st_uid, existing.st_gid);
+    fchmod(descriptor_, existing.st_mode & ACCESSPERMS);
+  } else {
+    descriptor_ = open_descriptor(path_, O_WRONLY);
+    if (descriptor_ < 0) fail_to_write();
   }
-  return contents;
+}
+
+FileSink::~FileSink() {
+  if (descriptor_ >= 0) close(descriptor_);
+  if (!draft_.empty()) unlink(draft_.c_str());
+}
+
+void FileSink::open_draft() {
+  static constinit std::atomic<unsigned> drafts = 0;
+  const std::filesystem::path target = link_target(path_);
+  target_ = target;
+  while (descriptor_ < 0) {
+    draft_ = target.parent_path() / fmt::format(".sparsefuse-{}-{}.partial", getpid(), drafts++);
+    descriptor_ = open_descriptor(draft_, O_WRONLY | O_CREAT | O_EXCL, DEFFILEMODE);
+    if (descriptor_ < 0 && errno != EEXIST) fail_to_write();
+  }
+}
+
+void FileSink::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t done =
+        despite_signals([&] { return ::write(descriptor_, bytes.begin(), bytes.size()); });
+    if (done < 0) fail_to_write();
+    bytes.remove_prefix(done);
+  }
+}
+
+void FileSink::commit() {
+  const bool replacing = !draft_.empty();
+  // The contents must reach the disk before the name does, or a crash could leave neither version.
+  if (replacing && fsync(descriptor_) != 0 && errno != EINVAL) fail_to_write();
+  if (close(std::exchange(descriptor_, -1)) != 0) fail_to_write();
+  if (replacing && std::rename(draft_.c_str(), target_.c_str()) != 0) fail_to_write();
+  draft_.clear();
+}
+
+void FileSink::fail_to_write() const {
+  const std::string reason = std::generic_category().message(errno);
+  throw FileError(fmt::format("{}: cannot be written: {}", path_, reason));
 }
 
 }  // namespace dsl::detail::io

@@ -1,27 +1,27 @@
-#include "matrix_market.hpp"
+#include "io/matrix_market.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 #include <compare>
-#include <cstddef>
-#include <vector>
+#include <span>
 
-#include "matrix_market_header.hpp"
-#include "scanner.hpp"
+#include "io/matrix_market_header.hpp"
+#include "io/text_file.hpp"
 
 namespace dsl::detail::io {
 namespace {
 
-/// Moves to the line of the entry that follows the first `done`.
-void start_entry(Scanner& scanner, const MarketHeader& header, Index done) {
-  if (scanner.next_data_line()) return;
-  scanner.fail(fmt::format("the file ends after {} of its {} entries", done, header.entries));
-}
+template <class T>
+struct MarketEntry {
+  Index row, col;
+  T value;
+  Index line;
+};
 
 /// Files count from 1, and the result from 0.
-Index read_index(Scanner& scanner, std::string_view what, Index extent) {
+inline Index read_index(Scanner& scanner, std::string_view what, Index extent) {
   const Index index = scanner.count(what);
   if (index < 1 || index > extent) {
     scanner.fail(fmt::format("{} is {}, outside the range 1 to {}", what, index, extent));
@@ -31,7 +31,7 @@ Index read_index(Scanner& scanner, std::string_view what, Index extent) {
 
 /// Reads the rest of an entry's line.
 template <class T>
-T read_value(Scanner& scanner, MarketField field) {
+inline T read_value(Scanner& scanner, MarketField field) {
   if (field == MarketField::pattern) {
     scanner.end_line("the two indices of a 'pattern' entry");
     return 1;
@@ -45,8 +45,25 @@ T read_value(Scanner& scanner, MarketField field) {
 }
 
 template <class T>
+inline MarketEntry<T> read_entry(Scanner& scanner, const MarketHeader& header) {
+  const Index i = read_index(scanner, "the row index", header.rows);
+  const Index j = read_index(scanner, "the column index", header.cols);
+  const T value = read_value<T>(scanner, header.field);
+  if (header.symmetry == MarketSymmetry::skew && i == j && value != 0) {
+    scanner.fail(fmt::format("a skew-symmetric matrix has 0 on its diagonal, not {}", value));
+  }
+  return {i, j, value, scanner.line_number()};
+}
+
+template <class T>
 T mirror_value(T value, MarketSymmetry symmetry) {
   return symmetry == MarketSymmetry::skew ? -value : value;
+}
+
+void expect_all_entries(TextFile& file, const MarketHeader& header, Index found) {
+  if (found == header.entries) return;
+  file.scanner().fail(
+      fmt::format("the file ends after {} of its {} entries", found, header.entries));
 }
 
 /// Finds a position that a symmetric file lists on both sides of the diagonal. Its writer may have
@@ -55,22 +72,22 @@ class MirrorCheck {
  public:
   void note(Index row, Index col, Index line) {
     if (row < col) {
-      above_.push_back({row, col, line});
+      *above_.extend(1) = {row, col, line};
     } else {
       any_below_ = true;
     }
   }
 
   /// `entries` has each entry of the file that is off the diagonal, followed by its mirror image.
-  template <class T>
-  void verify(const Scanner& scanner, const EntryList<T>& entries) {
-    if (above_.empty() || !any_below_) return;
+  template <class Entries>
+  void verify(const Scanner& scanner, const Entries& entries) {
+    if (above_.size() == 0 || !any_below_) return;
     std::sort(above_.begin(), above_.end());
-    for (std::size_t e = 0; e < entries.rows.size(); ++e) {
-      const Index row = entries.rows[e], col = entries.cols[e];
+    for (Index e = 0; e < entries.size(); ++e) {
+      const Index row = entries[e].row, col = entries[e].col;
       if (row != col) ++e;  // past the mirror image
       if (row <= col) continue;
-      const auto twin = std::lower_bound(above_.begin(), above_.end(), Listed{col, row, 0});
+      const Listed* twin = std::lower_bound(above_.begin(), above_.end(), Listed{col, row, 0});
       if (twin == above_.end() || twin->row != col || twin->col != row) continue;
       scanner.fail_at(twin->line,
                       fmt::format("both ({0}, {1}) and ({1}, {0}) are listed, but the banner "
@@ -86,83 +103,79 @@ class MirrorCheck {
     auto operator<=>(const Listed&) const = default;
   };
 
-  std::vector<Listed> above_;
+  Buffer<Listed> above_;
   bool any_below_ = false;
 };
 
 template <class T>
-EntryList<T> read_coordinates(Scanner& scanner, const MarketHeader& header) {
+EntryList<T> read_coordinates(TextFile& file, const MarketHeader& header) {
   const bool mirrored = header.symmetry != MarketSymmetry::general;
-  const auto capacity = static_cast<std::size_t>(header.entries) * (mirrored ? 2 : 1);
-  EntryList<T> entries;
-  entries.rows.reserve(capacity);
-  entries.cols.reserve(capacity);
-  entries.values.reserve(capacity);
+  const Index copies = mirrored ? 2 : 1;
+  EntryList<T> list = entry_list_for<T>({1, header.rows, header.cols});
+  std::visit([&](auto& entries) { entries.reserve(saturating_product(header.entries, copies)); },
+             list);
 
   MirrorCheck mirror_check;
-  for (Index done = 0; done < header.entries; ++done) {
-    start_entry(scanner, header, done);
-    const Index i = read_index(scanner, "the row index", header.rows);
-    const Index j = read_index(scanner, "the column index", header.cols);
-    const T value = read_value<T>(scanner, header.field);
-    if (i == j && value != 0 && header.symmetry == MarketSymmetry::skew) {
-      scanner.fail(fmt::format("a skew-symmetric matrix has 0 on its diagonal, not {}", value));
-    }
-    entries.add(i, j, value);
-    if (mirrored && i != j) {
-      entries.add(j, i, mirror_value(value, header.symmetry));
-      mirror_check.note(i, j, scanner.line_number());
-    }
-  }
-  mirror_check.verify(scanner, entries);
-  return entries;
-}
-
-/// An array file runs down each column in turn, from this row.
-Index first_listed_row(Index col, MarketSymmetry symmetry) {
-  if (symmetry == MarketSymmetry::general) return 0;
-  return symmetry == MarketSymmetry::skew ? col + 1 : col;
-}
-
-template <class T>
-ElementList<T> read_array(Scanner& scanner, const MarketHeader& header) {
-  ElementList<T> elements(static_cast<std::size_t>(header.rows * header.cols));
-  const auto element = [&](Index i, Index j) -> T& {
-    return elements[static_cast<std::size_t>(i * header.cols + j)];
-  };
-  Index done = 0;
-  for (Index j = 0; done < header.entries; ++j) {
-    for (Index i = first_listed_row(j, header.symmetry); i < header.rows; ++i) {
-      start_entry(scanner, header, done++);
-      element(i, j) = read_value<T>(scanner, header.field);
-      if (header.symmetry != MarketSymmetry::general) {
-        element(j, i) = mirror_value(element(i, j), header.symmetry);
+  const auto parse = [&](Scanner& scanner) { return read_entry<T>(scanner, header); };
+  const auto keep = [&](std::span<const MarketEntry<T>> found, Index lines_before) {
+    const auto append_to = [&](auto& entries) {
+      auto* next = entries.extend(std::ssize(found) * copies);
+      for (const auto& [i, j, value, line] : found) {
+        next = put_entry(next, i, j, value);
+        if (!mirrored || i == j) continue;
+        next = put_entry(next, j, i, mirror_value(value, header.symmetry));
+        mirror_check.note(i, j, lines_before + line);
       }
+      entries.truncate(next - entries.begin());
+    };
+    std::visit(append_to, list);
+  };
+  expect_all_entries(file, header, file.read_records<MarketEntry<T>>(header.entries, parse, keep));
+  std::visit([&](const auto& entries) { mirror_check.verify(file.scanner(), entries); }, list);
+  return list;
+}
+
+/// The list runs down each column in turn: from the diagonal, or from below it if that is zero.
+template <class T>
+Buffer<T> unfold_triangle(const Buffer<T>& listed, Index n, MarketSymmetry symmetry) {
+  const Buffer<T> elements(n * n);
+  const T* next = listed.data();
+  for (Index j = 0; j < n; ++j) {
+    elements[j * n + j] = symmetry == MarketSymmetry::skew ? 0 : *next++;
+    for (Index i = j + 1; i < n; ++i, ++next) {
+      elements[i * n + j] = *next;
+      elements[j * n + i] = mirror_value(*next, symmetry);
     }
   }
   return elements;
 }
 
+template <class T>
+Buffer<T> read_array(TextFile& file, const MarketHeader& header) {
+  Buffer<T> listed;
+  listed.reserve(header.entries);
+  const auto parse = [&](Scanner& scanner) { return read_value<T>(scanner, header.field); };
+  const auto keep = [&](std::span<const T> found, Index) {
+    std::copy(found.begin(), found.end(), listed.extend(std::ssize(found)));
+  };
+  expect_all_entries(file, header, file.read_records<T>(header.entries, parse, keep));
+  return header.symmetry == MarketSymmetry::general
+             ? to_row_major(listed, {1, header.rows, header.cols})
+             : unfold_triangle(listed, header.rows, header.symmetry);
+}
+
 }  // namespace
 
 template <class T>
-FileMatrix<T> parse_matrix_market(std::string_view text, const std::string& name) {
-  Scanner scanner(text, name, '%');
-  const MarketHeader header = read_market_header(scanner);
-  FileMatrix<T> matrix{header.rows, header.cols, {}};
-  if (header.format == MarketFormat::coordinate) {
-    matrix.data = read_coordinates<T>(scanner, header);
-  } else {
-    matrix.data = read_array<T>(scanner, header);
-  }
-  if (scanner.next_data_line()) {
-    scanner.fail(fmt::format("the size line calls for {} entries, but the file goes on with {}",
-                             header.entries, quote(scanner.word())));
-  }
-  return matrix;
+FileMatrix<T> parse_matrix_market(Source& source) {
+  TextFile file(source, Dialect::matrix_market);
+  const MarketHeader header = read_market_header(file);
+  const Shape shape{1, header.rows, header.cols};
+  if (header.format == MarketFormat::array) return {shape, read_array<T>(file, header)};
+  return {shape, read_coordinates<T>(file, header)};
 }
 
-template FileMatrix<float> parse_matrix_market(std::string_view, const std::string&);
-template FileMatrix<double> parse_matrix_market(std::string_view, const std::string&);
+template FileMatrix<float> parse_matrix_market(Source&);
+template FileMatrix<double> parse_matrix_market(Source&);
 
 }  // namespace dsl::detail::io

@@ -1,15 +1,13 @@
 // The Matrix Market parser.
 #pragma once
 
-#include <string>
-#include <string_view>
-
-#include "contents.hpp"
+#include "io/contents.hpp"
+#include "io/stream.hpp"
 
 namespace dsl::detail::io {
 
-/// The matrix in `text`, with both triangles of a symmetric one. `name` is for error messages.
+/// The matrix in `source`, with both triangles of a symmetric one.
 template <class T>
-FileMatrix<T> parse_matrix_market(std::string_view text, const std::string& name);
+FileMatrix<T> parse_matrix_market(Source& source);
 
 }  // namespace dsl::detail::io

@@ -1,21 +1,14 @@
-#include "matrix_market_header.hpp"
+#include "io/matrix_market_header.hpp"
 
 #include <fmt/core.h>
 
 #include <string>
 #include <string_view>
 
+#include "io/words.hpp"
+
 namespace dsl::detail::io {
 namespace {
-
-/// Not `std::tolower`, which depends on the locale.
-std::string lower_case(std::string_view word) {
-  std::string lower(word);
-  for (char& c : lower) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
-  return lower;
-}
 
 [[noreturn]] void refuse_keyword(const Scanner& scanner, std::string_view found,
                                  std::string_view expected) {
@@ -51,7 +44,6 @@ MarketSymmetry read_symmetry(Scanner& scanner, MarketField field) {
 }
 
 MarketHeader read_banner(Scanner& scanner) {
-  if (!scanner.next_line()) scanner.fail("the file is empty");
   const std::string_view first = scanner.word();
   const std::string mark = lower_case(first);
   if (mark != "%%matrixmarket" && mark != "%matrixmarket") {
@@ -83,22 +75,23 @@ Index array_entries(const Scanner& scanner, const MarketHeader& header) {
   return header.symmetry == MarketSymmetry::skew ? below_diagonal : below_diagonal + header.rows;
 }
 
-void check_room_for_entries(const Scanner& scanner, const MarketHeader& header) {
+void check_room_for_entries(const Scanner& scanner, const MarketHeader& header, Index bytes) {
   const int indices = header.format == MarketFormat::coordinate ? 2 : 0;
   const int words = indices + (header.field == MarketField::pattern ? 0 : 1);
   // A word needs a digit and a separator; the last of the file may do without the separator.
-  const Index room = (static_cast<Index>(scanner.bytes_left()) + 1) / 2 / words;
-  if (header.entries > room) {
-    scanner.fail(fmt::format("the size line calls for {} entries, but only {} bytes follow it",
-                             header.entries, scanner.bytes_left()));
+  if (header.entries > ceil_div(bytes, 2) / words) {
+    scanner.fail(fmt::format("the size line calls for {} entries, but only {} bytes can follow it",
+                             header.entries, bytes));
   }
 }
 
 }  // namespace
 
-MarketHeader read_market_header(Scanner& scanner) {
+MarketHeader read_market_header(TextFile& file) {
+  Scanner& scanner = file.scanner();
+  if (!file.seek_line()) scanner.fail("the file is empty");
   MarketHeader header = read_banner(scanner);
-  if (!scanner.next_data_line()) scanner.fail("the file ends before the size line");
+  if (!file.seek_data()) scanner.fail("the file ends before the size line");
   header.rows = scanner.count("the number of rows");
   header.cols = scanner.count("the number of columns");
   if (header.symmetry != MarketSymmetry::general && header.rows != header.cols) {
@@ -112,7 +105,7 @@ MarketHeader read_market_header(Scanner& scanner) {
     header.entries = array_entries(scanner, header);
     scanner.end_line("the number of columns of an 'array'");
   }
-  check_room_for_entries(scanner, header);
+  check_room_for_entries(scanner, header, file.most_bytes_left());
   return header;
 }
 

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "scanner.hpp"
+#include "io/text_file.hpp"
 
 namespace dsl::detail::io {
 
@@ -17,12 +17,11 @@ struct MarketHeader {
   MarketSymmetry symmetry = MarketSymmetry::general;
   Index rows = 0;
   Index cols = 0;
-  /// The lines of data that follow. The file is long enough to hold them, so this is safe to
-  /// allocate by.
+  /// The lines of data that follow. The file may be long enough to hold them.
   Index entries = 0;
 };
 
 /// Reads from the start of the file to the end of the size line.
-MarketHeader read_market_header(Scanner& scanner);
+MarketHeader read_market_header(TextFile& file);
 
 }  // namespace dsl::detail::io

@@ -1,69 +1,33 @@
 // The public readers: a parser's findings, made into a tensor.
-#include <fmt/core.h>
+#include <optional>
 
-#include <algorithm>
-#include <cstddef>
-#include <new>
-#include <variant>
-#include <vector>
-
-#include "contents.hpp"
-#include "dsl/errors.hpp"
 #include "dsl/io.hpp"
-#include "file.hpp"
-#include "matrix_market.hpp"
+#include "io/assemble.hpp"
+#include "io/file.hpp"
+#include "io/formats.hpp"
+#include "io/naming_errors.hpp"
+#include "runtime/backend.hpp"
 
 namespace dsl {
 namespace detail::io {
 namespace {
 
-template <class T>
-Sparse<T> to_sparse(Index m, Index n, const EntryList<T>& entries, Device device) {
-  return Sparse<T>::from_coo(m, n, entries.rows, entries.cols, entries.values, device);
+template <class Tensor, class Parse>
+Tensor read_tensor(const Path& path, Device device, const Parse& parse) {
+  backend_for(device);  // a missing GPU should not wait for a long read
+  return naming_errors(path.text, [&] {
+    FileSource file(path.text);
+    const TermPtr tensor = is_sparse(Tensor::kind) ? assemble_sparse(parse(file))
+                                                   : assemble_dense(parse(file), Tensor::kind);
+    return Internals::wrap<Tensor>(moved_to(tensor, device));
+  });
 }
 
-/// As everywhere, the zeros that were given stay stored.
-template <class T>
-Sparse<T> to_sparse(Index m, Index n, const ElementList<T>& elements, Device device) {
-  std::vector<Index> rows(elements.size()), cols(elements.size());
-  for (std::size_t e = 0; e < elements.size(); ++e) {
-    rows[e] = static_cast<Index>(e) / n;
-    cols[e] = static_cast<Index>(e) % n;
-  }
-  return Sparse<T>::from_coo(m, n, rows, cols, elements, device);
-}
-
-template <class T>
-Matrix<T> to_dense(Index m, Index n, const EntryList<T>& entries, Device device) {
-  const auto matrix = Matrix<T>::zeros(m, n);
-  T* const data = matrix.data();
-  for (std::size_t e = 0; e < entries.values.size(); ++e) {
-    data[entries.rows[e] * n + entries.cols[e]] += entries.values[e];
-  }
-  return matrix.to(device);
-}
-
-template <class T>
-Matrix<T> to_dense(Index m, Index n, const ElementList<T>& elements, Device device) {
-  const auto matrix = Matrix<T>::zeros(m, n);
-  std::copy(elements.begin(), elements.end(), matrix.data());
-  return matrix.to(device);
-}
-
-/// Parses a file and returns `convert(rows, cols, data)`. Errors about its size gain its path.
-template <class T, class Convert>
-auto read_matrix(const std::filesystem::path& path, Convert convert) {
-  try {
-    const FileMatrix<T> matrix = parse_matrix_market<T>(file_contents(path), path.string());
-    return std::visit([&](const auto& data) { return convert(matrix.rows, matrix.cols, data); },
-                      matrix.data);
-  } catch (const ShapeError& error) {
-    throw FileError(fmt::format("{}: {}", path.string(), error.what()));
-  } catch (const MemoryError& error) {
-    throw MemoryError(fmt::format("{}: {}", path.string(), error.what()));
-  } catch (const std::bad_alloc&) {
-    throw MemoryError(fmt::format("{}: there is not enough memory to read it", path.string()));
-  }
+template <class Tensor>
+Tensor read_matrix_file(const Path& path, std::optional<std::string_view> array, Device device) {
+  return read_tensor<Tensor>(path, device, [&](Source& file) {
+    return parse_matrix_file<typename Tensor::value_type>(file, Tensor::kind, array);
+  });
 }
 
 }  // namespace
@@ -71,21 +35,45 @@ auto read_matrix(const std::filesystem::path& path, Convert convert) {
 
 template <class T>
 Sparse<T> read_sparse(const detail::Path& path, Device device) {
-  return detail::io::read_matrix<T>(path.text, [device](Index m, Index n, const auto& data) {
-    return detail::io::to_sparse(m, n, data, device);
-  });
+  return detail::io::read_matrix_file<Sparse<T>>(path, {}, device);
 }
 
 template <class T>
 Matrix<T> read_dense(const detail::Path& path, Device device) {
-  return detail::io::read_matrix<T>(path.text, [device](Index m, Index n, const auto& data) {
-    return detail::io::to_dense(m, n, data, device);
-  });
+  return detail::io::read_matrix_file<Matrix<T>>(path, {}, device);
+}
+
+template <class T>
+Matrix<T> read_dense(const detail::Path& path, std::string_view array, Device device) {
+  return detail::io::read_matrix_file<Matrix<T>>(path, array, device);
+}
+
+template <class T>
+Batch<T> read_batch(const detail::Path& path, Device device) {
+  return detail::io::read_matrix_file<Batch<T>>(path, {}, device);
+}
+
+template <class T>
+Batch<T> read_batch(const detail::Path& path, std::string_view array, Device device) {
+  return detail::io::read_matrix_file<Batch<T>>(path, array, device);
+}
+
+template <class T>
+Sparse<T> read_edge_list(const detail::Path& path, Device device) {
+  return detail::io::read_tensor<Sparse<T>>(path, device, detail::io::parse_edge_file<T>);
 }
 
 template Sparse<float> read_sparse(const detail::Path&, Device);
 template Sparse<double> read_sparse(const detail::Path&, Device);
 template Matrix<float> read_dense(const detail::Path&, Device);
 template Matrix<double> read_dense(const detail::Path&, Device);
+template Matrix<float> read_dense(const detail::Path&, std::string_view, Device);
+template Matrix<double> read_dense(const detail::Path&, std::string_view, Device);
+template Batch<float> read_batch(const detail::Path&, Device);
+template Batch<double> read_batch(const detail::Path&, Device);
+template Batch<float> read_batch(const detail::Path&, std::string_view, Device);
+template Batch<double> read_batch(const detail::Path&, std::string_view, Device);
+template Sparse<float> read_edge_list(const detail::Path&, Device);
+template Sparse<double> read_edge_list(const detail::Path&, Device);
 
 }  // namespace dsl

@@ -1,156 +1,136 @@
-#include "scanner.hpp"
+#include "io/scanner.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <string>
 #include <system_error>
-#include <type_traits>
-#include <utility>
 
 #include "dsl/errors.hpp"
+#include "io/nan_payload.hpp"
+#include "io/words.hpp"
 
 namespace dsl::detail::io {
 namespace {
 
-constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-
-/// The first bytes of files that people mistake for plain text, and what to tell them.
-constexpr std::pair<std::string_view, std::string_view> foreign_formats[] = {
-    {"\x1F\x8B", "the file is compressed with gzip; unpack it first"},
-    {"PK\x03\x04", "the file is a zip archive; unpack it first"},
-    {"\xFF\xFE", "the file is UTF-16 text; save it as UTF-8"},
-    {"\xFE\xFF", "the file is UTF-16 text; save it as UTF-8"},
-};
-
-constexpr bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\f' || c == '\v'; }
-constexpr bool is_line_end(char c) { return c == '\n' || c == '\r'; }
-constexpr bool is_fortran_exponent(char c) { return c == 'D' || c == 'd'; }
-
-/// Removes the front of `text` up to the first character that `stops`, and returns it.
-template <class Stops>
-std::string_view take_until(std::string_view& text, Stops stops) {
-  const std::string_view front(text.begin(), std::find_if(text.begin(), text.end(), stops));
-  text.remove_prefix(front.size());
-  return front;
-}
-
 /// `std::from_chars` on a whole word, which may start with a plus sign.
-template <class Number>
-std::errc parse_word(std::string_view word, Number& value) {
+template <class Number, class... Base>
+std::errc parse_word(std::string_view word, Number& value, Base... base) {
   if (word.starts_with('+') && !word.starts_with("+-")) word.remove_prefix(1);
-  const char* const end = word.data() + word.size();
-  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the end is given
-  const auto [stop, error] = std::from_chars(word.data(), end, value);
-  return stop == end ? error : std::errc::invalid_argument;
+  const auto [stop, error] = std::from_chars(word.begin(), word.end(), value, base...);
+  return stop == word.end() ? error : std::errc::invalid_argument;
 }
 
-/// The slow second try, for Fortran's 1D3 and for numbers so small that they round to zero.
-template <class T>
-std::errc parse_unusual_number(std::string word, T& value) {
-  std::replace_if(word.begin(), word.end(), is_fortran_exponent, 'e');
-  const std::errc error = parse_word(word, value);
-  if (error != std::errc::result_out_of_range) return error;
+/// Of a number that is out of range, whether it is too small and not too large.
+bool underflows(std::string_view word) {
+  const std::string_view digits = word.substr(0, word.find_first_of("eE"));
+  const Index whole_places = static_cast<Index>(std::min(digits.find('.'), digits.size())) -
+                             static_cast<Index>(digits.find_first_of("123456789"));
+  if (digits.size() == word.size()) return whole_places < 0;
+  const std::string_view exponent = word.substr(digits.size() + 1);
+  int power = 0;
+  if (parse_word(exponent, power) != std::errc{}) return exponent.starts_with('-');
+  return whole_places + power < 0;
+}
 
-  long double wide = 0;
-  if (parse_word(word, wide) != std::errc{} || std::fabs(wide) > 1) return error;
-  value = static_cast<T>(wide);
+template <class T>
+T with_nan_payload(T nan, std::string_view word) {
+  nan = std::copysign(nan, word.starts_with('-') ? T{-1} : T{1});  // from_chars may drop the sign
+  const std::size_t opening = word.find("(0x");
+  if (opening == std::string_view::npos) return nan;
+  const std::string_view digits = word.substr(opening + 3, word.size() - opening - 4);
+  std::uint64_t payload = 0;
+  return parse_word(digits, payload, 16) == std::errc{} ? NanPayload<T>::applied_to(nan, payload)
+                                                        : nan;
+}
+
+template <class T>
+std::errc parse_any_number(std::string word, T& value) {
+  if (word.find('(') == std::string::npos) {
+    std::replace_if(word.begin(), word.end(), [](char c) { return c == 'D' || c == 'd'; }, 'e');
+  }
+  const std::errc error = parse_word(word, value);
+  if (error == std::errc{} && std::isnan(value)) value = with_nan_payload(value, word);
+  if (error != std::errc::result_out_of_range || !underflows(word)) return error;
+  value = word.starts_with('-') ? -T{0} : T{0};
   return {};
+}
+
+/// Tables are often saved from floating-point arrays, with ids such as 7.0 or 7.000000e+00. But
+/// 7.000 may be seven thousand.
+bool parse_whole_decimal(std::string_view word, Index& value) {
+  double number = 0;
+  if (word.ends_with(".000") || parse_word(word, number) != std::errc{}) return false;
+  if (number != std::trunc(number) || std::fabs(number) >= 0x1p53) return false;
+  value = static_cast<Index>(number);
+  return true;
 }
 
 }  // namespace
 
-Scanner::Scanner(std::string_view text, std::string name, char comment_mark)
-    : rest_(text), name_(std::move(name)), comment_mark_(comment_mark) {
-  for (const auto& [signature, advice] : foreign_formats) {
-    if (text.starts_with(signature)) fail(advice);
-  }
-  if (text.starts_with(byte_order_mark)) rest_.remove_prefix(byte_order_mark.size());
-}
-
-bool Scanner::next_line() {
-  while (!rest_.empty()) {
-    line_ = take_until(rest_, [](char c) { return is_line_end(c); });
-    if (!rest_.empty()) rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : 1);
-    ++line_number_;
-    skip_blanks();
-    if (!line_.empty()) return true;
-  }
-  return false;
-}
-
-bool Scanner::next_data_line() {
-  while (next_line()) {
-    if (!line_.starts_with(comment_mark_)) return true;
+bool is_spreadsheet_error(std::string_view text) {
+  for (const char* error : {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}) {
+    if (text.starts_with(error)) return true;
   }
   return false;
 }
 
 std::string_view Scanner::word() {
-  const std::string_view found = take_until(line_, [](char c) { return is_blank(c); });
-  skip_blanks();
+  const std::string_view found(at_, std::find_if(at_, end_, [&](char c) { return ends_word(c); }));
+  leave_word(found.end());
   return found;
 }
 
-Index Scanner::count(std::string_view what) {
+std::string_view Scanner::rest_of_line() const {
+  return {at_, std::find_if(at_, end_, [](char c) { return is_line_end(c); })};
+}
+
+void Scanner::fail_at(Index line_number, std::string_view cause) const {
+  throw FileError(
+      fmt::format("{}:{}: {}", source_->name(), std::max<Index>(line_number, 1), cause));
+}
+
+std::string_view Scanner::required_word(std::string_view what) {
+  if (at_line_end() || ends_word(*at_)) fail(fmt::format("{} is missing", what));
+  return word();
+}
+
+Index Scanner::unusual_count(std::string_view what) {
   const std::string_view text = required_word(what);
   Index value = 0;
   const std::errc error = parse_word(text, value);
-  if (error == std::errc::invalid_argument) {
+  if (error == std::errc::result_out_of_range) {
+    fail(fmt::format("{} {} does not fit in 64 bits", what, quote(text)));
+  }
+  if (error != std::errc{} && !(dialect_ == Dialect::table && parse_whole_decimal(text, value))) {
     fail(fmt::format("{} is {}, which is not a whole number in plain digits", what, quote(text)));
   }
-  if (error != std::errc{}) fail(fmt::format("{} {} does not fit in 64 bits", what, quote(text)));
   if (value < 0) fail(fmt::format("{} is {}, which is negative", what, value));
   return value;
 }
 
 template <class T>
-T Scanner::number(std::string_view what) {
+T Scanner::unusual_number(std::string_view what) {
   const std::string_view text = required_word(what);
   T value = 0;
-  if (parse_word(text, value) == std::errc{}) return value;
-
-  const std::errc error = parse_unusual_number(std::string(text), value);
+  const std::errc error = parse_any_number(std::string(text), value);
   if (error == std::errc{}) return value;
   if (error == std::errc::result_out_of_range) {
-    fail(fmt::format("{} {} is outside the range of {}", what, quote(text),
-                     std::is_same_v<T, float> ? "float" : "double"));
+    fail(fmt::format("{} {} is outside the range of {}", what, quote(text), number_name<T>));
   }
   const bool has_comma = text.find(',') != std::string_view::npos;
   fail(fmt::format("{} is {}, which is not a number{}", what, quote(text),
                    has_comma ? "; write it with a decimal point and no commas" : ""));
 }
 
-template float Scanner::number<float>(std::string_view);
-template double Scanner::number<double>(std::string_view);
+template float Scanner::unusual_number<float>(std::string_view);
+template double Scanner::unusual_number<double>(std::string_view);
 
-void Scanner::end_line(std::string_view last_read) {
-  if (line_.empty() || line_.starts_with(comment_mark_)) return;
-  fail(fmt::format("the line should end after {}, but goes on with {}", last_read, quote(word())));
-}
-
-void Scanner::fail_at(Index line_number, std::string_view cause) const {
-  throw FileError(fmt::format("{}:{}: {}", name_, std::max<Index>(line_number, 1), cause));
-}
-
-void Scanner::skip_blanks() {
-  take_until(line_, [](char c) { return !is_blank(c); });
-}
-
-std::string_view Scanner::required_word(std::string_view what) {
-  if (line_.empty() || line_.starts_with(comment_mark_)) fail(fmt::format("{} is missing", what));
-  return word();
-}
-
-std::string quote(std::string_view word) {
-  constexpr std::size_t longest = 40;
-  std::string shown;
-  for (const char c : word.substr(0, longest)) {
-    const auto byte = static_cast<unsigned char>(c);
-    shown += byte >= ' ' && byte <= '~' ? std::string(1, c) : fmt::format("\\x{:02X}", byte);
-  }
-  return fmt::format("'{}{}'", shown, word.size() > longest ? "..." : "");
+void Scanner::refuse_rest_of_line(std::string_view last_read) const {
+  fail(fmt::format("the line should end after {}, but goes on with {}", last_read,
+                   quote(rest_of_line())));
 }
 
 }  // namespace dsl::detail::io

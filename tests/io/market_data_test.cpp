@@ -1,11 +1,10 @@
-// The Matrix Market reader, on other people's files and SciPy's figures for them.
+// The text readers, on other people's files and SciPy's figures for them.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <cmath>
 #include <cstddef>
 #include <filesystem>
-
 #include <string>
 #include <vector>
 
@@ -59,9 +58,10 @@ TEST_F(MatrixMarketData, MatchesTheExpectedFigures) {
   int checked = 0;
   for (const Figures& figures : sparsefuse_test::read_expected_figures(folder_)) {
     const std::filesystem::path path = folder_ / figures.at("name");
-    if (path.extension() != ".mtx") continue;
     SCOPED_TRACE(path.string());
-    expect_figures(dsl::read_sparse<double>(path), figures);
+    const bool is_edge_list = path.extension() == ".txt";
+    expect_figures(
+        is_edge_list ? dsl::read_edge_list<double>(path) : dsl::read_sparse<double>(path), figures);
     ++checked;
   }
   EXPECT_GT(checked, 0);

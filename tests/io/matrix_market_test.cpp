@@ -1,36 +1,14 @@
 // The Matrix Market reader, on small files written here.
-#include <gmock/gmock.h>
-#include <gtest/gtest.h>
-#include <unistd.h>
-
 #include <cmath>
-#include <filesystem>
-#include <fstream>
 #include <limits>
 #include <string>
-#include <vector>
 
-#include "dsl/errors.hpp"
-#include "dsl/io.hpp"
+#include "io/fixture.hpp"
 
 namespace matrix_market_test {
 namespace {
 
-using ::testing::AllOf;
-using ::testing::ElementsAre;
-using ::testing::HasSubstr;
-using ::testing::StartsWith;
-using ::testing::ThrowsMessage;
-using Rows = std::vector<std::vector<double>>;
-
-template <class AnyMatrix>
-Rows rows_of(const AnyMatrix& matrix) {
-  Rows rows(matrix.rows());
-  for (dsl::Index i = 0; i < matrix.rows(); ++i) {
-    for (dsl::Index j = 0; j < matrix.cols(); ++j) rows[i].push_back(matrix(i, j));
-  }
-  return rows;
-}
+using namespace file_test;
 
 std::string with_banner(const std::string& keywords, const std::string& body) {
   return "%%MatrixMarket matrix " + keywords + "\n" + body;
@@ -40,42 +18,29 @@ std::string real_entries(const std::string& body) {
   return with_banner("coordinate real general", body);
 }
 
-class MatrixMarket : public ::testing::Test {
+class MatrixMarket : public FileTest {
  protected:
-  void TearDown() override { std::filesystem::remove(path_); }
-
-  std::filesystem::path file_with(const std::string& text) const {
-    std::ofstream(path_, std::ios::binary) << text;
-    return path_;
-  }
-
   void expect_read(const std::string& text, const Rows& expected) const {
     SCOPED_TRACE(text);
-    file_with(text);
-    EXPECT_EQ(rows_of(dsl::read_sparse<double>(path_)), expected);
-    EXPECT_EQ(rows_of(dsl::read_sparse<float>(path_)), expected);
-    EXPECT_EQ(rows_of(dsl::read_dense<double>(path_)), expected);
-    EXPECT_EQ(rows_of(dsl::read_dense<float>(path_)), expected);
+    const std::string file = file_with(text);
+    EXPECT_EQ(rows_of(dsl::read_sparse<double>(file)), expected);
+    EXPECT_EQ(rows_of(dsl::read_sparse<float>(file)), expected);
+    EXPECT_EQ(rows_of(dsl::read_dense<double>(file)), expected);
+    EXPECT_EQ(rows_of(dsl::read_dense<float>(file)), expected);
   }
 
   template <class T = double>
   void expect_refused(const std::string& text, int line, const std::string& cause) const {
     SCOPED_TRACE(text);
-    file_with(text);
-    const auto names_the_fault = ThrowsMessage<dsl::FileError>(
-        AllOf(StartsWith(path_.string() + ":" + std::to_string(line) + ": "), HasSubstr(cause)));
-    EXPECT_THAT([this] { dsl::read_sparse<T>(path_); }, names_the_fault);
-    EXPECT_THAT([this] { dsl::read_dense<T>(path_); }, names_the_fault);
+    const std::string file = file_with(text), place = file + ":" + std::to_string(line);
+    expect_error([&] { dsl::read_sparse<T>(file); }, place, cause);
+    expect_error([&] { dsl::read_dense<T>(file); }, place, cause);
   }
 
   template <class T>
   T value_of(const std::string& word) const {
     return dsl::read_dense<T>(file_with(with_banner("array real general", "1 1\n" + word)))(0, 0);
   }
-
- private:
-  std::filesystem::path path_ =
-      std::filesystem::path(::testing::TempDir()) / ("market " + std::to_string(getpid()) + ".mtx");
 };
 
 TEST_F(MatrixMarket, ReadsCoordinatesOfEveryField) {
@@ -142,12 +107,13 @@ TEST_F(MatrixMarket, RoundsOnceAndUnderflowsGradually) {
   EXPECT_EQ(value_of<double>("5e-324"), std::numeric_limits<double>::denorm_min());
   EXPECT_EQ(value_of<float>("1e-60"), 0);
   EXPECT_EQ(value_of<double>("1D-400"), 0);
+  EXPECT_TRUE(std::signbit(value_of<double>("-1e-99999999999")));
 }
 
 TEST_F(MatrixMarket, RefusesBadBanners) {
   expect_refused("", 1, "empty");
   expect_refused("1 2\n2 3\n", 1, "not a Matrix Market file");
-  expect_refused("\x1F\x8B\x08", 1, "gzip");
+  expect_refused("BZh9", 1, "bzip2");
   expect_refused("\xFF\xFE%", 1, "UTF-16");
   expect_refused("%%MatrixMarket vector array real general\n", 1, "'vector'");
   expect_refused(with_banner("csr real general", ""), 1, "'csr'");
@@ -169,8 +135,13 @@ TEST_F(MatrixMarket, RefusesBadSizes) {
 
 TEST_F(MatrixMarket, RefusesSizesThatTheFileCannotHold) {
   expect_refused(real_entries("9 9 9000000000000000000\n1 1 1\n"), 2, "only 6 bytes");
+  expect_refused(real_entries("9 9 2\n1 1 1"), 2, "only 5 bytes");
   expect_refused(with_banner("array real symmetric", "3000000000 3000000000\n1\n"), 2, "2 bytes");
   expect_refused(with_banner("array real general", "4294967296 4294967296\n1\n"), 2, "no file");
+
+  const std::string file = file_with(real_entries("9223372036854775807 9 0"));
+  expect_error<dsl::MemoryError>([&] { dsl::read_sparse<float>(file); }, file, "the limit");
+  expect_error<dsl::MemoryError>([&] { dsl::read_dense<float>(file); }, file, "the limit");
 }
 
 TEST_F(MatrixMarket, RefusesTheWrongNumberOfEntries) {
@@ -204,10 +175,11 @@ TEST_F(MatrixMarket, RefusesEntriesThatContradictTheSymmetry) {
 }
 
 TEST_F(MatrixMarket, NamesAPathThatCannotBeRead) {
-  for (const std::string& path : {::testing::TempDir(), ::testing::TempDir() + "no/such.mtx"}) {
-    EXPECT_THAT([&] { dsl::read_sparse<float>(path); },
-                ThrowsMessage<dsl::FileError>(StartsWith(path + ": cannot be read: ")));
+  for (const std::string& file : {path(""), path("no/such.mtx")}) {
+    expect_error([&] { dsl::read_sparse<float>(file); }, file, "cannot be read: ");
   }
+  const std::string file = file_with(real_entries("0 0 0"));
+  expect_error([&] { dsl::read_sparse<float>(file + '\0' + "x"); }, file, "NUL");
 }
 
 }  // namespace

@@ -1,0 +1,28 @@
+"""Writes the files of this folder with NumPy, SciPy and GNU tar, for the tests to read."""
+
+import gzip
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import scipy
+
+HERE = Path(__file__).resolve().parent
+MATRIX = np.array([[0, 1.5, 0], [-2, 0, 4]])
+
+np.save(HERE / "matrix.npy", MATRIX)
+np.save(HERE / "fortran_big_endian.npy", np.asfortranarray([[1, 2, 3], [4, 5, 6]], ">i2"))
+np.savez_compressed(HERE / "two_arrays.npz", zeros=np.zeros(1000), second=[7, 8, 9])
+scipy.sparse.save_npz(HERE / "csr.npz", scipy.sparse.csr_array(MATRIX))
+scipy.sparse.save_npz(HERE / "csc.npz", scipy.sparse.csc_matrix(MATRIX, dtype="f4"))
+scipy.sparse.save_npz(HERE / "coo.npz", scipy.sparse.coo_array(MATRIX), compressed=False)
+
+with tempfile.TemporaryDirectory() as scratch:
+    folder = Path(scratch, "small")
+    folder.mkdir()
+    scipy.io.mmwrite(folder / "small.mtx", scipy.sparse.coo_array(MATRIX))
+    scipy.io.mmwrite(folder / "small_b.mtx", np.ones((2, 1)))
+    (HERE / "small.mtx.gz").write_bytes(gzip.compress((folder / "small.mtx").read_bytes(), mtime=0))
+    tar = ["tar", "--owner=0", "--group=0", "--mtime=@0", "-C", scratch, "-czf"]
+    subprocess.check_call([*tar, HERE / "small.tar.gz", "small/small_b.mtx", "small/small.mtx"])
