@@ -17,6 +17,7 @@ class Scalar : public detail::Tensor<Scalar<T>, T, detail::Kind::scalar> {
  public:
   using Base::Base;
   Scalar() = default;
+  /// New storage that holds `value`.
   explicit Scalar(T value, Device device = cpu())
       : Base(detail::dense_filled(Base::type_with(1, 1, 1), value, device)) {}
   Scalar(const Scalar&) = default;
@@ -37,14 +38,17 @@ class Vector : public detail::Tensor<Vector<T>, T, detail::Kind::vector> {
  public:
   using Base::Base;
   Vector() = default;
+  /// From its elements, on the CPU.
   Vector(std::initializer_list<T> values)
       : Base(detail::dense_from_rows(Base::type_with(1, static_cast<Index>(values.size()), 1),
                                      {{values.begin(), values.size()}})) {}
   Vector(const Vector&) = default;
   Vector& operator=(const Vector&) & = default;
 
+  /// Every element is 0.
   static Vector zeros(Index n, Device device = cpu()) { return full(n, 0, device); }
 
+  /// Every element is `value`.
   static Vector full(Index n, T value, Device device = cpu()) {
     return Vector(detail::dense_filled(Base::type_with(1, n, 1), value, device));
   }
@@ -78,12 +82,15 @@ class Matrix : public detail::Tensor<Matrix<T>, T, detail::Kind::matrix> {
  public:
   using Base::Base;
   Matrix() = default;
+  /// From its rows, on the CPU.
   Matrix(std::initializer_list<std::initializer_list<T>> rows) : Base(from_rows(rows)) {}
   Matrix(const Matrix&) = default;
   Matrix& operator=(const Matrix&) & = default;
 
+  /// Every element is 0.
   static Matrix zeros(Index m, Index n, Device device = cpu()) { return full(m, n, 0, device); }
 
+  /// Every element is `value`.
   static Matrix full(Index m, Index n, T value, Device device = cpu()) {
     return Matrix(detail::dense_filled(Base::type_with(1, m, n), value, device));
   }
@@ -93,18 +100,22 @@ class Matrix : public detail::Tensor<Matrix<T>, T, detail::Kind::matrix> {
     return Matrix(detail::dense_random(Base::type_with(1, m, n), seed, device));
   }
 
+  /// 1 on the diagonal, and 0 elsewhere.
   static Matrix identity(Index n, Device device = cpu()) {
     return Matrix(detail::dense_identity(Base::type_with(1, n, n), device));
   }
 
   /// The caller's memory, neither copied nor owned. Over `const T*` it is read-only.
   static Matrix view(detail::ViewPointer<T> data, Index m, Index n, Index row_stride,
+                     /// The elements from one column to the next.
                      Index col_stride, Device device = cpu()) {
     return Matrix(detail::dense_view(Base::type_with(1, m, n), data.address,
                                      {0, 0, row_stride, col_stride}, data.read_only, device));
   }
 
+  /// The elements from one row to the next.
   Index row_stride() const { return this->term()->array.layout.row; }
+  /// The elements from one column to the next.
   Index col_stride() const { return this->term()->array.layout.col; }
 
   /// A checked reference.
@@ -141,10 +152,12 @@ class Batch : public detail::Tensor<Batch<T>, T, detail::Kind::batch> {
   Batch(const Batch&) = default;
   Batch& operator=(const Batch&) & = default;
 
+  /// Every element is 0.
   static Batch zeros(Index b, Index m, Index n, Device device = cpu()) {
     return full(b, m, n, 0, device);
   }
 
+  /// Every element is `value`.
   static Batch full(Index b, Index m, Index n, T value, Device device = cpu()) {
     return Batch(detail::dense_filled(Base::type_with(b, m, n), value, device));
   }
@@ -156,14 +169,18 @@ class Batch : public detail::Tensor<Batch<T>, T, detail::Kind::batch> {
 
   /// The caller's memory, neither copied nor owned. Over `const T*` it is read-only.
   static Batch view(detail::ViewPointer<T> data, Index b, Index m, Index n, Index batch_stride,
+                    /// The elements from one row to the next.
                     Index row_stride, Index col_stride, Device device = cpu()) {
     return Batch(detail::dense_view(Base::type_with(b, m, n), data.address,
                                     {0, batch_stride, row_stride, col_stride}, data.read_only,
                                     device));
   }
 
+  /// The elements from one matrix to the next.
   Index batch_stride() const { return this->term()->array.layout.batch; }
+  /// The elements from one row to the next.
   Index row_stride() const { return this->term()->array.layout.row; }
+  /// The elements from one column to the next.
   Index col_stride() const { return this->term()->array.layout.col; }
 
   /// A checked reference.

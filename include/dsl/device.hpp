@@ -9,9 +9,12 @@ namespace dsl {
 /// The CPU or one GPU. Made by `cpu()` and `cuda()`.
 class Device {
  public:
+  /// The CPU.
   constexpr Device() = default;
 
+  /// Whether it is the host.
   constexpr bool is_cpu() const { return !gpu_; }
+  /// Whether it is a GPU.
   constexpr bool is_cuda() const { return gpu_; }
   /// Which GPU; 0 for the CPU.
   constexpr int ordinal() const { return ordinal_; }
@@ -44,6 +47,7 @@ Device default_device();
 
 /// "cpu", or "cuda:0" and so on.
 std::string to_string(Device device);
+/// Prints `to_string(device)`.
 std::ostream& operator<<(std::ostream& out, Device device);
 
 }  // namespace dsl

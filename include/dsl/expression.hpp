@@ -27,10 +27,13 @@ class Expression : public detail::ExpressionTag {
   using Op = detail::Op;
 
  public:
+  /// `float` or `double`.
   using value_type = T;
   static constexpr Kind kind = K;
 
+  /// Of each matrix; a vector is a column.
   Index rows() const { return shape().rows; }
+  /// Of each matrix; 1 for a vector.
   Index cols() const { return shape().cols; }
   /// 1 for anything that is not a batch.
   Index batch_size() const { return shape().batch; }

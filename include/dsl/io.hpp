@@ -40,6 +40,7 @@ Matrix<T> read_dense(const detail::Path& path, std::string_view array, Device de
 template <class T>
 Batch<T> read_batch(const detail::Path& path, Device device = cpu());
 
+/// The same, for the array of that name in a .npz.
 template <class T>
 Batch<T> read_batch(const detail::Path& path, std::string_view array, Device device = cpu());
 

@@ -18,6 +18,7 @@ class Lazy : public Expression<Lazy<Tensor>, typename Tensor::value_type, Tensor
   /// Holds an empty tensor.
   Lazy() : term_(detail::default_tensor(detail::dtype_of<T>, Tensor::kind)) {}
 
+  /// Holds `expression`, and keeps its operands alive.
   template <detail::ExpressionOf<T, Tensor::kind> E>
   Lazy(const E& expression) : term_(detail::Internals::term(expression)) {}
 
@@ -41,6 +42,7 @@ class Lazy : public Expression<Lazy<Tensor>, typename Tensor::value_type, Tensor
   detail::TermPtr term_;
 };
 
+/// `Lazy y = e;` takes the type that `e` would run into.
 template <AnyExpression E>
 Lazy(const E&) -> Lazy<ResultOf<E>>;
 

@@ -79,13 +79,16 @@ class Plan {
 /// Plans the assignments, compiles their kernels and reserves their memory.
 Plan compile(const Options& options, const std::vector<Assignment>& assignments);
 
+/// The same, with default options.
 inline Plan compile(const std::vector<Assignment>& assignments) { return compile({}, assignments); }
 
+/// The same, with the assignments as arguments.
 template <std::same_as<Assignment>... More>
 Plan compile(const Options& options, const Assignment& first, const More&... more) {
   return compile(options, std::vector<Assignment>{first, more...});
 }
 
+/// The same, with default options.
 template <std::same_as<Assignment>... More>
 Plan compile(const Assignment& first, const More&... more) {
   return compile(Options{}, first, more...);
@@ -132,6 +135,7 @@ auto eval(const Options& options, const Es&... expressions) {
   }
 }
 
+/// The same, with default options.
 template <AnyExpression... Es>
   requires(sizeof...(Es) > 0)
 auto eval(const Es&... expressions) {
@@ -150,6 +154,7 @@ std::vector<ResultOf<E>> eval(const Options& options, const std::vector<E>& expr
   return tensors;
 }
 
+/// The same, with default options.
 template <AnyExpression E>
 std::vector<ResultOf<E>> eval(const std::vector<E>& expressions) {
   return eval(Options{}, expressions);
@@ -162,17 +167,20 @@ Report explain(const Options& options, const Es&... items) {
   return detail::explain_outputs(options, std::array{detail::output_for(items)...});
 }
 
+/// The same, with default options.
 template <detail::Explainable... Es>
   requires(sizeof...(Es) > 0)
 Report explain(const Es&... items) {
   return explain(Options{}, items...);
 }
 
+/// Plans a list of expressions or assignments.
 template <detail::Explainable E>
 Report explain(const Options& options, const std::vector<E>& items) {
   return detail::explain_outputs(options, detail::outputs_for(items));
 }
 
+/// The same, with default options.
 template <detail::Explainable E>
 Report explain(const std::vector<E>& items) {
   return explain(Options{}, items);

@@ -33,8 +33,10 @@ std::string to_string(const E& operand) {
   return detail::tensor_text(*detail::computed(operand));
 }
 
+/// The same as `report.text()`.
 inline std::string to_string(const Report& report) { return report.text(); }
 
+/// Prints `to_string(operand)`.
 template <AnyExpression E>
 std::ostream& operator<<(std::ostream& out, const E& operand) {
   return detail::write_text(out, to_string(operand));
@@ -42,6 +44,7 @@ std::ostream& operator<<(std::ostream& out, const E& operand) {
 
 }  // namespace dsl
 
+/// fmt prints tensors, expressions, reports and devices as `<<` does.
 template <dsl::AnyExpression E>
 struct fmt::formatter<E, char> : dsl::detail::TextFormatter {};
 

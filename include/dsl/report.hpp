@@ -45,6 +45,7 @@ struct ReportData {
 /// The answer of `explain` and `Plan::profile`. Print it with `<<`.
 class Report {
  public:
+  /// A report of no steps.
   Report() = default;
   explicit Report(detail::ReportData data) : data_(std::move(data)) {}
 
@@ -72,6 +73,7 @@ class Report {
   detail::ReportData data_;
 };
 
+/// Prints `report.text()`.
 std::ostream& operator<<(std::ostream& out, const Report& report);
 
 }  // namespace dsl

@@ -24,6 +24,7 @@ struct RandomStream {
 /// A handle to a stream that advances with each run that uses it. Copies share the stream.
 class Rng {
  public:
+  /// A new stream. Equal seeds give equal masks, on every device.
   explicit Rng(std::uint64_t seed) : stream_(std::make_shared<detail::RandomStream>(seed)) {}
   Rng(const Rng&) = default;  // no move: a handle is never empty
   Rng& operator=(const Rng&) = default;

@@ -59,10 +59,12 @@ class Sparse : public detail::Tensor<Sparse<T>, T, detail::Kind::sparse> {
 
   /// The elements of `matrix` that are not zero, on its device.
   static Sparse from_dense(const Matrix<T>& matrix) { return from_dense(matrix, matrix.device()); }
+  /// The same, placed on `device`.
   static Sparse from_dense(const Matrix<T>& matrix, Device device) {
     return Sparse(detail::sparse_from_nonzeros(*detail::Internals::term(matrix), device));
   }
 
+  /// 1 on the diagonal, and nothing stored elsewhere.
   static Sparse identity(Index n, Device device = cpu()) {
     return Sparse(detail::sparse_identity(Base::type_with(1, n, n), device));
   }

@@ -42,6 +42,7 @@ class Tensor : public Expression<Derived, T, K> {
   Tensor(const Tensor&) = default;  // no move: a handle is never empty
   Tensor& operator=(const Tensor&) & = default;
 
+  /// Where the storage is.
   Device device() const { return term_->array.device; }
   /// The first element; for a sparse tensor, the first stored value.
   T* data() const { return reinterpret_cast<T*>(term_->array.data); }

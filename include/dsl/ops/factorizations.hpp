@@ -11,6 +11,7 @@ namespace dsl {
 /// The triangle of a matrix that is read, and that holds a factor.
 enum class Side { lower, upper };
 
+/// Short names, as in `cholesky(A, dsl::upper)`.
 inline constexpr Side lower = Side::lower;
 inline constexpr Side upper = Side::upper;
 
@@ -44,11 +45,13 @@ auto cholesky(const A& a, Side side = lower) {
   return detail::write_factorization<detail::Op::cholesky>(side, a);
 }
 
+/// The same, with failures reported to `info`.
 template <AnyExpression A>
 auto cholesky(const A& a, Side side, const Info& info) {
   return detail::write_factorization<detail::Op::cholesky>(side, a, detail::info_for(a, info));
 }
 
+/// The lower factor, with failures reported to `info`.
 template <AnyExpression A>
 auto cholesky(const A& a, const Info& info) {
   return cholesky(a, lower, info);
@@ -72,6 +75,7 @@ auto solve(const A& a, const B& b) {
   return detail::write_solve<detail::Op::solve>(lower, a, b);
 }
 
+/// The same, with failures reported to `info`.
 template <AnyExpression A, AnyExpression B>
 auto solve(const A& a, const B& b, const Info& info) {
   return detail::write_solve<detail::Op::solve>(lower, a, b, detail::info_for(a, info));
@@ -83,6 +87,7 @@ auto inverse(const A& a) {
   return detail::write_factorization<detail::Op::inverse>(lower, a);
 }
 
+/// The same, with failures reported to `info`.
 template <AnyExpression A>
 auto inverse(const A& a, const Info& info) {
   return detail::write_factorization<detail::Op::inverse>(lower, a, detail::info_for(a, info));
