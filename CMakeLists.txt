@@ -21,6 +21,10 @@ function(sparsefuse_warnings target)
     target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow
                            $<$<BOOL:${SPARSEFUSE_WERROR}>:-Werror>)
   endif()
+  # g++ 12 sees overlapping copies in a plain assignment of a literal to a std::string.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    target_compile_options(${target} PRIVATE -Wno-restrict)
+  endif()
 endfunction()
 
 find_package(fmt 9 REQUIRED)

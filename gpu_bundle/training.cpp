@@ -12,7 +12,7 @@
 namespace bundle {
 namespace {
 
-constexpr double most_relative_difference = 1e-4;
+constexpr double most_training_difference = 1e-4;
 
 template <class Tensor>
 std::vector<float> elements_on_host(const Tensor& tensor, dsl::Index matrices = 1) {
@@ -28,7 +28,7 @@ void record(const std::filesystem::path& stem, const std::vector<float>& result,
 bool report_agreement(const std::string& other, const std::vector<float>& ours,
                       const std::vector<float>& theirs) {
   const double difference = relative_difference(ours, theirs);
-  const bool same = difference < most_relative_difference;
+  const bool same = difference < most_training_difference;
   fmt::print("  {}; results {} ({:.1e})\n", other, same ? "agree" : "DIFFER", difference);
   return same;
 }

@@ -41,7 +41,7 @@ std::vector<AssemblyTarget> assembly_targets() {
 
 /// The runtime's own flags, so that a change there which loses the vectors shows here.
 std::vector<std::string> command_for(const AssemblyTarget& target, const std::string& file) {
-  const std::string configuration = dsl::detail::HostCompiler::configuration();
+  const std::string configuration = dsl::detail::HostCompiler::configuration().value_or("");
   std::istringstream flags(configuration.substr(0, configuration.find('\n')));
   const bool is_x86 = target.flag.starts_with("-march=");
   std::vector<std::string> words = {target.compiler, target.flag, file, "-S", "-o", "-"};

@@ -26,7 +26,8 @@ BackwardPasses::Cotangents BackwardPasses::run(NodeId value, NodeId seed) {
     const Cotangent cotangent = cotangents[*id];
     const NodeList operands = differentiable_operands(graph_, graph_[*id]);
     for (const std::optional<NodeId>& g : {cotangent.dense, cotangent.sparse}) {
-      for (std::size_t position = 0; g && position < operands.size(); ++position) {
+      if (!g) continue;
+      for (std::size_t position = 0; position < operands.size(); ++position) {
         const NodeId operand = operands[position];
         if (!varies[operand]) continue;
         if (const std::optional<NodeId> term = pull_back(graph_, *id, *g, position))

@@ -59,14 +59,12 @@ Symbol operator*(Symbol a, Symbol b) {
 }
 
 std::vector<Symbol> gradients(Function function, Symbol g, Symbol y, Symbol a, Symbol b, Symbol c) {
-  switch (function) {
 #define DSL_LIST(...) {__VA_ARGS__}
 #define DSL_FUNCTION(name, operands, sparsity, cost, list, ...) \
-  case Function::name: return DSL_LIST list;
-#include "dsl/detail/functions.def"  // NOLINT(bugprone-branch-clone)
+  if (function == Function::name) return DSL_LIST list;
+#include "dsl/detail/functions.def"
 #undef DSL_FUNCTION
 #undef DSL_LIST
-  }
   return {};
 }
 

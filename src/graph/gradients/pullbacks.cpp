@@ -95,7 +95,7 @@ NodeId summed_for(Graph& graph, const Node& node, const Node& operand, NodeId te
 
 NodeList differentiable_operands(const Graph& graph, const Node& node) {
   NodeList operands = node.operands;
-  if (node.op() == Op::detach || is_generator(node.op())) return {};
+  if (node.op() == Op::detach || is_generator(node.op())) operands.clear();
   for (NodeId& id : operands) {
     if (graph[id].op() == Op::checked && graph.operand(graph[id]).op() == Op::lu_factor)
       id = graph[id].operands[0];
