@@ -11,9 +11,11 @@ import math
 import signal
 import statistics
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 from workloads import Workload
 
@@ -41,6 +43,8 @@ class Outcome:
     # Of all its forms, from the first contender's result. None where nothing was compared.
     difference: float | None
     other_forms: list[tuple[float, str]]
+    # The most that the first contender's process had resident, set-up included.
+    peak_bytes: int = 0
 
 
 class Worker:
@@ -72,6 +76,10 @@ class Worker:
     def result(self, form: int) -> bytes:
         with self._awake():
             return self._replies.read(int(self._ask("result", form)))
+
+    def peak_bytes(self) -> int:
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        return 1024 * int(status.partition("VmHWM:")[2].split()[0])
 
     @contextmanager
     def _awake(self) -> Iterator[None]:
@@ -107,13 +115,13 @@ def timed_forms(worker: Worker) -> list[tuple[float, str]]:
 
 def reference_outcome(worker: Worker) -> Outcome:
     (seconds, form), *other_forms = timed_forms(worker)
-    return Outcome(worker.name, form, seconds, None, other_forms)
+    return Outcome(worker.name, form, seconds, None, other_forms, worker.peak_bytes())
 
 
-def peer_outcome(worker: Worker, reference: bytes) -> Outcome:
+def peer_outcome(worker: Worker, reference: Callable[[], bytes]) -> Outcome:
     (seconds, form), *slower_forms = sorted(timed_forms(worker))
     results = map(worker.result, range(len(worker.forms)))
-    differences = (relative_difference(result, reference) for result in results if result)
+    differences = (relative_difference(result, reference()) for result in results if result)
     return Outcome(worker.name, form, seconds, max(differences, default=None), slower_forms)
 
 
@@ -128,5 +136,5 @@ def race(workload: Workload, contenders: list[Contender], turns: int) -> list[Ou
         for _ in range(turns):
             for worker in entrants:
                 worker.take_turn()
-        reference = first.result(0)
+        reference = cache(lambda: first.result(0))
         return [reference_outcome(first), *(peer_outcome(worker, reference) for worker in others)]

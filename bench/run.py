@@ -9,20 +9,31 @@ import argparse
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
+import chart
 from latency import LATENCIES, Latency, Setting
 from race import BenchError, Contender, Outcome, race
-from workloads import WORKLOADS, Workload
+from workloads import ENLARGEMENTS, WORKLOADS, Workload
 
 HERE = Path(__file__).resolve().parent
-NAMES = [workload.name for workload in WORKLOADS] + list(LATENCIES)
+NAMES = [workload.name for workload in WORKLOADS] + [*LATENCIES, "lowerings", "scaling"]
 
 # Peers get memory on huge pages that is never handed back, so no timed run pays for page faults.
 WARM_ALLOCATOR = {
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0"
     f":glibc.malloc.trim_threshold={1 << 40}",
     "THP_MEM_ALLOC_ENABLE": "1",
+}
+
+# Eigen's worker and the floor are compiled ahead of time, and keep every instruction.
+AVX2_ONLY = {
+    "SPARSEFUSE_CPU_ARCH": "x86-64-v3",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "FBGEMM_ENABLE_INSTRUCTIONS": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
 }
 
 
@@ -36,6 +47,8 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--alone", action="store_true", help="leave the peers out, for tuning")
     parser.add_argument("--all-forms", action="store_true", help="show peers' slower forms too")
+    parser.add_argument("--avx2", action="store_true", help="keep the libraries from using AVX-512")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the ratios: .svg or .png")
     parser.add_argument("--threads", type=int, default=2, help="for each library (default: 2)")
     parser.add_argument("--turns", type=int, help="for each contender (default: 7, or 3 alone)")
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
@@ -45,6 +58,8 @@ def parse_arguments() -> argparse.Namespace:
         arguments.turns = 3 if arguments.alone else 7
     if arguments.threads < 1 or arguments.turns < 1:
         parser.error("--threads and --turns must be at least 1")
+    if arguments.chart and arguments.alone:
+        parser.error("--chart needs the peers")
     for part in arguments.names:
         if not any(part in name for name in NAMES):
             parser.error(f"nothing is named like '{part}'; there are {', '.join(NAMES)}")
@@ -54,7 +69,7 @@ def parse_arguments() -> argparse.Namespace:
 def contenders(build: Path, peers: Path | None, environment: dict[str, str]) -> list[Contender]:
     ours = [
         Contender("SparseFuse", [str(build / "sparsefuse")], environment),
-        Contender("bandwidth", [str(build / "bandwidth")], environment),
+        Contender("floor", [str(build / "floor")], environment),
     ]
     if peers is None:
         return ours
@@ -112,28 +127,68 @@ def report_latency(latency: Latency) -> None:
     print_row(latency.what, duration(latency.seconds), "", target, "", latency.note)
 
 
+def with_inputs(workload: Workload, build: Path) -> Workload | None:
+    """Stores a real graph in the form that all workers read. None if it is not there."""
+    if "file" not in workload.parameters:
+        return workload
+    data = os.environ.get("SPARSEFUSE_TEST_DATA")
+    if not data:
+        return None
+    source = Path(data, str(workload.parameters["file"]))
+    stored = build / f"{source.stem}.csr"
+    stored.write_bytes(subprocess.check_output([build / "print_input", "file", f"path={source}"]))
+    return replace(workload, parameters=workload.parameters | {"graph": str(stored)})
+
+
+def report_scaling(ours: list[Contender], turns: int) -> None:
+    """Growth over that of the work, so 1 is in step. The floor's shows what the cache costs."""
+    for name, parameters, work in ENLARGEMENTS:
+        usual = replace(next(each for each in WORKLOADS if each.name == name), targets={})
+        small, small_floor = race(usual, ours, turns)
+        large, large_floor = race(
+            replace(usual, parameters=usual.parameters | parameters), ours, turns
+        )
+        print(
+            f"  {name:20}{work:5} x the work; for each unit of it, "
+            f"{large.seconds / small.seconds / work:.2f} x the time "
+            f"(the floor {large_floor.seconds / small_floor.seconds / work:.2f} x) "
+            f"and {large.peak_bytes / small.peak_bytes / work:.2f} x the memory",
+            flush=True,
+        )
+
+
 def main() -> int:
     arguments = parse_arguments()
     chosen = {name for name in NAMES for part in arguments.names or [""] if part in name}
     peers = None if arguments.alone else arguments.peers
     threads = str(arguments.threads)
     environment = os.environ | {"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads}
+    environment |= AVX2_ONLY if arguments.avx2 else {}
     field = contenders(arguments.build, peers, environment)
     setting = Setting(arguments.build / "latency", environment, peers, arguments.turns)
 
     print(f"{threads} threads; the load average is {os.getloadavg()[0]:.1f}\n")
     print_row("", "median", "ratio", "target", "result", "form")
     all_agree = True
-    for workload in WORKLOADS:
-        if workload.name in chosen:
+    races = {}
+    for listed in WORKLOADS:
+        if listed.name in chosen and (workload := with_inputs(listed, arguments.build)):
             print(workload.name, flush=True)
-            outcomes = race(workload, field, arguments.turns)
-            all_agree &= report_race(workload, outcomes, arguments.all_forms)
+            races[workload.name] = race(workload, field, arguments.turns)
+            all_agree &= report_race(workload, races[workload.name], arguments.all_forms)
+    if arguments.chart:
+        chart.draw(arguments.chart, races)
     for name, measure in LATENCIES.items():
         if name in chosen:
             print(name, flush=True)
             for latency in measure(setting):
                 report_latency(latency)
+    if "lowerings" in chosen:
+        print("lowerings", flush=True)
+        subprocess.run([arguments.build / "lowerings"], env=environment, check=True)
+    if "scaling" in chosen:
+        print("scaling", flush=True)
+        report_scaling(contenders(arguments.build, None, environment), min(arguments.turns, 3))
     return 0 if all_agree else 1
 
 

@@ -22,8 +22,14 @@ RMAT: dict[str, int | str] = {"graph": "rmat", "size": 17, "k": 64}
 STENCIL: dict[str, int | str] = {"graph": "stencil", "size": 640, "k": 64}
 RMAT_FACTOR: dict[str, int | str] = {"graph": "rmat", "size": 14}
 STENCIL_FACTOR: dict[str, int | str] = {"graph": "stencil", "size": 1000}
+# In the folder that SPARSEFUSE_TEST_DATA names. Without it, they are left out.
+REAL_GRAPHS = {
+    "wiki-Vote": "graphs/wiki-Vote-undirected.mtx",
+    "as20": "graphs/as20graph.txt",
+    "bcsstk13": "matrices/bcsstk13.mtx",
+}
 # The number of matrices for each order.
-SMALL_BATCHES = {4: 100_000, 8: 100_000, 12: 60_000, 16: 40_000, 32: 20_000}
+SMALL_BATCHES = {4: 100_000, 6: 100_000, 8: 100_000, 12: 60_000, 16: 40_000, 32: 20_000}
 
 
 def factorizations(operation: str, targets_when_small: dict[str, float]) -> list[Workload]:
@@ -36,37 +42,62 @@ def factorizations(operation: str, targets_when_small: dict[str, float]) -> list
     return [*small, workload(256, 48, {"LAPACK": 0.9})]
 
 
+def at_other_shapes(operation: str) -> list[Workload]:
+    """A gain must not depend on the usual width or graphs."""
+    return [
+        *(Workload(f"{operation}-k{k}", operation, RMAT | {"k": k}) for k in (16, 40, 256)),
+        *(
+            Workload(f"{operation}-{name}", operation, {"file": file, "k": 64})
+            for name, file in REAL_GRAPHS.items()
+        ),
+    ]
+
+
 WORKLOADS = [
     # (Q * K.t()).mask(S)
-    Workload("sddmm-rmat", "sddmm", RMAT, {"PyTorch": 1.8}),
+    Workload("sddmm-rmat", "sddmm", RMAT, {"PyTorch": 2.3}),
     Workload("sddmm-stencil", "sddmm", STENCIL),
     # S * X
-    Workload("spmm-rmat", "spmm", RMAT, {"MKL": 0.9}),
+    Workload("spmm-rmat", "spmm", RMAT, {"MKL": 1.15}),
     Workload("spmm-stencil", "spmm", STENCIL, {"MKL": 0.9}),
     # relu(S * X + bias)
     Workload("relu-rmat", "spmm_relu", RMAT),
     Workload("relu-stencil", "spmm_relu", STENCIL),
     # softmax((Q * K.t() / 8).mask(S)) * V
-    Workload("attention-rmat", "attention", RMAT, {"PyTorch": 1.8}),
-    Workload("attention-stencil", "attention", STENCIL, {"PyTorch": 1.8}),
+    Workload("attention-rmat", "attention", RMAT, {"PyTorch": 2.5}),
+    Workload("attention-stencil", "attention", STENCIL, {"PyTorch": 2.5}),
     # The same and, for a given cotangent, its gradients for Q, K and V. All four are compared.
-    Workload("backward-rmat", "attention_backward", RMAT, {"PyTorch": 1.8}),
-    Workload("backward-stencil", "attention_backward", STENCIL, {"PyTorch": 1.8}),
+    Workload("backward-rmat", "attention_backward", RMAT, {"PyTorch": 2.5}),
+    Workload("backward-stencil", "attention_backward", STENCIL, {"PyTorch": 2.5}),
     # Forward with dropout, backward and Adam for examples/gcn.hpp. See workers/gcn_epoch.hpp.
     Workload("gcn-epoch", "gcn_epoch", {}, {"PyTorch": 3.0}),
     # One step of conjugate gradients, in double. All take as many, and then compare x.
-    Workload("cg", "cg_step", {"size": 1000}, {"MKL": 0.95}, tolerance=1e-9),
+    Workload("cg", "cg_step", {"size": 1000}, {"MKL": 1.3}, tolerance=1e-9),
     # A * A in double with sorted rows, from operands that the library has not seen before.
-    Workload("spgemm-rmat", "spgemm", RMAT_FACTOR, {"GraphBLAS": 1.8, "MKL": 1.8}, 1e-12),
+    Workload("spgemm-rmat", "spgemm", RMAT_FACTOR, {"GraphBLAS": 2.5, "MKL": 2.5}, 1e-12),
     Workload("spgemm-stencil", "spgemm", STENCIL_FACTOR, {"GraphBLAS": 1.2, "MKL": 1.2}, 1e-12),
     # The same into a result whose pattern is known, so that only values are computed.
     Workload("spgemm-reused-rmat", "spgemm_reused", RMAT_FACTOR, {"MKL": 2.0}, 1e-12),
     Workload("spgemm-reused-stencil", "spgemm_reused", STENCIL_FACTOR, {"MKL": 2.0}, 1e-12),
     # sum((L * L.t()).mask(L)), from a new L: the strict lower triangle of the undirected graph.
-    Workload("triangles", "triangles", {"graph": "rmat", "size": 17}, {"GraphBLAS": 3.0}, 0),
+    Workload("triangles", "triangles", {"graph": "rmat", "size": 17}, {"GraphBLAS": 4.0}, 0),
     # row_sum(relu(hadamard(A, B) + C))
-    Workload("chain", "dense_chain", {"rows": 65536, "cols": 1024}, {"bandwidth": 0.8}),
+    Workload("chain", "dense_chain", {"rows": 65536, "cols": 1024}, {"floor": 0.8}),
     # cholesky(A, info) and inverse(A, info) of a row-major batch in double, into a separate result.
-    *factorizations("cholesky", {"MKL": 1.6}),
-    *factorizations("inverse", {"MKL": 3.0, "Eigen": 3.0, "PyTorch": 3.0}),
+    *factorizations("cholesky", {"MKL": 2.2}),
+    *factorizations("inverse", {"MKL": 4.0, "Eigen": 4.0, "PyTorch": 4.0}),
+    *at_other_shapes("sddmm"),
+    *at_other_shapes("spmm"),
+    *at_other_shapes("attention"),
+]
+
+# A workload, the parameters that enlarge it, and how many times the work that is.
+ENLARGEMENTS: list[tuple[str, dict[str, int | str], float]] = [
+    ("attention-rmat", {"size": 21}, 16.7),
+    ("attention-stencil", {"size": 2024}, 10),
+    ("backward-stencil", {"size": 2024}, 10),
+    ("cg", {"size": 3162}, 10),
+    ("spgemm-stencil", {"size": 3162}, 10),
+    ("cholesky-16", {"count": 400_000}, 10),
+    ("inverse-16", {"count": 400_000}, 10),
 ]

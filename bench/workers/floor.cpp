@@ -1,7 +1,12 @@
-// A worker that only reads as many bytes as an operation must. Its time is the floor that memory
-// sets, so its ratio to SparseFuse's is the share of the bandwidth that SparseFuse reaches.
+// A worker that only reads what an operation must read or write. Its time is the floor that memory
+// sets, so its ratio to SparseFuse's is the share of that speed which SparseFuse reaches.
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "worker.hpp"
@@ -9,6 +14,8 @@
 namespace {
 
 using bench::Buffer;
+using bench::Forms;
+using bench::Parameters;
 
 constexpr std::size_t floats_per_line = 16;
 
@@ -50,13 +57,106 @@ bench::Form reading(const Buffer<float>& buffer) {
           [] { return std::vector<double>(); }};
 }
 
-bench::Forms dense_chain(const bench::Parameters& parameters) {
-  const std::size_t rows = parameters.number("rows"), cols = parameters.number("cols");
-  const auto operands = bench::random<float>(3 * rows, cols, 1);
+Forms streaming(std::size_t bytes) {
+  const auto operands = bench::random<float>(bytes / sizeof(float), 1, 1);
   return {reading<1, false>(operands), reading<1, true>(operands),  reading<3, false>(operands),
           reading<3, true>(operands),  reading<8, false>(operands), reading<8, true>(operands)};
 }
 
+/// Touches each cache line of the `gathered` rows that the entries name, and of the `streamed`
+/// rows that go with each row of the pattern.
+template <int gathered, int streamed, bool prefetch>
+float touch_rows(const bench::CsrBuffers<float>& S, const std::vector<Buffer<float>>& matrices,
+                 std::size_t k) {
+  constexpr std::int32_t lead = 16;
+  const std::int32_t *const offsets = S.offsets.data(), *const cols = S.cols.data(),
+                            entries = offsets[S.n];
+  std::array<const float*, gathered + streamed> starts{};
+  std::ranges::transform(matrices, starts.begin(), &Buffer<float>::data);
+  std::uint32_t bits = 0;
+#pragma omp parallel for schedule(dynamic, 256) reduction(^ : bits) firstprivate(starts)
+  for (std::int32_t i = 0; i < S.n; ++i) {
+    const auto touch = [&](const float* matrix, std::size_t row, std::size_t later) {
+      for (std::size_t c = 0; c < k; c += floats_per_line) {
+        if (prefetch) __builtin_prefetch(matrix + later * k + c);
+        bits ^= std::bit_cast<std::uint32_t>(matrix[row * k + c]);
+      }
+    };
+    for (int m = 0; m < streamed; ++m) touch(starts[gathered + m], i, std::min(i + lead, S.n - 1));
+    for (std::int32_t e = offsets[i]; e < offsets[i + 1]; ++e) {
+      for (int m = 0; m < gathered; ++m)
+        touch(starts[m], cols[e], cols[std::min(e + lead, entries - 1)]);
+    }
+  }
+  return std::bit_cast<float>(bits);
+}
+
+template <int gathered, int streamed>
+Forms gathering(const Parameters& parameters) {
+  const bench::CsrBuffers S(bench::graph(parameters));
+  const std::size_t k = parameters.number("k");
+  std::vector<Buffer<float>> matrices;
+  while (matrices.size() < gathered + streamed) matrices.push_back(bench::random<float>(S.n, k, 1));
+  const Buffer<float> total(1);
+  const auto nothing = [] { return std::vector<double>(); };
+  return {{"gathers alone",
+           [=] { *total.data() = touch_rows<gathered, streamed, false>(S, matrices, k); }, nothing},
+          {"gathers alone, prefetched",
+           [=] { *total.data() = touch_rows<gathered, streamed, true>(S, matrices, k); }, nothing}};
+}
+
+Forms dense_chain(const Parameters& parameters) {
+  return streaming(3 * sizeof(float) * parameters.number("rows") * parameters.number("cols"));
+}
+
+/// The values, with no index; and x, r and p, each read and written.
+Forms cg_step(const Parameters& parameters) {
+  const auto A = graphs::stencil<double>(parameters.number("size"));
+  return streaming(sizeof(double) * (A.values.size() + std::size_t{6} * A.n));
+}
+
+std::size_t entries_of_square(const graphs::Csr<double>& A) {
+  std::vector<std::int32_t> last_seen_in(A.n, -1);
+  std::size_t entries = 0;
+  for (std::int32_t i = 0; i < A.n; ++i) {
+    for (std::int32_t e = A.offsets[i]; e < A.offsets[i + 1]; ++e) {
+      for (std::int32_t f = A.offsets[A.cols[e]]; f < A.offsets[A.cols[e] + 1]; ++f)
+        entries += std::exchange(last_seen_in[A.cols[f]], i) == i ? 0 : 1;
+    }
+  }
+  return entries;
+}
+
+template <std::size_t entry_bytes>
+Forms sparse_square(const Parameters& parameters) {
+  const auto A = bench::graph<double>(parameters);
+  return streaming(entry_bytes * (A.values.size() + entries_of_square(A)));
+}
+
+Forms triangles(const Parameters& parameters) {
+  return streaming((sizeof(double) + sizeof(std::int32_t)) *
+                   bench::lower_triangle(parameters).values.size());
+}
+
+Forms batch_to_batch(const Parameters& parameters) {
+  const std::size_t n = parameters.number("n");
+  return streaming(2 * sizeof(double) * parameters.number("count") * n * n);
+}
+
 }  // namespace
 
-int main(int argc, char** argv) { return bench::serve(argc, argv, {{"dense_chain", dense_chain}}); }
+int main(int argc, char** argv) {
+  return bench::serve(argc, argv,
+                      {{"sddmm", gathering<1, 1>},
+                       {"spmm", gathering<1, 1>},
+                       {"spmm_relu", gathering<1, 1>},
+                       {"attention", gathering<2, 2>},
+                       {"attention_backward", gathering<4, 6>},
+                       {"cg_step", cg_step},
+                       {"spgemm", sparse_square<sizeof(double) + sizeof(std::int32_t)>},
+                       {"spgemm_reused", sparse_square<sizeof(double)>},
+                       {"triangles", triangles},
+                       {"dense_chain", dense_chain},
+                       {"cholesky", batch_to_batch},
+                       {"inverse", batch_to_batch}});
+}

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include <fstream>
 #include "buffer.hpp"
 #include "graphs.hpp"
 
@@ -59,13 +60,32 @@ Buffer<T> random(std::size_t rows, std::size_t cols, std::uint64_t seed) {
   return buffer;
 }
 
+/// The pattern in a file that `print_input file` wrote.
+template <class T>
+graphs::Csr<T> stored_graph(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  const auto read = [&](std::size_t count) {
+    std::vector<std::int32_t> words(count);
+    if (!file.read(reinterpret_cast<char*>(words.data()),
+                   static_cast<std::streamsize>(count * sizeof(std::int32_t))))
+      throw std::invalid_argument("no graph " + path);
+    return words;
+  };
+  graphs::Csr<T> matrix;
+  matrix.n = read(1).front();
+  matrix.offsets = read(matrix.n + 1);
+  matrix.cols = read(matrix.offsets.back());
+  matrix.values.resize(matrix.cols.size());
+  return matrix;
+}
+
 /// The pattern that "graph" and "size" name, with random values.
 template <class T = float>
 graphs::Csr<T> graph(const Parameters& parameters) {
   const std::string& kind = parameters.text("graph");
-  if (kind != "rmat" && kind != "stencil") throw std::invalid_argument("no graph " + kind);
-  const int size = parameters.number("size");
-  auto matrix = kind == "rmat" ? graphs::rmat<T>(size) : graphs::stencil<T>(size);
+  auto matrix = kind == "rmat"      ? graphs::rmat<T>(parameters.number("size"))
+                : kind == "stencil" ? graphs::stencil<T>(parameters.number("size"))
+                                    : stored_graph<T>(kind);
   fill_random(matrix.values.data(), matrix.values.size(), 0);
   return matrix;
 }

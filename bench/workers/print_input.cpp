@@ -2,6 +2,7 @@
 //
 //   print_input random count=N seed=S     N floats
 //   print_input graph graph=G size=S      n, n + 1 offsets, the columns (all int32), the values
+//   print_input file path=P               the same without values, of a .mtx or an edge list
 //   print_input positive_definite count=C n=N, or needing_pivots     C x N x N doubles
 //   print_input gcn                       the doubles of `GcnEpoch::serialized`
 #include <exception>
@@ -9,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include <dsl/dsl.hpp>
+#include <numeric>
 #include "batches.hpp"
 #include "gcn_epoch.hpp"
 #include "inputs.hpp"
@@ -22,6 +25,17 @@ void print(const Arrays&... arrays) {
    ...);
 }
 
+void print_pattern(const std::string& path) {
+  const auto matrix =
+      path.ends_with(".mtx") ? dsl::read_sparse<float>(path) : dsl::read_edge_list<float>(path);
+  const dsl::Coo<float> coo = matrix.to_coo();
+  std::vector<std::int32_t> offsets(matrix.rows() + 1);
+  for (const dsl::Index row : coo.rows) ++offsets[row + 1];
+  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+  print(std::vector{static_cast<std::int32_t>(matrix.rows())}, offsets,
+        std::vector<std::int32_t>(coo.cols.begin(), coo.cols.end()));
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
@@ -33,6 +47,8 @@ int main(int argc, char** argv) try {
     print(batches::positive_definite(parameters.number("count"), parameters.number("n")));
   } else if (argv[1] == std::string_view("needing_pivots")) {
     print(batches::needing_pivots(parameters.number("count"), parameters.number("n")));
+  } else if (argv[1] == std::string_view("file")) {
+    print_pattern(parameters.text("path"));
   } else if (argv[1] == std::string_view("gcn")) {
     print(bench::GcnEpoch().serialized());
   } else {
