@@ -17,6 +17,7 @@ enum class Context : std::uint8_t {
   entries,   ///< a stretch of entries
   lanes,     ///< columns of the row
   gathered,  ///< columns of the row that one entry names
+  rows,      ///< a run of regular rows, from the `r`th on
 };
 
 struct Dimension {

@@ -6,6 +6,15 @@
 
 namespace dsl::detail {
 
+bool takes_regular_runs(const Sweep& sweep) {
+  const auto has_lanes = [](const auto& of) { return of.span.level == Level::lanes; };
+  return sweep.domain.entries == Domain::Entries::pattern && sweep.column_sums.empty() &&
+         std::ranges::none_of(sweep.stores, has_lanes) &&
+         std::ranges::none_of(sweep.values, [&](const Value& value) {
+           return has_lanes(value) || value.level == Level::lanes || value.level == Level::gathered;
+         });
+}
+
 GridWork grid_work(const Sweep& sweep, Index entries) {
   // Each tile has a partial for each summed column, so such tiles must not be too thin.
   constexpr Index rows_for_column_sums = 128;

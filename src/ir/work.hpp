@@ -16,6 +16,12 @@ inline constexpr Index gpu_piece_length = 512;
 /// A tile of a pattern takes rows until they and their entries number this many.
 inline constexpr Index pattern_tile_weight = 1024;
 
+/// Longer rows fill vectors by themselves, and are never part of a regular run.
+inline constexpr Index longest_regular_row = 32;
+
+/// Whether a CPU kernel does runs of regular rows with a row in each lane.
+bool takes_regular_runs(const Sweep& sweep);
+
 /// For one matrix of the batch.
 struct WorkCounts {
   Index tiles = 0;  ///< runs of whole rows

@@ -16,6 +16,7 @@ struct KernelArguments {
   const void* offsets;
   const void* columns;
   long entries;
+  const unsigned char* runs;  // see `Pattern::regular_runs`
 };
 
 // Whole rows of one matrix, or a piece of one long row. After its pieces, a long row is visited
@@ -30,5 +31,11 @@ struct Tile {
   const void* merged;  // the whole row's reductions of earlier phases
   void* totals;        // where the tile leaves its share of sums over rows
 };
+
+// How many of the tile's rows, from row i on, are a regular run.
+inline long regular_rows(const KernelArguments& args, const Tile& tile, long i) {
+  if (args.runs == nullptr) return 0;
+  return args.runs[i] < tile.last_row - i ? args.runs[i] : tile.last_row - i;
+}
 
 }  // namespace dsl::detail::blocks

@@ -81,6 +81,10 @@ struct Lanes {
     return *(const Unaligned*)from;
   }
 
+  V load(const T* from, long stride) const {
+    return stride == 1 ? load(from) : collect([&](int l) { return from[l * stride]; });
+  }
+
   void store(T* to, V x) const {
     if constexpr (!Whole) {
 #if defined(SPARSEFUSE_MASKS_512)
@@ -113,6 +117,7 @@ struct Lanes {
   V recall(const T* from) const { return *(const Unaligned*)from; }
 
   void scatter(T* to, long stride, V x) const {
+    if (Whole && stride == 1) return stash(to, x);
     for (int l = 0; l < count(); ++l) to[l * stride] = x[l];
   }
 

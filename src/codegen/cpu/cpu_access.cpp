@@ -18,7 +18,32 @@ std::string CpuAccess::Address::of_lane() const {
   return sum(stride.empty() ? lane : fmt::format("{} * {}", lane, stride));
 }
 
+/// From one row of a run to the next, rows and columns go up by 1, and entries by `count`.
+CpuAccess::Address CpuAccess::address_in_run(const Access& access) const {
+  Address result;
+  std::vector<std::string> steps;
+  for (const Dimension& dimension : dimensions) {
+    const Coordinate coordinate = access.*dimension.coordinate;
+    if (coordinate == Coordinate::fixed) continue;
+    const std::string stride = this->stride(access, dimension);
+    const std::string times = stride.empty() ? "" : " * " + stride;
+    if (coordinate == Coordinate::row || coordinate == Coordinate::column) {
+      result.fixed.push_back((coordinate == Coordinate::row ? "i" : "cols[e]") + times);
+      steps.push_back(stride.empty() ? "1" : stride);
+    } else {
+      result.fixed.push_back("(begin + e)" + times);
+      steps.push_back("count" + times);
+    }
+  }
+  if (steps.empty()) return result;
+  result.index = "r";
+  result.stride = steps.size() == 1 ? steps[0] : fmt::format("({})", fmt::join(steps, " + "));
+  if (result.stride == "1") result.stride.clear();
+  return result;
+}
+
 CpuAccess::Address CpuAccess::address(const Access& access, Context context) const {
+  if (context == Context::rows) return address_in_run(access);
   Address result;
   for (const Dimension& dimension : dimensions) {
     const Coordinate coordinate = access.*dimension.coordinate;
@@ -60,9 +85,12 @@ std::string CpuAccess::read(const Value& value, Context context) const {
   } else if (value.code == Value::Code::band) {
     element = fmt::format("T(long({} + {}) <= 0)", name, at.of_lane());
   } else if (access.uses(Coordinate::mapped)) {
-    element = fmt::format("{0}_map[{1}] < 0 ? T(0) : {0}[{0}_map[{1}]{2}{3}]", name,
-                          context == Context::scalar ? "begin + e" : "begin + e + l",
-                          at.stride.empty() ? "" : " * ", at.stride);
+    const std::string stride =
+        this->stride(access, dimensions[access.row == Coordinate::mapped ? 0 : 1]);
+    const std::string_view lane = context == Context::rows ? " + (r + l) * count" : " + l";
+    element =
+        fmt::format("{0}_map[begin + e{1}] < 0 ? T(0) : {0}[{0}_map[begin + e{1}]{2}{3}]", name,
+                    context == Context::scalar ? "" : lane, stride.empty() ? "" : " * ", stride);
   } else if (converts || at.index.empty() || !at.stride.empty()) {
     element = fmt::format(fmt::runtime(converts ? "T({}[{}])" : "{}[{}]"), name, at.of_lane());
   } else if (at.listed) {
@@ -72,6 +100,10 @@ std::string CpuAccess::read(const Value& value, Context context) const {
     return fmt::format("lanes.load({} + {})", name, at.sum(at.index));
   }
   if (context == Context::scalar) return element;
+  if (context == Context::rows && value.code == Value::Code::load && !converts &&
+      !at.index.empty() && !access.uses(Coordinate::mapped)) {
+    return fmt::format("lanes.load({} + {}, {})", name, at.sum("r * " + at.stride), at.stride);
+  }
   if (at.index.empty()) return fmt::format("lanes.splat({})", element);
   return fmt::format("lanes.collect([&](int l) {{ return {}; }})", element);
 }
@@ -81,13 +113,20 @@ std::string CpuAccess::prefetch(const Access& access, Context context, Index wid
   if (context == Context::entries && access.uses(Coordinate::lane)) return "";
   Address at = address(access, context);
   const std::string& name = names_[access.operand];
+  const Index size = size_of(step_.operands[access.operand].dtype);
+  if (context == Context::rows) {
+    // A vector of rows has `count` vectors of values, and each turn of the loop asks for one.
+    return access.uses(Coordinate::entry) && at.stride == "count"
+               ? fmt::format("prefetch({}, begin + r * count + e * width<T> + {});", name,
+                             stream_lead_bytes / size)
+               : "";
+  }
   if (access.uses(Coordinate::mapped)) {
     return context == Context::gathered
                ? fmt::format("if (c == 0) prefetch({0}, {0}_map[ahead - columns + e]);", name)
                : "";
   }
   if (at.index.empty() || at.listed || !at.stride.empty()) return "";
-  const Index size = size_of(step_.operands[access.operand].dtype);
   if (context == Context::entries) {
     const bool in_loop = step_.sweep.domain.entries != Domain::Entries::pattern;
     return fmt::format("prefetch({}, {} + {}{});", name, at.sum(in_loop ? at.index : "begin"),
@@ -121,7 +160,7 @@ std::string CpuAccess::write(const Store& store, std::string_view value, Context
   if (context == Context::scalar) return fmt::format("{}[{}] = {};", name, at.sum(""), value);
   if (at.stride.empty()) {
     return fmt::format("lanes.store({} + {}, {}{});", name, at.sum(at.index), value,
-                       may_stream(store) ? ", " + streams(store) : "");
+                       context != Context::rows && may_stream(store) ? ", " + streams(store) : "");
   }
   return fmt::format("lanes.scatter({} + {}, {}, {});", name,
                      at.sum(fmt::format("({}) * {}", at.index, at.stride)), at.stride, value);

@@ -49,6 +49,7 @@ class CpuAccess : public OperandText {
   };
 
   Address address(const Access& access, Context context) const;
+  Address address_in_run(const Access& access) const;
 };
 
 }  // namespace dsl::detail

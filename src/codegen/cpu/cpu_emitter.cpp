@@ -6,6 +6,7 @@
 
 #include "codegen/block_text.hpp"
 #include "codegen/cpu/cpu_access.hpp"
+#include "codegen/cpu/regular_rows.hpp"
 #include "codegen/cpu/row_loops.hpp"
 #include "codegen/formulas.hpp"
 #include "codegen/sweep_queries.hpp"
@@ -105,6 +106,7 @@ class CpuEmitter {
       out_.line("const long begin = tile.phase == 0 ? offsets[i] : tile.first_entry;");
       out_.line("const long count = (tile.phase == 0 ? offsets[i + 1] : tile.last_entry) - begin;");
       out_.line("const auto* cols = columns + begin;");
+      if (takes_regular_runs(sweep_)) emit_regular_rows(out_, sweep_, plan_, access_);
       out_.line("prefetch(cols, {});", stream_lead_bytes / 8);
       if (sweep_has_products()) {
         out_.line("const auto* ahead = begin + count + {0} <= entries ? cols + {0} : cols;",

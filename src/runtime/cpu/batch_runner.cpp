@@ -35,7 +35,7 @@ class BatchRunner final : public BoundStep {
   }
 
   void run() override {
-    const blocks::KernelArguments arguments{operands_.data(), nullptr, nullptr, 0};
+    const blocks::KernelArguments arguments{operands_.data(), nullptr, nullptr, 0, nullptr};
     parallel_for(ceil_div(batch_, matrices_per_tile), work_, [&](Index first, Index last) {
       blocks::Tile tile = {};
       tile.first_row = first * matrices_per_tile;

@@ -109,6 +109,7 @@ class SweepRunner final : public BoundStep {
       arguments_.offsets = context.pattern->offsets().data();
       arguments_.columns = context.pattern->columns().data();
       arguments_.entries = context.pattern->entries();
+      if (takes_regular_runs(sweep_)) arguments_.runs = context.pattern->regular_runs();
     }
     const auto lanes = static_cast<double>(sweep_.widest());
     const auto values = static_cast<double>(sweep_.values.size());

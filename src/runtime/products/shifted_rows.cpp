@@ -25,12 +25,7 @@ std::vector<char> rows_where(const Pattern& pattern, const Holds& holds) {
 
 std::vector<char> rows_that_shift(const Pattern& pattern) {
   return rows_where(pattern, [](Index i, const auto* offsets, const auto* columns) {
-    const Index length = offsets[i + 1] - offsets[i];
-    if (length != offsets[i] - offsets[i - 1]) return false;
-    for (Index entry = offsets[i]; entry < offsets[i + 1]; ++entry) {
-      if (columns[entry] - 1 != columns[entry - length]) return false;
-    }
-    return true;
+    return row_shifts(i, offsets, columns);
   });
 }
 
