@@ -27,7 +27,7 @@ sparsefuse_warnings(sparsefuse_oracle)
 add_executable(sparsefuse_tests ${support_sources} ${test_sources})
 target_include_directories(sparsefuse_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(sparsefuse_tests PRIVATE sparsefuse::dsl sparsefuse_oracle GTest::gmock
-                      nlohmann_json::nlohmann_json Boost::headers)
+                      sparsefuse::openmp nlohmann_json::nlohmann_json Boost::headers)
 target_compile_definitions(sparsefuse_tests PRIVATE
                            SPARSEFUSE_CXX_COMPILER="${CMAKE_CXX_COMPILER}"
                            SPARSEFUSE_TEST_BINARY_DIR="${CMAKE_CURRENT_BINARY_DIR}")

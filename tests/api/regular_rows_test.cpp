@@ -67,9 +67,7 @@ TEST_P(RegularRows, ValuesOfEntries) {
                      other, v));
   EXPECT_TRUE(agrees([](const auto& A, const auto& B) { return tril(B, 1).mask(A); }, S, D));
   EXPECT_TRUE(
-      agrees([](const auto& A,
-                const auto& b) { return A.template cast<double>() * b.template cast<double>(); },
-             S, v));
+      computes(S.cast<double>() * v.cast<double>(), (contents(S) * contents(v)).within(1e-12)));
 }
 
 TEST_P(RegularRows, BatchesAndWritesInPlace) {

@@ -49,7 +49,7 @@ NodeId pulled_through_solve(Graph& graph, NodeId x, NodeId g, std::size_t positi
 
 NodeId pulled_through_factorization(Graph& graph, NodeId id, NodeId g, std::size_t position) {
   const Node& node = graph[id];
-  const Shape& shape = graph[differentiable_operands(graph, node).at(position)].shape;
+  const Shape& shape = graph[before_factoring(graph, node.operands[position])].shape;
   switch (node.op()) {
     case Op::checked: return pulled_through_cholesky(graph, id, g);
     case Op::lu_inverse: {

@@ -93,15 +93,17 @@ NodeId summed_for(Graph& graph, const Node& node, const Node& operand, NodeId te
 
 }  // namespace
 
+NodeId before_factoring(const Graph& graph, NodeId id) {
+  if (graph[id].op() == Op::checked && graph.operand(graph[id]).op() == Op::lu_factor)
+    id = graph[id].operands[0];
+  const bool is_factor = graph[id].op() == Op::lu_factor || graph[id].op() == Op::cholesky_factor;
+  return is_factor ? graph[id].operands[0] : id;
+}
+
 NodeList differentiable_operands(const Graph& graph, const Node& node) {
+  if (node.op() == Op::detach || is_generator(node.op())) return {};
   NodeList operands = node.operands;
-  if (node.op() == Op::detach || is_generator(node.op())) operands.clear();
-  for (NodeId& id : operands) {
-    if (graph[id].op() == Op::checked && graph.operand(graph[id]).op() == Op::lu_factor)
-      id = graph[id].operands[0];
-    if (graph[id].op() == Op::lu_factor || graph[id].op() == Op::cholesky_factor)
-      id = graph[id].operands[0];
-  }
+  for (NodeId& id : operands) id = before_factoring(graph, id);
   return operands;
 }
 

@@ -7,6 +7,9 @@
 
 namespace dsl::detail {
 
+/// The matrix that a raw factor was made from; any other node is returned as it is.
+NodeId before_factoring(const Graph& graph, NodeId id);
+
 /// The operands that gradients flow to. A solve's matrix stands in the place of its LU.
 NodeList differentiable_operands(const Graph& graph, const Node& node);
 
