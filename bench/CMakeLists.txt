@@ -55,7 +55,8 @@ endif()
 
 if(TARGET bench_eigen)
   # g++ 12 warns about its own AVX-512 intrinsics once Eigen has inlined them.
-  target_compile_options(bench_eigen PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  target_compile_options(bench_eigen PRIVATE
+                         "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized>")
   add_bench_program(bench_compile_times eigen_product latency/eigen_product.cpp)
   target_include_directories(bench_eigen_product SYSTEM PRIVATE
                              $<TARGET_PROPERTY:bench_eigen,INCLUDE_DIRECTORIES>)

@@ -74,7 +74,7 @@ TEST_P(RegularRows, BatchesAndWritesInPlace) {
   const auto S = tall_band<double>();
   const auto x = dsl::Batch<double>::random(3, S.cols(), 1, 1);
   EXPECT_TRUE(
-      agrees([](const auto& A, const auto& v) { return softmax(v.t().mask(A)) * v; }, S, x));
+      agrees([](const auto& A, const auto& v) { return softmax(hadamard(A, v.t())) * v; }, S, x));
 
   const oracle::Reference before = contents(S);
   const auto sums = dsl::Matrix<double>::zeros(S.rows(), 2);
