@@ -65,6 +65,17 @@ TEST_P(MaskedSparseProduct, WithNoMask) {
   expect_agreement([](const auto& ab, const auto&, const auto&) { return ab; });
 }
 
+/// The CPU counts the terms where that is exact, as with 3 and -0.5 but not 0.1.
+TEST_P(MaskedSparseProduct, OfOperandsWhoseValuesAreAllAlike) {
+  const Sparse S = power_law(60, 60, 1), M = wheel(59, 7);
+  for (const double value : {3.0, 0.1, infinity}) {
+    const Sparse A = eval(value * ones_like(S)), X = eval(-0.5 * ones_like(M));
+    const oracle::Reference expected = (contents(A) * contents(X).t()).mask(contents(M));
+    EXPECT_TRUE(computes((A * X.t()).mask(M), expected));
+    EXPECT_TRUE(computes(sum((A * X.t()).mask(M)), sum(expected)));
+  }
+}
+
 TEST_P(MaskedSparseProduct, InsideAMask) {
   expect_agreement([](const auto& ab, const auto& m, const auto&) { return ab.mask(m); });
 }

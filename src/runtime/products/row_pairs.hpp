@@ -63,6 +63,19 @@ class RowPairs {
   Index scratch_bytes() const { return std::ssize(held_rows_) * HeldRow::bytes_for(a_.cols()); }
 
  private:
+  /// How many pairs ahead a probing row is asked for.
+  static constexpr Index lead = 3;
+
+  static void fetch(const Pattern& pattern, Index row, Index longest) {
+    if (pattern.length(row) > longest) return;
+    pattern.columns().visit([&](const auto* columns) {
+      constexpr Index lines = 6, per_line = 64 / sizeof(*columns);
+      const Index first = pattern.begin(row), last = pattern.end(row);
+      for (Index line = 0; line < lines; ++line)
+        __builtin_prefetch(columns + std::min(first + line * per_line, last));
+    });
+  }
+
   template <class Term>
   double sum_holding(bool holds_a, const Term& term) {
     const Pattern &own = holds_a ? a_ : x_, &other = holds_a ? x_ : a_,
@@ -76,6 +89,7 @@ class RowPairs {
         const Index longest_probe = own.length(row) - (holds_a ? 0 : 1);
         bool holding = false;
         for (Index place = mask.begin(row); place < mask.end(row); ++place) {
+          if (place + lead < mask.end(row)) fetch(other, mask.column(place + lead), longest_probe);
           if (other.length(mask.column(place)) > longest_probe) continue;
           if (!std::exchange(holding, true)) held.hold(own, row);
           sum += term(Pair{held, holds_a, row, mask.column(place), place});
