@@ -20,11 +20,15 @@ struct CholeskyFactor : Small<T, N, N> {
   Vec<T> code;
 };
 
+// Rows that are a large power of two apart would compete for a few sets of the cache.
+template <int N>
+inline constexpr int padded = N % 16 == 0 ? N + 1 : N;
+
 template <class T, int N>
 struct LuFactor {
   auto failed() const { return !(source_rows[0] >= 0); }
 
-  Small<T, N, N> lu;
+  Small<T, N, padded<N>> lu;
   Vec<T> source_rows[N];
   Vec<T> code;
 };
@@ -72,13 +76,13 @@ class Members {
   Small<T, M, N> load(const KernelOperand& from) {
     Small<T, M, N> x;
     if (is_packed<M, N>(from)) {
-      const bool spreads = factors_ && ahead_ == 0 && M == N && N >= 8 && from.batch == M * N;
-      if (spreads) ahead_ = (unsigned long)from.data + (first_ + lanes) * M * N * sizeof(T);
+      const bool spreads = factors_ && ahead_ == 0 && M == N && N >= 4 && from.batch == M * N;
+      if (spreads) ahead_ = (unsigned long)from.data + (first_ + lead<M * N>)*M * N * sizeof(T);
       for_runs<M * N>(from, [&](int n, T* const* members) {
         V run[lanes];
 #pragma GCC unroll 16
         for (int l = 0; l < lanes; ++l) {
-          if (!spreads) prefetch(members[0], lanes * (from.batch + n + l), l * lanes);
+          if (!spreads) prefetch(members[0], lead<M * N> * from.batch + lanes * (n + l), l * lanes);
           run[l] = all.load(members[l] + n);
         }
         transpose_vectors(run);
@@ -115,7 +119,7 @@ class Members {
       transpose_vectors(run);
 #pragma GCC unroll 16
       for (int l = 0; l < lanes; ++l) {
-        if (!streams) prefetch(members[0], lanes * (to.batch + n + l), l * lanes);
+        if (!streams) prefetch(members[0], lead<M * N> * to.batch + lanes * (n + l), l * lanes);
         all.store(members[l] + n, run[l], streams);
       }
     });
@@ -147,6 +151,10 @@ class Members {
  private:
   static constexpr Lanes<T, true> all = {};
 
+  // How many members ahead memory is asked for: whole turns of the loop, and 4 KiB or more.
+  template <int Count>
+  static constexpr long lead = lanes * (1 + 4095L / (Count * vector_bytes));
+
   template <int M, int N>
   static bool is_packed(const KernelOperand& of) {
     return M * N >= lanes && (N == 1 || of.col == 1) && (M == 1 || of.row == N);
@@ -172,7 +180,7 @@ class Members {
   [[gnu::always_inline]] void for_elements(const KernelOperand& of, Visit visit) const {
     T* members[lanes];
     locate(of, members);
-    const long row = of.row, col = of.col, ahead = lanes * of.batch;
+    const long row = of.row, col = of.col, ahead = lead<M * N> * of.batch;
     for (int i = 0; i < M; ++i) {
 #pragma GCC unroll 4
       for (int j = 0; j < N; ++j) {

@@ -6,13 +6,13 @@
 
 namespace dsl::detail::blocks {
 
-// Calls `body<W>(first)` on runs of W columns, which fit in registers.
-template <int K, class Body>
+// Calls `body<W>(first)` on even runs of W columns. A row of one fits in registers, and N rows in
+// the first cache.
+template <int N, int K, class Body>
 inline void for_column_runs(Body body) {
-  constexpr int most = 8, rest = K % most;
-  if constexpr (K >= most) {
-    for (int first = 0; first < K - rest; first += most) body.template operator()<most>(first);
-  }
+  constexpr int most = N * vector_bytes > 1024 ? 8 : 12;
+  constexpr int runs = (K + most - 1) / most, even = (K + runs - 1) / runs, rest = K % even;
+  for (int first = 0; first < K - rest; first += even) body.template operator()<even>(first);
   if constexpr (rest > 0) body.template operator()<rest>(K - rest);
 }
 
@@ -34,10 +34,10 @@ class Matrices : public Members<T> {
   static Small<T, M, K> product(const Small<T, M, N>& a, const Small<T, N, K>& b) {
     Small<T, M, K> c;
     for (int i = 0; i < M; ++i) {
-      for_column_runs<K>([&]<int W>(int first) {
+      for_column_runs<N, K>([&]<int W>(int first) {
         V sums[W] = {};
         for (int k = 0; k < N; ++k) add_multiple(sums, a(i, k), &b(k, first));
-#pragma GCC unroll 8
+#pragma GCC unroll 12
         for (int u = 0; u < W; ++u) c(i, first + u) = sums[u];
       });
     }
@@ -83,19 +83,32 @@ class Matrices : public Members<T> {
       }
       first_nan = holds_nan ? number(j + 1) : first_nan;
     }
-    for (int k = 0; k < N; ++k) {
-      bring_up_pivot(f, k);
-      const V pivot = f.lu(k, k);
-      const auto fails_here = (code > N) & !(math::abs(pivot) > 0);
-      code = fails_here ? number(k + 1) : code;
-      bad_pivot = fails_here ? pivot : bad_pivot;
-      for (int i = k + 1; i < N; ++i) {
-        this->fetch_ahead();
-        const V multiple = f.lu(i, k) /= pivot;
-#pragma GCC unroll 4
-        for (int j = k + 1; j < N; ++j) f.lu(i, j) = math::fma(-multiple, f.lu(k, j), f.lu(i, j));
+    // A run of columns takes all earlier eliminations at once, in registers, and then its own.
+    for_column_runs<N, N>([&]<int W>(int first) {
+      for (int i = 1; first > 0 && i < N; ++i) {
+        V sums[W];
+#pragma GCC unroll 12
+        for (int u = 0; u < W; ++u) sums[u] = f.lu(i, first + u);
+        for (int k = 0; k < i && k < first; ++k) add_multiple(sums, -f.lu(i, k), &f.lu(k, first));
+#pragma GCC unroll 12
+        for (int u = 0; u < W; ++u) f.lu(i, first + u) = sums[u];
       }
-    }
+      for (int k = first; k < first + W; ++k) {
+        this->fetch_ahead();
+        bring_up_pivot(f, k);
+        const V pivot = f.lu(k, k);
+        const auto fails_here = (code > N) & !(math::abs(pivot) > 0);
+        code = fails_here ? number(k + 1) : code;
+        bad_pivot = fails_here ? pivot : bad_pivot;
+        for (int i = k + 1; i < N; ++i) {
+          this->fetch_ahead();
+          const V multiple = f.lu(i, k) /= pivot;
+#pragma GCC unroll 4
+          for (int j = k + 1; j < first + W; ++j)
+            f.lu(i, j) = math::fma(-multiple, f.lu(k, j), f.lu(i, j));
+        }
+      }
+    });
     const V logdet =
         (first_nan > N) & (bad_pivot == 0) ? -math::infinity<V>() : math::not_a_number<V>();
     code = first_nan < code ? first_nan : code;
@@ -131,11 +144,16 @@ class Matrices : public Members<T> {
   template <int N>
   static Small<T, N, N> lu_inverse(const LuFactor<T, N>& f) {
     Small<T, N, N> x;
-    for (int i = 0; i < N; ++i) {
-      for (int j = 0; j < N; ++j) x(i, j) = f.source_rows[i] == T(j) ? number(1) : V{};
-    }
-    solve_into<true, true, false>(x, f.lu, x);
-    solve_into<false, false, false>(x, f.lu, x);
+    V scales[N];  // one overflows only where the inverse does
+    for (int i = 0; i < N; ++i) scales[i] = 1 / f.lu(i, i);
+    for_column_runs<N, N>([&]<int W>(int first) {
+      Small<T, N, W> y;
+      solve_run<true, false>(
+          y, f.lu, [&](int i, int u) { return f.source_rows[i] == T(first + u) ? number(1) : V{}; },
+          [](int, int, V sum) { return sum; });
+      solve_run<false, false>(
+          y, f.lu, y, [&](int i, int u, V sum) { return x(i, first + u) = sum * scales[i]; });
+    });
     spoil(x, f.failed());
     return x;
   }
@@ -152,7 +170,7 @@ class Matrices : public Members<T> {
 
   template <int W>
   [[gnu::always_inline]] static void add_multiple(V (&sums)[W], V factor, const V* row) {
-#pragma GCC unroll 8
+#pragma GCC unroll 12
     for (int u = 0; u < W; ++u) sums[u] = math::fma(factor, row[u], sums[u]);
   }
 
@@ -171,9 +189,9 @@ class Matrices : public Members<T> {
       largest = larger ? math::abs(f.lu(i, k)) : largest;
       row = larger ? number(i) : row;
     }
-    if constexpr (N > lanes) {
-      swap_with_rows<1>(f.source_rows, k, row);
-      swap_with_rows<N>(f.lu.at, k, row);
+    if (N - k - 1 > lanes) {
+      swap_with_rows<1, 1>(f.source_rows, k, row);
+      swap_with_rows<N, padded<N>>(f.lu.at, k, row);
     } else {
       // With fewer rows than lanes, it is quicker to offer every row.
       for (int i = k + 1; i < N; ++i) {
@@ -192,19 +210,21 @@ class Matrices : public Members<T> {
     b = chosen ? kept : b;
   }
 
-  // Swaps row k with `rows[l]` in each lane l. Whole vectors move, since a load would have to wait
-  // for stores of single elements.
-  template <int N>
+  // Swaps row k with `rows[l]` in each lane l.
+  template <int N, int Stride>
   static void swap_with_rows(V* matrix, int k, V rows) {
     V* others[lanes];
 #pragma GCC unroll 16
-    for (int l = 0; l < lanes; ++l) others[l] = matrix + int(rows[l]) * N;
+    for (int l = 0; l < lanes; ++l) others[l] = matrix + int(rows[l]) * Stride;
     for (int j = 0; j < N; ++j) {
-      V own = matrix[k * N + j];
+      V own = matrix[k * Stride + j];
 #pragma GCC unroll 16
-      for (int l = 0; l < lanes; ++l)
-        swap_where(Lanes<T, true>::lane_numbers() == T(l), own, others[l][j]);
-      matrix[k * N + j] = own;
+      for (int l = 0; l < lanes; ++l) {
+        own = Lanes<T, true>::lane_numbers() == T(l) ? others[l][j] : own;
+      }
+#pragma GCC unroll 16
+      for (int l = 0; l < lanes; ++l) others[l][j][l] = matrix[k * Stride + j][l];
+      matrix[k * Stride + j] = own;
     }
   }
 
@@ -220,21 +240,32 @@ class Matrices : public Members<T> {
   }
 
   // Substitution from the first row or the last, with a triangle of `t` or of its transpose.
-  template <bool Forward, bool UnitDiagonal, bool Transposed, int N, int K>
-  static void solve_into(Small<T, N, K>& x, const Small<T, N, N>& t, const Small<T, N, K>& b) {
-    for_column_runs<K>([&]<int W>(int first) {
-      for (int step = 0; step < N; ++step) {
-        const int i = Forward ? step : N - 1 - step;
-        V sums[W];
-#pragma GCC unroll 8
-        for (int u = 0; u < W; ++u) sums[u] = b(i, first + u);
-        for (int done = 0; done < step; ++done) {
-          const int k = Forward ? done : N - 1 - done;
-          add_multiple(sums, -(Transposed ? t(k, i) : t(i, k)), &x(k, first));
-        }
-#pragma GCC unroll 8
-        for (int u = 0; u < W; ++u) x(i, first + u) = UnitDiagonal ? sums[u] : sums[u] / t(i, i);
+  // `finish(i, u, sum)` accounts for the diagonal.
+  template <bool Forward, bool Transposed, int N, int W, class Triangle, class Right, class Finish>
+  static void solve_run(Small<T, N, W>& y, const Triangle& t, const Right& right, Finish finish) {
+    for (int step = 0; step < N; ++step) {
+      const int i = Forward ? step : N - 1 - step;
+      V sums[W];
+#pragma GCC unroll 12
+      for (int u = 0; u < W; ++u) sums[u] = right(i, u);
+      for (int done = 0; done < step; ++done) {
+        const int k = Forward ? done : N - 1 - done;
+        add_multiple(sums, -(Transposed ? t(k, i) : t(i, k)), &y(k, 0));
       }
+#pragma GCC unroll 12
+      for (int u = 0; u < W; ++u) y(i, u) = finish(i, u, sums[u]);
+    }
+  }
+
+  template <bool Forward, bool UnitDiagonal, bool Transposed, int N, int K, class Triangle>
+  static void solve_into(Small<T, N, K>& x, const Triangle& t, const Small<T, N, K>& b) {
+    for_column_runs<N, K>([&]<int W>(int first) {
+      Small<T, N, W> y;
+      solve_run<Forward, Transposed>(
+          y, t, [&](int i, int u) { return b(i, first + u); },
+          [&](int i, int u, V sum) {
+            return x(i, first + u) = UnitDiagonal ? sum : sum / t(i, i);
+          });
     });
   }
 };
