@@ -169,11 +169,12 @@ inline void end_streaming([[maybe_unused]] bool streams) {
 #endif
 }
 
-// Asks for element `at`, which need not exist, if column `c` starts a cache line.
+// Asks for element `at`, which need not exist, if column `c` starts a cache line. It goes to the
+// second cache, which can wait for many more lines at once than the first.
 template <class T>
 inline void prefetch(const T* array, long at, long c = 0) {
   if (c * sizeof(T) % 64 == 0)
-    __builtin_prefetch((const void*)((unsigned long)array + at * sizeof(T)));
+    __builtin_prefetch((const void*)((unsigned long)array + at * sizeof(T)), 0, 2);
 }
 
 // Whole vectors, then one that is partly live.

@@ -10,8 +10,8 @@ namespace dsl::detail {
 
 // How far ahead of their use rows are asked for. The processor finds streams late, since they
 // start again at each page, and gathers not at all.
-inline constexpr Index stream_lead_bytes = 2048;
-inline constexpr Index gather_lead_bytes = 4096;
+inline constexpr Index stream_lead_bytes = 8192;
+inline constexpr Index gather_lead_bytes = 16384;
 
 class CpuAccess : public OperandText {
  public:

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <set>
 
+#include <fmt/ranges.h>
 #include "codegen/block_text.hpp"
 #include "codegen/cpu/cpu_access.hpp"
 #include "codegen/cpu/regular_rows.hpp"
@@ -51,7 +52,7 @@ class CpuEmitter {
 
   /// How many entries ahead a gathered row is asked for.
   Index gather_lead() const {
-    return std::clamp<Index>(gather_lead_bytes / (sweep_.widest() * size_of(sweep_.dtype)), 4, 32);
+    return std::clamp<Index>(gather_lead_bytes / (sweep_.widest() * size_of(sweep_.dtype)), 4, 64);
   }
 
   void sweep_function() {
@@ -82,9 +83,7 @@ class CpuEmitter {
       out_.line("RowBuffer<T, {}> column_sum{} = {{}};", sum.width, sum.partial);
     }
 
-    out_.open("for (long i = tile.first_row; i < tile.last_row; ++i)");
-    row();
-    out_.close();
+    rows();
     for (const Store& store : sweep_.stores) {
       if (access_.may_stream(store)) out_.line("end_streaming({});", access_.streams(store));
     }
@@ -101,30 +100,82 @@ class CpuEmitter {
     out_.close();
   }
 
-  void row() {
+  bool in_step() const { return plan_.rows_in_step > 1; }
+
+  void rows() {
+    out_.open("for (long {0} = tile.first_row; {0} < tile.last_row; ++{0})",
+              in_step() ? "top" : "i");
+    if (takes_regular_runs(sweep_)) emit_regular_rows(out_, sweep_, plan_, access_);
+    if (in_step())
+      out_.line("const long rows = rows_in_step({}, tile, top{});", plan_.rows_in_step,
+                on_pattern() ? ", offsets" : "");
+    declare_row_values();
+    begin_row();
+    if (on_pattern()) {
+      out_.line("prefetch(cols, {});", stream_lead_bytes / 8);
+      for (const Value& value : values_) prefetch(value.access, Context::entries, 1);
+    }
+    for (int stage = 0; stage <= plan_.last_stage; ++stage) {
+      bool has_dot = false, has_reduction = false;
+      for (int id = 0; id < std::ssize(values_); ++id) {
+        if (plan_.stages[id] != stage) continue;
+        row_value(id);
+        has_dot = has_dot || values_[id].code == Code::dot;
+      }
+      if (has_dot) turn_to_next_row();
+      for (const RowLoop& each : plan_.loops) {
+        if (each.stage != stage) continue;
+        loop(each);
+        has_reduction = has_reduction || !each.reductions.empty();
+      }
+      if (has_reduction) turn_to_next_row();
+    }
+    row_results();
+    if (in_step()) {
+      out_.close();
+      out_.line("top += rows - 1;");
+    }
+    out_.close();
+  }
+
+  void declare_row_values() {
+    const std::string each = in_step() ? fmt::format("[{}]", plan_.rows_in_step) : "";
+    std::vector<std::string> scalars;
+    for (int id = 0; id < std::ssize(values_); ++id) {
+      if (in_step() && values_[id].level == Level::row)
+        scalars.push_back(fmt::format("v{}{}", id, each));
+      if (!plan_.buffered[id]) continue;
+      if (values_[id].level == Level::entry) {
+        out_.line("RowBuffer<T, {}> row{};",
+                  on_pattern() ? pattern_piece_length : grid_piece_length, id);
+      } else {
+        out_.line("RowBuffer<T, {}> row{}{};", plan_.lanes[id], id, each);
+      }
+    }
+    if (!scalars.empty()) out_.line("T {};", fmt::join(scalars, ", "));
+  }
+
+  void begin_row() {
+    if (in_step()) out_.open("for (long r = 0, i = top; r < rows; ++r, ++i)");
     if (on_pattern()) {
       out_.line("const long begin = tile.phase == 0 ? offsets[i] : tile.first_entry;");
       out_.line("const long count = (tile.phase == 0 ? offsets[i + 1] : tile.last_entry) - begin;");
+      if (in_step()) out_.line("const long slot = offsets[i] - offsets[top];");
       out_.line("const auto* cols = columns + begin;");
-      if (takes_regular_runs(sweep_)) emit_regular_rows(out_, sweep_, plan_, access_);
-      out_.line("prefetch(cols, {});", stream_lead_bytes / 8);
       if (sweep_has_products()) {
         out_.line("const auto* ahead = begin + count + {0} <= entries ? cols + {0} : cols;",
                   gather_lead());
       }
-      for (const Value& value : values_) prefetch(value.access, Context::entries, 1);
     } else if (sweep_.domain.entries != Domain::Entries::absent) {
       out_.line("const long begin = tile.first_entry, count = tile.last_entry - begin;");
     }
-    for (int stage = 0; stage <= plan_.last_stage; ++stage) {
-      for (int id = 0; id < std::ssize(values_); ++id) {
-        if (plan_.stages[id] == stage) row_value(id);
-      }
-      for (const RowLoop& each : plan_.loops) {
-        if (each.stage == stage) loop(each);
-      }
-    }
-    row_results();
+  }
+
+  /// What follows waits for what came before, so the other rows in step go first.
+  void turn_to_next_row() {
+    if (!in_step()) return;
+    out_.close();
+    begin_row();
   }
 
   void row_results() {
@@ -151,9 +202,9 @@ class CpuEmitter {
   void row_value(int id) {
     const Value& value = values_[id];
     if (value.code == Code::dot) {
-      declare_buffer(id, {Level::entry});
-      out_.open("dots<{}>(row{}.at, count, row{}.at, [&](long e, long c, auto lanes)",
-                value.span.width, id, value.operands[0]);
+      filled_.insert(id);
+      out_.open("dots<{}>({}, count, {}, [&](long e, long c, auto lanes)", value.span.width,
+                buffer(id), buffer(value.operands[0]));
       gathered_body(value);
     } else if (value.code == Code::accumulate) {
       accumulation(id, value);
@@ -164,15 +215,16 @@ class CpuEmitter {
 
   void accumulation(int id, const Value& value) {
     const int weight = value.operands[0];
-    declare_buffer(id, value.span);
+    filled_.insert(id);
     out_.line("const auto weight{} = [&](long e) {{ return {}; }};", id,
-              declared_.contains(weight) ? fmt::format("row{}.at[e]", weight)
-                                         : access_.read(values_[weight], Context::scalar));
-    out_.open("accumulate<{0}>(row{1}.at, count, weight{1}, [&](long e, long c, auto lanes)",
-              value.span.width, id);
+              filled_.contains(weight)
+                  ? fmt::format("row{}.at[{}e]", weight, in_step() ? "slot + " : "")
+                  : access_.read(values_[weight], Context::scalar));
+    out_.open("accumulate<{}>({}, count, weight{}, [&](long e, long c, auto lanes)",
+              value.span.width, buffer(id), id);
     gathered_body(value);
-    out_.line("exchange<{}>(tile, {}, {}, row{}.at);", value.span.width, value.phase,
-              sweep_.piece_partials[value.partial].offset, id);
+    out_.line("exchange<{}>(tile, {}, {}, {});", value.span.width, value.phase,
+              sweep_.piece_partials[value.partial].offset, buffer(id));
   }
 
   void gathered_body(const Value& product) {
@@ -194,10 +246,11 @@ class CpuEmitter {
     if (!statement.empty() && prefetches_.insert(statement).second) out_.line("{}", statement);
   }
 
-  void declare_buffer(int id, Span span) {
-    const Index entries = on_pattern() ? pattern_piece_length : grid_piece_length;
-    out_.line("RowBuffer<T, {}> row{};", span.level == Level::entry ? entries : span.width, id);
-    declared_.insert(id);
+  /// Where the row's values start. Rows in step have their entries one after another.
+  std::string buffer(int id) const {
+    if (!in_step()) return fmt::format("row{}.at", id);
+    return fmt::format(
+        fmt::runtime(values_[id].level == Level::entry ? "row{}.at + slot" : "row{}[r].at"), id);
   }
 
   bool ends_in_single_elements(const RowLoop& loop) const {
@@ -219,8 +272,8 @@ class CpuEmitter {
     const std::string_view at = over_entries ? "e" : "c";
     std::vector<int> stashed;
     std::ranges::copy_if(loop.body, std::back_inserter(stashed),
-                         [&](int id) { return plan_.buffered[id] && !declared_.contains(id); });
-    for (const int id : stashed) declare_buffer(id, loop.span);
+                         [&](int id) { return plan_.buffered[id] && !filled_.contains(id); });
+    filled_.insert(stashed.begin(), stashed.end());
     for (const int id : loop.reductions) {
       out_.line("Reducer<T, {}> reducer{};", combiner_of(values_[id].reduction), id);
     }
@@ -235,14 +288,14 @@ class CpuEmitter {
     }
     for (const int id : loop.recalled) {
       // Dots fill only the live part of their buffer.
-      out_.line("const auto v{0} = lanes.{2}(row{0}.at + {1});", id, at,
-                values_[id].code == Code::dot ? "load" : "recall");
+      out_.line("const auto v{} = lanes.{}({} + {});", id,
+                values_[id].code == Code::dot ? "load" : "recall", buffer(id), at);
     }
     for (const int id : loop.body) {
       prefetch(values_[id].access, context, loop.span.width);
       vector_value(id, context);
     }
-    for (const int id : stashed) out_.line("lanes.stash(row{0}.at + {1}, v{0});", id, at);
+    for (const int id : stashed) out_.line("lanes.stash({} + {}, v{});", buffer(id), at, id);
     for (const int id : loop.reductions) {
       out_.line("reducer{}.add(lanes, {});", id, vector_name(values_[id].operands[0]));
     }
@@ -253,10 +306,10 @@ class CpuEmitter {
       const Value& value = values_[id];
       const std::string result =
           fmt::format("reducer{}.result({})", id, single_elements ? "count" : "");
-      out_.line("const T v{} = {};", id,
-                over_entries ? fmt::format("exchanged(tile, {}, {}, {})", value.phase,
-                                           sweep_.piece_partials[value.partial].offset, result)
-                             : result);
+      define_scalar(id, over_entries
+                            ? fmt::format("exchanged(tile, {}, {}, {})", value.phase,
+                                          sweep_.piece_partials[value.partial].offset, result)
+                            : result);
     }
   }
 
@@ -287,11 +340,15 @@ class CpuEmitter {
     out_.close();
   }
 
-  static std::string name(int id) { return fmt::format("v{}", id); }
+  bool has_one_for_each_row(int id) const { return in_step() && values_[id].level == Level::row; }
+
+  std::string name(int id) const {
+    return fmt::format("v{}{}", id, has_one_for_each_row(id) ? "[r]" : "");
+  }
 
   std::string vector_name(int id) const {
     const Level level = values_[id].level;
-    return level == Level::uniform || level == Level::row ? fmt::format("lanes.splat(v{})", id)
+    return level == Level::uniform || level == Level::row ? fmt::format("lanes.splat({})", name(id))
                                                           : name(id);
   }
 
@@ -308,7 +365,11 @@ class CpuEmitter {
     return call_text(value.function, operands);
   }
 
-  void scalar_value(int id) { out_.line("const T v{} = {};", id, expression(id, Context::scalar)); }
+  void define_scalar(int id, std::string_view value) {
+    out_.line("{}{} = {};", has_one_for_each_row(id) ? "" : "const T ", name(id), value);
+  }
+
+  void scalar_value(int id) { define_scalar(id, expression(id, Context::scalar)); }
 
   void vector_value(int id, Context context) {
     out_.line("const auto v{} = {};", id, expression(id, context));
@@ -319,7 +380,7 @@ class CpuEmitter {
   const std::vector<Value>& values_;
   CpuAccess access_;
   RowLoops plan_;
-  std::set<int> declared_;  ///< values that have a row buffer by now
+  std::set<int> filled_;  ///< values that are in their row buffer by now
   std::set<std::string> prefetches_;
   CodeWriter out_;
 };

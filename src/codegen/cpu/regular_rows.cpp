@@ -19,7 +19,11 @@ class RegularRowsEmitter {
         kept_(values_.size()) {}
 
   void run() {
-    out_.open("if (const long rows = regular_rows(args, tile, i))");
+    const std::string_view top = plan_.rows_in_step > 1 ? "top" : "i";
+    out_.open("if (const long rows = regular_rows(args, tile, {}))", top);
+    if (top != "i") out_.line("const long i = top;");
+    out_.line("const long begin = offsets[i], count = offsets[i + 1] - begin;");
+    out_.line("const auto* cols = columns + begin;");
     for_totals(sweep_, [&](int id, const Value& total) {
       out_.line("Reducer<T, {}> reducer{};", combiner_of(total.reduction), id);
     });
@@ -46,7 +50,7 @@ class RegularRowsEmitter {
       out_.line("total{0} = {1}::combine<double>(total{0}, reducer{0}.result());", id,
                 combiner_of(total.reduction));
     });
-    out_.line("i += rows - 1;");
+    out_.line("{} += rows - 1;", top);
     out_.line("continue;");
     out_.close();
   }

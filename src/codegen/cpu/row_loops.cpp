@@ -4,6 +4,7 @@
 
 #include "codegen/sweep_queries.hpp"
 #include "graph/op_table.hpp"
+#include "graph/shapes.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -17,6 +18,7 @@ class LoopPlanner {
  public:
   explicit LoopPlanner(const Sweep& sweep) : sweep_(sweep), values_(sweep.values) {
     plan_.buffered.resize(values_.size());
+    for (const Value& value : values_) plan_.lanes.push_back(value.span.width);
   }
 
   RowLoops run() {
@@ -28,10 +30,22 @@ class LoopPlanner {
     place_stores();
     std::ranges::stable_sort(plan_.loops, {}, &RowLoop::stage);
     fill_bodies();
+    plan_.rows_in_step = rows_in_step();
     return std::move(plan_);
   }
 
  private:
+  Index rows_in_step() const {
+    constexpr Index most = 8, lane_buffer_bytes = 4096;
+    const auto count = [&](Code code) { return std::ranges::count(values_, code, &Value::code); };
+    const bool has_chain = count(Code::reduce) > 0 && count(Code::reduce) + count(Code::dot) > 1;
+    const Domain::Entries entries = sweep_.domain.entries;
+    if (!has_chain || (entries != Domain::Entries::pattern && entries != Domain::Entries::absent))
+      return 1;
+    return std::clamp<Index>(lane_buffer_bytes / (sweep_.widest() * size_of(sweep_.dtype)), 1,
+                             most);
+  }
+
   void assign_stages() {
     for (const Value& value : values_) {
       int stage = 0;
@@ -128,7 +142,10 @@ class LoopPlanner {
         if (ready && plan_.buffered[id]) loop.recalled.push_back(id);
         return !(ready && plan_.buffered[id]);
       });
-      for (const int id : loop.body) computed[id] = true;
+      for (const int id : loop.body) {
+        computed[id] = true;
+        plan_.lanes[id] = std::max(plan_.lanes[id], loop.span.width);
+      }
     }
   }
 

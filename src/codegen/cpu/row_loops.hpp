@@ -23,8 +23,12 @@ struct RowLoops {
   /// runs after the row values of stage s.
   std::vector<int> stages;
   std::vector<bool> buffered;  ///< for each value: whether it is kept in a row buffer
+  std::vector<Index> lanes;    ///< for each value of that level: how many its buffer holds
   std::vector<RowLoop> loops;  ///< by stage
   int last_stage = 0;
+  /// Above 1, each stage is done for up to this many short rows before the next. A chain of
+  /// reductions in one row is mostly waiting, and so the chains of several overlap.
+  Index rows_in_step = 1;
 };
 
 RowLoops plan_row_loops(const Sweep& sweep);

@@ -50,9 +50,16 @@ std::string kernel_architecture() {
 }
 
 std::vector<std::string> compiler_flags() {
-  std::vector<std::string> flags = {
-      "-std=c++20", "-fPIC",           "-shared",          "-pipe", "-w", "-fno-exceptions",
-      "-fno-rtti",  "-fno-math-errno", "-ffp-contract=off"};
+  std::vector<std::string> flags = {"-std=c++20",
+                                    "-fPIC",
+                                    "-shared",
+                                    "-pipe",
+                                    "-w",
+                                    "-fno-exceptions",
+                                    "-fno-rtti",
+                                    "-fvisibility-inlines-hidden",
+                                    "-fno-math-errno",
+                                    "-ffp-contract=off"};
   flags.push_back("-march=" + kernel_architecture());
 #ifdef __x86_64__
   flags.emplace_back("-mprefer-vector-width=512");
