@@ -1,5 +1,5 @@
-// A worker that only reads what an operation must read or write. Its time is the floor that memory
-// sets, so its ratio to SparseFuse's is the share of that speed which SparseFuse reaches.
+// A worker that only reads: on a graph, the rows that the operation must; otherwise, as many bytes
+// as the operation must move. Its time is the floor that memory sets.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -68,17 +68,17 @@ Forms streaming(std::size_t bytes) {
 template <int gathered, int streamed, bool prefetch>
 float touch_rows(const bench::CsrBuffers<float>& S, const std::vector<Buffer<float>>& matrices,
                  std::size_t k) {
-  constexpr std::int32_t lead = 16;
+  constexpr std::int32_t lead = 32;
   const std::int32_t *const offsets = S.offsets.data(), *const cols = S.cols.data(),
                             entries = offsets[S.n];
   std::array<const float*, gathered + streamed> starts{};
   std::ranges::transform(matrices, starts.begin(), &Buffer<float>::data);
   std::uint32_t bits = 0;
-#pragma omp parallel for schedule(dynamic, 256) reduction(^ : bits) firstprivate(starts)
+#pragma omp parallel for schedule(dynamic, 1024) reduction(^ : bits) firstprivate(starts)
   for (std::int32_t i = 0; i < S.n; ++i) {
     const auto touch = [&](const float* matrix, std::size_t row, std::size_t later) {
       for (std::size_t c = 0; c < k; c += floats_per_line) {
-        if (prefetch) __builtin_prefetch(matrix + later * k + c);
+        if (prefetch) __builtin_prefetch(matrix + later * k + c, 0, 2);
         bits ^= std::bit_cast<std::uint32_t>(matrix[row * k + c]);
       }
     };
@@ -148,10 +148,10 @@ Forms batch_to_batch(const Parameters& parameters) {
 int main(int argc, char** argv) {
   return bench::serve(argc, argv,
                       {{"sddmm", gathering<1, 1>},
-                       {"spmm", gathering<1, 1>},
-                       {"spmm_relu", gathering<1, 1>},
-                       {"attention", gathering<2, 2>},
-                       {"attention_backward", gathering<4, 6>},
+                       {"spmm", gathering<1, 0>},
+                       {"spmm_relu", gathering<1, 0>},
+                       {"attention", gathering<2, 1>},
+                       {"attention_backward", gathering<4, 2>},
                        {"cg_step", cg_step},
                        {"spgemm", sparse_square<sizeof(double) + sizeof(std::int32_t)>},
                        {"spgemm_reused", sparse_square<sizeof(double)>},

@@ -67,7 +67,7 @@ auto copy_eigen_sparse(const E& object) {
 template <detail::EigenDense E>
 auto view(E&& object) {
   using Object = std::remove_cvref_t<E>;
-  static_assert((int{Object::Flags} & Eigen::DirectAccessBit) != 0,
+  static_assert((int{Object::Flags} & Eigen::DirectAccessBit) != 0 && requires { object.data(); },
                 "dsl: this Eigen expression has no memory to view; use .eval()");
   if constexpr (detail::EigenTemporary<E>) {
     auto kept = std::make_shared<E>(std::forward<E>(object));

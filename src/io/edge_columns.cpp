@@ -50,16 +50,29 @@ bool is_one_of(std::string_view name, std::initializer_list<std::string_view> na
 }
 
 bool looks_like_a_number(const std::string& field) {
-  return field.find_first_of("0123456789+-.") == 0 || is_one_of(field, {"nan", "inf"});
+  return field.find_first_of("0123456789+-.") == 0 ||
+         is_one_of(field, {"nan", "inf", "na", "n/a", "null", "none"});
 }
 
-EdgeColumn column_named(std::string_view name) {
-  if (is_one_of(name, {"source", "src", "from", "fromnodeid", "row"})) return EdgeColumn::source;
-  if (is_one_of(name,
-                {"target", "dst", "dest", "destination", "to", "tonodeid", "col", "column"})) {
-    return EdgeColumn::target;
+/// "source_node_id" is "source", and "edge weight" is "weight".
+std::string stem_of(std::string name) {
+  std::erase_if(name, [](char c) { return c == '_' || c == '-' || c == '.' || is_blank(c); });
+  for (const std::string_view suffix : {"id", "idx", "index", "node", "vertex"}) {
+    if (name.ends_with(suffix)) name.resize(name.size() - suffix.size());
   }
-  return is_one_of(name, {"weight", "weights", "value"}) ? EdgeColumn::weight : EdgeColumn::ignored;
+  for (const std::string_view prefix : {"edge", "node"}) {
+    if (name.starts_with(prefix)) name.erase(0, prefix.size());
+  }
+  return name;
+}
+
+EdgeColumn column_named(const std::string& name) {
+  const std::string stem = stem_of(name);
+  if (is_one_of(stem, {"source", "src", "from", "row"})) return EdgeColumn::source;
+  if (is_one_of(stem, {"target", "tgt", "dst", "dest", "destination", "to", "col", "column"}))
+    return EdgeColumn::target;
+  return is_one_of(stem, {"weight", "weights", "value", "w"}) ? EdgeColumn::weight
+                                                              : EdgeColumn::ignored;
 }
 
 std::vector<EdgeColumn> columns_in_order(const Scanner& scanner, const Fields& fields) {
@@ -75,8 +88,12 @@ std::vector<EdgeColumn> columns_in_order(const Scanner& scanner, const Fields& f
 
 /// Columns that are no weight, even if they hold numbers. Pandas gives its index no name.
 bool is_bookkeeping(std::string_view name) {
-  return is_one_of(name, {"", "id", "index", "label", "type", "time", "timestamp", "date"});
+  return name.starts_with("unnamed") ||
+         is_one_of(name, {"", "id", "edge_id", "index", "key", "label", "name", "relation", "type",
+                          "time", "timestamp", "ts", "date", "year"});
 }
+
+bool is_an_id(std::string_view name) { return name.ends_with("_id") || name.ends_with(" id"); }
 
 std::vector<EdgeColumn> columns_by_header(const Scanner& scanner, const Fields& names) {
   std::vector<EdgeColumn> columns(names.size());
@@ -96,7 +113,9 @@ std::vector<EdgeColumn> columns_by_header(const Scanner& scanner, const Fields& 
     for (std::size_t at = 0; at < names.size(); ++at) {
       if (columns[at] != EdgeColumn::ignored && columns[at] != in_order[at]) refuse();
     }
-    if (names.size() == 3 && is_bookkeeping(names[0])) refuse();
+    if (names.size() == 3 &&
+        (is_bookkeeping(names[0]) || (is_an_id(names[2]) && !is_bookkeeping(names[2]))))
+      refuse();
     if (names.size() == 3 && is_bookkeeping(names[2])) in_order[2] = EdgeColumn::ignored;
     return in_order;
   }
@@ -105,7 +124,8 @@ std::vector<EdgeColumn> columns_by_header(const Scanner& scanner, const Fields& 
 
   // A weight may go by any name, if nothing else could be the weight.
   for (std::size_t at = 0; at < names.size(); ++at) {
-    if (columns[at] != EdgeColumn::ignored || is_bookkeeping(names[at])) continue;
+    if (columns[at] != EdgeColumn::ignored || is_bookkeeping(names[at]) || is_an_id(names[at]))
+      continue;
     if (count(EdgeColumn::weight) > 0 || at < 2) refuse();
     columns[at] = EdgeColumn::weight;
   }
@@ -120,35 +140,60 @@ void refuse_matrix_market(const Scanner& scanner) {
   }
 }
 
-/// Excel's "sep=," line says no more than the rows do.
-bool seek_first_row(TextFile& file) {
-  for (; file.seek_data(); file.scanner().skip_line()) {
+/// Passes comments, and Excel's "sep=," line, which says no more than the rows do.
+bool seek_first_row(TextFile& file, std::string& last_comment) {
+  for (; file.seek_line(); file.scanner().skip_line()) {
     const std::string_view row = file.scanner().rest_of_line();
-    if (!is_empty_row(row) && !row.starts_with("sep=")) return true;
+    refuse_matrix_market(file.scanner());
+    if (file.scanner().at_line_end()) {
+      last_comment = row.substr(std::min(row.find_first_not_of("#% "), row.size()));
+    } else if (!is_empty_row(row) && !row.starts_with("sep=")) {
+      return true;
+    }
   }
   return false;
 }
 
+bool names_both_ends(const Fields& names) {
+  const auto has = [&](EdgeColumn column) {
+    return std::ranges::count(names, column, column_named) == 1;
+  };
+  return has(EdgeColumn::source) && has(EdgeColumn::target);
+}
+
+/// `row` shows the separator.
+EdgeLayout layout_by_header(const Scanner& scanner, const Fields& names, std::string_view row) {
+  EdgeLayout layout{columns_by_header(scanner, names)};
+  const std::string_view separators = separators_of(row);
+  if (separators.size() == 1 && std::ranges::count(layout.columns, EdgeColumn::ignored) > 0)
+    layout.cell_separator = separators.front();
+  return layout;
+}
+
 }  // namespace
 
-std::vector<EdgeColumn> read_edge_columns(TextFile& file) {
+EdgeLayout read_edge_layout(TextFile& file) {
   if (!file.seek_line()) file.scanner().fail("the file is empty");
-  refuse_matrix_market(file.scanner());
-  if (!seek_first_row(file)) return {};
+  std::string last_comment;
+  if (!seek_first_row(file, last_comment)) return {};
   Scanner& scanner = file.scanner();
   const Fields fields = fields_of(scanner.rest_of_line());
-  if (std::any_of(fields.begin(), fields.end(), looks_like_a_number)) {
-    return columns_in_order(scanner, fields);
+  if (std::ranges::any_of(fields, looks_like_a_number)) {
+    // NumPy's savetxt writes its header as a comment.
+    const Fields names = fields_of(last_comment);
+    if (names.size() == fields.size() && names_both_ends(names))
+      return layout_by_header(scanner, names, scanner.rest_of_line());
+    return {columns_in_order(scanner, fields)};
   }
-  std::vector<EdgeColumn> columns = columns_by_header(scanner, fields);
+  EdgeLayout layout = layout_by_header(scanner, fields, scanner.rest_of_line());
   scanner.skip_line();
   const auto is_known = [](const std::string& name) {
     return column_named(name) != EdgeColumn::ignored;
   };
-  if (!file.seek_data() && std::none_of(fields.begin(), fields.end(), is_known)) {
+  if (std::ranges::none_of(fields, is_known) && !file.seek_data()) {
     scanner.fail(fmt::format("not an edge list: it has only the words {}", quote_some(fields)));
   }
-  return columns;
+  return layout;
 }
 
 bool is_empty_row(std::string_view row) {

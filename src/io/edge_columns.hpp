@@ -10,8 +10,14 @@ namespace dsl::detail::io {
 
 enum class EdgeColumn : std::uint8_t { source, target, weight, ignored };
 
+struct EdgeLayout {
+  std::vector<EdgeColumn> columns;
+  /// Set where a column is ignored, since its text may hold any other separator, or be empty.
+  char cell_separator = '\0';
+};
+
 /// Passes the comments at the top, and the header row if there is one.
-std::vector<EdgeColumn> read_edge_columns(TextFile& file);
+EdgeLayout read_edge_layout(TextFile& file);
 
 /// Whether a row has only separators, as spreadsheets write an empty one.
 bool is_empty_row(std::string_view row);

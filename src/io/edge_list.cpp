@@ -9,35 +9,93 @@
 
 #include "io/edge_columns.hpp"
 #include "io/text_file.hpp"
+#include "io/words.hpp"
 
 namespace dsl::detail::io {
 namespace {
 
-/// A row's fields. One separator must serve throughout, or "0 1 2,5" would be four numbers.
+/// The length of the cell that `text` starts with. Separators in quotes are part of it.
+std::size_t cell_length(std::string_view text, char separator) {
+  const std::size_t start = text.find_first_not_of(' ');
+  const bool may_be_quoted = start != std::string_view::npos && text[start] == '"';
+  bool quoted = false;
+  std::size_t length = 0;
+  for (; length < text.size() && (quoted || text[length] != separator); ++length) {
+    if (may_be_quoted && text[length] == '"') quoted = !quoted;
+  }
+  return length;
+}
+
+template <class T>
 class EdgeRow {
  public:
   explicit EdgeRow(Scanner& scanner) : scanner_(scanner) {}
 
-  template <class T>
-  Entry<Index, T> read(std::span<const EdgeColumn> columns) {
-    Entry<Index, T> edge{0, 0, 1};
-    for (const EdgeColumn& column : columns) {
-      if (&column != &columns.front()) pass_separator();
-      const bool quoted = scanner_.accept('"');
-      switch (column) {
-        case EdgeColumn::source: edge.row = id("the source id"); break;
-        case EdgeColumn::target: edge.col = id("the target id"); break;
-        case EdgeColumn::weight: edge.value = scanner_.number<T>("the weight"); break;
-        case EdgeColumn::ignored: skip_field(quoted); break;
-      }
-      if (quoted && !scanner_.accept('"')) scanner_.fail("a quoted field holds more than a number");
-    }
+  Entry<Index, T> read(const EdgeLayout& layout) {
+    separator_ = layout.cell_separator;
+    separator_ == '\0' ? read_words(layout.columns) : read_cells(layout.columns);
     while (separator_ != ' ' && scanner_.accept(separator_)) continue;
     scanner_.end_line("as many columns as the first row has");
-    return edge;
+    return edge_;
   }
 
  private:
+  /// One separator must serve throughout, or "0 1 2,5" would be four numbers.
+  void read_words(std::span<const EdgeColumn> columns) {
+    for (const EdgeColumn& column : columns) {
+      if (&column != &columns.front()) pass_separator();
+      if (column != EdgeColumn::ignored) {
+        read_number(column);
+      } else if (scanner_.at_line_end()) {
+        refuse_short_row();
+      } else if (scanner_.unread().front() == '"') {
+        scanner_.skip(cell_length(scanner_.rest_of_line(), ' '));
+      } else {
+        scanner_.word();
+      }
+    }
+  }
+
+  void read_cells(std::span<const EdgeColumn> columns) {
+    std::string_view rest = scanner_.rest_of_line();
+    for (const EdgeColumn& column : columns) {
+      if (&column != &columns.front()) {
+        if (rest.empty()) refuse_short_row();
+        rest.remove_prefix(1);
+      }
+      const std::string_view cell = rest.substr(0, cell_length(rest, separator_));
+      rest.remove_prefix(cell.size());
+      if (column == EdgeColumn::ignored) continue;
+      if (std::ranges::all_of(cell, is_blank))
+        scanner_.fail(fmt::format("{} is missing", name_of(column)));
+      skip_to(cell.data());
+      read_number(column);
+      if (scanner_.unread().data() < rest.data() && !scanner_.at_line_end())
+        scanner_.fail(
+            fmt::format("{} is {}, which is not one number", name_of(column), quote(cell)));
+    }
+    skip_to(rest.data());
+  }
+
+  void skip_to(const char* place) {
+    scanner_.skip(std::max<std::ptrdiff_t>(place - scanner_.unread().data(), 0));
+  }
+
+  static std::string_view name_of(EdgeColumn column) {
+    if (column == EdgeColumn::weight) return "the weight";
+    return column == EdgeColumn::source ? "the source id" : "the target id";
+  }
+
+  void read_number(EdgeColumn column) {
+    const bool quoted = scanner_.accept('"');
+    if (column == EdgeColumn::weight) {
+      edge_.value = scanner_.number<T>(name_of(column));
+    } else {
+      (column == EdgeColumn::source ? edge_.row : edge_.col) = id(name_of(column));
+    }
+    if (quoted && !scanner_.accept('"')) scanner_.fail("a quoted field holds more than a number");
+  }
+
   Index id(std::string_view what) {
     const Index found = scanner_.count(what);
     if (found == max_index) scanner_.fail(fmt::format("{} is {}, which is too large", what, found));
@@ -53,23 +111,27 @@ class EdgeRow {
     separator_ = found;
   }
 
-  void skip_field(bool quoted) {
-    const std::string_view rest = scanner_.rest_of_line();
-    const std::size_t mark = rest.find_first_of(",;");
-    if (!quoted && mark == std::string_view::npos && (separator_ == ' ' || separator_ == '\0')) {
-      scanner_.word();
-      return;
-    }
-    std::size_t end = quoted ? rest.find('"') : mark;
-    while (quoted && end != std::string_view::npos && rest.substr(end, 2) == "\"\"") {
-      end = rest.find('"', end + 2);
-    }
-    scanner_.skip(std::min(end, rest.size()));
+  [[noreturn]] void refuse_short_row() const {
+    scanner_.fail("the row has fewer fields than the header");
   }
 
   Scanner& scanner_;
   char separator_ = '\0';
+  Entry<Index, T> edge_{0, 0, 1};
 };
+
+/// A first column of labels may hold "#12", which must not vanish as a comment.
+void refuse_row_in_disguise(const Scanner& scanner, const EdgeLayout& layout) {
+  const std::string_view line = scanner.rest_of_line();
+  if (layout.columns.front() != EdgeColumn::ignored || line.size() < 2 || line[1] == ' ') return;
+  const auto separates = [&](char c) {
+    return layout.cell_separator == '\0' ? is_blank(c) : c == layout.cell_separator;
+  };
+  if (std::ranges::count_if(line, separates) + 1 < std::ssize(layout.columns)) return;
+  scanner.fail(
+      "this may be a row or a comment; put the label in quotes, or a blank after the comment's "
+      "mark");
+}
 
 template <class T>
 void widen_positions(EntryList<T>& list) {
@@ -87,12 +149,14 @@ template <class T>
 FileMatrix<T> parse_edge_list(Source& source) {
   using Edge = std::optional<Entry<Index, T>>;
   TextFile file(source, Dialect::table);
-  const std::vector<EdgeColumn> columns = read_edge_columns(file);
+  const EdgeLayout layout = read_edge_layout(file);
 
   const auto parse = [&](Scanner& scanner) -> Edge {
     const char first = scanner.unread().front();
-    if ((first >= '0' && first <= '9') || !is_empty_row(scanner.rest_of_line())) {
-      return EdgeRow(scanner).read<T>(columns);
+    if (scanner.at_line_end()) {
+      refuse_row_in_disguise(scanner, layout);
+    } else if ((first >= '0' && first <= '9') || !is_empty_row(scanner.rest_of_line())) {
+      return EdgeRow<T>(scanner).read(layout);
     }
     scanner.skip_line();
     return std::nullopt;
@@ -111,7 +175,7 @@ FileMatrix<T> parse_edge_list(Source& source) {
     };
     std::visit(append_to, list);
   };
-  file.read_records<Edge>(max_index, parse, keep);
+  file.read_records<Edge, Comments::parsed>(max_index, parse, keep);
   return {{1, nodes, nodes}, list};
 }
 

@@ -58,11 +58,10 @@ std::errc parse_any_number(std::string word, T& value) {
   return {};
 }
 
-/// Tables are often saved from floating-point arrays, with ids such as 7.0 or 7.000000e+00. But
-/// 7.000 may be seven thousand.
+/// Tables are often saved from floating-point arrays, with ids such as 7.0 or 7.000000e+00.
 bool parse_whole_decimal(std::string_view word, Index& value) {
   double number = 0;
-  if (word.ends_with(".000") || parse_word(word, number) != std::errc{}) return false;
+  if (parse_word(word, number) != std::errc{}) return false;
   if (number != std::trunc(number) || std::fabs(number) >= 0x1p53) return false;
   value = static_cast<Index>(number);
   return true;
@@ -103,6 +102,10 @@ Index Scanner::unusual_count(std::string_view what) {
   const std::errc error = parse_word(text, value);
   if (error == std::errc::result_out_of_range) {
     fail(fmt::format("{} {} does not fit in 64 bits", what, quote(text)));
+  }
+  if (dialect_ == Dialect::table && text.ends_with(".000") && text != "0.000") {
+    fail(fmt::format("{} is {}, which may mean thousands; write ids in plain digits", what,
+                     quote(text)));
   }
   if (error != std::errc{} && !(dialect_ == Dialect::table && parse_whole_decimal(text, value))) {
     fail(fmt::format("{} is {}, which is not a whole number in plain digits", what, quote(text)));

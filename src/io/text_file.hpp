@@ -23,6 +23,8 @@ class BlockParser {
   virtual void keep(Index lines_before) = 0;
 };
 
+enum class Comments : bool { skipped, parsed };
+
 class TextFile {
  public:
   /// Refuses `source` if it is known not to be plain text.
@@ -39,7 +41,7 @@ class TextFile {
   /// Reads each line of data that is left with `parse(scanner)`, which gives a `Record` and may be
   /// called on any thread. `keep(records, lines_before)` gets them in order; `lines_before` makes
   /// the line numbers that `parse` saw into the file's. More than `most` lines are refused.
-  template <class Record, class Parse, class Keep>
+  template <class Record, Comments = Comments::skipped, class Parse, class Keep>
   Index read_records(Index most, const Parse& parse, const Keep& keep);
 
  private:
@@ -59,7 +61,7 @@ class TextFile {
   Scanner scanner_;
 };
 
-template <class Record, class Parse, class Keep>
+template <class Record, Comments comments, class Parse, class Keep>
 Index TextFile::read_records(Index most, const Parse& parse, const Keep& keep) {
   class RecordParser final : public BlockParser {
    public:
@@ -68,7 +70,10 @@ Index TextFile::read_records(Index most, const Parse& parse, const Keep& keep) {
 
     Index parse(Scanner& block, Index room) override {
       records_.clear();
-      for (; room > 0 && block.seek_data(); --room) records_.push_back(parse_(block));
+      const auto seek = [&] {
+        return comments == Comments::parsed ? block.seek_line() : block.seek_data();
+      };
+      for (; room > 0 && seek(); --room) records_.push_back(parse_(block));
       return std::ssize(records_);
     }
 

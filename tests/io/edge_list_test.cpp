@@ -31,6 +31,11 @@ TEST_F(EdgeLists, AreReadAsPeopleAndProgramsWriteThem) {
            "\"Target\",\"Source\"\n\"2\",\"0\"\n\"0\",\"1\"\n",
            "u v timestamp\n0 2 1199145600\n1 0 1199145601\n",
            ",src,dst\n0,0,2\n1,1,0\n",
+           "edge_id,target_id,source_id\n7,2,0\n8,0,1\n",
+           "source,target,key\n0,2,0\n1,0,0\n",
+           "# target source time\n2 0 5\n0 1 6\n",
+           "label;source;target\n\"#1\";0;2\n# a; b; c\nSmith, J;1;0\n",
+           "source target label\n0 2 \"New York\"\n1 0 x\n",
            "0.000000000000000000e+00 2.000000000000000000e+00\n1.0 0.0\n",
        }) {
     EXPECT_EQ(rows_in(text), (Rows{{0, 0, 1}, {1, 0, 0}, {0, 0, 0}})) << text;
@@ -41,6 +46,8 @@ TEST_F(EdgeLists, AreReadAsPeopleAndProgramsWriteThem) {
            "a,b,cost\n0,1,0.5\n1,1,-2\n",
            "id source target rating\n7 0 1 0.5\n8 1 1 -2\n",
            "weight,source,target\n0.5,0,1\n-2,1,1\n",
+           "user_id,item_id,rating\n0,1,0.5\n1,1,-2\n",
+           "source\ttarget\tlabel\tweight\ttime\n0\t1\t\t0.5\t9\n1\t1\tNew York; NY\t-2\t\n",
            "Source,Target,Type,Label,Weight\n0,1,Directed,\"a, \"\"b\"\"\",0.5\n1,1,no idea,,-2\n",
        }) {
     EXPECT_EQ(rows_in(text), (Rows{{0, 0.5}, {0, -2}})) << text;
@@ -76,6 +83,17 @@ TEST_F(EdgeLists, AreRefusedIfWrongOrAmbiguous) {
   expect_refused("0 9223372036854775807\n", 1, "too large");
   expect_refused("weight,a,b\n1,2,3\n", 1, "unclear");
   expect_refused(",a,b\n0,1,2\n", 1, "unclear");
+  expect_refused("source\ttarget\tweight\ttime\n1\t2\t\t16\n", 2, "the weight is missing");
+  expect_refused("source\ttarget\tweight\ttime\n0\t\t2\t100\n", 2, "the target id is missing");
+  expect_refused("source;target;weight;time\n0;1;2,5;9\n", 2, "the weight is '2,5'");
+  expect_refused("source,target,weight,time\n0,1,2\n", 2, "fewer fields");
+  expect_refused("source target weight time\n0 1 2\n", 2, "fewer fields");
+  expect_refused("source,target,time\n0,1,2,3\n", 2, "goes on with '3'");
+  expect_refused("id,source,target\n#1,0,1\n", 2, "a row or a comment");
+  expect_refused("Unnamed: 0,u,v\n0,1,2\n", 1, "unclear");
+  expect_refused("w,u,v\n0,1,2\n", 1, "unclear");
+  expect_refused("NA,NA\n0,1\n", 1, "'NA'");
+  expect_refused("% c\n%%MatrixMarket matrix coordinate real general\n2 2 1\n", 2, "read_sparse");
   expect_refused("source,target,cost,length\n0,1,2,3\n", 1, "unclear");
   expect_refused("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 2 3\n", 1, "read_sparse");
   expect_error<dsl::MemoryError>([&] { rows_in("0 1\n0 900000000000000\n"); }, path("input"),

@@ -67,6 +67,26 @@ TEST_F(MatrixMarketData, MatchesTheExpectedFigures) {
   EXPECT_GT(checked, 0);
 }
 
+/// Other readers disagree on these. The figures are from the files' text.
+TEST_F(MatrixMarketData, ReadsTheDisputedFilesOrSaysWhyNot) {
+  const auto read = [&](const std::string& name) {
+    return dsl::read_sparse<double>(folder_ / "mm-format/disputed" / (name + ".mtx"));
+  };
+  for (const char* name : {"fmm_banner_leading_spaces_eye3", "fmm_banner_one_percent_eye3"}) {
+    const dsl::Coo<double> identity = read(name).to_coo();
+    EXPECT_THAT(identity.rows, ::testing::ElementsAre(0, 1, 2));
+    EXPECT_EQ(identity.cols, identity.rows);
+    EXPECT_THAT(identity.values, ::testing::Each(1));
+  }
+  for (const auto& [name, cause] : {std::pair{"fmm_overflow_value_gt_float64", "range of double"},
+                                    {"fmm_vector_array", "vector"},
+                                    {"fmm_vector_coordinate", "vector"}}) {
+    const auto reading = [&, file = name] { read(file); };
+    EXPECT_THAT(reading, ::testing::ThrowsMessage<dsl::FileError>(
+                             ::testing::ContainsRegex(std::string(": .*") + cause)));
+  }
+}
+
 TEST_F(MatrixMarketData, RefusesEveryInvalidFile) {
   int checked = 0;
   for (const auto& file : std::filesystem::directory_iterator(folder_ / "mm-format/invalid")) {

@@ -37,7 +37,8 @@ class Picture {
   void add_step(const Schedule& schedule, std::size_t index) {
     const StepPlan& step = schedule.steps[index];
     text_ += fmt::format(
-        "    subgraph cluster_step{0} {{\n      label=\"{0}. {1} ({2})\"; style=filled; "
+        "    subgraph cluster_step{0} {{\n      label=\"{0}. {1} ({2})\"; labelloc=b; "
+        "style=filled; "
         "fillcolor=\"#fdf3d8\";\n",
         index + 1, dot_escaped(step.name), origin_of(schedule, step));
     for (const NodeId id : step.nodes) add_node(id, "      ");
