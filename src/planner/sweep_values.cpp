@@ -70,7 +70,7 @@ int SweepValues::accumulate(int weight, int gathered, Index width) {
               .span = {Level::lanes, width}};
   const auto form = normalized_form(weight, scale_search_depth);
   if (!form) return add(value);
-  value.operands[0] = form->weight;
+  value.operands[0] = spread(form->weight, Level::entry);
   return map(Function::multiply, {add_sum(value, form->maximum), form->scale});
 }
 

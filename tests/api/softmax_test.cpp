@@ -50,6 +50,16 @@ TEST_P(Softmax, SeesStoredEntriesOnly) {
                        oracle::full({1, 1, 3}, 1.0 / 3).within(1e-6)));
 }
 
+TEST_P(Softmax, OfScoresThatAreAlikeInARowIsAMean) {
+  const auto S = random_sparse({3, 0, 2500, 1}, 2600, 1);
+  const auto X = random_matrix(2600, 4, 2), v = random_matrix(4, 1, 3);
+  EXPECT_TRUE(agrees([](const auto& A, const auto& B) { return softmax(ones_like(A)) * B; }, S, X));
+  EXPECT_TRUE(agrees([](const auto& A, const auto& B,
+                        const auto& u) { return softmax(hadamard(ones_like(A), u)) * B; },
+                     S, X, v));
+  EXPECT_TRUE(agrees([](const auto& A) { return row_sum(softmax(ones_like(A))); }, S));
+}
+
 TEST_P(Softmax, ARowOfMinusInfinityGivesZeros) {
   for (const Index n : row_widths()) {
     SCOPED_TRACE(n);
