@@ -135,7 +135,6 @@ void place_checks(Schedule& schedule, const Homes& homes) {
     check.codes = homes.code_buffers.at(check.factor);
     check.step = writers.at(check.codes);
   }
-  std::ranges::stable_sort(schedule.checks, {}, &Check::step);
 }
 
 Fusing fusing_for(const Schedule& schedule) {

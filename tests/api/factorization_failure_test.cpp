@@ -42,6 +42,15 @@ INSTANTIATE_TEST_SUITE_P(, FactorizationFailure, testing::ValuesIn(backends()),
                          testing::PrintToStringParamName());
 
 // pytorch/pytorch#64818
+TEST_P(FactorizationFailure, ASharedInfoKeepsTheFailureOfTheFirstOutput) {
+  const auto A = batch({{{-1, 0}, {0, 0}}, {{1, 0}, {0, 1}}});
+  const dsl::Info info;
+  eval(inverse(A, info), cholesky(A, info));
+  EXPECT_EQ(info.codes(), (std::vector{2, 0}));
+  eval(cholesky(A, info), inverse(A, info));
+  EXPECT_EQ(info.codes(), (std::vector{1, 0}));
+}
+
 TEST_P(FactorizationFailure, CholeskyTakesNanForABadPivot) {
   expect_failure(cholesky(matrix<double>({{9, 3}, {3, spoiled}})), 0, {2});
 }
