@@ -13,6 +13,10 @@ foreach(example als attention batched_solve conjugate_gradient gat gaussian_proc
   add_example_test(${example} ${example})
 endforeach()
 
+# Unoptimized and sanitized, these take minutes, and gcn runs the same kinds of step.
+set_tests_properties(example.attention example.gat example.gaussian_process PROPERTIES
+                     LABELS unsanitized)
+
 find_package(Eigen3 3.4 QUIET CONFIG)
 if(Eigen3_FOUND)
   add_executable(in_an_eigen_program in_an_eigen_program.cpp)

@@ -107,7 +107,6 @@ class Matrix : public detail::Tensor<Matrix<T>, T, detail::Kind::matrix> {
 
   /// The caller's memory, neither copied nor owned. Over `const T*` it is read-only.
   static Matrix view(detail::ViewPointer<T> data, Index m, Index n, Index row_stride,
-                     /// The elements from one column to the next.
                      Index col_stride, Device device = cpu()) {
     return Matrix(detail::dense_view(Base::type_with(1, m, n), data.address,
                                      {0, 0, row_stride, col_stride}, data.read_only, device));
@@ -169,7 +168,6 @@ class Batch : public detail::Tensor<Batch<T>, T, detail::Kind::batch> {
 
   /// The caller's memory, neither copied nor owned. Over `const T*` it is read-only.
   static Batch view(detail::ViewPointer<T> data, Index b, Index m, Index n, Index batch_stride,
-                    /// The elements from one row to the next.
                     Index row_stride, Index col_stride, Device device = cpu()) {
     return Batch(detail::dense_view(Base::type_with(b, m, n), data.address,
                                     {0, batch_stride, row_stride, col_stride}, data.read_only,

@@ -37,6 +37,7 @@ class MemoryError : public Error {
 /// A matrix that is not positive definite, is singular, or holds NaN.
 class FactorizationError : public Error {
  public:
+  /// `infos` has a code for each matrix, and `index` is the first that is not 0.
   FactorizationError(const std::string& message, std::int64_t index, std::vector<int> infos)
       : Error(message),
         index_(index),

@@ -29,6 +29,7 @@ class Expression : public detail::ExpressionTag {
  public:
   /// `float` or `double`.
   using value_type = T;
+  /// Which of the six tensor classes it runs into; `ResultOf` names that class.
   static constexpr Kind kind = K;
 
   /// Of each matrix; a vector is a column.

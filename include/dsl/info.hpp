@@ -25,6 +25,7 @@ struct InfoState {
 /// matrices then give all NaN. Copies share the codes, and one thread at a time may use them.
 class Info {
  public:
+  /// It has no codes until a run reports to it.
   Info() = default;
   Info(const Info&) = default;  // no move: a handle is never empty
   Info& operator=(const Info&) = default;

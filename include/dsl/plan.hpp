@@ -34,12 +34,13 @@ Report explain_outputs(const Options& options, std::span<const Output> outputs);
 /// A write that has not happened: made by `assign`, and carried out by a `Plan`.
 class [[nodiscard]] Assignment {
  public:
-  explicit Assignment(detail::Output output) : output_(std::move(output)) {}
   Assignment(const Assignment&) = default;  // no move: a handle is never empty
   Assignment& operator=(const Assignment&) = default;
 
  private:
   friend struct detail::Internals;
+
+  explicit Assignment(detail::Output output) : output_(std::move(output)) {}
 
   const detail::Output& term() const { return output_; }
 
@@ -52,7 +53,7 @@ template <AnyExpression Target, AnyExpression E>
 [[nodiscard]] Assignment assign(const Target& target, const E& value) {
   static_assert(AnyTensor<Target>, "dsl: the target of assign() must be a tensor or a view of one");
   detail::check_assignable<Target, E>();
-  return Assignment(
+  return detail::Internals::make<Assignment>(
       detail::checked_assignment(detail::Internals::term(target), detail::Internals::term(value)));
 }
 
@@ -61,7 +62,6 @@ class Plan {
  public:
   /// A plan that does nothing.
   Plan();
-  explicit Plan(std::shared_ptr<detail::CompiledPlan> compiled) : compiled_(std::move(compiled)) {}
   Plan(const Plan&) = default;  // no move: a handle is never empty
   Plan& operator=(const Plan&) = default;
 
@@ -73,6 +73,10 @@ class Plan {
   Report profile() const;
 
  private:
+  friend struct detail::Internals;
+
+  explicit Plan(std::shared_ptr<detail::CompiledPlan> compiled) : compiled_(std::move(compiled)) {}
+
   std::shared_ptr<detail::CompiledPlan> compiled_;
 };
 

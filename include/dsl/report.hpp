@@ -31,6 +31,8 @@ struct Step {
 
 namespace detail {
 
+struct Internals;
+
 struct ReportData {
   std::vector<std::string> rewrites;
   std::vector<Step> steps;
@@ -47,7 +49,6 @@ class Report {
  public:
   /// A report of no steps.
   Report() = default;
-  explicit Report(detail::ReportData data) : data_(std::move(data)) {}
 
   // A temporary report gives its lists away, so `for (auto& s : explain(e).steps())` is safe.
 
@@ -70,6 +71,10 @@ class Report {
   std::string json() const { return data_.json; }
 
  private:
+  friend struct detail::Internals;
+
+  explicit Report(detail::ReportData data) : data_(std::move(data)) {}
+
   detail::ReportData data_;
 };
 

@@ -20,9 +20,9 @@ TermPtr computed(const E& operand) {
 /// The entries of a sparse matrix, sorted by row, then column.
 template <class T>
 struct Coo {
-  std::vector<Index> rows;
-  std::vector<Index> cols;
-  std::vector<T> values;
+  std::vector<Index> rows;  ///< of each entry, from 0
+  std::vector<Index> cols;  ///< likewise
+  std::vector<T> values;    ///< stored zeros included
 };
 
 /// An m x n sparse matrix.

@@ -158,7 +158,8 @@ Report Plan::profile() const {
 
 Plan compile(const Options& options, const std::vector<Assignment>& assignments) {
   detail::check_runs_here(options);
-  return Plan(std::make_shared<detail::CompiledPlan>(options, detail::outputs_for(assignments)));
+  return detail::Internals::make<Plan>(
+      std::make_shared<detail::CompiledPlan>(options, detail::outputs_for(assignments)));
 }
 
 }  // namespace dsl

@@ -37,9 +37,7 @@ std::string matrix_text(const StepPlan& step, const MatrixValue& value) {
 KernelSource emit_batch_kernel(const Machine& machine, const StepPlan& step) {
   const BatchKernel& kernel = step.small;
   CodeWriter out;
-  out.line("// {}", step.name);
-  out.line("using namespace dsl::detail::blocks;");
-  out.line("using T = {};", name_of(kernel.dtype));
+  write_preamble(out, step.name, kernel.dtype);
   std::set<Function> functions;
   for (const MatrixValue& value : kernel.values) functions.insert(value.operation.function);
   define_functions(out, functions);

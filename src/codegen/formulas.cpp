@@ -22,6 +22,12 @@ bool is_word_character(char character) {
 
 }  // namespace
 
+void write_preamble(CodeWriter& out, std::string_view name, DType dtype) {
+  if (!name.empty()) out.line("// {}", name);
+  out.line("using namespace dsl::detail::blocks;");
+  out.line("using T = {};", name_of(dtype));
+}
+
 void define_functions(CodeWriter& out, const Sweep& sweep) {
   std::set<Function> functions;
   for (const Value& value : sweep.values) functions.insert(value.function);

@@ -10,6 +10,9 @@
 
 namespace dsl::detail {
 
+/// The first lines of every kernel. Steps that share a kernel give it no name.
+void write_preamble(CodeWriter& out, std::string_view name, DType dtype);
+
 /// Defines those of the functions that are too long to write where they are used.
 void define_functions(CodeWriter& out, const std::set<Function>& functions);
 void define_functions(CodeWriter& out, const Sweep& sweep);

@@ -33,7 +33,7 @@ int group_size(const Sweep& sweep) {
   if (domain.entries == Domain::Entries::grid || domain.flat) return warp;
   if (widest == 1 && domain.full_rows) return warp;
   const Index runs = ceil_div(widest * size_of(sweep.dtype), widest_load_bytes);
-  const Index least = domain.entries == Domain::Entries::pattern ? 8 : 1;
+  const Index least = domain.on_pattern() ? 8 : 1;
   return static_cast<int>(std::clamp<Index>(
       static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(runs))), least, warp));
 }
@@ -71,7 +71,7 @@ GpuWorkPlan gpu_work(const Sweep& sweep, const PatternSize& pattern) {
   if (domain.flat) {
     plan.piece_length = flat_piece_length;
     plan.counts.tiles = ceil_div(plan.cols, flat_piece_length);
-  } else if (domain.entries == Domain::Entries::pattern) {
+  } else if (domain.on_pattern()) {
     plan.counts = pattern.gpu_work;
   } else {
     plan.piece_length = grid_piece_length;

@@ -126,6 +126,8 @@ struct Domain {
     values,  ///< one grid row, as long as the pattern has entries
   };
 
+  bool on_pattern() const { return entries == Entries::pattern; }
+
   Entries entries = Entries::absent;
   PatternId pattern = no_pattern;
   Index batch = 1;

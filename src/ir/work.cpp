@@ -8,7 +8,7 @@ namespace dsl::detail {
 
 bool takes_regular_runs(const Sweep& sweep) {
   const auto has_lanes = [](const auto& of) { return of.span.level == Level::lanes; };
-  return sweep.domain.entries == Domain::Entries::pattern && sweep.column_sums.empty() &&
+  return sweep.domain.on_pattern() && sweep.column_sums.empty() &&
          std::ranges::none_of(sweep.stores, has_lanes) &&
          std::ranges::none_of(sweep.values, [&](const Value& value) {
            return has_lanes(value) || value.level == Level::lanes || value.level == Level::gathered;
@@ -35,7 +35,7 @@ GridWork grid_work(const Sweep& sweep, Index entries) {
 }
 
 WorkCounts work_counts(const Sweep& sweep, const PatternSize& pattern) {
-  if (sweep.domain.entries == Domain::Entries::pattern) return pattern.work;
+  if (sweep.domain.on_pattern()) return pattern.work;
   return grid_work(sweep, pattern.entries).counts;
 }
 

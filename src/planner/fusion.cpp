@@ -231,7 +231,7 @@ class Fuser {
   void pull_up_gathers() {
     for (const int id : roots_by_depth()) {
       const std::optional<Needs> needs = clusters_[id].needs;
-      if (!needs || needs->domain.entries != Domain::Entries::pattern) continue;
+      if (!needs || !needs->domain.on_pattern()) continue;
       const int feeder = only_feeder_of(id);
       if (feeder == none) continue;
       std::optional<Needs>& theirs = clusters_[feeder].needs;

@@ -8,3 +8,6 @@
 extern dsl::Matrix<float> Q, K, U, V, Y;
 extern dsl::Sparse<float> S;
 extern dsl::Sparse<double> A, L, P, R;
+
+// A row of the table of functions must name one.
+#define DSL_FUNCTION(name, ...) inline constexpr auto name##_row = detail::Function::name;

@@ -1,5 +1,5 @@
 # Turns the C++ blocks of Markdown pages into one source file. A page becomes a function, in which
-# each block sees the ones before it. A block with a `main` stays at file scope, in a namespace.
+# each block sees the ones before it. One with a `main` or a declaration gets a namespace.
 
 function end_page() {
   if (depth > 0) functions = functions "void page" ++pages "() " page
@@ -9,16 +9,18 @@ function end_page() {
 
 FNR == 1 { end_page() }
 
-/^```cpp$/ {
+/^ *```cpp$/ {
   inside = 1
   block = "\n#line " FNR + 1 " \"" FILENAME "\"\n"
   next
 }
 
-inside && /^```$/ {
+inside && /^ *```$/ {
   inside = 0
   if (block ~ /int main\(/) {
     functions = functions "namespace program" ++programs " {" block "}\n"
+  } else if (block ~ /DSL_FUNCTION|template </) {
+    functions = functions "namespace dsl::recipe {" block "}\n"
   } else {
     page = page "{" block
     depth++

@@ -92,6 +92,10 @@ struct Internals {
   static Handle wrap(const TermPtr& term) {
     return Handle(term);
   }
+  template <class Handle, class Contents>
+  static Handle make(Contents contents) {
+    return Handle(std::move(contents));
+  }
   static Argument reporting_to(const Info& info, Index matrices) {
     return {.identity = new_identity(), .info = info.state_, .matrices = matrices};
   }

@@ -49,8 +49,7 @@ CpuAccess::Address CpuAccess::address(const Access& access, Context context) con
     const Coordinate coordinate = access.*dimension.coordinate;
     if (coordinate == Coordinate::fixed) continue;
     const std::string stride = this->stride(access, dimension);
-    const bool listed =
-        coordinate == Coordinate::column && step_.sweep.domain.entries == Domain::Entries::pattern;
+    const bool listed = coordinate == Coordinate::column && step_.sweep.domain.on_pattern();
     if (coordinate == Coordinate::lane ||
         (coordinate != Coordinate::row && context == Context::entries)) {
       result.index = coordinate == Coordinate::lane ? "c" : listed ? "e" : "begin + e";
@@ -128,7 +127,7 @@ std::string CpuAccess::prefetch(const Access& access, Context context, Index wid
   }
   if (at.index.empty() || at.listed || !at.stride.empty()) return "";
   if (context == Context::entries) {
-    const bool in_loop = step_.sweep.domain.entries != Domain::Entries::pattern;
+    const bool in_loop = !step_.sweep.domain.on_pattern();
     return fmt::format("prefetch({}, {} + {}{});", name, at.sum(in_loop ? at.index : "begin"),
                        stream_lead_bytes / size, in_loop ? ", e" : "");
   }

@@ -32,9 +32,7 @@ class CpuEmitter {
         plan_(plan_row_loops(sweep_)) {}
 
   std::string kernel() {
-    out_.line("// {}", step_.name);
-    out_.line("using namespace dsl::detail::blocks;");
-    out_.line("using T = {};", name_of(sweep_.dtype));
+    write_preamble(out_, step_.name, sweep_.dtype);
     define_functions(out_, sweep_);
     sweep_function();
     finish_function();
@@ -42,7 +40,7 @@ class CpuEmitter {
   }
 
  private:
-  bool on_pattern() const { return sweep_.domain.entries == Domain::Entries::pattern; }
+  bool on_pattern() const { return sweep_.domain.on_pattern(); }
 
   bool sweep_has_products() const {
     return std::ranges::any_of(values_, [](const Value& value) {
@@ -185,8 +183,7 @@ class CpuEmitter {
       statements.push_back(access_.write(store, name(store.value), Context::scalar));
     }
     for_totals(sweep_, [&](int id, const Value& total) {
-      statements.push_back(fmt::format("total{0} = {1}::combine<double>(total{0}, {2});", id,
-                                       combiner_of(total.reduction), name(total.operands[0])));
+      statements.push_back(adding_to_total(sweep_, id, name(total.operands[0])));
     });
     guarded("tile.stores_rows", statements);
   }

@@ -46,9 +46,8 @@ class RegularRowsEmitter {
       out_.line("reducer{}.add(lanes, {});", id, name(total.operands[0]));
     });
     out_.close(");");
-    for_totals(sweep_, [&](int id, const Value& total) {
-      out_.line("total{0} = {1}::combine<double>(total{0}, reducer{0}.result());", id,
-                combiner_of(total.reduction));
+    for_totals(sweep_, [&](int id, const Value& /*total*/) {
+      out_.line("{}", adding_to_total(sweep_, id, fmt::format("reducer{}.result()", id)));
     });
     out_.line("{} += rows - 1;", top);
     out_.line("continue;");

@@ -113,8 +113,7 @@ class LoopPlanner {
     if (plan_.buffered[id] || value.level == Level::uniform || value.level == Level::row) return 0;
     if (value.code == Code::load) {
       const bool gathers = value.access.uses(Coordinate::mapped) ||
-                           (value.access.uses(Coordinate::column) &&
-                            sweep_.domain.entries == Domain::Entries::pattern);
+                           (value.access.uses(Coordinate::column) && sweep_.domain.on_pattern());
       return gathers ? keeping_pays_from_cost : 0;
     }
     int cost = value.code == Code::map ? info_of(value.function).cost : keeping_pays_from_cost;

@@ -16,7 +16,7 @@ std::string CudaAccess::Address::element() const {
 }
 
 CudaAccess::Address CudaAccess::address(const Access& access, Context context) const {
-  const bool on_pattern = step_.sweep.domain.entries == Domain::Entries::pattern;
+  const bool on_pattern = step_.sweep.domain.on_pattern();
   Address at;
   for (const Dimension& dimension : dimensions) {
     const Coordinate coordinate = access.*dimension.coordinate;

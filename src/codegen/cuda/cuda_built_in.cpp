@@ -2,6 +2,7 @@
 #include "codegen/block_text.hpp"
 #include "codegen/code_writer.hpp"
 #include "codegen/cuda/cuda_emitter.hpp"
+#include "codegen/formulas.hpp"
 #include "graph/op_table.hpp"
 
 namespace dsl::detail {
@@ -53,8 +54,7 @@ void write_entry(CodeWriter& out, std::string_view name, std::string_view argume
 
 KernelSource emit_cuda_built_in(const StepPlan& step) {
   CodeWriter out;
-  out.line("using namespace dsl::detail::blocks;");
-  out.line("using T = {};", name_of(step.operands.back().dtype));
+  write_preamble(out, "", step.operands.back().dtype);
   out.line("using V = T;");
   const auto entry = [&](std::string_view name, const std::string& call) {
     write_entry(out, name, "BuiltInArguments", call);

@@ -48,9 +48,7 @@ class CudaEmitter {
         widths_(lane_widths(sweep_)) {}
 
   std::string kernel() {
-    out_.line("// {}", step_.name);
-    out_.line("using namespace dsl::detail::blocks;");
-    out_.line("using T = {};", name_of(sweep_.dtype));
+    write_preamble(out_, step_.name, sweep_.dtype);
     out_.line("using Threads = Group<{}>;", group_size(sweep_));
     out_.line("using Arguments = SweepArguments<{}>;", step_.operands.size());
     define_functions(out_, sweep_);
@@ -61,7 +59,7 @@ class CudaEmitter {
   }
 
  private:
-  bool on_pattern() const { return sweep_.domain.entries == Domain::Entries::pattern; }
+  bool on_pattern() const { return sweep_.domain.on_pattern(); }
   bool has_entries() const { return sweep_.domain.entries != Domain::Entries::absent; }
   bool may_split() const { return has_entries() && !sweep_.domain.flat; }
   Index record_numbers() const { return record_width(sweep_.tile_partials); }
@@ -316,8 +314,7 @@ class CudaEmitter {
       }
     }
     for_totals(sweep_, [&](int id, const Value& total) {
-      out_.line("total{0} = {1}::combine<double>(total{0}, v{2});", id,
-                combiner_of(total.reduction), total.operands[0]);
+      out_.line("{}", adding_to_total(sweep_, id, fmt::format("v{}", total.operands[0])));
     });
     for (const ColumnSum& sum : sweep_.column_sums) {
       out_.line("column_sum{0} = {1}.map([&](int n) {{ return column_sum{0}[n] + {2}; }});",

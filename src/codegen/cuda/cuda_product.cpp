@@ -2,21 +2,20 @@
 #include "codegen/block_text.hpp"
 #include "codegen/code_writer.hpp"
 #include "codegen/cuda/cuda_emitter.hpp"
+#include "codegen/formulas.hpp"
+#include "codegen/operand_text.hpp"
 #include "graph/op_table.hpp"
 
 namespace dsl::detail {
 
 KernelSource emit_cuda_product(const StepPlan& step, const PatternTable& patterns) {
   const Op op = step.operation.op;
-  const auto index_type = [&](int place) {
-    return patterns.stats(step.operands[place].pattern).wide ? "long" : "int";
-  };
+  const OperandText text(step, patterns);
+  const auto index_type = [&](int place) { return text.index_type(step.operands[place].pattern); };
   const std::string types = fmt::format("T, Group<{}>, {}, {}, {}", step.group_size, index_type(0),
                                         index_type(1), index_type(2));
   CodeWriter out;
-  out.line("// {}", step.name);
-  out.line("using namespace dsl::detail::blocks;");
-  out.line("using T = {};", name_of(step.operands.back().dtype));
+  write_preamble(out, step.name, step.operands.back().dtype);
   write_entry(out, "run", "ProductArguments",
               op == Op::spgemm ? fmt::format("product_by_rows<{}>(args)", types)
                                : fmt::format("product_by_dots<{}, {}>(args)", types,

@@ -47,11 +47,14 @@ Symbol operator/(Symbol a, Symbol b) { return apply(Function::divide, {a, b}); }
 Symbol operator<(Symbol a, Symbol b) { return apply(Function::less, {a, b}); }
 Symbol operator<=(Symbol a, Symbol b) { return apply(Function::less_equal, {a, b}); }
 Symbol operator>(Symbol a, Symbol b) { return apply(Function::greater, {a, b}); }
-Symbol equal(Symbol a, Symbol b) { return apply(Function::equal, {a, b}); }
-Symbol log(Symbol a) { return apply(Function::log, {a}); }
-Symbol pow(Symbol a, Symbol b) { return apply(Function::pow, {a, b}); }
-Symbol where(Symbol a, Symbol b, Symbol c) { return apply(Function::where, {a, b, c}); }
-Symbol drop(Symbol a, Symbol b, Symbol c) { return apply(Function::drop, {a, b, c}); }
+
+#define DSL_FUNCTION(name, ...)                          \
+  template <class... Operands>                           \
+  Symbol name(Operands... operands) {                    \
+    return apply(Function::name, {Symbol(operands)...}); \
+  }
+#include "dsl/detail/functions.def"
+#undef DSL_FUNCTION
 
 Symbol operator*(Symbol a, Symbol b) {
   const Symbol& known = a.graph != nullptr ? a : b;

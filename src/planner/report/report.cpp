@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "dsl/detail/term.hpp"
 #include "graph/op_table.hpp"
 #include "graph/shapes.hpp"
 #include "planner/cost.hpp"
@@ -21,7 +22,7 @@ double traffic_of(const Schedule& schedule, const StepPlan& step, std::span<cons
   const auto index_size = [&](PatternId id) { return table.stats(id).wide ? 8.0 : 4.0; };
   double bytes = 0;
   std::vector<PatternId> walked;
-  if (step.sweep.domain.entries == Domain::Entries::pattern) walked = {step.sweep.domain.pattern};
+  if (step.sweep.domain.on_pattern()) walked = {step.sweep.domain.pattern};
   for (const Operand& operand : step.operands) {
     if (operand.buffer == none || schedule.buffers[operand.buffer].role == Buffer::Role::constant)
       continue;
@@ -125,7 +126,7 @@ Report make_report(const ReportSubject& subject) {
   data.dot = render_dot(subject, notation);
   data.json = render_json(subject, notation, summary);
   data.steps = std::move(summary.steps);
-  return Report(std::move(data));
+  return Internals::make<Report>(std::move(data));
 }
 
 }  // namespace dsl::detail

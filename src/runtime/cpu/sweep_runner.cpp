@@ -18,7 +18,7 @@ using blocks::Tile;
 class WorkItems {
  public:
   WorkItems(const Sweep& sweep, const Pattern* pattern) : rows_(sweep.domain.rows) {
-    if (sweep.domain.entries == Domain::Entries::pattern) {
+    if (sweep.domain.on_pattern()) {
       tiling_ = &pattern->tiling();
       counts = tiling_->counts();
       entries = static_cast<double>(pattern->entries());

@@ -63,7 +63,7 @@ class SweepLaunches final : public BoundStep {
     GpuWork work;
   };
 
-  bool on_pattern() const { return sweep_.domain.entries == Domain::Entries::pattern; }
+  bool on_pattern() const { return sweep_.domain.on_pattern(); }
 
   bool has_work_in_rows(const Pattern* pattern) const {
     return !on_pattern() || pattern->entries() > 0 || sweep_.has_row_results();
