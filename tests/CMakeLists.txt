@@ -34,6 +34,14 @@ target_compile_definitions(sparsefuse_tests PRIVATE
 target_compile_options(sparsefuse_tests PRIVATE -O0)
 sparsefuse_warnings(sparsefuse_tests)
 
+# The library, its kernels and the doubles keep these checks, which would add half to the tests' own
+# compile time. A linked target's flags come last, after those that the library passes on.
+if(SPARSEFUSE_SANITIZE)
+  add_library(without_undefined_checks INTERFACE)
+  target_compile_options(without_undefined_checks INTERFACE -fno-sanitize=undefined)
+  target_link_libraries(sparsefuse_tests PRIVATE without_undefined_checks)
+endif()
+
 if(SPARSEFUSE_HAS_CUDA)
   add_subdirectory(cuda_doubles)
   target_link_libraries(sparsefuse_tests PRIVATE sparsefuse_cuda_doubles)
