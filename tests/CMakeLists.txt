@@ -54,7 +54,7 @@ include(interop/Headers.cmake)
 
 # Files are compiled in batches, so their file-local names must differ.
 set_target_properties(sparsefuse_oracle sparsefuse_tests PROPERTIES
-                      UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
+                      UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
 
 set(kernel_cache SPARSEFUSE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernel_cache)
 
@@ -67,8 +67,11 @@ endif()
 # So is starting a sanitized program.
 if(SPARSEFUSE_SANITIZE)
   string(APPEND sharded_tests ":*/cpu_*")
+  # These are slow to compile, and other cases of their suites reach the same code.
+  set(left_out "RandomExpressions.HaveTheGradients*:FactorizationAccuracy.OrdersUpTo24/*")
   foreach(shard RANGE 6)
-    add_test(NAME cpu.values${shard} COMMAND sparsefuse_tests --gtest_brief=1 --gtest_filter=*/cpu_*)
+    add_test(NAME cpu.values${shard}
+             COMMAND sparsefuse_tests --gtest_brief=1 --gtest_filter=*/cpu_*-${left_out})
     set_tests_properties(cpu.values${shard} PROPERTIES ENVIRONMENT
                          "${kernel_cache};GTEST_TOTAL_SHARDS=7;GTEST_SHARD_INDEX=${shard}")
   endforeach()
