@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include <limits>
 #include "graphs.hpp"
 
 namespace {
@@ -60,30 +61,46 @@ std::vector<Case> cases() {
   };
 }
 
-/// The median of each plan's runs. They take turns, of at least a millisecond.
+/// The best of each plan's turns. A turn is an untimed run, which refills the caches, and then a
+/// millisecond or more of timed ones.
 std::vector<double> seconds_to_run(const std::vector<dsl::Plan>& plans) {
   using Clock = std::chrono::steady_clock;
-  constexpr int turns = 9;
-  std::vector<std::vector<double>> times(plans.size());
+  constexpr int turns = 11;
+  std::vector<double> best(plans.size(), std::numeric_limits<double>::infinity());
   for (int turn = 0; turn < turns; ++turn) {
     for (std::size_t index = 0; index < plans.size(); ++index) {
+      plans[index].run();
       int runs = 0;
       const auto start = Clock::now();
       for (; Clock::now() - start < std::chrono::milliseconds(1) || runs == 0; ++runs)
         plans[index].run();
-      times[index].push_back(std::chrono::duration<double>(Clock::now() - start).count() / runs);
+      best[index] =
+          std::min(best[index], std::chrono::duration<double>(Clock::now() - start).count() / runs);
     }
   }
-  std::vector<double> medians;
-  for (std::vector<double>& each : times) {
-    std::ranges::sort(each);
-    medians.push_back(each[turns / 2]);
-  }
-  return medians;
+  return best;
 }
 
 bool compiles(const dsl::Plan& plan) {
   return std::ranges::any_of(plan.explain().steps(), &dsl::Step::generated);
+}
+
+bool have_the_same_steps(const dsl::Plan& a, const dsl::Plan& b) {
+  return std::ranges::equal(a.explain().steps(), b.explain().steps(),
+                            [](const dsl::Step& x, const dsl::Step& y) {
+                              return x.name == y.name && x.source == y.source;
+                            });
+}
+
+/// Its time over that of the best lowering with other steps: the same steps would differ by noise.
+double ratio_to_others(const dsl::Plan& automatic, const dsl::Assignment& work) {
+  std::vector<dsl::Plan> plans = {automatic};
+  for (const dsl::Lowering lowering : {dsl::Lowering::jit, dsl::Lowering::library}) {
+    const dsl::Plan other = dsl::compile({.lowering = lowering}, work);
+    if (!have_the_same_steps(automatic, other)) plans.push_back(other);
+  }
+  const std::vector<double> seconds = seconds_to_run(plans);
+  return plans.size() == 1 ? 1 : seconds[0] / *std::min_element(seconds.begin() + 1, seconds.end());
 }
 
 void compare_lowerings() {
@@ -102,14 +119,11 @@ void compare_lowerings() {
       const dsl::Plan automatic = dsl::compile(work);
       if (first == 0 && !compiles(automatic)) continue;
       if (first == 0) first = S.nnz();
-      const std::vector<double> seconds =
-          seconds_to_run({automatic, dsl::compile({.lowering = dsl::Lowering::jit}, work),
-                          dsl::compile({.lowering = dsl::Lowering::library}, work)});
-      const double ratio = seconds[0] / std::min(seconds[1], seconds[2]);
+      const double ratio = ratio_to_others(automatic, work);
       if (ratio > worst) worst = ratio, worst_at = S.nnz();
     }
     fmt::print(
-        "  {:12} compiles from {:6} entries; at worst {:.2f} x the better, at {:8} (<= 1.1 {})\n",
+        "  {:12} from {:5} entries: at worst {:.2f} x another lowering, at {:8} (<= 1.1 {})\n",
         each.name, first, worst, worst_at, worst <= 1.1 ? "met" : "MISSED");
   }
 }

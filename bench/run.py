@@ -18,7 +18,7 @@ from race import BenchError, Contender, Outcome, race
 from workloads import ENLARGEMENTS, WORKLOADS, Workload
 
 HERE = Path(__file__).resolve().parent
-NAMES = [workload.name for workload in WORKLOADS] + [*LATENCIES, "lowerings", "scaling"]
+NAMES = [workload.name for workload in WORKLOADS] + [*LATENCIES, "files", "lowerings", "scaling"]
 
 # Peers get memory on huge pages that is never handed back, so no timed run pays for page faults.
 WARM_ALLOCATOR = {
@@ -183,6 +183,12 @@ def main() -> int:
             print(name, flush=True)
             for latency in measure(setting):
                 report_latency(latency)
+    if "files" in chosen and peers:
+        print("files", flush=True)
+        scipy_race = [sys.executable, HERE / "files/race_scipy.py", arguments.build / "read_file"]
+        subprocess.run(
+            [*map(str, scipy_race), f"--turns={arguments.turns}"], env=environment, check=True
+        )
     if "lowerings" in chosen:
         print("lowerings", flush=True)
         subprocess.run([arguments.build / "lowerings"], env=environment, check=True)
