@@ -68,17 +68,17 @@ class EdgeRow {
       if (column == EdgeColumn::ignored) continue;
       if (std::ranges::all_of(cell, is_blank))
         scanner_.fail(fmt::format("{} is missing", name_of(column)));
-      skip_to(cell.data());
+      skip_to(cell);
       read_number(column);
       if (scanner_.unread().data() < rest.data() && !scanner_.at_line_end())
         scanner_.fail(
             fmt::format("{} is {}, which is not one number", name_of(column), quote(cell)));
     }
-    skip_to(rest.data());
+    skip_to(rest);
   }
 
-  void skip_to(const char* place) {
-    scanner_.skip(std::max<std::ptrdiff_t>(place - scanner_.unread().data(), 0));
+  void skip_to(std::string_view part) {
+    scanner_.skip(std::max<std::ptrdiff_t>(part.data() - scanner_.unread().data(), 0));
   }
 
   static std::string_view name_of(EdgeColumn column) {

@@ -3,6 +3,16 @@
 #include "graph/gradients/pullbacks.hpp"
 
 namespace dsl::detail {
+namespace {
+
+NodeList parts_of(const Cotangent& cotangent) {
+  NodeList parts;
+  if (cotangent.dense) parts.push_back(*cotangent.dense);
+  if (cotangent.sparse) parts.push_back(*cotangent.sparse);
+  return parts;
+}
+
+}  // namespace
 
 NodeId BackwardPasses::gradient(NodeId value, NodeId seed, NodeId input) {
   const auto [pass, is_new] = passes_.try_emplace({value, seed});
@@ -25,12 +35,11 @@ BackwardPasses::Cotangents BackwardPasses::run(NodeId value, NodeId seed) {
   for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) {
     const Cotangent cotangent = cotangents[*id];
     const NodeList operands = differentiable_operands(graph_, graph_[*id]);
-    for (const std::optional<NodeId>& g : {cotangent.dense, cotangent.sparse}) {
-      if (!g) continue;
+    for (const NodeId g : parts_of(cotangent)) {
       for (std::size_t position = 0; position < operands.size(); ++position) {
         const NodeId operand = operands[position];
         if (!varies[operand]) continue;
-        if (const std::optional<NodeId> term = pull_back(graph_, *id, *g, position))
+        if (const std::optional<NodeId> term = pull_back(graph_, *id, g, position))
           cotangents[operand].add(graph_, graph_[operand], *term);
       }
     }
