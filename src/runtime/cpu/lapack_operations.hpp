@@ -38,8 +38,12 @@ struct LuFactor {
 /// Returns the code. LAPACK may take NaN for a good pivot, so the diagonal is checked too.
 template <class T>
 int cholesky_factor(LapackMatrix<T> a, LapackMatrix<T> factor) {
-  copy_lower_triangle(a, factor);
-  int code = potrf(factor);
+  // OpenBLAS's lower routine is so much faster than its upper that it repays two transposes.
+  const bool transposes = !factor.column_major() && a.data != factor.data;
+  const LapackMatrix<T> work = transposes ? factor.transposed() : factor;
+  copy_lower_triangle(a, work);
+  int code = potrf(work);
+  if (transposes) transpose_in_place(factor);
   const Index passed = code == 0 ? a.rows : code - 1;
   for (Index j = passed; j > 0; --j) {
     if (std::isnan(factor(j - 1, j - 1))) code = static_cast<int>(j);
