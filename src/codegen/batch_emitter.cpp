@@ -45,8 +45,8 @@ KernelSource emit_batch_kernel(const Machine& machine, const StepPlan& step) {
   if (machine.gpu()) {
     out.line(R"(extern "C" __global__ void __launch_bounds__(threads_per_block, 1))");
     out.open("sweep(const __grid_constant__ SweepArguments<{}> args)", step.operands.size());
-    out.open("for (Matrices<T, Group<{}>> batch(args.work); batch.more(); batch.advance())",
-             step.group_size);
+    out.open("if (const Matrices<T, {}, {}> batch(args.work); batch.has_work())", step.group_size,
+             std::ranges::max(kernel.values, {}, &MatrixValue::cols).cols);
   } else {
     out.open(R"(extern "C" void sweep(const KernelArguments& args, const Tile& tile))");
     const bool factors = std::ranges::any_of(kernel.stores, &MatrixStore::codes);
@@ -63,9 +63,10 @@ KernelSource emit_batch_kernel(const Machine& machine, const StepPlan& step) {
   out.close();
   out.close();
   if (machine.gpu()) {
-    return kernel_source({block_text::gpu_abi, block_text::math, block_text::combiners,
-                          block_text::gpu_group, block_text::gpu_small_matrices},
-                         out.text());
+    return kernel_source(
+        {block_text::gpu_abi, block_text::math, block_text::combiners, block_text::gpu_group,
+         block_text::gpu_tile, block_text::gpu_small_matrices},
+        out.text());
   }
   return kernel_source({block_text::abi, block_text::math, block_text::lanes,
                         block_text::small_batches, block_text::small_matrices},

@@ -19,6 +19,7 @@ extern const std::string_view gpu_product;
 extern const std::string_view gpu_factorization;
 extern const std::string_view small_batches;
 extern const std::string_view small_matrices;
+extern const std::string_view gpu_tile;
 extern const std::string_view gpu_small_matrices;
 
 }  // namespace dsl::detail::block_text

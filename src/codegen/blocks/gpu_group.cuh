@@ -6,13 +6,16 @@
 
 namespace dsl::detail::blocks {
 
-template <int G>
+// Promises that all groups of a warp take the same branches, which makes their shuffles cheaper.
+inline constexpr bool in_step = true;
+
+template <int G, bool InStep = false>
 struct Group {
   static constexpr int size = G;
 
   static int lane() { return threadIdx.x % G; }
   static bool leads() { return lane() == 0; }
-  static unsigned mask() { return (0xffffffffU >> (32 - G)) << (threadIdx.x % 32 / G * G); }
+  static unsigned mask() { return InStep ? ~0U : (~0U >> (32 - G)) << (threadIdx.x % 32 / G * G); }
 
   static void sync() {
     if constexpr (G > 1) __syncwarp(mask());

@@ -1,9 +1,8 @@
-// Small matrices on a GPU. A group of threads takes a matrix, each thread holds a row in registers,
-// and rows meet through shuffles. graph/factorizations.hpp says what each function computes.
+// Small matrices on a GPU. A group of threads takes a matrix, and each thread holds a row in
+// registers. graph/factorizations.hpp says what each function computes.
 #pragma once
 
-#include "codegen/blocks/gpu_abi.hpp"
-#include "codegen/blocks/gpu_group.cuh"
+#include "codegen/blocks/gpu_tile.cuh"
 
 namespace dsl::detail::blocks {
 
@@ -23,13 +22,15 @@ struct LuFactor {
   int code;
 };
 
-template <class T, class Threads>
+// No matrix has more than `Rows` rows or `Cols` columns.
+template <class T, int Rows, int Cols>
 class Matrices {
  public:
   explicit Matrices(const GpuWork& work)
-      : next_((long(blockIdx.x) * blockDim.x + threadIdx.x) / Threads::size), last_(work.items) {}
-  bool more() const { return next_ < last_; }
-  void advance() { next_ += long(gridDim.x) * blockDim.x / Threads::size; }
+      : matrix_((long(blockIdx.x) * blockDim.x + threadIdx.x) / Rows), count_(work.items) {}
+
+  // A warp stays in step: its groups past the end repeat the last matrix, and store nothing.
+  bool has_work() const { return __ballot_sync(Threads::mask(), stores()) != 0; }
 
   template <int M, int N, class F>
   static Small<T, M, N> map(F element) {
@@ -41,7 +42,11 @@ class Matrices {
 
   template <int M, int N>
   Small<T, M, N> load(const GpuOperand& from) const {
-    return map<M, N>([&](int j) { return row() < M ? element(from, row(), j) : T(0); });
+    if (N == 1 || from.row == 1)
+      return map<M, N>([&](int j) { return row() < M ? element(from, row(), j) : T(0); });
+    tile_.refill(
+        [&] { along_rows<M, N>([&](int i, int j) { tile_(i, j) = element(from, i, j); }); });
+    return own_row<M, N>();
   }
 
   template <int M, int N>
@@ -57,125 +62,181 @@ class Matrices {
 
   template <int M, int N>
   void store(const GpuOperand& to, const Small<T, M, N>& x) const {
-    if (row() >= M) return;
+    if (N == 1 || to.row == 1) {
+      if (!stores() || row() >= M) return;
 #pragma unroll
-    for (int j = 0; j < N; ++j) element(to, row(), j) = x[j];
+      for (int j = 0; j < N; ++j) element(to, row(), j) = x[j];
+    } else {
+      tile_.hold_as_row(row(), x);
+      if (stores()) along_rows<M, N>([&](int i, int j) { element(to, i, j) = tile_(i, j); });
+    }
   }
 
   template <int N>
   void store(const GpuOperand& to, const LuFactor<T, N>& f) const {
-    if (row() >= N) return;
+    if (!stores() || row() >= N) return;
 #pragma unroll
     for (int j = 0; j < N; ++j) element(to, j, row()) = f.lu[j];
     element(to, N, row()) = f.source_row;
   }
 
   void store_codes(const GpuOperand& to, int code) const {
-    if (Threads::leads()) ((int*)to.data)[next_] = code;
+    if (stores() && Threads::leads()) ((int*)to.data)[matrix_] = code;
   }
 
   template <int M, int N, int K>
-  static Small<T, M, K> product(const Small<T, M, N>& a, const Small<T, N, K>& b) {
-    return map<M, K>([&](int c) {
-      T sum = 0;
+  Small<T, M, K> product(const Small<T, M, N>& a, const Small<T, N, K>& b) const {
+    tile_.hold_as_row(row(), b);
+    auto sums = map<M, K>([](int) { return T(0); });
 #pragma unroll
-      for (int k = 0; k < N; ++k) sum = math::fma(a[k], Threads::from_lane(b[c], k), sum);
-      return sum;
-    });
+    for (int k = 0; k < N; ++k)
+      sums = map<M, K>([&](int c) { return math::fma(a[k], tile_(k, c), sums[c]); });
+    return sums;
   }
 
   template <int N>
-  static CholeskyFactor<T, N> cholesky(Small<T, N, N> l) {
+  CholeskyFactor<T, N> cholesky(Small<T, N, N> l) const {
     int code = 0;
+    Threads::sync();
 #pragma unroll
     for (int k = 0; k < N; ++k) {
       const T pivot = Threads::from_lane(l[k], k), root = math::sqrt(pivot);
       code = code == 0 && !(pivot > 0) ? k + 1 : code;
-      l[k] = row() == k ? root : l[k] / root;
+      l[k] = row() == k ? root : quotient(row() > k && row() < N, l[k], root);
+      tile_(k, row()) = l[k];
+      Threads::sync();
 #pragma unroll
-      for (int j = k + 1; j < N; ++j) l[j] = math::fma(-l[k], Threads::from_lane(l[k], j), l[j]);
+      for (int j = k + 1; j < N; ++j) l[j] = math::fma(-l[k], tile_(k, j), l[j]);
     }
     return {unless(code != 0, map<N, N>([&](int j) { return j <= row() ? l[j] : T(0); })), code};
   }
 
+  // Rows keep their threads, and only swap their places, until the end.
   template <int N>
-  static LuFactor<T, N> lu(Small<T, N, N> a) {
-    int first_nan = N + 1, code = N + 1, source = row();
-    T bad_pivot = 0;
+  LuFactor<T, N> lu(Small<T, N, N> a) const {
+    int first_nan = N + 1, code = N + 1, place = row();
+    bool pivot_is_nan = false;
 #pragma unroll
     for (int j = N - 1; j >= 0; --j) first_nan = row() < N && a[j] != a[j] ? j + 1 : first_nan;
     first_nan = Threads::template reduce<Min>(first_nan);
+    Threads::sync();
 #pragma unroll
     for (int k = 0; k < N; ++k) {
-      const bool competes = row() >= k && row() < N;
-      const T size = competes && a[k] == a[k] ? math::abs(a[k]) : T(-1),
-              largest = Threads::template reduce<Peak>(size);
-      const int chosen = Threads::template reduce<Min>(competes && size == largest ? row() : N);
-      const int partner = row() == k ? chosen : row() == chosen ? k : row();
-      source = Threads::from_lane(source, partner);
-      a = map<N, N>([&](int j) { return Threads::from_lane(a[j], partner); });
-
-      const T pivot = Threads::from_lane(a[k], k);
-      if (code > N && !(math::abs(pivot) > 0)) code = k + 1, bad_pivot = pivot;
-      if (row() > k) a[k] /= pivot;
+      const bool competes = place >= k && place < N;
+      const int chosen = place_of_largest(competes && a[k] == a[k] ? math::abs(a[k]) : T(-1),
+                                          competes ? place : N);
+      place = place == chosen ? k : place == k ? chosen : place;
+      if (place == k) {
 #pragma unroll
-      for (int j = k + 1; j < N; ++j) {
-        const T above = Threads::from_lane(a[j], k);
-        if (row() > k) a[j] = math::fma(-a[k], above, a[j]);
+        for (int j = k; j < N; ++j) tile_(k, j) = a[j];
+      }
+      Threads::sync();
+      const T pivot = tile_(k, k);
+      if (code > N && !(math::abs(pivot) > 0)) code = k + 1, pivot_is_nan = pivot != pivot;
+      if (place > k && place < N) {
+        a[k] /= pivot;
+#pragma unroll
+        for (int j = k + 1; j < N; ++j) a[j] = math::fma(-a[k], tile_(k, j), a[j]);
       }
     }
     const T logdet =
-        first_nan > N && bad_pivot == 0 ? -math::infinity<T>() : math::not_a_number<T>();
+        first_nan > N && !pivot_is_nan ? -math::infinity<T>() : math::not_a_number<T>();
     code = first_nan < code ? first_nan : code;
-    return {a, code <= N && Threads::leads() ? logdet : T(source), code > N ? 0 : code};
+    const T source = sent_to(place, Small<T, N, 1>{T(row())})[0];
+    return {sent_to(place, a), code <= N && Threads::leads() ? logdet : source,
+            code > N ? 0 : code};
   }
 
   template <bool Transposed, int N, int K>
-  static Small<T, N, K> substitute(const Small<T, N, N>& l, const Small<T, N, K>& b) {
-    if constexpr (Transposed) {
-      return solved<false, false>(transposed(l), b);
-    } else {
-      return solved<true, false>(l, b);
-    }
+  Small<T, N, K> substitute(const Small<T, N, N>& l, const Small<T, N, K>& b) const {
+    return solved<Transposed, Transposed ? Triangle::upper : Triangle::lower>(l, b);
   }
 
   template <bool Transposed, int N, int K>
-  static Small<T, N, K> lu_solve(const LuFactor<T, N>& f, const Small<T, N, K>& b) {
+  Small<T, N, K> lu_solve(const LuFactor<T, N>& f, const Small<T, N, K>& b) const {
     const bool failed = has_failed(f);
     const int source = failed || row() >= N ? row() : int(f.source_row);
     if constexpr (Transposed) {
-      int holder = row();
-#pragma unroll
-      for (int k = 0; k < N; ++k) holder = Threads::from_lane(source, k) == row() ? k : holder;
-      const Small<T, N, N> t = transposed(f.lu);
-      return unless(failed, rows_from(holder, solved<false, true>(t, solved<true, false>(t, b))));
-    } else {
       return unless(failed,
-                    solved<false, false>(f.lu, solved<true, true>(f.lu, rows_from(source, b))));
+                    sent_to(source, solved<true, Triangle::lower, Triangle::unit_upper>(f.lu, b)));
+    } else {
+      tile_.hold_as_row(row(), b);
+      const auto permuted = map<N, K>([&](int c) { return tile_(source, c); });
+      return unless(failed, solved<false, Triangle::unit_lower, Triangle::upper>(f.lu, permuted));
     }
   }
 
   template <int N>
-  static Small<T, N, N> lu_inverse(const LuFactor<T, N>& f) {
-    const auto permuted = map<N, N>([&](int j) { return f.source_row == T(j) ? T(1) : T(0); });
-    return unless(has_failed(f), solved<false, false>(f.lu, solved<true, true>(f.lu, permuted)));
+  Small<T, N, N> lu_inverse(const LuFactor<T, N>& f) const {
+    const int source = has_failed(f) ? 0 : int(f.source_row);
+    const T reciprocal = 1 / diagonal_of(f.lu);
+    tile_.hold_as_column(row(), f.lu);
+    auto column = map<N, N>([&](int i) { return T(Threads::from_lane(source, i) == row()); });
+    solve_column<Triangle::unit_lower>(column, reciprocal);
+    solve_column<Triangle::upper>(column, reciprocal);
+    return unless(has_failed(f), transposed<N, N>(column));
   }
 
   template <int N>
   static Small<T, 1, 1> lu_logdet(const LuFactor<T, N>& f) {
-    T diagonal = 1;
-#pragma unroll
-    for (int k = 0; k < N; ++k) diagonal = row() == k ? f.lu[k] : diagonal;
-    const T sum = Threads::template reduce<Sum>(math::log(math::abs(diagonal)));
+    const T sum = Threads::template reduce<Sum>(math::log(math::abs(diagonal_of(f.lu))));
     const T result = has_failed(f) ? f.source_row : sum;
     return map<1, 1>([&](int) { return result; });
   }
 
  private:
+  using Threads = Group<Rows, in_step>;
+
+  enum class Triangle { lower, unit_lower, upper, unit_upper };
+  static constexpr bool is_lower(Triangle t) { return t <= Triangle::unit_lower; }
+  static constexpr bool is_unit(Triangle t) {
+    return t == Triangle::unit_lower || t == Triangle::unit_upper;
+  }
+
   static int row() { return Threads::lane(); }
+  bool stores() const { return matrix_ < count_; }
 
   T& element(const GpuOperand& of, int i, int j) const {
-    return ((T*)of.data)[next_ * of.batch + i * of.row + j * of.col];
+    return ((T*)of.data)[(stores() ? matrix_ : count_ - 1) * of.batch + i * of.row + j * of.col];
+  }
+
+  // Calls `visit(i, j)` so that neighbouring threads get neighbours in a row, which coalesce.
+  template <int M, int N, class Visit>
+  static void along_rows(Visit visit) {
+#pragma unroll
+    for (unsigned first = 0; first < M * N; first += Rows) {
+      const unsigned n = first + row();
+      if (n < M * N) visit(n / N, n % N);
+    }
+  }
+
+  template <int M, int N>
+  Small<T, M, N> own_row() const {
+    return map<M, N>([&](int j) { return row() < M ? tile_(row(), j) : T(0); });
+  }
+
+  // A division of 0, as idle threads hold, takes a slow path.
+  static T quotient(bool wanted, T a, T b) { return (wanted ? a : b) / b; }
+
+  // The first place among those with the largest size.
+  static int place_of_largest(T size, int place) {
+#pragma unroll
+    for (int distance = Rows / 2; distance > 0; distance /= 2) {
+      const T other_size = Threads::from_partner(size, distance);
+      const int other_place = Threads::from_partner(place, distance);
+      const bool yields = (other_size > size) | ((other_size == size) & (other_place < place));
+      size = yields ? other_size : size;
+      place = yields ? other_place : place;
+    }
+    return place;
+  }
+
+  template <int N>
+  static T diagonal_of(const Small<T, N, N>& a) {
+    T diagonal = 1;
+#pragma unroll
+    for (int k = 0; k < N; ++k) diagonal = row() == k ? a[k] : diagonal;
+    return diagonal;
   }
 
   template <int N>
@@ -188,46 +249,67 @@ class Matrices {
     return map<M, N>([&](int j) { return failed ? math::not_a_number<T>() : x[j]; });
   }
 
+  // Each thread's row becomes the row `place`.
   template <int M, int N>
-  static Small<T, M, N> rows_from(int source, const Small<T, M, N>& x) {
-    return map<M, N>([&](int j) { return Threads::from_lane(x[j], source); });
+  Small<T, M, N> sent_to(int place, const Small<T, M, N>& x) const {
+    tile_.hold_as_row(place, x);
+    return own_row<M, N>();
   }
 
-  template <int N>
-  static Small<T, N, N> transposed(const Small<T, N, N>& a) {
-    return map<N, N>([&](int k) {
-      T mine = 0;
+  template <int M, int N>
+  Small<T, N, M> transposed(const Small<T, M, N>& x) const {
+    tile_.hold_as_column(row(), x);
+    return own_row<N, M>();
+  }
+
+  // Substitution with each of these triangles of `t`, or of its transpose, in turn.
+  template <bool Transposed, Triangle... Parts, int N, int K>
+  Small<T, N, K> solved(const Small<T, N, N>& t, Small<T, N, K> x) const {
+    const T diagonal = diagonal_of(t);
+    if constexpr (K > 1 && 4 * K >= N && K <= Rows) {  // enough columns to give a thread each
+      Small<T, K, N> column = transposed(x);
+      Transposed ? tile_.hold_as_row(row(), t) : tile_.hold_as_column(row(), t);
+      (solve_column<Parts>(column, 1 / diagonal), ...);
+      return transposed(column);
+    } else {
+      const Small<T, N, N> rows = Transposed ? transposed(t) : t;
+      (solve_rows<Parts>(rows, diagonal, x), ...);
+      return x;
+    }
+  }
+
+  // The tile holds the triangle's columns as its rows.
+  template <Triangle Part, int N>
+  void solve_column(Slice<T, N>& x, T own_reciprocal) const {
 #pragma unroll
-      for (int j = 0; j < N; ++j) {
-        const T x = Threads::from_lane(a[j], k);
-        mine = row() == j ? x : mine;
+    for (int step = 0; step < N; ++step) {
+      const int k = is_lower(Part) ? step : N - 1 - step;
+      if (!is_unit(Part)) x[k] *= Threads::from_lane(own_reciprocal, k);
+#pragma unroll
+      for (int i = 0; i < N; ++i) {
+        if (is_lower(Part) ? i > k : i < k) x[i] = math::fma(-tile_(k, i), x[k], x[i]);
       }
-      return mine;
-    });
+    }
   }
 
-  // Substitution from the first row or the last, with that triangle of `t`.
-  template <bool Forward, bool UnitDiagonal, int N, int K>
-  static Small<T, N, K> solved(const Small<T, N, N>& t, Small<T, N, K> x) {
-    T diagonal = 1;
-#pragma unroll
-    for (int k = 0; k < N && !UnitDiagonal; ++k) diagonal = row() == k ? t[k] : diagonal;
+  template <Triangle Part, int N, int K>
+  static void solve_rows(const Small<T, N, N>& t, T diagonal, Small<T, N, K>& x) {
     // Rows take turns, so a division for each of many columns would keep the others waiting.
     const T reciprocal = 1 / diagonal;
 #pragma unroll
     for (int step = 0; step < N; ++step) {
-      const int k = Forward ? step : N - 1 - step;
+      const int k = is_lower(Part) ? step : N - 1 - step;
 #pragma unroll
       for (int c = 0; c < K; ++c) {
-        if (!UnitDiagonal && row() == k) x[c] = K == 1 ? x[c] / diagonal : x[c] * reciprocal;
+        if (!is_unit(Part) && row() == k) x[c] = K == 1 ? x[c] / diagonal : x[c] * reciprocal;
         const T known = Threads::from_lane(x[c], k);
-        x[c] = (Forward ? row() > k : row() < k) ? math::fma(-t[k], known, x[c]) : x[c];
+        x[c] = (is_lower(Part) ? row() > k : row() < k) ? math::fma(-t[k], known, x[c]) : x[c];
       }
     }
-    return x;
   }
 
-  long next_, last_;
+  SharedTile<T, Threads, Cols> tile_;
+  long matrix_, count_;
 };
 
 }  // namespace dsl::detail::blocks

@@ -30,9 +30,8 @@ class SweepLaunches final : public BoundStep {
     const auto& kernel = static_cast<const GpuKernel&>(*context.kernel);
     if (context.step.routine == Routine::batch) {
       work_.items = context.step.small.batch;
-      launches_.push_back(
-          {kernel.entry("sweep"),
-           blocks_for_threads(saturating_product(work_.items, context.step.group_size)), work_});
+      const Index matrices_in_block = blocks::threads_per_block / context.step.group_size;
+      launches_.push_back({kernel.entry("sweep"), ceil_div(work_.items, matrices_in_block), work_});
       return;
     }
     describe_work(gpu, context);
