@@ -3,15 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdio>
 #include <dsl/dsl.hpp>
 #include <exception>
 #include <functional>
+#include <optional>
 #include <string_view>
 #include <vector>
 
-#include <limits>
 #include "graphs.hpp"
 
 namespace {
@@ -61,24 +62,25 @@ std::vector<Case> cases() {
   };
 }
 
-/// The best of each plan's turns. A turn is an untimed run, which refills the caches, and then a
-/// millisecond or more of timed ones.
-std::vector<double> seconds_to_run(const std::vector<dsl::Plan>& plans) {
+/// An untimed run, which refills the caches, and then a millisecond or more of timed ones.
+double seconds_to_run(const dsl::Plan& plan) {
   using Clock = std::chrono::steady_clock;
-  constexpr int turns = 11;
-  std::vector<double> best(plans.size(), std::numeric_limits<double>::infinity());
-  for (int turn = 0; turn < turns; ++turn) {
-    for (std::size_t index = 0; index < plans.size(); ++index) {
-      plans[index].run();
-      int runs = 0;
-      const auto start = Clock::now();
-      for (; Clock::now() - start < std::chrono::milliseconds(1) || runs == 0; ++runs)
-        plans[index].run();
-      best[index] =
-          std::min(best[index], std::chrono::duration<double>(Clock::now() - start).count() / runs);
-    }
+  plan.run();
+  int runs = 0;
+  const auto start = Clock::now();
+  for (; Clock::now() - start < std::chrono::milliseconds(1) || runs == 0; ++runs) plan.run();
+  return std::chrono::duration<double>(Clock::now() - start).count() / runs;
+}
+
+/// The median over turns. Within a turn, the two meet about the same load on the machine.
+double ratio_of_times(const dsl::Plan& a, const dsl::Plan& b) {
+  std::array<double, 15> ratios{};
+  for (double& ratio : ratios) {
+    ratio = seconds_to_run(a);
+    ratio /= seconds_to_run(b);
   }
-  return best;
+  std::ranges::sort(ratios);
+  return ratios[ratios.size() / 2];
 }
 
 bool compiles(const dsl::Plan& plan) {
@@ -94,13 +96,13 @@ bool have_the_same_steps(const dsl::Plan& a, const dsl::Plan& b) {
 
 /// Its time over that of the best lowering with other steps: the same steps would differ by noise.
 double ratio_to_others(const dsl::Plan& automatic, const dsl::Assignment& work) {
-  std::vector<dsl::Plan> plans = {automatic};
+  std::optional<double> worst;
   for (const dsl::Lowering lowering : {dsl::Lowering::jit, dsl::Lowering::library}) {
     const dsl::Plan other = dsl::compile({.lowering = lowering}, work);
-    if (!have_the_same_steps(automatic, other)) plans.push_back(other);
+    if (!have_the_same_steps(automatic, other))
+      worst = std::max(worst.value_or(0), ratio_of_times(automatic, other));
   }
-  const std::vector<double> seconds = seconds_to_run(plans);
-  return plans.size() == 1 ? 1 : seconds[0] / *std::min_element(seconds.begin() + 1, seconds.end());
+  return worst.value_or(1);
 }
 
 void compare_lowerings() {

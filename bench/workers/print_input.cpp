@@ -5,13 +5,13 @@
 //   print_input file path=P               the same without values, of a .mtx or an edge list
 //   print_input positive_definite count=C n=N, or needing_pivots     C x N x N doubles
 //   print_input gcn                       the doubles of `GcnEpoch::serialized`
+#include <dsl/dsl.hpp>
 #include <exception>
 #include <iostream>
+#include <numeric>
 #include <string_view>
 #include <vector>
 
-#include <dsl/dsl.hpp>
-#include <numeric>
 #include "batches.hpp"
 #include "gcn_epoch.hpp"
 #include "inputs.hpp"

@@ -1,6 +1,7 @@
 #include "codegen/batch_emitter.hpp"
 
 #include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "codegen/block_text.hpp"

@@ -4,6 +4,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "codegen/code_writer.hpp"
 #include "ir/sweep.hpp"
@@ -19,5 +20,13 @@ void define_functions(CodeWriter& out, const Sweep& sweep);
 
 /// An expression for `function` of operands that all have one type.
 std::string call_text(Function function, std::span<const std::string> operands);
+
+/// The same for a map of a sweep. `name(id)` gives the text of each operand.
+template <class Name>
+std::string formula_of(const Value& map, const Name& name) {
+  std::vector<std::string> operands;
+  for (const int operand : map.operands) operands.push_back(name(operand));
+  return call_text(map.function, operands);
+}
 
 }  // namespace dsl::detail

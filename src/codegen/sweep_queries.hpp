@@ -1,12 +1,13 @@
 // What every emitter asks of a sweep.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <array>
+#include <string>
 #include <string_view>
 #include <vector>
 
-#include <fmt/format.h>
-#include <string>
 #include "ir/sweep.hpp"
 
 namespace dsl::detail {

@@ -10,8 +10,6 @@
 namespace dsl::detail {
 namespace {
 
-Index bytes_of_codes(Index count) { return saturating_product(count, sizeof(int)); }
-
 [[noreturn]] void report_failure(Op factor, const std::vector<int>& codes) {
   const auto is_bad = [](int code) { return code != 0; };
   const auto first = std::ranges::find_if(codes, is_bad);

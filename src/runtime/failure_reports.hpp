@@ -6,10 +6,13 @@
 #include <vector>
 
 #include "dsl/detail/term.hpp"
+#include "graph/shapes.hpp"
 #include "planner/schedule.hpp"
 #include "runtime/backend.hpp"
 
 namespace dsl::detail {
+
+inline Index bytes_of_codes(Index count) { return saturating_product(count, sizeof(int)); }
 
 class FailureReports {
  public:

@@ -45,22 +45,6 @@ Tiling tiling_of(Index rows, const IndexArray& offsets) {
   return tiling;
 }
 
-template <class I>
-std::vector<unsigned char> regular_runs_of(Index rows, const I* offsets, const I* columns) {
-  constexpr Index shortest_run = 8, longest_run = 240;  // the latter is a whole number of vectors
-  std::vector<unsigned char> left;
-  for (Index first = 0, last = 0; first < rows; first = last) {
-    last = first + 1;
-    if (offsets[last] - offsets[first] > longest_regular_row) continue;
-    while (last < rows && row_shifts(last, offsets, columns)) ++last;
-    if (last - first < shortest_run) continue;
-    left.resize(rows);
-    for (Index i = first; i < last; ++i)
-      left[i] = static_cast<unsigned char>(std::min(last - i, longest_run));
-  }
-  return left;
-}
-
 IndexArray converted_indices(const IndexArray& indices, Index size, bool wide) {
   MemoryLimit().check(IndexArray::bytes_for(size, wide),
                       [] { return "a copy of a pattern with indices of another width"; });
@@ -142,16 +126,6 @@ bool Pattern::same_positions(const Pattern& other) const {
     if (column(entry) != other.column(entry)) return false;
   }
   return true;
-}
-
-const unsigned char* Pattern::regular_runs() const {
-  const auto known = [this] { return regular_runs_->empty() ? nullptr : regular_runs_->data(); };
-  if (const auto lock = hold(Lock::patterns); regular_runs_) return known();
-  auto runs = columns_.visit(
-      [&]<class I>(const I* columns) { return regular_runs_of(rows_, offsets_.as<I>(), columns); });
-  const auto lock = hold(Lock::patterns);
-  if (!regular_runs_) regular_runs_ = std::move(runs);
-  return known();
 }
 
 const Pattern& Pattern::with_width(bool wide_indices) const {

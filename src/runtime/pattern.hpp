@@ -6,7 +6,6 @@
 #include <memory>
 #include <vector>
 
-#include <optional>
 #include "ir/work.hpp"
 #include "runtime/device_copies.hpp"
 
@@ -124,10 +123,6 @@ class Pattern {
   Index find(Index row, Index col) const;
   bool same_positions(const Pattern& other) const;
 
-  /// For each row in a run of short ones, each the one above moved a column to the right: how many
-  /// are left, up to 240. For other rows 0, and null if there is no run. Found on first use.
-  const unsigned char* regular_runs() const;
-
   /// This pattern, or a copy with indices of the other width that lives as long. They must fit.
   const Pattern& with_width(bool wide_indices) const;
 
@@ -141,19 +136,7 @@ class Pattern {
   Tiling tiling_;
   mutable std::atomic<bool> memoized_ = false;
   mutable std::unique_ptr<const Pattern> other_width_;
-  mutable std::optional<std::vector<unsigned char>> regular_runs_;
 };
-
-/// Whether row `i` is the one above, moved a column to the right, as on a grid or in a band.
-template <class I>
-bool row_shifts(Index i, const I* offsets, const I* columns) {
-  const Index length = offsets[i + 1] - offsets[i];
-  if (length != offsets[i] - offsets[i - 1]) return false;
-  for (Index entry = offsets[i]; entry < offsets[i + 1]; ++entry) {
-    if (columns[entry] - 1 != columns[entry - length]) return false;
-  }
-  return true;
-}
 
 using PatternPtr = std::shared_ptr<const Pattern>;
 

@@ -12,7 +12,15 @@ namespace dsl::detail {
 class PatternMemo {
  public:
   struct Key {
-    enum class Kind : std::uint8_t { derived, product, shifted_rows, index_map, owned, comparison };
+    enum class Kind : std::uint8_t {
+      derived,
+      product,
+      shifted_rows,
+      regular_runs,
+      index_map,
+      owned,
+      comparison
+    };
 
     Kind kind = Kind::derived;
     std::array<const Pattern*, 4> patterns = {};
@@ -41,7 +49,7 @@ class PatternMemo {
     return IndexArray::bytes_for(pattern.rows() + 1 + pattern.entries(), pattern.wide());
   }
   static Index bytes_held_by(const IndexArray& indices) { return indices.bytes(); }
-  static Index bytes_held_by(const std::vector<char>& marks) { return std::ssize(marks); }
+  static Index bytes_held_by(const std::vector<unsigned char>& marks) { return std::ssize(marks); }
   static Index bytes_held_by(bool /*answer*/) { return 0; }
 };
 

@@ -1,11 +1,11 @@
 // Errors: their types, when they are thrown, and what they say.
+#include "support/errors.hpp"
+
 #include <gtest/gtest.h>
 
 #include <dsl/dsl.hpp>
 #include <stdexcept>
 #include <type_traits>
-
-#include "support/errors.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -1,7 +1,7 @@
 // Sizes and offsets beyond 32 bits, and beyond any memory.
 #include <gtest/gtest.h>
-
 #include <sys/mman.h>
+
 #include <cstddef>
 #include <dsl/dsl.hpp>
 #include <optional>

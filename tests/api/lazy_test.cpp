@@ -1,7 +1,7 @@
 // What an expression holds, when it reads it, and how deep it may be.
 #include <gtest/gtest.h>
-
 #include <pthread.h>
+
 #include <cstddef>
 #include <dsl/dsl.hpp>
 #include <functional>

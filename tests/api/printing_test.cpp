@@ -1,7 +1,7 @@
 // Printing tensors. The layout is free; what it must show is not.
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include <fmt/core.h>
 #include <dsl/dsl.hpp>
 #include <sstream>
 #include <string>

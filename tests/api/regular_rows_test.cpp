@@ -2,10 +2,10 @@
 #include <gtest/gtest.h>
 
 #include <dsl/dsl.hpp>
+#include <numeric>
 #include <vector>
 
-#include <numeric>
-#include "runtime/pattern.hpp"
+#include "runtime/shifted_rows.hpp"
 #include "support/backend.hpp"
 #include "support/bands.hpp"
 
@@ -17,16 +17,14 @@ SPARSEFUSE_SUITE(RegularRows, cpu_backends());
 TEST(RegularRuns, AreLongEnoughAndOfShortRows) {
   // Column 11 is missing, so rows 10 and 11 are shorter than the rest.
   const auto band = broken_band<float>(16, 17, {0, 1}, 12);
-  const unsigned char* const runs = pattern_in(band).regular_runs();
-  ASSERT_NE(runs, nullptr);
-  EXPECT_EQ(std::vector<int>(runs, runs + 16),
-            (std::vector{10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0, 0, 0, 0, 0, 0}));
+  EXPECT_EQ(*regular_runs(pattern_in(band)),
+            (dsl::detail::RowMarks{10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0, 0, 0, 0, 0, 0}));
 
   std::vector<Index> diagonals(dsl::detail::longest_regular_row + 1);
   std::iota(diagonals.begin(), diagonals.end(), 0);
-  EXPECT_EQ(pattern_in(broken_band<float>(50, 100, diagonals, 1000)).regular_runs(), nullptr);
+  EXPECT_TRUE(regular_runs(pattern_in(broken_band<float>(50, 100, diagonals, 1000)))->empty());
   diagonals.pop_back();
-  EXPECT_NE(pattern_in(broken_band<float>(50, 100, diagonals, 1000)).regular_runs(), nullptr);
+  EXPECT_FALSE(regular_runs(pattern_in(broken_band<float>(50, 100, diagonals, 1000)))->empty());
 }
 
 /// It has runs that are cut by gaps, by tiles and by their greatest length, and empty rows.

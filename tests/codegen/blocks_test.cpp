@@ -10,6 +10,7 @@
 
 #include "codegen/blocks/products.hpp"
 #include "codegen/blocks/reductions.hpp"
+#include "codegen/blocks/row_runs.hpp"
 #include "support/random.hpp"
 
 namespace sparsefuse_test {

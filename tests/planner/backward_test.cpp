@@ -3,7 +3,6 @@
 #include <gtest/gtest.h>
 
 #include "support/backend.hpp"
-
 #include "support/named_operands.hpp"
 
 namespace sparsefuse_test {

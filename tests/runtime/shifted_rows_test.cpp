@@ -1,5 +1,5 @@
 // Products of bands and grids, whose rows repeat one another.
-#include "runtime/products/shifted_rows.hpp"
+#include "runtime/shifted_rows.hpp"
 
 #include <gtest/gtest.h>
 
@@ -17,7 +17,7 @@ TEST(ShiftedRows, AreThoseWhoseOwnAndNamedRowsAllShift) {
   // Column 4 is missing, which breaks the run at rows 3, 4 and 5.
   const auto band = broken_band<float>(8, 9, {0, 1}, 5), identity = dsl::Sparse<float>::identity(8);
   EXPECT_EQ(*dsl::detail::shifted_rows(pattern_in(identity), pattern_in(band)),
-            (std::vector<char>{0, 1, 1, 0, 0, 0, 1, 1}));
+            (dsl::detail::RowMarks{0, 1, 1, 0, 0, 0, 1, 1}));
 }
 
 /// A run is cut where a chunk of rows ends, so only a tall matrix has long ones.

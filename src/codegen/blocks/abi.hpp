@@ -16,7 +16,7 @@ struct KernelArguments {
   const void* offsets;
   const void* columns;
   long entries;
-  const unsigned char* runs;  // see `Pattern::regular_runs`
+  const unsigned char* runs;  // see runtime/shifted_rows.hpp
 };
 
 // Whole rows of one matrix, or a piece of one long row. After its pieces, a long row is visited
@@ -31,23 +31,5 @@ struct Tile {
   const void* merged;  // the whole row's reductions of earlier phases
   void* totals;        // where the tile leaves its share of sums over rows
 };
-
-// How many of the tile's rows, from `top` on, go through a kernel's stages in step.
-inline long rows_in_step(long most, const Tile& tile, long top) {
-  return most < tile.last_row - top ? most : tile.last_row - top;
-}
-
-// Rows of a pattern go one at a time unless they are short.
-template <class I>
-inline long rows_in_step(long most, const Tile& tile, long top, const I* offsets) {
-  const long rows = rows_in_step(most, tile, top);
-  return offsets[top + rows] - offsets[top] <= 8 * most ? rows : 1;
-}
-
-// How many of the tile's rows, from row i on, are a regular run.
-inline long regular_rows(const KernelArguments& args, const Tile& tile, long i) {
-  if (args.runs == nullptr) return 0;
-  return args.runs[i] < tile.last_row - i ? args.runs[i] : tile.last_row - i;
-}
 
 }  // namespace dsl::detail::blocks

@@ -90,6 +90,8 @@ std::string CpuAccess::read(const Value& value, Context context) const {
     element =
         fmt::format("{0}_map[begin + e{1}] < 0 ? T(0) : {0}[{0}_map[begin + e{1}]{2}{3}]", name,
                     context == Context::scalar ? "" : lane, stride.empty() ? "" : " * ", stride);
+  } else if (context == Context::rows && !converts && !at.stride.empty()) {
+    return fmt::format("lanes.load({} + {}, {})", name, at.sum("r * " + at.stride), at.stride);
   } else if (converts || at.index.empty() || !at.stride.empty()) {
     element = fmt::format(fmt::runtime(converts ? "T({}[{}])" : "{}[{}]"), name, at.of_lane());
   } else if (at.listed) {
@@ -99,10 +101,6 @@ std::string CpuAccess::read(const Value& value, Context context) const {
     return fmt::format("lanes.load({} + {})", name, at.sum(at.index));
   }
   if (context == Context::scalar) return element;
-  if (context == Context::rows && value.code == Value::Code::load && !converts &&
-      !at.index.empty() && !access.uses(Coordinate::mapped)) {
-    return fmt::format("lanes.load({} + {}, {})", name, at.sum("r * " + at.stride), at.stride);
-  }
   if (at.index.empty()) return fmt::format("lanes.splat({})", element);
   return fmt::format("lanes.collect([&](int l) {{ return {}; }})", element);
 }

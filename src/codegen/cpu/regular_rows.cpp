@@ -24,6 +24,7 @@ class RegularRowsEmitter {
     if (top != "i") out_.line("const long i = top;");
     out_.line("const long begin = offsets[i], count = offsets[i + 1] - begin;");
     out_.line("const auto* cols = columns + begin;");
+    out_.line("prefetch_row(args, offsets, columns, i + rows, begin + rows * count);");
     for_totals(sweep_, [&](int id, const Value& total) {
       out_.line("Reducer<T, {}> reducer{};", combiner_of(total.reduction), id);
     });
@@ -80,10 +81,9 @@ class RegularRowsEmitter {
 
   void define(int id) {
     const Value& value = values_[id];
-    std::vector<std::string> operands;
-    for (const int operand : value.operands) operands.push_back(name(operand));
+    const auto name_of = [&](int of) { return name(of); };
     out_.line("const auto v{} = {};", id,
-              value.code == Value::Code::map ? call_text(value.function, operands)
+              value.code == Value::Code::map ? formula_of(value, name_of)
                                              : access_.read(value, Context::rows));
     if (const std::string ahead = access_.prefetch(value.access, Context::rows, 1); !ahead.empty())
       out_.line("{}", ahead);

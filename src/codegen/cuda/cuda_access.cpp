@@ -1,4 +1,5 @@
 #include "codegen/cuda/cuda_access.hpp"
+
 #include "ir/gpu_work.hpp"
 
 namespace dsl::detail {

@@ -366,9 +366,7 @@ class CudaEmitter {
   }
 
   std::string formula(const Value& map) const {
-    std::vector<std::string> operands;
-    for (const int operand : map.operands) operands.push_back(element(operand));
-    return call_text(map.function, operands);
+    return formula_of(map, [&](int of) { return element(of); });
   }
 
   void scalar_value(int id) {

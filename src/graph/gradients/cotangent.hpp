@@ -4,8 +4,7 @@
 //   dense    of any shape that broadcasts to the node's. If the node is sparse, it counts only at
 //            the stored positions.
 //   sparse   on a subset of the node's positions, even if the node is dense. Nothing outside them
-//   is
-//            computed, so a mask keeps the backward pass small and free of 0 times infinity.
+//            is computed, so a mask keeps the backward pass small and free of 0 times infinity.
 #pragma once
 
 #include <optional>

@@ -1,7 +1,7 @@
 // The report that people read.
 #include <fmt/format.h>
-
 #include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "graph/op_table.hpp"

@@ -1,5 +1,6 @@
 // Using linearity to apply a large matrix, such as `S + U * V.t() / n`, without forming it.
 #include <algorithm>
+
 #include "graph/build.hpp"
 #include "planner/cost.hpp"
 #include "planner/rules.hpp"

@@ -1,6 +1,7 @@
 #include "runtime/cpu/cpu_backend.hpp"
 
 #include <algorithm>
+
 #include "graph/op_table.hpp"
 #include "runtime/cpu/batch_runner.hpp"
 #include "runtime/cpu/blas.hpp"

@@ -39,7 +39,7 @@ struct LuFactor {
 template <class T>
 int cholesky_factor(LapackMatrix<T> a, LapackMatrix<T> factor) {
   // OpenBLAS's lower routine is so much faster than its upper that it repays two transposes.
-  const bool transposes = !factor.column_major() && a.data != factor.data;
+  const bool transposes = !factor.column_major();
   const LapackMatrix<T> work = transposes ? factor.transposed() : factor;
   copy_lower_triangle(a, work);
   int code = potrf(work);

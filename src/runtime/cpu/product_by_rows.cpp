@@ -10,7 +10,7 @@
 #include "runtime/cpu/sparse_products.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/products/bits.hpp"
-#include "runtime/products/shifted_rows.hpp"
+#include "runtime/shifted_rows.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -200,7 +200,7 @@ class ProductByRows final : public BoundStep {
   int workers_ = 1;
   Index window_ = 0, sums_each_ = 0, places_each_ = 0;
   std::shared_ptr<void> memory_;
-  std::shared_ptr<const std::vector<char>> shifted_;
+  std::shared_ptr<const RowMarks> shifted_;
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "graph/shapes.hpp"
 #include "runtime/cpu/host_kernels.hpp"
 #include "runtime/parallel.hpp"
+#include "runtime/shifted_rows.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -109,7 +110,8 @@ class SweepRunner final : public BoundStep {
       arguments_.offsets = context.pattern->offsets().data();
       arguments_.columns = context.pattern->columns().data();
       arguments_.entries = context.pattern->entries();
-      if (takes_regular_runs(sweep_)) arguments_.runs = context.pattern->regular_runs();
+      if (takes_regular_runs(sweep_)) runs_ = regular_runs(*context.pattern);
+      if (runs_ && !runs_->empty()) arguments_.runs = runs_->data();
     }
     const auto lanes = static_cast<double>(sweep_.widest());
     const auto values = static_cast<double>(sweep_.values.size());
@@ -251,6 +253,7 @@ class SweepRunner final : public BoundStep {
   T* tile_records_;
   boost::container::small_vector<T, 4> totals_;
   boost::container::small_vector<blocks::KernelOperand, 8> kernel_operands_;
+  std::shared_ptr<const RowMarks> runs_;
   blocks::KernelArguments arguments_ = {};
   double work_ = 0;
   /// Heads that lie side by side in a row share cache lines, so a tile does all of them in turn.

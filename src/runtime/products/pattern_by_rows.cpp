@@ -5,8 +5,8 @@
 
 #include "graph/shapes.hpp"
 #include "runtime/products/product_pattern.hpp"
-#include "runtime/products/shifted_rows.hpp"
 #include "runtime/products/word_set.hpp"
+#include "runtime/shifted_rows.hpp"
 
 namespace dsl::detail {
 namespace {
