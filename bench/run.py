@@ -27,7 +27,7 @@ WARM_ALLOCATOR = {
     "THP_MEM_ALLOC_ENABLE": "1",
 }
 
-# Eigen's worker and the floor are compiled ahead of time, and keep every instruction.
+# Eigen, GraphBLAS and the floor have no such switch, and keep every instruction.
 AVX2_ONLY = {
     "SPARSEFUSE_CPU_ARCH": "x86-64-v3",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",

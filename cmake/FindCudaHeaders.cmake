@@ -6,8 +6,11 @@ if(SPARSEFUSE_CUDA)
     set(roots ${CUDAToolkit_ROOT} $ENV{CUDAToolkit_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH}
               /usr/local/cuda /opt/cuda)
     set(platform targets/${CMAKE_SYSTEM_PROCESSOR}-linux)
-    find_path(folder nvrtc.h HINTS ${roots} PATH_SUFFIXES ${platform}/include include NO_CACHE)
-    find_library(nvrtc nvrtc HINTS ${folder}/.. PATH_SUFFIXES lib64 lib NO_CACHE)
+    # A search is skipped if its variable is set, so these have names that no parent project uses.
+    find_path(sparsefuse_cuda_include nvrtc.h
+              HINTS ${roots} PATH_SUFFIXES ${platform}/include include NO_CACHE)
+    set(folder ${sparsefuse_cuda_include})
+    find_library(sparsefuse_nvrtc nvrtc HINTS ${folder}/.. PATH_SUFFIXES lib64 lib NO_CACHE)
     if(EXISTS ${folder}/cuda.h AND EXISTS ${folder}/cusparse.h AND EXISTS ${folder}/cublas_v2.h
        AND EXISTS ${folder}/cusolverDn.h)
       file(STRINGS ${folder}/cuda.h version REGEX "^#define CUDA_VERSION ")
@@ -15,7 +18,7 @@ if(SPARSEFUSE_CUDA)
       if(version GREATER_EQUAL 13000 AND version LESS 14000)
         set(SPARSEFUSE_HAS_CUDA TRUE)
         set(CUDAToolkit_INCLUDE_DIRS ${folder})
-        cmake_path(GET nvrtc PARENT_PATH CUDAToolkit_LIBRARY_DIR)
+        cmake_path(GET sparsefuse_nvrtc PARENT_PATH CUDAToolkit_LIBRARY_DIR)
       endif()
     endif()
   endblock()

@@ -32,6 +32,7 @@ inline Forms eigen_inverse(const Parameters& parameters) {
   const SquareBatch A(parameters, batches::needing_pivots);
   switch (A.n) {
     case 4: return {partial_pivot_loop<4>(A)};
+    case 6: return {partial_pivot_loop<6>(A)};
     case 8: return {partial_pivot_loop<8>(A)};
     case 12: return {partial_pivot_loop<12>(A)};
     case 16: return {partial_pivot_loop<16>(A)};

@@ -64,16 +64,6 @@ class Inputs:
         return subprocess.check_output([self.print_input, kind, *arguments])
 
 
-def products(rows: int, k: int) -> dict[str, Callable[[Tensor, Tensor], Tensor]]:
-    """The routes to CSR times dense: MKL's kernel, PyTorch's own, and FBGEMM's for embeddings."""
-    out = torch.zeros(rows, k)
-    return {
-        "addmm": lambda s, x: torch.addmm(out, s, x, beta=0, out=out),
-        "sparse.mm": lambda s, x: torch.sparse.mm(s, x, "sum"),
-        "embedding_bag": lambda s, x: pytorch_training.by_embedding_bag(s, k)(x),
-    }
-
-
 def sddmm(inputs: Inputs) -> Iterator[Form]:
     for width, s in inputs.graphs().items():
         q, k = (inputs.random(s.shape[0], inputs.number("k"), seed) for seed in (1, 2))
@@ -87,8 +77,8 @@ def sddmm(inputs: Inputs) -> Iterator[Form]:
 def spmm(inputs: Inputs) -> Iterator[Form]:
     for width, s in inputs.graphs().items():
         x = inputs.random(s.shape[0], inputs.number("k"), 1)
-        for route, multiply in products(*x.shape).items():
-            yield f"{route}, {width}", partial(multiply, s, x)
+        for name, route in pytorch_training.routes(s).items():
+            yield f"{name}, {width}", partial(route(s, x.shape[1]), x)
 
 
 def spmm_relu(inputs: Inputs) -> Iterator[Form]:
@@ -102,14 +92,14 @@ def spmm_relu(inputs: Inputs) -> Iterator[Form]:
 
 
 def attention(inputs: Inputs) -> Iterator[Form]:
-    def attend(s: Tensor, rows: Tensor, multiply: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+    def attend(s: Tensor, rows: Tensor, multiply: pytorch_training.Product) -> Tensor:
         """Overwrites the values of `s`: only its pattern is an input."""
         torch.sparse.sampled_addmm(s, q, k.t(), beta=0, alpha=1 / 8, out=s)
         weights = s.values()
         largest = torch.segment_reduce(weights, "max", offsets=s.crow_indices(), unsafe=True)
         weights.sub_(largest.index_select(0, rows)).exp_()
         weights.div_(s.mv(ones).index_select(0, rows))
-        return multiply(s, v)
+        return multiply(v)
 
     graphs = inputs.graphs()
     n = graphs["int32"].shape[0]
@@ -117,9 +107,9 @@ def attention(inputs: Inputs) -> Iterator[Form]:
     ones = torch.ones(n)  # a product with it sums rows faster than segment_reduce
     for width, s in graphs.items():
         rows = torch.repeat_interleave(s.crow_indices().diff())
-        for route, multiply in products(*v.shape).items():
-            description = f"sampled_addmm, segment_reduce, mv, {route}, {width}"
-            yield description, partial(attend, s, rows, multiply)
+        for name, route in pytorch_training.routes(s).items():
+            description = f"sampled_addmm, segment_reduce, mv, {name}, {width}"
+            yield description, partial(attend, s, rows, route(s, v.shape[1]))
 
 
 def attention_backward(inputs: Inputs) -> Iterator[Form]:

@@ -36,6 +36,7 @@ def by_embedding_bag(s: Tensor, _k: int) -> Product:
 
 
 def routes(like: Tensor) -> dict[str, Route]:
+    """On a CPU: MKL's kernel, FBGEMM's for embeddings, and PyTorch's own."""
     anywhere: dict[str, Route] = {"addmm": by_addmm, "embedding_bag": by_embedding_bag}
     return anywhere if like.is_cuda else anywhere | {"sparse.mm": by_sparse_mm}
 

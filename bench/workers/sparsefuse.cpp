@@ -1,6 +1,7 @@
 // SparseFuse's worker: each operation is a compiled plan, with default options, that writes into
 // a reused target. Those that must start from new operands are evaluated instead.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cstddef>
 #include <cstdint>

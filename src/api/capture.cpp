@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "api/machines.hpp"
 #include "api/overlap.hpp"
-#include "api/targets.hpp"
 #include "api/tensors.hpp"
 #include "dsl/errors.hpp"
 #include "graph/views.hpp"

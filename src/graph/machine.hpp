@@ -19,6 +19,9 @@ inline std::string name_of(const Machine& machine) {
 /// cuSPARSE may misbehave on operands that are not aligned to this many bytes.
 inline constexpr int vendor_alignment = 16;
 
+/// On Hopper, one of cuBLAS's algorithms is wrong when rows or columns lie further apart.
+inline constexpr std::int64_t widest_vendor_stride_bytes = (std::int64_t{1} << 31) - 1;
+
 /// Told apart only on a GPU.
 enum class Placement : std::uint8_t { aligned, unaligned, host_scalar };
 

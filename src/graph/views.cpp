@@ -43,11 +43,7 @@ Layout broadcasting(const Shape& shape, Layout layout) {
 }
 
 bool suits_blas(const Shape& shape, const Layout& layout) {
-  const auto suits = [](Index inner, Index inner_stride, Index outer, Index outer_stride) {
-    return (inner == 1 || inner_stride == 1) && (outer == 1 || outer_stride >= inner);
-  };
-  return suits(shape.cols, layout.col, shape.rows, layout.row) ||
-         suits(shape.rows, layout.row, shape.cols, layout.col);
+  return leading_of_rows(shape, layout) || leading_of_columns(shape, layout);
 }
 
 }  // namespace dsl::detail

@@ -43,12 +43,12 @@ struct StepPlan {
   /// Of a `lapack` step on an LU that nothing else reads: its first operand is A, which it factors
   /// a matrix at a time, and its last is the codes.
   bool factors_first = false;
-  bool batched_call =
-      false;  ///< of a `gpu_factorization`: one call for many matrices, not one each
+  /// Of a `gpu_factorization`: one call for many matrices, not one each.
+  bool batched_call = false;
   /// What is made once, when the plan is bound, instead of for each matrix or run.
   std::vector<std::string_view> hoisted;
-  int group_size =
-      0;  ///< on a GPU, unless it is a sweep: the threads that share a row, entry or matrix
+  /// On a GPU, unless it is a sweep: the threads that share a row, entry or matrix.
+  int group_size = 0;
 
   bool is_sweep() const { return routine == Routine::sweep; }
 };

@@ -39,7 +39,7 @@ bool is_expansive_product(const Graph& graph, NodeId id);
 /// The arithmetic of one node, given the entries of each pattern.
 double flops_of(const Graph& graph, const Node& node, std::span<const double> pattern_entries);
 
-/// How many values the node stores.
+/// How many values a tensor of this shape and pattern stores.
 double stored_values(const Shape& shape, PatternId pattern,
                      std::span<const double> pattern_entries);
 

@@ -140,17 +140,17 @@ class Fuser {
   }
 
   void read_operands(const Node& node, int cluster) {
-    const bool is_sweep = clusters_[cluster].needs.has_value();
+    const bool is_generated = clusters_[cluster].needs.has_value();
     for (std::size_t position = 0; position < node.operands.size(); ++position) {
       const NodeId operand = node.operands[position];
       const bool recomputed = recipes_[operand].cheap && !is_scalar_arithmetic(node);
-      if (is_sweep && !recomputed && !graph_[operand].view() &&
+      if (is_generated && !recomputed && !graph_[operand].view() &&
           reads_in_row(node, position, graph_[operand])) {
         demands_[operand].readers.push_back(cluster);
         clusters_[cluster].inputs.push_back({operand, true});
       } else {
         require(operand, cluster,
-                is_sweep && may_recompute_operand(node) &&
+                is_generated && may_compute_operands(node) &&
                     (!is_small_operation(graph_, node, fusing_) || recipes_[operand].only_maps));
       }
     }

@@ -33,9 +33,4 @@ enum class Fusing : std::uint8_t {
 
 Fusion fuse_nodes(const Graph& graph, std::span<const NodeId> outputs, Fusing fusing);
 
-/// Whether a sweep may recompute that operand, where the alternative is to read it from memory.
-inline bool may_recompute_operand(const Node& reader) {
-  return reader.op() != Op::cast && reader.op() != Op::realign;
-}
-
 }  // namespace dsl::detail

@@ -26,7 +26,6 @@ void choose_gpu_factorization(StepPlan& step) {
   const Op op = step.operation.op;
   step.routine = Routine::gpu_factorization;
   if (op == Op::lu_logdet) {
-    step.batched_call = true;
     step.name = "lu_logdet";
     step.why = "it needs only the factor's diagonal";
     return;
@@ -50,16 +49,11 @@ void choose_gpu_factorization(StepPlan& step) {
     step.name = fmt::format("cublas{}trsm{}", letter, step.batched_call ? "Batched" : "");
   }
 
-  step.hoisted = {"handle"};
   if (step.batched_call) {
     step.why = "many small matrices share one call";
-    step.hoisted.emplace_back("pointer arrays");
   } else {
     step.why = batch == 1 ? "there is one matrix" : "few large matrices each fill the GPU";
-    if (op == Op::cholesky_factor || op == Op::lu_factor)
-      step.hoisted.emplace_back("workspace query");
   }
-  if (op == Op::lu_factor) step.hoisted.emplace_back("pivots");
 }
 
 }  // namespace dsl::detail

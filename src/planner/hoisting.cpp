@@ -1,12 +1,23 @@
 #include "planner/hoisting.hpp"
 
+#include "graph/factorizations.hpp"
+
 namespace dsl::detail {
 namespace {
 
 const Rule hoist_workspace{"hoist-workspace",
                            "queries and workspaces leave the batch loop and the run loop", nullptr};
 
-/// A factorization on a GPU has its list already, which goes with the choice of routine.
+std::vector<std::string_view> setup_of_gpu_factorization(const StepPlan& step) {
+  const Op op = step.operation.op;
+  if (op == Op::lu_logdet) return {};
+  std::vector<std::string_view> setup = {"handle"};
+  if (step.batched_call) setup.emplace_back("pointer arrays");
+  if (!step.batched_call && has_codes(op)) setup.emplace_back("workspace query");
+  if (op == Op::lu_factor) setup.emplace_back("pivots");
+  return setup;
+}
+
 std::vector<std::string_view> setup_of(const StepPlan& step) {
   switch (step.routine) {
     case Routine::lapack: {
@@ -20,13 +31,14 @@ std::vector<std::string_view> setup_of(const StepPlan& step) {
     case Routine::cusparse_sddmm:
     case Routine::cusparse_spmm:
     case Routine::cusparse_spmv: return {"descriptors", "workspace query", "preprocessing"};
-    default: return step.hoisted;
+    case Routine::gpu_factorization: return setup_of_gpu_factorization(step);
+    default: return {};
   }
 }
 
 }  // namespace
 
-void hoist_setup(Schedule& schedule, bool reported) {
+void list_hoisted_setup(Schedule& schedule, bool reported) {
   int steps = 0;
   for (StepPlan& step : schedule.steps) {
     step.hoisted = setup_of(step);

@@ -1,4 +1,4 @@
-// Settling what each step sets up once, when the plan is bound, instead of for each matrix or run.
+// Lists, for reports, what each step sets up when it is bound instead of for each matrix or run.
 #pragma once
 
 #include "planner/schedule.hpp"
@@ -6,6 +6,6 @@
 namespace dsl::detail {
 
 /// It is done for every plan, but is among the rewrites only if `reported`.
-void hoist_setup(Schedule& schedule, bool reported);
+void list_hoisted_setup(Schedule& schedule, bool reported);
 
 }  // namespace dsl::detail

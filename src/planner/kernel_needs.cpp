@@ -123,8 +123,12 @@ std::optional<Needs> combined(const Needs& a, const Needs& b) {
   return both;
 }
 
+bool may_compute_operands(const Node& reader) {
+  return reader.op() != Op::cast && reader.op() != Op::realign;
+}
+
 bool reads_in_row(const Node& reader, std::size_t position, const Node& operand) {
-  if (reader.op() == Op::cast || reader.op() == Op::realign) return false;
+  if (!may_compute_operands(reader)) return false;
   const bool after_all_rows = is_total(operand.op()) || is_scalar_arithmetic(operand);
   if (after_all_rows || is_scalar_arithmetic(reader)) {
     return after_all_rows && is_scalar_arithmetic(reader);

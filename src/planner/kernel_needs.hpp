@@ -30,6 +30,9 @@ bool is_scalar_arithmetic(const Node& node);
 bool fits_within(const Shape& shape, Index extent);
 bool same_entries(const Domain& a, const Domain& b);
 
+/// Whether a sweep may compute the node's operands, or must read them from memory.
+bool may_compute_operands(const Node& reader);
+
 /// Whether the reader needs the operand only in the row that the sweep is at.
 bool reads_in_row(const Node& reader, std::size_t position, const Node& operand);
 

@@ -87,7 +87,7 @@ Schedule plan_schedule(Program program, Lowering lowering, bool rewrite) {
 
   choose_lowering(schedule, lowering);
   plan_steps(schedule);
-  hoist_setup(schedule, rewrite);
+  list_hoisted_setup(schedule, rewrite);
   assign_arena_slots(schedule);
   return schedule;
 }

@@ -16,8 +16,8 @@ class Rewriter;
 using Rewritten = std::optional<NodeId>;
 
 struct Rule {
-  std::string_view
-      name;  ///< empty for a change of form that every plan needs, which is not reported
+  /// Empty for a change of form that every plan needs, which is not reported.
+  std::string_view name;
   std::string_view why;
   /// Returns a node with the same value, shape and pattern, if the rule applies.
   Rewritten (*apply)(Rewriter&, NodeId);

@@ -40,7 +40,8 @@ bool fits_blas(const Operand& operand) {
 }
 
 bool has_far_strides(const Operand& operand) {
-  return std::max(operand.layout.row, operand.layout.col) > largest_int / size_of(operand.dtype);
+  return std::max(operand.layout.row, operand.layout.col) >
+         widest_vendor_stride_bytes / size_of(operand.dtype);
 }
 
 Choice for_dense_product(const Machine& machine, const std::vector<Operand>& operands) {
@@ -55,7 +56,6 @@ Choice for_dense_product(const Machine& machine, const std::vector<Operand>& ope
     // cuBLAS wants batch strides that go forwards, and results that lie one after another.
     const Layout& to = operands[2].layout;
     const Index span = to.at(0, result.rows - 1, result.cols - 1) - to.offset + 1;
-    // On Hopper, one of its algorithms is wrong when a leading dimension passes 2^31 bytes.
     if (std::ranges::any_of(operands, has_far_strides))
       return {.why = "cuBLAS fails on strides this long"};
     const bool batches = operands[0].layout.batch >= 0 && operands[1].layout.batch >= 0 &&

@@ -1,4 +1,5 @@
-// Every rewrite rule. Each is defined, with its reason, in rules/; pipeline.cpp orders them.
+// The rules that rewrite nodes. Each is defined, with its reason, in rules/; pipeline.cpp orders
+// them.
 #pragma once
 
 #include <string_view>
@@ -37,7 +38,7 @@ extern const Rule pack_gathered_operand;
 
 }  // namespace rules
 
-/// The names that a report can show, each once.
+/// Those of their names that a report can show, each once.
 std::vector<std::string_view> rule_names();
 
 }  // namespace dsl::detail

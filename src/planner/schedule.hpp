@@ -17,7 +17,7 @@ struct Schedule {
   std::vector<Firing> firings;
 
   std::vector<StepPlan> steps;
-  std::vector<Check> checks;  ///< in the order of their steps
+  std::vector<Check> checks;  ///< in the order in which an `Info` keeps failures
   std::vector<Buffer> buffers;
   std::vector<IndexMapFormula> index_maps;
   std::vector<bool> used_patterns;  ///< those that a step or an output needs built

@@ -59,15 +59,19 @@ std::vector<OutputPlacement> place_outputs(Schedule& schedule) {
   return placements;
 }
 
+std::string_view stage_name(const Node& node) {
+  return node.op() == Op::spmm && node.shape.cols == 1 ? "spmv" : name_of(node.operation);
+}
+
 /// The stages that a user would recognise, such as "sddmm+softmax+spmm".
-std::string sweep_name(const Graph& graph, const Group& group) {
+std::string kernel_name(const Graph& graph, const Group& group) {
   std::vector<std::string_view> stages;
   for (const NodeId id : group.nodes) {
     const Node& node = graph[id];
     const Op op = node.op();
     if (op == Op::map || op == Op::cast || op == Op::sample || op == Op::realign) continue;
     if (is_generator(op) || is_merge(op)) continue;
-    stages.push_back(op == Op::spmm && node.shape.cols == 1 ? "spmv" : name_of(op));
+    stages.push_back(stage_name(node));
   }
   return stages.empty() ? "elementwise" : fmt::format("{}", fmt::join(stages, "+"));
 }
@@ -77,7 +81,7 @@ StepPlan single_operation(const Graph& graph, NodeId id, Homes& homes) {
   StepPlan step;
   step.nodes = {id};
   step.operation = is_merge(node.op()) ? Operation{Op::map} : node.operation;
-  step.name = node.op() == Op::spmm && node.shape.cols == 1 ? "spmv" : name_of(node.operation);
+  step.name = stage_name(node);
   for (const NodeId operand : node.operands) step.operands.push_back(homes.of(operand));
   if (node.op() == Op::realign) step.operands = {homes.realigned_source(node)};
   step.written = {static_cast<int>(step.operands.size())};
@@ -91,7 +95,7 @@ StepPlan step_for(const Schedule& schedule, const Fusion& fusion, const Group& g
   const Graph& graph = schedule.program.graph;
   if (group.is_batch_kernel) {
     StepPlan step = build_batch_kernel(graph, fusion, group, homes);
-    step.name = sweep_name(graph, group);
+    step.name = kernel_name(graph, group);
     step.why = "the matrices are small enough to stay in registers or the cache";
     return step;
   }
@@ -104,7 +108,7 @@ StepPlan step_for(const Schedule& schedule, const Fusion& fusion, const Group& g
     if (!group.is_sweep || step.routine != Routine::built_in) return step;
   }
   StepPlan step = build_sweep(graph, fusion, group, homes);
-  step.name = sweep_name(graph, group);
+  step.name = kernel_name(graph, group);
   step.why = step.nodes.size() > 1 ? "fusing its operations saves launches and memory traffic"
                                    : "its width is compiled in, and its results repeat exactly";
   return step;

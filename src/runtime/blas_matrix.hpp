@@ -3,10 +3,21 @@
 #pragma once
 
 #include <algorithm>
+#include <type_traits>
 
+#include "graph/views.hpp"
 #include "runtime/backend.hpp"
 
 namespace dsl::detail {
+
+template <class T, class ForFloat, class ForDouble>
+const auto& routine_for(const ForFloat& for_float, const ForDouble& for_double) {
+  if constexpr (std::is_same_v<T, float>) {
+    return for_float;
+  } else {
+    return for_double;
+  }
+}
 
 template <class T>
 struct BlasMatrix {
@@ -21,7 +32,7 @@ struct BlasMatrix {
 
   BlasMatrix transposed() const { return {data, cols, rows, col_stride, row_stride}; }
   bool column_major() const {
-    return (rows == 1 || row_stride == 1) && (cols == 1 || col_stride >= rows);
+    return leading_of_columns(rows, cols, row_stride, col_stride).has_value();
   }
   const char* form() const { return column_major() ? "N" : "T"; }
   int leading() const {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "dsl/detail/term.hpp"
-#include "planner/arena.hpp"
+#include "planner/memory_needs.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/failure_reports.hpp"
 #include "runtime/memory_limit.hpp"

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "runtime/diagnostics.hpp"
+#include "runtime/scratch.hpp"
 
 namespace dsl::detail {
 namespace {

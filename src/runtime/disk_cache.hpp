@@ -7,8 +7,6 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/scratch.hpp"
-
 namespace dsl::detail {
 
 /// 32 hexadecimal digits that stand for `bytes`.

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "dsl/errors.hpp"
-#include "graph/shapes.hpp"
 
 namespace dsl::detail {
 namespace {

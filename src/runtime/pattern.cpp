@@ -45,14 +45,6 @@ Tiling tiling_of(Index rows, const IndexArray& offsets) {
   return tiling;
 }
 
-IndexArray converted_indices(const IndexArray& indices, Index size, bool wide) {
-  MemoryLimit().check(IndexArray::bytes_for(size, wide),
-                      [] { return "a copy of a pattern with indices of another width"; });
-  IndexArray copy(size, wide);
-  for (Index at = 0; at < size; ++at) copy.set(at, indices[at]);
-  return copy;
-}
-
 }  // namespace
 
 IndexArray::IndexArray(Index size, bool wide)
@@ -77,6 +69,13 @@ IndexArray IndexArray::mirroring(const void* on_gpu, int ordinal, Index size, bo
         ordinal, [&] { return std::shared_ptr<void>(const_cast<void*>(on_gpu), [](void*) {}); });
   }
   return array;
+}
+
+IndexArray IndexArray::copy(Index size, bool wide) const {
+  MemoryLimit().check(bytes_for(size, wide), [] { return "a copy of a pattern's indices"; });
+  IndexArray result(size, wide);
+  for (Index at = 0; at < size; ++at) result.set(at, (*this)[at]);
+  return result;
 }
 
 Index IndexArray::bytes_for(Index size, bool wide) {
@@ -131,9 +130,8 @@ bool Pattern::same_positions(const Pattern& other) const {
 const Pattern& Pattern::with_width(bool wide_indices) const {
   if (wide_indices == wide()) return *this;
   if (const auto lock = hold(Lock::patterns); other_width_) return *other_width_;
-  auto copy = std::make_unique<const Pattern>(rows_, cols_,
-                                              converted_indices(offsets_, rows_ + 1, wide_indices),
-                                              converted_indices(columns_, entries_, wide_indices));
+  auto copy = std::make_unique<const Pattern>(rows_, cols_, offsets_.copy(rows_ + 1, wide_indices),
+                                              columns_.copy(entries_, wide_indices));
   const auto lock = hold(Lock::patterns);
   if (!other_width_) other_width_ = std::move(copy);
   return *other_width_;

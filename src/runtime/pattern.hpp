@@ -22,6 +22,9 @@ class IndexArray {
   /// Room for the host's copy of the caller's array on a GPU, which that GPU goes on reading.
   static IndexArray mirroring(const void* on_gpu, int ordinal, Index size, bool wide);
 
+  /// The first `size` indices, in memory of their own.
+  IndexArray copy(Index size, bool wide) const;
+
   static Index bytes_for(Index size, bool wide);
 
   Index operator[](Index at) const {

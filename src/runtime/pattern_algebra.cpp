@@ -149,12 +149,6 @@ PatternPtr full_pattern(const PatternRequest& request) {
   return builder.finished();
 }
 
-IndexArray copy_of(const IndexArray& source, Index size) {
-  IndexArray copy(size, source.wide());
-  for (Index at = 0; at < size; ++at) copy.set(at, source[at]);
-  return copy;
-}
-
 }  // namespace
 
 std::vector<PatternPtr> build_patterns(const PatternTable& table, std::vector<bool> wanted,
@@ -216,8 +210,9 @@ PatternPtr owning(const PatternPtr& pattern) {
   if (pattern->offsets().owned()) return pattern;
   return PatternMemo::get<Pattern>({MemoKind::owned, {pattern.get()}}, [&] {
     return std::make_shared<const Pattern>(
-        pattern->rows(), pattern->cols(), copy_of(pattern->offsets(), pattern->rows() + 1),
-        copy_of(pattern->columns(), pattern->entries()), pattern->identity());
+        pattern->rows(), pattern->cols(),
+        pattern->offsets().copy(pattern->rows() + 1, pattern->wide()),
+        pattern->columns().copy(pattern->entries(), pattern->wide()), pattern->identity());
   });
 }
 

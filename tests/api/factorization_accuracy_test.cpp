@@ -35,7 +35,7 @@ struct FactorizationAccuracy : BackendTest {
         batch_of({positive_definite_matrix(n, 10, dice), positive_definite_matrix(n, ill, dice)}),
         device());
     const auto b = dsl::Batch<T>::random(4, n, 2, 1, device());
-    const auto c = dsl::Batch<T>::random(2, n, 2, 2, device());
+    const auto c = dsl::Batch<T>::random(2, n, 2 + n / 4, 2, device());
 
     const auto factor = cholesky(s);
     const auto [l, y, x, inverted, logs] =

@@ -64,6 +64,26 @@ TEST_P(Factorization, TargetsMayBeTheOperands) {
   EXPECT_TRUE(holds(s, oracle::matrix({{2, 0}, {1, 2}}).within(solve_rounding)));
 }
 
+TEST_P(Factorization, ATargetMayBeAnOperandThatEveryRowReads) {
+  const auto a = batch<double>({{{2, 0}, {0, 4}}, {{1, 0}, {0, 1}}});
+  const auto v = batch<double>({{{2}, {8}}, {{3}, {4}}}), s = batch<double>({{{10}}, {{100}}});
+  const auto x = v.clone();
+  dsl::Info info;
+  run({assign(s, logdet(a)), assign(x, hadamard(solve(a, v, info), s))});
+  EXPECT_TRUE(holds(x, oracle::batch({oracle::vector({10, 20}), oracle::vector({300, 400})})));
+  EXPECT_NEAR(contents(s).at(0, 0, 0).value, std::log(8.0), 1e-14);
+}
+
+TEST_P(Factorization, GeneratedSolvesTakeADiagonalWhoseReciprocalOverflows) {
+  if (options().lowering != dsl::Lowering::jit) GTEST_SKIP() << "BLAS may use the reciprocal";
+  constexpr double tiny = 0x1p-130;
+  const auto l = matrix({{tiny, 0}, {0, tiny}});
+  for (const Index sides : {2, 3}) {  // on a GPU, 2 get a thread each, and 3 do not
+    const auto b = dsl::Matrix<float>::full(2, sides, tiny, device());
+    EXPECT_TRUE(computes(solve_triangular(l, b), oracle::full({1, 2, sides}, 1)));
+  }
+}
+
 // pytorch/pytorch#196745
 TEST_P(Factorization, ABatchMayOutnumberAGridDimension) {
   constexpr Index count = 70'001;

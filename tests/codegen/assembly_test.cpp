@@ -10,6 +10,7 @@
 #include "runtime/cpu/host_compiler.hpp"
 #include "runtime/disk_cache.hpp"
 #include "runtime/sanitizers.hpp"
+#include "runtime/scratch.hpp"
 #include "support/named_operands.hpp"
 #include "support/process.hpp"
 

@@ -4,6 +4,7 @@
 #include "cuda/on_a_gpu.hpp"
 #include "cuda_doubles/doubles.hpp"
 #include "runtime/disk_cache.hpp"
+#include "runtime/scratch.hpp"
 #include "support/process.hpp"
 
 namespace sparsefuse_test {

@@ -14,6 +14,7 @@
 #include "cuda_doubles/state.hpp"
 #include "runtime/disk_cache.hpp"
 #include "runtime/sanitizers.hpp"
+#include "runtime/scratch.hpp"
 
 namespace sparsefuse_test::cuda_doubles {
 namespace {

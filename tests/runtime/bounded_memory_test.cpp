@@ -14,6 +14,7 @@
 #include "runtime/loaded_kernels.hpp"
 #include "runtime/pretend_system.hpp"
 #include "runtime/sanitizers.hpp"
+#include "runtime/scratch.hpp"
 #include "support/errors.hpp"
 #include "support/named_operands.hpp"
 #include "support/process.hpp"

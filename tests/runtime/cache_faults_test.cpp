@@ -11,6 +11,7 @@
 #include "runtime/kernel_cache.hpp"
 #include "runtime/pretend_system.hpp"
 #include "runtime/sanitizers.hpp"
+#include "runtime/scratch.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -7,6 +7,8 @@
 #include <filesystem>
 #include <string>
 
+#include "runtime/scratch.hpp"
+
 namespace sparsefuse_test {
 namespace {
 

@@ -63,6 +63,7 @@ class Matrices {
   template <int M, int N>
   void store(const GpuOperand& to, const Small<T, M, N>& x) const {
     if (N == 1 || to.row == 1) {
+      Threads::sync();  // it may be written over what the other threads load
       if (!stores() || row() >= M) return;
 #pragma unroll
       for (int j = 0; j < N; ++j) element(to, row(), j) = x[j];
@@ -169,11 +170,12 @@ class Matrices {
   template <int N>
   Small<T, N, N> lu_inverse(const LuFactor<T, N>& f) const {
     const int source = has_failed(f) ? 0 : int(f.source_row);
-    const T reciprocal = 1 / diagonal_of(f.lu);
+    const T reciprocal = 1 / diagonal_of(f.lu);  // it overflows only where the inverse does
+    const auto scaled = [&](int k, T x) { return x * Threads::from_lane(reciprocal, k); };
     tile_.hold_as_column(row(), f.lu);
     auto column = map<N, N>([&](int i) { return T(Threads::from_lane(source, i) == row()); });
-    solve_column<Triangle::unit_lower>(column, reciprocal);
-    solve_column<Triangle::upper>(column, reciprocal);
+    solve_column<Triangle::unit_lower>(column, scaled);
+    solve_column<Triangle::upper>(column, scaled);
     return unless(has_failed(f), transposed<N, N>(column));
   }
 
@@ -265,26 +267,26 @@ class Matrices {
   // Substitution with each of these triangles of `t`, or of its transpose, in turn.
   template <bool Transposed, Triangle... Parts, int N, int K>
   Small<T, N, K> solved(const Small<T, N, N>& t, Small<T, N, K> x) const {
-    const T diagonal = diagonal_of(t);
     if constexpr (K > 1 && 4 * K >= N && K <= Rows) {  // enough columns to give a thread each
       Small<T, K, N> column = transposed(x);
       Transposed ? tile_.hold_as_row(row(), t) : tile_.hold_as_column(row(), t);
-      (solve_column<Parts>(column, 1 / diagonal), ...);
+      const auto divided = [&](int k, T sum) { return quotient(row() < K, sum, tile_(k, k)); };
+      (solve_column<Parts>(column, divided), ...);
       return transposed(column);
     } else {
       const Small<T, N, N> rows = Transposed ? transposed(t) : t;
-      (solve_rows<Parts>(rows, diagonal, x), ...);
+      (solve_rows<Parts>(rows, x), ...);
       return x;
     }
   }
 
-  // The tile holds the triangle's columns as its rows.
-  template <Triangle Part, int N>
-  void solve_column(Slice<T, N>& x, T own_reciprocal) const {
+  // The tile holds the triangle's columns as its rows. `finish(k, x)` accounts for the diagonal.
+  template <Triangle Part, int N, class Finish>
+  void solve_column(Slice<T, N>& x, Finish finish) const {
 #pragma unroll
     for (int step = 0; step < N; ++step) {
       const int k = is_lower(Part) ? step : N - 1 - step;
-      if (!is_unit(Part)) x[k] *= Threads::from_lane(own_reciprocal, k);
+      if (!is_unit(Part)) x[k] = finish(k, x[k]);
 #pragma unroll
       for (int i = 0; i < N; ++i) {
         if (is_lower(Part) ? i > k : i < k) x[i] = math::fma(-tile_(k, i), x[k], x[i]);
@@ -293,15 +295,13 @@ class Matrices {
   }
 
   template <Triangle Part, int N, int K>
-  static void solve_rows(const Small<T, N, N>& t, T diagonal, Small<T, N, K>& x) {
-    // Rows take turns, so a division for each of many columns would keep the others waiting.
-    const T reciprocal = 1 / diagonal;
+  static void solve_rows(const Small<T, N, N>& t, Small<T, N, K>& x) {
 #pragma unroll
     for (int step = 0; step < N; ++step) {
       const int k = is_lower(Part) ? step : N - 1 - step;
 #pragma unroll
       for (int c = 0; c < K; ++c) {
-        if (!is_unit(Part) && row() == k) x[c] = K == 1 ? x[c] / diagonal : x[c] * reciprocal;
+        if (!is_unit(Part) && row() == k) x[c] /= t[k];
         const T known = Threads::from_lane(x[c], k);
         x[c] = (is_lower(Part) ? row() > k : row() < k) ? math::fma(-t[k], known, x[c]) : x[c];
       }

@@ -18,8 +18,8 @@ NodeId solved_by(Graph& graph, Op op, NodeId factor, NodeId b, bool transposes) 
 
 NodeId negated(Graph& graph, NodeId a) { return elementwise(graph, Function::negate, {a}); }
 
-/// The symmetric part of inverse(L).t() * P * inverse(L), where P is the lower triangle of L.t() *
-/// g with half its diagonal.
+/// The symmetric part of inverse(L).t() * P * inverse(L), where P is the lower triangle of
+/// L.t() * g with half its diagonal.
 NodeId pulled_through_cholesky(Graph& graph, NodeId l, NodeId g) {
   const NodeId half = constant(graph, graph[l].dtype, 0.5);
   const auto mean = [&](NodeId a, NodeId b) {

@@ -38,8 +38,7 @@ class Picture {
     const StepPlan& step = schedule.steps[index];
     text_ += fmt::format(
         "    subgraph cluster_step{0} {{\n      label=\"{0}. {1} ({2})\"; labelloc=b; "
-        "style=filled; "
-        "fillcolor=\"#fdf3d8\";\n",
+        "style=filled; fillcolor=\"#fdf3d8\";\n",
         index + 1, dot_escaped(step.name), origin_of(schedule, step));
     for (const NodeId id : step.nodes) add_node(id, "      ");
     text_ += "    }\n";

@@ -10,6 +10,7 @@
 #include "runtime/lasting.hpp"
 #include "runtime/loaded_kernels.hpp"
 #include "runtime/sanitizers.hpp"
+#include "runtime/scratch.hpp"
 
 namespace dsl::detail {
 namespace {

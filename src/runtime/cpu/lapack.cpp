@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "dsl/errors.hpp"
-#include "graph/factorizations.hpp"
 #include "runtime/cpu/blas_threads.hpp"
 #include "runtime/cpu/lapack_operations.hpp"
 #include "runtime/diagnostics.hpp"

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <type_traits>
 
+#include "runtime/blas_matrix.hpp"
 #include "runtime/cpu/lapack_matrix.hpp"
 
 // The Fortran interface. Each ends with the lengths of its strings.
@@ -32,21 +32,12 @@ TrsmCall<double> dtrsm_;
 
 namespace dsl::detail::lapack {
 
-template <class T, class Single, class Double>
-auto* routine_for(Single* for_float, Double* for_double) {
-  if constexpr (std::is_same_v<T, float>) {
-    return for_float;
-  } else {
-    return for_double;
-  }
-}
-
-/// Factors the lower triangle of a row- or column-major matrix. Returns LAPACK's code.
+/// Factors the lower triangle of a column-major matrix. Returns LAPACK's code.
 template <class T>
 int potrf(LapackMatrix<T> a) {
-  const int n = static_cast<int>(a.rows), lda = a.stored().leading();
+  const int n = static_cast<int>(a.rows), lda = a.leading();
   int code = 0;
-  routine_for<T>(spotrf_, dpotrf_)(a.column_major() ? "L" : "U", &n, a.data, &lda, &code, 1);
+  routine_for<T>(spotrf_, dpotrf_)("L", &n, a.data, &lda, &code, 1);
   return code;
 }
 

@@ -6,6 +6,7 @@
 #include <limits>
 #include <utility>
 
+#include "graph/views.hpp"
 #include "runtime/backend.hpp"
 
 namespace dsl::detail {
@@ -33,8 +34,8 @@ struct LapackMatrix {
   }
 
   bool column_major() const {
-    return (rows == 1 || row_stride == 1) &&
-           (cols == 1 || (col_stride >= rows && col_stride <= most_lapack_extent));
+    const auto leading = leading_of_columns(rows, cols, row_stride, col_stride);
+    return leading && *leading <= most_lapack_extent;
   }
   /// Whether LAPACK can work on it, or on its transpose, where it lies.
   bool suits_lapack() const { return column_major() || transposed().column_major(); }

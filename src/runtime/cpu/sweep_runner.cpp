@@ -78,11 +78,10 @@ double combined(Reduction reduction, Index count, Term term) {
 bool streams(const BoundOperand& operand) {
   constexpr Index from_bytes = Index{16} << 20, line = 64;
   const Index size = size_of(operand.dtype);
+  const Index starts = reinterpret_cast<Index>(operand.data) | operand.layout.batch * size |
+                       operand.layout.row * size;
   return operand.pattern == nullptr && element_count(operand.shape) >= from_bytes / size &&
-         (reinterpret_cast<Index>(operand.data) | operand.layout.batch * size |
-          operand.layout.row * size) %
-                 line ==
-             0;
+         starts % line == 0;
 }
 
 template <class T>

@@ -7,9 +7,6 @@
 namespace dsl::detail {
 namespace {
 
-/// No limit is documented, but a batch that went into a grid's y or z would stop here.
-constexpr Index most_matrices_per_call = 65535;
-
 /// From this compute capability on, cuBLAS 13.1 may read out of bounds when a batch stride is 0.
 constexpr int broadcast_is_unsafe_from = 120;
 
@@ -36,11 +33,9 @@ class CublasProduct final : public BoundStep {
     gpu_.with_cublas([&](const cuda_api::Cublas& calls, cublasHandle_t handle) {
       for (Index first = 0; first < c_.shape.batch; first += matrices_per_call_) {
         const auto count = static_cast<int>(std::min(matrices_per_call_, c_.shape.batch - first));
-        if constexpr (std::is_same_v<T, float>) {
-          multiply(calls.cublasSgemm, calls.cublasSgemmStridedBatched, handle, first, count);
-        } else {
-          multiply(calls.cublasDgemm, calls.cublasDgemmStridedBatched, handle, first, count);
-        }
+        multiply(routine_for<T>(calls.cublasSgemm, calls.cublasDgemm),
+                 routine_for<T>(calls.cublasSgemmStridedBatched, calls.cublasDgemmStridedBatched),
+                 handle, first, count);
       }
     });
   }

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include "graph/views.hpp"
+
 namespace dsl::detail {
 
 DenseRuns::DenseRuns(const BoundOperand& operand) {
   const Shape& shape = operand.shape;
   const Layout& layout = operand.layout;
-  const bool by_rows =
-      (shape.cols == 1 || layout.col == 1) && (shape.rows == 1 || layout.row >= shape.cols);
+  const bool by_rows = leading_of_rows(shape, layout).has_value();
   order = by_rows ? CUSPARSE_ORDER_ROW : CUSPARSE_ORDER_COL;
   count = by_rows ? shape.rows : shape.cols;
   length = by_rows ? shape.cols : shape.rows;

@@ -7,13 +7,11 @@
 #include <type_traits>
 
 #include "dsl/errors.hpp"
+#include "runtime/blas_matrix.hpp"
 #include "runtime/diagnostics.hpp"
 
 namespace dsl::detail {
 namespace {
-
-/// No limit is documented, but a batch that went into a grid's y or z would stop here.
-constexpr Index most_factors_per_call = 65535;
 
 /// Beyond it, `cusolverDnXgetrf` overflows a 32-bit offset before CUDA 13.4 Update 1.
 constexpr int largest_getrf_order = 46340;
@@ -21,20 +19,11 @@ constexpr int largest_getrf_order = 46340;
 template <class T>
 constexpr cudaDataType solver_type = std::is_same_v<T, float> ? CUDA_R_32F : CUDA_R_64F;
 
-template <class T, class ForFloat, class ForDouble>
-const auto& routine_for(const ForFloat& for_float, const ForDouble& for_double) {
-  if constexpr (std::is_same_v<T, float>) {
-    return for_float;
-  } else {
-    return for_double;
-  }
-}
-
 /// Calls `call(first, count)` for each part of the batch.
 template <class Call>
 void in_batched_calls(Index batch, const Call& call) {
-  for (Index first = 0; first < batch; first += most_factors_per_call)
-    call(first, static_cast<int>(std::min(most_factors_per_call, batch - first)));
+  for (Index first = 0; first < batch; first += most_matrices_per_call)
+    call(first, static_cast<int>(std::min(most_matrices_per_call, batch - first)));
 }
 
 cublasFillMode_t stored_triangle(const VendorMatrices& a, bool lower) {

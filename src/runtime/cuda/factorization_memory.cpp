@@ -6,22 +6,12 @@
 #include <utility>
 
 #include "dsl/errors.hpp"
-#include "graph/op_table.hpp"
+#include "graph/machine.hpp"
 #include "graph/shapes.hpp"
+#include "graph/views.hpp"
 
 namespace dsl::detail {
 namespace {
-
-/// Some of cuBLAS's algorithms go wrong once columns are 2^31 bytes apart.
-constexpr Index widest_vendor_stride = (Index{1} << 28) - 1;
-
-/// The leading dimension, if the strides are those of a column-major matrix.
-std::optional<int> leading_of_columns(Index rows, Index cols, Index row_stride, Index col_stride) {
-  const Index leading = cols == 1 ? rows : col_stride;
-  if ((rows > 1 && row_stride != 1) || leading < rows || leading > widest_vendor_stride)
-    return std::nullopt;
-  return static_cast<int>(leading);
-}
 
 Index bytes_to_set_aside(Index count, Index size) {
   Index bytes = 0;
@@ -47,12 +37,12 @@ int as_vendor_int(Index value) {
 
 std::optional<VendorMatrices> VendorMatrices::of(const BoundOperand& operand) {
   if (operand.on_host) return std::nullopt;
-  const Shape& shape = operand.shape;
-  const Layout& layout = operand.layout;
-  if (const auto leading = leading_of_columns(shape.rows, shape.cols, layout.row, layout.col))
-    return VendorMatrices{operand, false, *leading};
-  if (const auto leading = leading_of_columns(shape.cols, shape.rows, layout.col, layout.row))
-    return VendorMatrices{operand, true, *leading};
+  for (const bool row_major : {false, true}) {
+    const auto leading = row_major ? leading_of_rows(operand.shape, operand.layout)
+                                   : leading_of_columns(operand.shape, operand.layout);
+    if (leading && *leading <= widest_vendor_stride_bytes / size_of(operand.dtype))
+      return VendorMatrices{operand, row_major, static_cast<int>(*leading)};
+  }
   return std::nullopt;
 }
 

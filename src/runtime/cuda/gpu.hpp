@@ -7,6 +7,9 @@
 
 namespace dsl::detail {
 
+/// No limit is documented, but a batch that went into a grid's y or z would stop here.
+inline constexpr Index most_matrices_per_call = 65535;
+
 /// The 64-bit routines take a parameter object beside the handle.
 struct CusolverHandles {
   cusolverDnHandle_t handle = nullptr;

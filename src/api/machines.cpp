@@ -1,4 +1,4 @@
-#include "api/targets.hpp"
+#include "api/machines.hpp"
 
 #include <fmt/format.h>
 
