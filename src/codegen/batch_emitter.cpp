@@ -69,9 +69,10 @@ KernelSource emit_batch_kernel(const Machine& machine, const StepPlan& step) {
          block_text::gpu_tile, block_text::gpu_small_matrices},
         out.text());
   }
-  return kernel_source({block_text::abi, block_text::math, block_text::lanes,
-                        block_text::small_batches, block_text::small_matrices},
-                       out.text());
+  return kernel_source(
+      {block_text::abi, block_text::math, block_text::lanes, block_text::transposes,
+       block_text::small_batches, block_text::small_matrices},
+      out.text());
 }
 
 }  // namespace dsl::detail

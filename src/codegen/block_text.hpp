@@ -12,6 +12,8 @@ extern const std::string_view lanes;
 extern const std::string_view reductions;
 extern const std::string_view products;
 extern const std::string_view row_runs;
+extern const std::string_view transposes;
+extern const std::string_view panel;
 extern const std::string_view gpu_abi;
 extern const std::string_view gpu_group;
 extern const std::string_view gpu_sweep;

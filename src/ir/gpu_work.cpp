@@ -75,7 +75,7 @@ GpuWorkPlan gpu_work(const Sweep& sweep, const PatternSize& pattern) {
     plan.counts = pattern.gpu_work;
   } else {
     plan.piece_length = grid_piece_length;
-    plan.counts = grid_work(sweep, pattern.entries).counts;
+    plan.counts = grid_pieces(domain.rows, plan.cols);
     plan.counts.tiles = plan.counts.pieces == 0 ? domain.rows : 0;
   }
   plan.segments = sweep.column_sums.empty() ? 1 : domain.batch;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/shapes.hpp"
+#include "ir/panels.hpp"
 
 namespace dsl::detail {
 
@@ -15,28 +16,38 @@ bool takes_regular_runs(const Sweep& sweep) {
          });
 }
 
-GridWork grid_work(const Sweep& sweep, Index entries) {
+WorkCounts grid_pieces(Index rows, Index cols) {
+  if (cols <= grid_piece_length) return {};
+  return {0, rows, saturating_product(rows, ceil_div(cols, grid_piece_length))};
+}
+
+GridWork grid_work(const StepPlan& step, Index entries) {
   // Each tile has a partial for each summed column, so such tiles must not be too thin.
   constexpr Index rows_for_column_sums = 128;
 
+  const Sweep& sweep = step.sweep;
   const Domain& domain = sweep.domain;
-  GridWork work{.cols = domain.entries == Domain::Entries::values ? entries : domain.cols,
-                .counts = {}};
-  if (work.cols > grid_piece_length) {
-    work.pieces_per_row = ceil_div(work.cols, grid_piece_length);
-    work.counts = {0, domain.rows, saturating_product(domain.rows, work.pieces_per_row)};
+  const Index cols = domain.entries == Domain::Entries::values ? entries : domain.cols;
+  const Bands bands = bands_of(step);
+  GridWork work{.cols = cols, .cols_per_tile = bands.cols > 0 ? bands.cols : cols, .counts = {}};
+  if (work.cols_per_tile > grid_piece_length) {
+    work.pieces_per_row = ceil_div(cols, grid_piece_length);
+    work.counts = grid_pieces(domain.rows, cols);
     return work;
   }
-  const Index width = std::max({work.cols, sweep.widest(), Index{16}});
-  work.rows_per_tile =
+  const Index width = std::max({work.cols_per_tile, sweep.widest(), Index{16}});
+  const Index rows =
       std::max(grid_piece_length / width, sweep.column_sums.empty() ? 1 : rows_for_column_sums);
-  work.counts.tiles = ceil_div(domain.rows, work.rows_per_tile);
+  work.rows_per_tile = ceil_div(rows, bands.rows) * bands.rows;
+  if (bands.cols > 0) work.tiles_across = ceil_div(cols, bands.cols);
+  work.counts.tiles =
+      saturating_product(ceil_div(domain.rows, work.rows_per_tile), work.tiles_across);
   return work;
 }
 
-WorkCounts work_counts(const Sweep& sweep, const PatternSize& pattern) {
-  if (sweep.domain.on_pattern()) return pattern.work;
-  return grid_work(sweep, pattern.entries).counts;
+WorkCounts work_counts(const StepPlan& step, const PatternSize& pattern) {
+  if (step.sweep.domain.on_pattern()) return pattern.work;
+  return grid_work(step, pattern.entries).counts;
 }
 
 PartialCounts partial_counts(const Sweep& sweep, const WorkCounts& counts) {

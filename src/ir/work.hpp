@@ -2,7 +2,7 @@
 // the results.
 #pragma once
 
-#include "ir/sweep.hpp"
+#include "ir/step.hpp"
 
 namespace dsl::detail {
 
@@ -40,15 +40,20 @@ struct PatternSize {
 struct GridWork {
   Index cols = 0;
   Index rows_per_tile = 1;
+  Index cols_per_tile = 0;  ///< all of them, unless the grid is cut both ways
+  Index tiles_across = 1;
   Index pieces_per_row = 0;  ///< 0 if rows are whole
   WorkCounts counts;
 };
 
+/// The pieces of a grid's rows: none if they are short enough.
+WorkCounts grid_pieces(Index rows, Index cols);
+
 /// `entries` is the pattern's count, for a sweep over its values.
-GridWork grid_work(const Sweep& sweep, Index entries);
+GridWork grid_work(const StepPlan& step, Index entries);
 
 /// `pattern` is the domain's, if it has one.
-WorkCounts work_counts(const Sweep& sweep, const PatternSize& pattern);
+WorkCounts work_counts(const StepPlan& step, const PatternSize& pattern);
 
 /// The numbers that a sweep's partial results take.
 struct PartialCounts {

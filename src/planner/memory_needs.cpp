@@ -35,7 +35,7 @@ Index workspace_of(const Machine& machine, const StepPlan& step,
   const PatternSize size = domain == no_pattern ? PatternSize{} : patterns[domain];
   const PartialCounts partials = machine.gpu()
                                      ? gpu_work(step.sweep, size).partials
-                                     : partial_counts(step.sweep, work_counts(step.sweep, size));
+                                     : partial_counts(step.sweep, work_counts(step, size));
   return saturating_product(saturating_sum(partials.of_pieces, partials.of_tiles),
                             size_of(step.sweep.dtype));
 }

@@ -34,8 +34,8 @@ Reduction reduction_of(Op op) {
 }
 
 /// Purely elementwise work on contiguous operands is one long row, which vectorizes whatever the
-/// shape. The builder tries that first, and notices if an operand rules it out.
-enum class Flatness : std::uint8_t { with_batch, each_matrix, rows };
+/// shape. The builder tries these in turn, and notices if an operand rules one out.
+enum class Flatness : std::uint8_t { with_batch, each_matrix, down_columns, rows };
 
 class SweepBuilder {
  public:
@@ -96,7 +96,7 @@ class SweepBuilder {
     const bool with_batch = flatness_ == Flatness::with_batch;
     if (flat_node_->sparse()) {
       domain = {Domain::Entries::values, flat_node_->pattern, domain.batch, 1, 0, true};
-      return !with_batch;
+      return flatness_ == Flatness::each_matrix;
     }
     const Index length =
         element_count({with_batch ? domain.batch : 1, domain.rows, flat_node_->shape.cols});
@@ -106,8 +106,12 @@ class SweepBuilder {
 
   /// The operand as one row, indexed by the column of the flat grid.
   Access flat_access(Operand operand, Site site) {
-    const Shape& shape = flat_node_->shape;
-    const Layout& layout = operand.layout;
+    Shape shape = flat_node_->shape;
+    Layout layout = operand.layout;
+    if (flatness_ == Flatness::down_columns) {
+      std::swap(shape.rows, shape.cols);
+      std::swap(layout.row, layout.col);
+    }
     const bool sparse = operand.pattern != no_pattern;
     const Index step = sparse || shape.cols == 1 ? layout.row : layout.col;
     const bool rows_follow = sparse || shape.rows == 1 || layout.row == shape.cols * step;

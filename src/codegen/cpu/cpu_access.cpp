@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "graph/shapes.hpp"
 
 namespace dsl::detail {
@@ -65,6 +67,38 @@ CpuAccess::Address CpuAccess::address(const Access& access, Context context) con
   return result;
 }
 
+bool CpuAccess::has_panel(const Access& access) const {
+  return std::ranges::count(bands_.panels, access, &Panel::access) > 0;
+}
+
+bool CpuAccess::is_written(const Panel& panel) const {
+  return std::ranges::count(step_.written, panel.access.operand) > 0;
+}
+
+std::string CpuAccess::in_panel(const Access& access) const {
+  return fmt::format("{}_panel.row(i) + {}", names_[access.operand],
+                     access.uses(Coordinate::lane) ? "c" : "e");
+}
+
+std::string CpuAccess::moving(const Panel& panel, std::string_view way) const {
+  const Dimension& across = dimensions[panel.access.row == Coordinate::row ? 1 : 0];
+  return fmt::format("{0}_panel.{1}({0}, {2});", names_[panel.access.operand], way,
+                     stride(panel.access, across));
+}
+
+void CpuAccess::open_panel(CodeWriter& out, const Panel& panel) const {
+  const std::string cols = panel.access.uses(Coordinate::lane)
+                               ? fmt::format("0, {}", panel.width)
+                               : "tile.first_entry, tile.last_entry";
+  out.line("Panel<T, {}, {}> {}_panel(tile, {});", bands_.rows, panel.width,
+           names_[panel.access.operand], cols);
+  if (!is_written(panel)) out.line("{}", moving(panel, "load"));
+}
+
+void CpuAccess::close_panel(CodeWriter& out, const Panel& panel) const {
+  if (is_written(panel)) out.line("if (tile.stores_rows) {}", moving(panel, "store"));
+}
+
 bool CpuAccess::gathers(const Access& access) const {
   if (access.operand == none) return false;
   const Address at = address(access, Context::entries);
@@ -73,6 +107,7 @@ bool CpuAccess::gathers(const Access& access) const {
 
 std::string CpuAccess::read(const Value& value, Context context) const {
   const Access& access = value.access;
+  if (has_panel(access)) return fmt::format("lanes.load({})", in_panel(access));
   const std::string& name = names_[access.operand];
   const Address at = address(access, context);
   const bool converts = step_.operands[access.operand].dtype != step_.sweep.dtype;
@@ -152,6 +187,7 @@ bool CpuAccess::may_stream(const Store& store) const {
 
 std::string CpuAccess::write(const Store& store, std::string_view value, Context context) const {
   const Access& access = store.access;
+  if (has_panel(access)) return fmt::format("lanes.stash({}, {});", in_panel(access), value);
   const std::string& name = names_[access.operand];
   const Address at = address(access, context);
   if (context == Context::scalar) return fmt::format("{}[{}] = {};", name, at.sum(""), value);

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "codegen/operand_text.hpp"
+#include "ir/panels.hpp"
 
 namespace dsl::detail {
 
@@ -15,7 +16,13 @@ inline constexpr Index gather_lead_bytes = 16384;
 
 class CpuAccess : public OperandText {
  public:
-  using OperandText::OperandText;
+  CpuAccess(const StepPlan& step, const PatternTable& patterns)
+      : OperandText(step, patterns), bands_(bands_of(step)) {}
+
+  const Bands& bands() const { return bands_; }
+  /// What a band does with a panel before its rows, and after them.
+  void open_panel(CodeWriter& out, const Panel& panel) const;
+  void close_panel(CodeWriter& out, const Panel& panel) const;
 
   /// An expression for a load, a noise or a band.
   std::string read(const Value& value, Context context) const;
@@ -50,6 +57,15 @@ class CpuAccess : public OperandText {
 
   Address address(const Access& access, Context context) const;
   Address address_in_run(const Access& access) const;
+
+  bool has_panel(const Access& access) const;
+  bool is_written(const Panel& panel) const;
+  /// The first lane's place in the access's panel.
+  std::string in_panel(const Access& access) const;
+  /// The call that moves a panel from or to its operand.
+  std::string moving(const Panel& panel, std::string_view way) const;
+
+  Bands bands_;
 };
 
 }  // namespace dsl::detail

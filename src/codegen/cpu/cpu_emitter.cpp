@@ -57,7 +57,7 @@ class CpuEmitter {
       out_.line("RowBuffer<T, {}> column_sum{} = {{}};", sum.width, sum.partial);
     }
 
-    rows();
+    access_.bands().panels.empty() ? rows() : bands();
     for (const Store& store : sweep_.stores) {
       if (access_.may_stream(store)) out_.line("end_streaming({});", access_.streams(store));
     }
@@ -72,6 +72,15 @@ class CpuEmitter {
                 sweep_.tile_partials[sum.partial].offset, sum.partial, sum.width);
     }
     out_.close();
+  }
+
+  void bands() {
+    const Bands& bands = access_.bands();
+    out_.open("for_bands(work, {}, [&](const Tile& tile)", bands.rows);
+    for (const Panel& panel : bands.panels) access_.open_panel(out_, panel);
+    rows();
+    for (const Panel& panel : bands.panels) access_.close_panel(out_, panel);
+    out_.close(");");
   }
 
   void rows() {
@@ -138,7 +147,8 @@ class CpuEmitter {
 
 KernelSource emit_cpu_kernel(const StepPlan& step, const PatternTable& patterns) {
   return kernel_source({block_text::abi, block_text::math, block_text::combiners, block_text::lanes,
-                        block_text::reductions, block_text::products, block_text::row_runs},
+                        block_text::reductions, block_text::products, block_text::row_runs,
+                        block_text::transposes, block_text::panel},
                        CpuEmitter(step, patterns).kernel());
 }
 

@@ -4,12 +4,15 @@
 #include "graph/views.hpp"
 #include "runtime/cpu/built_in.hpp"
 #include "runtime/cpu/function_loops.hpp"
+#include "runtime/cpu/strided_matrix.hpp"
 #include "runtime/cpu/walks.hpp"
 
 namespace dsl::detail {
 namespace {
 
 constexpr Index chunk_length = 512;
+
+constexpr Index square_side = 64;
 
 template <class T>
 using Chunk = std::array<T, chunk_length>;
@@ -30,14 +33,18 @@ const T* read_chunk(const BoundOperand& operand, const Shape& shape, Index first
   return result;
 }
 
+double work_of_map(const Operation& operation, const BoundOperand& out) {
+  return work_in(out) * (1 + info_of(operation.function).cost) / 2;
+}
+
 /// A cast is a copy from the other type.
 template <class T, class From>
-void map_elements(const Operation& operation, Operands operands) {
+void map_in_row_order(const Operation& operation, Operands operands) {
   const BoundOperand& out = operands.back();
   const Shape shape = stored_shape(out);
   const Index total = element_count(shape);
   const FunctionLoop<T> loop = loop_of<T>(operation.function);
-  const double work = work_in(out) * (1 + info_of(operation.function).cost) / 2;
+  const double work = work_of_map(operation, out);
   parallel_for_each(ceil_div(total, chunk_length), work, [&](Index index) {
     const Index first = index * chunk_length, count = std::min(chunk_length, total - first);
     std::array<Chunk<T>, 3> chunks;
@@ -59,6 +66,42 @@ void map_elements(const Operation& operation, Operands operands) {
       for (Index at = 0; at < run; ++at) to[at * stride] = *next++;
     });
   });
+}
+
+/// Each square of each operand is copied into the order of the result, and used up in the cache.
+template <class T>
+void map_in_squares(const Operation& operation, Operands operands) {
+  using Matrix = StridedMatrix<T>;
+  const BoundOperand& out = operands.back();
+  const Shape& shape = out.shape;
+  const FunctionLoop<T> loop = loop_of<T>(operation.function);
+  const Index down = ceil_div(shape.rows, square_side), across = ceil_div(shape.cols, square_side);
+  const double work = work_of_map(operation, out);
+  for_each_row({shape.batch, down * across, 1}, work, [&](Index batch, Index square) {
+    const Index i = square / across * square_side, j = square % across * square_side;
+    const Matrix to = Matrix::of(out, batch).block(i, j, square_side, square_side);
+    std::array<std::array<T, square_side * square_side>, 4> buffers;
+    const auto buffer = [&](std::size_t place) {
+      return to.runs_down() ? Matrix::packed(buffers[place].data(), to.rows, to.cols)
+                            : Matrix::packed(buffers[place].data(), to.cols, to.rows).transposed();
+    };
+    const std::size_t inputs = operands.size() - 1;
+    for (std::size_t place = 0; place < inputs; ++place) {
+      const Layout& layout = operands[place].layout;
+      const Matrix from{operands[place].as<T>() + layout.at(batch, i, j), to.rows, to.cols,
+                        layout.row, layout.col};
+      copy_matrix(from, buffer(place));
+    }
+    const auto in = [&](std::size_t place) { return buffers[place < inputs ? place : 0].data(); };
+    loop(to.rows * to.cols, in(0), in(1), in(2), buffers[inputs].data());
+    copy_matrix(buffer(inputs), to);
+  });
+}
+
+template <class T>
+void map_elements(const Operation& operation, Operands operands) {
+  const bool crosswise = std::ranges::any_of(operands, has_long_columns);
+  (crosswise ? map_in_squares<T> : map_in_row_order<T, T>)(operation, operands);
 }
 
 /// Sets each stored element of `out` to `element(batch, row, column, entry)`.
@@ -114,8 +157,8 @@ template <class T>
 BuiltIn elementwise_built_in(Op op) {
   using Other = std::conditional_t<std::is_same_v<T, float>, double, float>;
   switch (op) {
-    case Op::map: return map_elements<T, T>;
-    case Op::cast: return map_elements<T, Other>;
+    case Op::map: return map_elements<T>;
+    case Op::cast: return map_in_row_order<T, Other>;
     case Op::sample: return sample_elements<T>;
     case Op::realign: return realign_elements<T>;
     case Op::noise:

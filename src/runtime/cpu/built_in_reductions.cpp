@@ -97,7 +97,13 @@ void sum_copies(const BoundOperand& a, const BoundOperand& out, Index count, Ind
 
 template <class T>
 void sum_columns(const Operation& /*operation*/, Operands operands) {
-  sum_copies<T>(operands[0], operands[1], operands[0].shape.rows, operands[0].layout.row);
+  const BoundOperand &a = operands[0], &out = operands[1];
+  if (!has_long_columns(a)) return sum_copies<T>(a, out, a.shape.rows, a.layout.row);
+  for_each_row({a.shape.batch, a.shape.cols, 1}, work_in(a), [&](Index batch, Index j) {
+    const T* column = a.as<T>() + a.layout.at(batch, 0, j);
+    out.as<T>()[out.layout.at(batch, 0, j)] =
+        blocked_sum<T>(a.shape.rows, [&](Index i) { return column[i]; });
+  });
 }
 
 template <class T>

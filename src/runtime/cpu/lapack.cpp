@@ -43,7 +43,7 @@ struct LapackScratch {
 
 template <class T>
 class LapackStep final : public BoundStep {
-  using Matrix = LapackMatrix<T>;
+  using Matrix = StridedMatrix<T>;
 
  public:
   explicit LapackStep(const StepContext& context)

@@ -5,7 +5,7 @@
 #include <cstddef>
 
 #include "runtime/blas_matrix.hpp"
-#include "runtime/cpu/lapack_matrix.hpp"
+#include "runtime/cpu/strided_matrix.hpp"
 
 // The Fortran interface. Each ends with the lengths of its strings.
 template <class T>
@@ -34,7 +34,7 @@ namespace dsl::detail::lapack {
 
 /// Factors the lower triangle of a column-major matrix. Returns LAPACK's code.
 template <class T>
-int potrf(LapackMatrix<T> a) {
+int potrf(StridedMatrix<T> a) {
   const int n = static_cast<int>(a.rows), lda = a.leading();
   int code = 0;
   routine_for<T>(spotrf_, dpotrf_)("L", &n, a.data, &lda, &code, 1);
@@ -43,7 +43,7 @@ int potrf(LapackMatrix<T> a) {
 
 /// Factors a column-major matrix. Row i is swapped with row `swaps[i]`, which counts from 1.
 template <class T>
-void getrf(LapackMatrix<T> a, int* swaps) {
+void getrf(StridedMatrix<T> a, int* swaps) {
   const int n = static_cast<int>(a.rows), lda = a.leading();
   int code = 0;
   routine_for<T>(sgetrf_, dgetrf_)(&n, &n, a.data, &lda, swaps, &code);
@@ -62,7 +62,7 @@ int getri_workspace(int n) {
 
 /// Turns the column-major result of `getrf` into the inverse.
 template <class T>
-void getri(LapackMatrix<T> a, const int* swaps, T* work, int work_length) {
+void getri(StridedMatrix<T> a, const int* swaps, T* work, int work_length) {
   const int n = static_cast<int>(a.rows), lda = a.leading();
   int code = 0;
   routine_for<T>(sgetri_, dgetri_)(&n, a.data, &lda, swaps, work, &work_length, &code);
@@ -73,10 +73,10 @@ enum class Diagonal : bool { stored, ones };
 
 /// Overwrites x with the solution for one half of a. Each is row- or column-major.
 template <class T>
-void trsm(LapackMatrix<T> a, Half half, Diagonal diagonal, LapackMatrix<T> x) {
+void trsm(StridedMatrix<T> a, Half half, Diagonal diagonal, StridedMatrix<T> x) {
   // For a row-major x, the system is solved transposed, from the right.
   const bool from_left = x.column_major(), as_stored = a.column_major();
-  const LapackMatrix<T> b = x.stored();
+  const StridedMatrix<T> b = x.stored();
   const int m = static_cast<int>(b.rows), n = static_cast<int>(b.cols);
   const int lda = a.stored().leading(), ldb = b.leading();
   const T one = 1;

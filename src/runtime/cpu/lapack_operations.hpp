@@ -18,7 +18,7 @@ inline constexpr T not_a_number = std::numeric_limits<T>::quiet_NaN();
 template <class T>
 struct LuFactor {
   LuFactor(T* data, Index n)
-      : triangles(LapackMatrix<T>::packed(data, n, n)), order(data + n * n) {}
+      : triangles(StridedMatrix<T>::packed(data, n, n)), order(data + n * n) {}
 
   bool failed() const { return !(order[0] >= 0); }
 
@@ -31,19 +31,19 @@ struct LuFactor {
     }
   }
 
-  LapackMatrix<T> triangles;
+  StridedMatrix<T> triangles;
   T* order;
 };
 
 /// Returns the code. LAPACK may take NaN for a good pivot, so the diagonal is checked too.
 template <class T>
-int cholesky_factor(LapackMatrix<T> a, LapackMatrix<T> factor) {
+int cholesky_factor(StridedMatrix<T> a, StridedMatrix<T> factor) {
   // OpenBLAS's lower routine is so much faster than its upper that it repays two transposes.
   const bool transposes = !factor.column_major();
-  const LapackMatrix<T> work = transposes ? factor.transposed() : factor;
+  const StridedMatrix<T> work = transposes ? factor.transposed() : factor;
   copy_lower_triangle(a, work);
   int code = potrf(work);
-  if (transposes) transpose_in_place(factor);
+  if (transposes) move_upper_triangle_down(factor);
   const Index passed = code == 0 ? a.rows : code - 1;
   for (Index j = passed; j > 0; --j) {
     if (std::isnan(factor(j - 1, j - 1))) code = static_cast<int>(j);
@@ -54,7 +54,7 @@ int cholesky_factor(LapackMatrix<T> a, LapackMatrix<T> factor) {
 
 /// Of a packed matrix; its column count if there is none.
 template <class T>
-Index first_column_with_nan(LapackMatrix<T> a) {
+Index first_column_with_nan(StridedMatrix<T> a) {
   for (Index j = 0; j < a.cols; ++j) {
     const T* column = &a(0, j);
     // Unlike a search, a sum is vectorised.
@@ -69,7 +69,7 @@ Index first_column_with_nan(LapackMatrix<T> a) {
 /// Whether a pivot is so small that rounding may have kept it from being 0, or its reciprocal
 /// overflows.
 template <class T>
-bool has_doubtful_pivot(LapackMatrix<T> lu) {
+bool has_doubtful_pivot(StridedMatrix<T> lu) {
   const T rounding = 4 * static_cast<T>(lu.rows) * std::numeric_limits<T>::epsilon();
   for (Index j = 0; j < lu.cols; ++j) {
     T above = 0;
@@ -82,7 +82,7 @@ bool has_doubtful_pivot(LapackMatrix<T> lu) {
 /// `getrf` with the generated kernels' arithmetic. They divide by the pivot where LAPACK multiplies
 /// by its reciprocal, so equal rows cancel exactly.
 template <class T>
-void eliminate_by_division(LapackMatrix<T> a, int* swaps) {
+void eliminate_by_division(StridedMatrix<T> a, int* swaps) {
   for (Index k = 0; k < a.rows; ++k) {
     Index best = k;
     for (Index i = k + 1; i < a.rows; ++i) {
@@ -99,7 +99,7 @@ void eliminate_by_division(LapackMatrix<T> a, int* swaps) {
 
 /// Returns the code.
 template <class T>
-int lu_factor(LapackMatrix<T> a, LuFactor<T> factor, int* swaps) {
+int lu_factor(StridedMatrix<T> a, LuFactor<T> factor, int* swaps) {
   const Index n = a.rows;
   copy_matrix(a, factor.triangles);
   const Index nan_column = first_column_with_nan(factor.triangles);
@@ -123,14 +123,14 @@ int lu_factor(LapackMatrix<T> a, LuFactor<T> factor, int* swaps) {
 }
 
 template <class T>
-void substitute(LapackMatrix<T> factor, bool transposed, LapackMatrix<T> b, LapackMatrix<T> x) {
+void substitute(StridedMatrix<T> factor, bool transposed, StridedMatrix<T> b, StridedMatrix<T> x) {
   copy_matrix(b, x);
   trsm(transposed ? factor.transposed() : factor, transposed ? Half::upper : Half::lower,
        Diagonal::stored, x);
 }
 
 template <class T>
-void lu_solve(LuFactor<T> factor, bool transposed, LapackMatrix<T> b, LapackMatrix<T> x,
+void lu_solve(LuFactor<T> factor, bool transposed, StridedMatrix<T> b, StridedMatrix<T> x,
               int* swaps) {
   if (factor.failed()) return fill_matrix(x, not_a_number<T>);
   factor.list_swaps(swaps);
@@ -147,7 +147,8 @@ void lu_solve(LuFactor<T> factor, bool transposed, LapackMatrix<T> b, LapackMatr
 }
 
 template <class T>
-void lu_inverse(LuFactor<T> factor, LapackMatrix<T> inverse, int* swaps, T* work, int work_length) {
+void lu_inverse(LuFactor<T> factor, StridedMatrix<T> inverse, int* swaps, T* work,
+                int work_length) {
   if (factor.failed()) return fill_matrix(inverse, not_a_number<T>);
   factor.list_swaps(swaps);
   copy_matrix(factor.triangles, inverse.stored());

@@ -15,24 +15,33 @@ namespace {
 
 using blocks::Tile;
 
+struct Rectangle {
+  Tiling::Rows rows;
+  Index first_col = 0, last_col = 0;  ///< of a grid
+};
+
 /// A pattern's work items, or a grid's, which are computed as they are needed.
 class WorkItems {
  public:
-  WorkItems(const Sweep& sweep, const Pattern* pattern) : rows_(sweep.domain.rows) {
-    if (sweep.domain.on_pattern()) {
+  WorkItems(const StepPlan& step, const Pattern* pattern) : rows_(step.sweep.domain.rows) {
+    if (step.sweep.domain.on_pattern()) {
       tiling_ = &pattern->tiling();
       counts = tiling_->counts();
       entries = static_cast<double>(pattern->entries());
     } else {
-      grid_ = grid_work(sweep, pattern == nullptr ? 0 : pattern->entries());
+      grid_ = grid_work(step, pattern == nullptr ? 0 : pattern->entries());
       counts = grid_.counts;
       entries = static_cast<double>(rows_) * static_cast<double>(grid_.cols);
     }
   }
 
-  Tiling::Rows tile(Index index) const {
-    if (tiling_ != nullptr) return tiling_->tiles[index];
-    return {index * grid_.rows_per_tile, std::min(rows_, (index + 1) * grid_.rows_per_tile)};
+  Rectangle tile(Index index) const {
+    if (tiling_ != nullptr) return {tiling_->tiles[index]};
+    const Index top = index / grid_.tiles_across * grid_.rows_per_tile;
+    const Index left = index % grid_.tiles_across * grid_.cols_per_tile;
+    return {{top, std::min(rows_, top + grid_.rows_per_tile)},
+            left,
+            std::min(grid_.cols, left + grid_.cols_per_tile)};
   }
 
   Tiling::Piece piece(Index index) const {
@@ -45,8 +54,6 @@ class WorkItems {
     if (tiling_ != nullptr) return tiling_->long_rows[index];
     return {index, index * grid_.pieces_per_row, (index + 1) * grid_.pieces_per_row};
   }
-
-  Index grid_cols() const { return grid_.cols; }
 
   WorkCounts counts;
   double entries = 0;
@@ -91,7 +98,7 @@ class SweepRunner final : public BoundStep {
       : sweep_(context.step.sweep),
         kernel_(static_cast<const HostKernel&>(*context.kernel)),
         operands_(context.operands),
-        items_(sweep_, context.pattern),
+        items_(context.step, context.pattern),
         counts_(items_.counts),
         piece_width_(record_width(sweep_.piece_partials)),
         tile_width_(record_width(sweep_.tile_partials)),
@@ -165,9 +172,9 @@ class SweepRunner final : public BoundStep {
   }
 
   void run_tile(Index batch, Index index) const {
-    const Tiling::Rows rows = items_.tile(index);
-    kernel_.sweep(arguments_, Tile{batch, rows.first, rows.last, 0, items_.grid_cols(), 0, true,
-                                   true, nullptr, nullptr, tile_record(batch, index)});
+    const auto [rows, first_col, last_col] = items_.tile(index);
+    kernel_.sweep(arguments_, Tile{batch, rows.first, rows.last, first_col, last_col, 0, true, true,
+                                   nullptr, nullptr, tile_record(batch, index)});
   }
 
   void run_piece(Index batch, Index index, int phase) const {

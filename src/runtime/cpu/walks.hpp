@@ -5,6 +5,7 @@
 #include <array>
 
 #include "graph/shapes.hpp"
+#include "ir/panels.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/parallel.hpp"
 
@@ -12,6 +13,13 @@ namespace dsl::detail {
 
 inline double work_in(const BoundOperand& operand) {
   return static_cast<double>(element_count(stored_shape(operand)));
+}
+
+/// Whether it is column-major, and so large that a walk along its rows would waste cache lines.
+inline bool has_long_columns(const BoundOperand& operand) {
+  const Shape& shape = operand.shape;
+  return operand.pattern == nullptr &&
+         lies_crosswise(shape.rows, shape.cols, operand.layout.row, operand.layout.col);
 }
 
 /// The stored elements of one row, dense or sparse.

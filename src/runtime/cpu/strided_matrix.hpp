@@ -1,11 +1,15 @@
-// A matrix with any strides, and the copies that bring it to and from LAPACK's layout.
+// A matrix with any strides, whether LAPACK can take it, and copies from one layout to another.
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
+#include <cstring>
 #include <limits>
 #include <utility>
 
+#include "codegen/blocks/lanes.hpp"
+#include "codegen/blocks/transposes.hpp"
 #include "graph/views.hpp"
 #include "runtime/backend.hpp"
 
@@ -14,22 +18,22 @@ namespace dsl::detail {
 inline constexpr Index most_lapack_extent = std::numeric_limits<int>::max();
 
 template <class T>
-struct LapackMatrix {
+struct StridedMatrix {
   T* data;
   Index rows, cols, row_stride, col_stride;
 
-  static LapackMatrix of(const BoundOperand& operand, Index batch) {
+  static StridedMatrix of(const BoundOperand& operand, Index batch) {
     return {operand.as<T>() + batch * operand.layout.batch, operand.shape.rows, operand.shape.cols,
             operand.layout.row, operand.layout.col};
   }
 
-  static LapackMatrix packed(T* data, Index rows, Index cols) {
+  static StridedMatrix packed(T* data, Index rows, Index cols) {
     return {data, rows, cols, 1, rows};
   }
 
   T& operator()(Index i, Index j) const { return data[i * row_stride + j * col_stride]; }
-  LapackMatrix transposed() const { return {data, cols, rows, col_stride, row_stride}; }
-  LapackMatrix block(Index i, Index j, Index m, Index n) const {
+  StridedMatrix transposed() const { return {data, cols, rows, col_stride, row_stride}; }
+  StridedMatrix block(Index i, Index j, Index m, Index n) const {
     return {&(*this)(i, j), std::min(m, rows - i), std::min(n, cols - j), row_stride, col_stride};
   }
 
@@ -40,7 +44,7 @@ struct LapackMatrix {
   /// Whether LAPACK can work on it, or on its transpose, where it lies.
   bool suits_lapack() const { return column_major() || transposed().column_major(); }
   /// Itself or its transpose, whichever is column-major.
-  LapackMatrix stored() const { return column_major() ? *this : transposed(); }
+  StridedMatrix stored() const { return column_major() ? *this : transposed(); }
   int leading() const { return static_cast<int>(cols == 1 ? rows : col_stride); }
 
   /// Whether a loop over rows is the better inner loop.
@@ -53,8 +57,25 @@ struct LapackMatrix {
 /// tiles would evict their own lines when a stride is a power of two.
 inline constexpr Index transposing_tile = 8;
 
+/// A whole tile, from rows `from_stride` apart to columns `to_stride` apart.
 template <class T>
-void copy_matrix(LapackMatrix<T> from, LapackMatrix<T> to) {
+void transpose_tile(const T* from, Index from_stride, T* to, Index to_stride) {
+  constexpr int side = std::min<int>(blocks::width<T>, transposing_tile);
+  using Vectors = blocks::VectorOf<T, side * sizeof(T)>;
+  for (Index j = 0; j < transposing_tile; j += side) {
+    for (Index i = 0; i < transposing_tile; i += side) {
+      std::array<typename Vectors::Aligned, side> square;
+      for (int l = 0; l < side; ++l)
+        std::memcpy(&square[l], from + (i + l) * from_stride + j, sizeof square[l]);
+      blocks::transpose_vectors(square.data());
+      for (int l = 0; l < side; ++l)
+        std::memcpy(to + (j + l) * to_stride + i, &square[l], sizeof square[l]);
+    }
+  }
+}
+
+template <class T>
+void copy_matrix(StridedMatrix<T> from, StridedMatrix<T> to) {
   if (!to.runs_down()) {
     from = from.transposed();
     to = to.transposed();
@@ -63,10 +84,15 @@ void copy_matrix(LapackMatrix<T> from, LapackMatrix<T> to) {
     for (Index j = 0; j < to.cols; ++j) std::copy_n(&from(0, j), to.rows, &to(0, j));
     return;
   }
+  const bool crosses = from.col_stride == 1 && to.row_stride == 1;
   for (Index left = 0; left < to.cols; left += transposing_tile) {
     const Index right = std::min(to.cols, left + transposing_tile);
     for (Index top = 0; top < to.rows; top += transposing_tile) {
       const Index bottom = std::min(to.rows, top + transposing_tile);
+      if (crosses && bottom - top == transposing_tile && right - left == transposing_tile) {
+        transpose_tile(&from(top, left), from.row_stride, &to(top, left), to.col_stride);
+        continue;
+      }
       for (Index j = left; j < right; ++j) {
         for (Index i = top; i < bottom; ++i) to(i, j) = from(i, j);
       }
@@ -75,7 +101,7 @@ void copy_matrix(LapackMatrix<T> from, LapackMatrix<T> to) {
 }
 
 template <class T>
-void fill_matrix(LapackMatrix<T> matrix, T value) {
+void fill_matrix(StridedMatrix<T> matrix, T value) {
   if (!matrix.runs_down()) matrix = matrix.transposed();
   for (Index j = 0; j < matrix.cols; ++j) {
     if (matrix.row_stride == 1) {
@@ -88,7 +114,7 @@ void fill_matrix(LapackMatrix<T> matrix, T value) {
 
 /// Copies the lower triangle of a square matrix, and sets the rest of `to` to 0.
 template <class T>
-void copy_lower_triangle(LapackMatrix<T> from, LapackMatrix<T> to) {
+void copy_lower_triangle(StridedMatrix<T> from, StridedMatrix<T> to) {
   const Index n = to.rows;
   for (Index first = 0; first < n; first += transposing_tile) {
     const Index last = std::min(n, first + transposing_tile), width = last - first;
@@ -108,7 +134,7 @@ void copy_lower_triangle(LapackMatrix<T> from, LapackMatrix<T> to) {
 }
 
 template <class T>
-void transpose_in_place(LapackMatrix<T> square) {
+void transpose_in_place(StridedMatrix<T> square) {
   const Index n = square.rows;
   for (Index left = 0; left < n; left += transposing_tile) {
     const Index right = std::min(n, left + transposing_tile);
@@ -121,8 +147,22 @@ void transpose_in_place(LapackMatrix<T> square) {
   }
 }
 
+/// Transposes an upper triangular matrix in place.
 template <class T>
-void swap_matrix_rows(LapackMatrix<T> matrix, Index one, Index other) {
+void move_upper_triangle_down(StridedMatrix<T> square) {
+  const Index n = square.rows;
+  for (Index first = 0; first < n; first += transposing_tile) {
+    const Index last = std::min(n, first + transposing_tile), width = last - first;
+    transpose_in_place(square.block(first, first, width, width));
+    if (last == n) break;
+    const StridedMatrix<T> right = square.block(first, last, width, n);
+    copy_matrix(right.transposed(), square.block(last, first, n, width));
+    fill_matrix(right, T{0});
+  }
+}
+
+template <class T>
+void swap_matrix_rows(StridedMatrix<T> matrix, Index one, Index other) {
   if (one == other) return;
   for (Index j = 0; j < matrix.cols; ++j) std::swap(matrix(one, j), matrix(other, j));
 }
