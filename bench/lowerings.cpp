@@ -20,9 +20,11 @@ namespace {
 using Dense = dsl::Matrix<float>;
 using Graph = dsl::Sparse<float>;
 
-template <class E>
-dsl::Assignment into_new_target(const E& expression) {
-  return assign(dsl::eval(expression), expression);
+using Work = std::vector<dsl::Assignment>;
+
+template <class... E>
+Work into_new_target(const E&... expressions) {
+  return {assign(dsl::eval(expressions), expressions)...};
 }
 
 Dense features(const Graph& S, dsl::Index k = 64) {
@@ -36,9 +38,24 @@ dsl::Batch<double> batch_like(const Graph& S) {
   return R * R.t() + dsl::Matrix<double>::identity(16);
 }
 
+Work attention_backward(const Graph& S) {
+  const Dense Q = features(S), K = features(S), V = features(S);
+  const auto [dQ, dK, dV] = vjp(softmax((Q * K.t() / 8).mask(S)) * V, features(S), Q, K, V);
+  return into_new_target(dQ, dK, dV);
+}
+
+/// Into new targets, so that it neither converges nor overflows however often it runs.
+Work cg_step(const Graph& S) {
+  const Dense x = features(S, 1), r = features(S, 1), p = features(S, 1);
+  const dsl::Scalar<float> rr = dot(r, r);
+  const auto alpha = rr / dot(p, S * p);
+  const auto next_r = r - alpha * (S * p);
+  return into_new_target(x + alpha * p, next_r, next_r + dot(next_r, next_r) / rr * p);
+}
+
 struct Case {
   std::string_view name;
-  std::function<dsl::Assignment(const Graph&)> write;
+  std::function<Work(const Graph&)> write;
 };
 
 std::vector<Case> cases() {
@@ -50,6 +67,8 @@ std::vector<Case> cases() {
        [](const Graph& S) {
          return into_new_target(softmax((features(S) * features(S).t() / 8).mask(S)) * features(S));
        }},
+      {"backward", attention_backward},
+      {"cg", cg_step},
       {"spmv", [](const Graph& S) { return into_new_target(S * features(S, 1)); }},
       {"softmax", [](const Graph& S) { return into_new_target(softmax(S)); }},
       {"axpy", [](const Graph& S) { return into_new_target(S.values() + 2 * S.values().clone()); }},
@@ -95,7 +114,7 @@ bool have_the_same_steps(const dsl::Plan& a, const dsl::Plan& b) {
 }
 
 /// Its time over that of the best lowering with other steps: the same steps would differ by noise.
-double ratio_to_others(const dsl::Plan& automatic, const dsl::Assignment& work) {
+double ratio_to_others(const dsl::Plan& automatic, const Work& work) {
   std::optional<double> worst;
   for (const dsl::Lowering lowering : {dsl::Lowering::jit, dsl::Lowering::library}) {
     const dsl::Plan other = dsl::compile({.lowering = lowering}, work);
@@ -105,28 +124,40 @@ double ratio_to_others(const dsl::Plan& automatic, const dsl::Assignment& work) 
   return worst.value_or(1);
 }
 
+Graph stencil(int side) { return graphs::to<dsl::Sparse>(graphs::stencil<float>(side)); }
+
+Graph smallest_stencil_that_compiles(const Case& each) {
+  constexpr int least_side = 2, most_side = 256;
+  int below = least_side - 1, side = most_side;
+  while (side - below > 1) {
+    const int middle = (below + side) / 2;
+    (compiles(dsl::compile(each.write(stencil(middle)))) ? side : below) = middle;
+  }
+  return stencil(side);
+}
+
 void compare_lowerings() {
   std::vector<Graph> inputs;
   for (const int scale : {6, 8, 10, 12, 14, 16, 18})
     inputs.push_back(graphs::to<dsl::Sparse>(graphs::rmat<float>(scale)));
-  for (const int side : {16, 50, 160, 500, 1415})
-    inputs.push_back(graphs::to<dsl::Sparse>(graphs::stencil<float>(side)));
-  std::ranges::sort(inputs, {}, [](const Graph& S) { return S.nnz(); });
+  for (const int side : {16, 50, 160, 500, 1415}) inputs.push_back(stencil(side));
 
   for (const Case& each : cases()) {
     double worst = 0;
-    dsl::Index worst_at = 0, first = 0;
-    for (const Graph& S : inputs) {
-      const dsl::Assignment work = each.write(S);
-      const dsl::Plan automatic = dsl::compile(work);
-      if (first == 0 && !compiles(automatic)) continue;
-      if (first == 0) first = S.nnz();
-      const double ratio = ratio_to_others(automatic, work);
+    dsl::Index worst_at = 0;
+    const auto measure = [&](const Graph& S) {
+      const Work work = each.write(S);
+      const double ratio = ratio_to_others(dsl::compile(work), work);
       if (ratio > worst) worst = ratio, worst_at = S.nnz();
+    };
+    const Graph first = smallest_stencil_that_compiles(each);
+    measure(first);
+    for (const Graph& S : inputs) {
+      if (S.nnz() > first.nnz()) measure(S);
     }
     fmt::print(
         "  {:12} from {:5} entries: at worst {:.2f} x another lowering, at {:8} (<= 1.1 {})\n",
-        each.name, first, worst, worst_at, worst <= 1.1 ? "met" : "MISSED");
+        each.name, first.nnz(), worst, worst_at, worst <= 1.1 ? "met" : "MISSED");
   }
 }
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import chart
 from latency import LATENCIES, Latency, Setting
 from race import BenchError, Contender, Outcome, race
-from workloads import ENLARGEMENTS, WORKLOADS, Workload
+from workloads import BY_NAME, ENLARGEMENTS, WORKLOADS, Workload
 
 HERE = Path(__file__).resolve().parent
 NAMES = [workload.name for workload in WORKLOADS] + [*LATENCIES, "files", "lowerings", "scaling"]
@@ -143,7 +143,7 @@ def with_inputs(workload: Workload, build: Path) -> Workload | None:
 def report_scaling(ours: list[Contender], turns: int) -> None:
     """Growth over that of the work, so 1 is in step. The floor's shows what the cache costs."""
     for name, parameters, work in ENLARGEMENTS:
-        usual = replace(next(each for each in WORKLOADS if each.name == name), targets={})
+        usual = replace(BY_NAME[name], targets={})
         small, small_floor = race(usual, ours, turns)
         large, large_floor = race(
             replace(usual, parameters=usual.parameters | parameters), ours, turns

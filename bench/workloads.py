@@ -4,7 +4,7 @@ To add a workload, add a row here. If its operation is new, add a function of th
 workers/sparsefuse.cpp and to each peer's worker that can do it; the others sit it out.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -42,15 +42,19 @@ def factorizations(operation: str, targets_when_small: dict[str, float]) -> list
     return [*small, workload(256, 48, {"LAPACK": 0.9})]
 
 
-def at_other_shapes(operation: str) -> list[Workload]:
-    """A gain must not depend on the usual width or graphs."""
+def on_real_graphs(name: str, usual: Workload) -> list[Workload]:
     return [
-        *(Workload(f"{operation}-k{k}", operation, RMAT | {"k": k}) for k in (16, 40, 256)),
-        *(
-            Workload(f"{operation}-{name}", operation, {"file": file, "k": 64})
-            for name, file in REAL_GRAPHS.items()
-        ),
+        replace(usual, name=f"{name}-{graph}", parameters=usual.parameters | {"file": file})
+        for graph, file in REAL_GRAPHS.items()
     ]
+
+
+def at_other_shapes(name: str, usual: Workload) -> list[Workload]:
+    """A gain must not depend on the usual width or graphs."""
+    widths = [
+        replace(usual, name=f"{name}-k{k}", parameters=RMAT | {"k": k}) for k in (16, 40, 256)
+    ]
+    return widths + on_real_graphs(name, usual)
 
 
 WORKLOADS = [
@@ -83,21 +87,30 @@ WORKLOADS = [
     Workload("triangles", "triangles", {"graph": "rmat", "size": 17}, {"GraphBLAS": 4.0}, 0),
     # row_sum(relu(hadamard(A, B) + C))
     Workload("chain", "dense_chain", {"rows": 65536, "cols": 1024}, {"floor": 0.8}),
+    # A + A.t()
+    Workload("symmetrize", "symmetrize", {"n": 4096}),
     # cholesky(A, info) and inverse(A, info) of a row-major batch in double, into a separate result.
     *factorizations("cholesky", {"MKL": 2.2}),
     *factorizations("inverse", {"MKL": 4.0, "Eigen": 4.0, "PyTorch": 4.0}),
-    *at_other_shapes("sddmm"),
-    *at_other_shapes("spmm"),
-    *at_other_shapes("attention"),
 ]
+BY_NAME = {workload.name: workload for workload in WORKLOADS}
+for name in ("sddmm", "spmm", "attention", "backward"):
+    WORKLOADS += at_other_shapes(name, BY_NAME[f"{name}-rmat"])
+WORKLOADS += on_real_graphs("spgemm", BY_NAME["spgemm-rmat"])
+WORKLOADS += on_real_graphs("triangles", BY_NAME["triangles"])
 
 # A workload, the parameters that enlarge it, and how many times the work that is.
 ENLARGEMENTS: list[tuple[str, dict[str, int | str], float]] = [
+    ("sddmm-rmat", {"size": 21}, 16.7),
+    ("spmm-rmat", {"size": 21}, 16.7),
     ("attention-rmat", {"size": 21}, 16.7),
     ("attention-stencil", {"size": 2024}, 10),
+    ("backward-rmat", {"size": 20}, 8.3),
     ("backward-stencil", {"size": 2024}, 10),
     ("cg", {"size": 3162}, 10),
+    ("spgemm-rmat", {"size": 16}, 7.6),
     ("spgemm-stencil", {"size": 3162}, 10),
+    ("triangles", {"size": 19}, 7.4),
     ("cholesky-16", {"count": 400_000}, 10),
     ("inverse-16", {"count": 400_000}, 10),
 ]

@@ -1,6 +1,8 @@
 // Eigen's worker. Eigen threads its sparse products itself; dense rows are shared out here.
 #include <Eigen/Dense>
 #include <Eigen/Sparse>
+#include <algorithm>
+#include <string>
 
 #include "eigen_inverse.hpp"
 #include "worker.hpp"
@@ -89,6 +91,26 @@ Forms dense_chain(const Parameters& parameters) {
   return {{"one expression a row", run, contents_of(sums)}};
 }
 
+Forms symmetrize(const Parameters& parameters) {
+  const int n = parameters.number("n");
+  const auto A = bench::random<float>(n, n, 1), sum = bench::zeros<float>(n, n);
+  const auto in_blocks = [=](int side) -> Form {
+    const auto run = [=] {
+      const auto a = as_matrix(A, n);
+#pragma omp parallel for
+      for (int i = 0; i < n; i += side) {
+        for (int j = 0; j < n; j += side) {
+          const int rows = std::min(side, n - i), cols = std::min(side, n - j);
+          as_matrix(sum, n).block(i, j, rows, cols) =
+              a.block(i, j, rows, cols) + a.block(j, i, cols, rows).transpose();
+        }
+      }
+    };
+    return {"blocks of " + std::to_string(side), run, contents_of(sum)};
+  };
+  return {in_blocks(8), in_blocks(16), in_blocks(64)};
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -97,5 +119,6 @@ int main(int argc, char** argv) {
                        {"spmm_relu", product<true>},
                        {"cg_step", cg_step},
                        {"dense_chain", dense_chain},
+                       {"symmetrize", symmetrize},
                        {"inverse", bench::eigen_inverse}});
 }

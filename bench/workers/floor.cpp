@@ -109,6 +109,18 @@ Forms dense_chain(const Parameters& parameters) {
   return streaming(3 * sizeof(float) * parameters.number("rows") * parameters.number("cols"));
 }
 
+Forms symmetrize(const Parameters& parameters) {
+  return streaming(2 * sizeof(float) * parameters.number("n") * parameters.number("n"));
+}
+
+/// At Cora's sizes: the features and, twice, the links, each way; and the weights and Adam's two
+/// moments, each read and written.
+Forms gcn_epoch(const Parameters& /*parameters*/) {
+  constexpr std::size_t features = 49'216, links = 13'264, weights = (1433 + 7) * std::size_t{16};
+  constexpr std::size_t entry_bytes = sizeof(float) + sizeof(std::int32_t);
+  return streaming(2 * entry_bytes * (features + 2 * links) + 6 * sizeof(float) * weights);
+}
+
 /// The values, with no index; and x, r and p, each read and written.
 Forms cg_step(const Parameters& parameters) {
   const auto A = graphs::stencil<double>(parameters.number("size"));
@@ -152,11 +164,13 @@ int main(int argc, char** argv) {
                        {"spmm_relu", gathering<1, 0>},
                        {"attention", gathering<2, 1>},
                        {"attention_backward", gathering<4, 2>},
+                       {"gcn_epoch", gcn_epoch},
                        {"cg_step", cg_step},
                        {"spgemm", sparse_square<sizeof(double) + sizeof(std::int32_t)>},
                        {"spgemm_reused", sparse_square<sizeof(double)>},
                        {"triangles", triangles},
                        {"dense_chain", dense_chain},
+                       {"symmetrize", symmetrize},
                        {"cholesky", batch_to_batch},
                        {"inverse", batch_to_batch}});
 }

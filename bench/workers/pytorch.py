@@ -129,6 +129,13 @@ def dense_chain(inputs: Inputs) -> Iterator[Form]:
     yield "addcmul, relu_, sum", lambda: torch.addcmul(c, a, b, out=out).relu_().sum(1)
 
 
+def symmetrize(inputs: Inputs) -> Iterator[Form]:
+    a = inputs.random(inputs.number("n"), inputs.number("n"), 1)
+    out = torch.zeros_like(a)
+    yield "add", lambda: torch.add(a, a.T, out=out)
+    yield "copy_ of the transpose, add_", lambda: out.copy_(a.T).add_(a)
+
+
 def cholesky(inputs: Inputs) -> Iterator[Form]:
     a = inputs.batch("positive_definite")
     out = torch.zeros_like(a).mT, torch.zeros(len(a), dtype=torch.int32)
@@ -160,6 +167,7 @@ OPERATIONS = {
         attention_backward,
         gcn_epoch,
         dense_chain,
+        symmetrize,
         cholesky,
         inverse,
     )

@@ -196,6 +196,11 @@ Forms dense_chain(const Parameters& parameters) {
   return computing(row_sum(relu(hadamard(A, B) + C)));
 }
 
+Forms symmetrize(const Parameters& parameters) {
+  const auto A = random(parameters.number("n"), parameters.number("n"), 1);
+  return computing(A + A.t());
+}
+
 /// `factor(info)` writes its target directly. `factor()` may throw, so it must hold its result back
 /// until every matrix is known to be good.
 template <class Factor>
@@ -238,6 +243,7 @@ int main(int argc, char** argv) {
                        {"spgemm_reused", spgemm_reused},
                        {"triangles", triangles},
                        {"dense_chain", dense_chain},
+                       {"symmetrize", symmetrize},
                        {"cholesky", batched_cholesky},
                        {"inverse", batched_inverse}});
 }

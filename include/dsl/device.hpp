@@ -19,6 +19,7 @@ class Device {
   /// Which GPU; 0 for the CPU.
   constexpr int ordinal() const { return ordinal_; }
 
+  /// Whether both are the host, or the same GPU.
   constexpr bool operator==(const Device&) const = default;
 
  private:

@@ -16,6 +16,7 @@ enum class Lowering {
 
 /// The optional first argument of `eval`, `compile` and `explain`.
 struct Options {
+  /// Whether steps are generated, or calls to libraries.
   Lowering lowering = Lowering::automatic;
   /// `false` computes the expression as written.
   bool rewrite = true;

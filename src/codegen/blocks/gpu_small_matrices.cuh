@@ -170,7 +170,8 @@ class Matrices {
   template <int N>
   Small<T, N, N> lu_inverse(const LuFactor<T, N>& f) const {
     const int source = has_failed(f) ? 0 : int(f.source_row);
-    const T reciprocal = 1 / diagonal_of(f.lu);  // it overflows only where the inverse does
+    // This overflows only if the inverse has elements near the largest number.
+    const T reciprocal = 1 / diagonal_of(f.lu);
     const auto scaled = [&](int k, T x) { return x * Threads::from_lane(reciprocal, k); };
     tile_.hold_as_column(row(), f.lu);
     auto column = map<N, N>([&](int i) { return T(Threads::from_lane(source, i) == row()); });
