@@ -93,7 +93,7 @@ double seconds_to_run(const dsl::Plan& plan) {
 
 /// The median over turns. Within a turn, the two meet about the same load on the machine.
 double ratio_of_times(const dsl::Plan& a, const dsl::Plan& b) {
-  std::array<double, 15> ratios{};
+  std::array<double, 31> ratios{};
   for (double& ratio : ratios) {
     ratio = seconds_to_run(a);
     ratio /= seconds_to_run(b);
@@ -147,14 +147,13 @@ void compare_lowerings() {
     dsl::Index worst_at = 0;
     const auto measure = [&](const Graph& S) {
       const Work work = each.write(S);
-      const double ratio = ratio_to_others(dsl::compile(work), work);
+      const dsl::Plan automatic = dsl::compile(work);
+      const double ratio = compiles(automatic) ? ratio_to_others(automatic, work) : 0;
       if (ratio > worst) worst = ratio, worst_at = S.nnz();
     };
     const Graph first = smallest_stencil_that_compiles(each);
     measure(first);
-    for (const Graph& S : inputs) {
-      if (S.nnz() > first.nnz()) measure(S);
-    }
+    for (const Graph& S : inputs) measure(S);
     fmt::print(
         "  {:12} from {:5} entries: at worst {:.2f} x another lowering, at {:8} (<= 1.1 {})\n",
         each.name, first.nnz(), worst, worst_at, worst <= 1.1 ? "met" : "MISSED");

@@ -41,8 +41,9 @@ struct SharedLoop {
   void take_ranges() {
     // Relaxed, so that it hides no race between the ranges from ThreadSanitizer.
     constexpr auto relaxed = std::memory_order_relaxed;
+    const Index shares_for_each_thread = dealing == Dealing::even ? 4 : 64;
     for (Index first = next.load(relaxed); first < count;) {
-      const Index share = dealing == Dealing::ranges ? (count - first) / (Index{4} * threads) : 1;
+      const Index share = (count - first) / (shares_for_each_thread * threads);
       const Index last = first + std::max<Index>(1, share);
       if (!next.compare_exchange_weak(first, last, relaxed)) continue;
       call(body, openmp::thread_number(), first, last);

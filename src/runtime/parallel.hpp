@@ -11,8 +11,9 @@ namespace dsl::detail {
 /// A second thread pays from about ten microseconds, which is this many simple operations.
 inline constexpr double threads_pay_from_work = 40'000;
 
-/// How a loop is dealt out: in ranges that shrink as the work runs out, or one index at a time.
-enum class Dealing : bool { ranges, singly };
+/// A loop is dealt out in ranges that shrink as the work runs out. They start short if its indices
+/// differ in cost.
+enum class Dealing : bool { even, uneven };
 
 using LoopCall = void (*)(const void* body, int worker, Index first, Index last);
 void run_in_parallel(Index count, int most_workers, Dealing dealing, LoopCall call,
@@ -25,7 +26,7 @@ void parallel_for(Index count, double work, const Body& body) {
   if (count <= 0) return;
   if (count == 1 || work < threads_pay_from_work) return body(Index{0}, count);
   run_in_parallel(
-      count, num_threads(), Dealing::ranges,
+      count, num_threads(), Dealing::even,
       [](const void* erased, int, Index first, Index last) {
         (*static_cast<const Body*>(erased))(first, last);
       },
@@ -62,7 +63,7 @@ inline int workers_for(double work) { return work < threads_pay_from_work ? 1 : 
 template <class Body>
 void parallel_for_chunks(const Chunks& chunks, int workers, const Body& body) {
   run_in_parallel(
-      chunks.count, std::min(workers, num_threads()), Dealing::singly,
+      chunks.count, std::min(workers, num_threads()), Dealing::uneven,
       [](const void* erased, int worker, Index first, Index last) {
         for (; first < last; ++first) (*static_cast<const Body*>(erased))(worker, first);
       },

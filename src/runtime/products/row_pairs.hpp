@@ -65,6 +65,8 @@ class RowPairs {
  private:
   /// How many pairs ahead a probing row is asked for.
   static constexpr Index lead = 3;
+  /// A pattern this small stays in the second cache, and asking only costs time.
+  static constexpr Index most_cached_entries = Index{1} << 17;
 
   static void fetch(const Pattern& pattern, Index row, Index longest) {
     if (pattern.length(row) > longest) return;
@@ -80,6 +82,7 @@ class RowPairs {
   double sum_holding(bool holds_a, const Term& term) {
     const Pattern &own = holds_a ? a_ : x_, &other = holds_a ? x_ : a_,
                   &mask = holds_a ? mask_ : *transposed_mask_;
+    const bool fetches = other.entries() > most_cached_entries;
     const Chunks chunks(mask.rows());
     std::array<double, Chunks::most> sums;
     parallel_for_chunks(chunks, static_cast<int>(held_rows_.size()), [&](int worker, Index chunk) {
@@ -89,7 +92,8 @@ class RowPairs {
         const Index longest_probe = own.length(row) - (holds_a ? 0 : 1);
         bool holding = false;
         for (Index place = mask.begin(row); place < mask.end(row); ++place) {
-          if (place + lead < mask.end(row)) fetch(other, mask.column(place + lead), longest_probe);
+          if (fetches && place + lead < mask.end(row))
+            fetch(other, mask.column(place + lead), longest_probe);
           if (other.length(mask.column(place)) > longest_probe) continue;
           if (!std::exchange(holding, true)) held.hold(own, row);
           sum += term(Pair{held, holds_a, row, mask.column(place), place});
