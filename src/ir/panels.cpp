@@ -1,14 +1,16 @@
 #include "ir/panels.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
+#include "graph/shapes.hpp"
 #include "ir/work.hpp"
 
 namespace dsl::detail {
 namespace {
 
-/// A band is as tall as suits the first cache, but no less than a line, while the stack allows.
-constexpr Index best_band_bytes = 32 << 10, most_band_bytes = 1 << 20, cache_line_bytes = 64;
+/// A strip is as tall as suits the first cache, but no less than a line.
+constexpr Index best_strip_bytes = 32 << 10, most_strip_bytes = 2 << 20, cache_line_bytes = 64;
 
 constexpr Index cut_grid_cols = 128;
 
@@ -32,7 +34,8 @@ Index panel_width(const StepPlan& step, const Access& access) {
   if (access.uses(Coordinate::lane)) return cols;
   if (sweep.domain.on_pattern()) return 0;
   if (may_cut_both_ways(sweep)) return cut_grid_cols;
-  return cols <= grid_piece_length ? cols : 0;
+  // Not the exact width, so that one kernel serves all.
+  return cols <= grid_piece_length ? grid_piece_length : 0;
 }
 
 }  // namespace
@@ -42,22 +45,25 @@ bool lies_crosswise(Index rows, Index cols, Index row_stride, Index col_stride) 
   return row_stride == 1 && std::min({rows, cols, std::abs(col_stride)}) >= least_extent;
 }
 
-Bands bands_of(const StepPlan& step) {
+Strips strips_of(const StepPlan& step) {
   const Sweep& sweep = step.sweep;
   const Index line = cache_line_bytes / size_of(sweep.dtype);
-  Bands bands;
+  Strips strips;
   Index row_bytes = 0;
   const auto consider = [&](const Access& access) {
     const Index width = panel_width(step, access), bytes = width * size_of(sweep.dtype);
-    if (width == 0 || (row_bytes + bytes) * line > most_band_bytes) return;
-    bands.panels.push_back({access, width});
+    if (width == 0 || (row_bytes + bytes) * line > most_strip_bytes) return;
+    // An odd number of lines, so that the rows start in different sets of the cache.
+    strips.panels.push_back({access, (ceil_div(width, line) | 1) * line});
     row_bytes += bytes;
-    if (!access.uses(Coordinate::lane) && may_cut_both_ways(sweep)) bands.cols = width;
+    if (!access.uses(Coordinate::lane) && may_cut_both_ways(sweep)) strips.cols = width;
   };
   for (const Store& store : sweep.stores) consider(store.access);
   for (const Value& value : sweep.values) consider(value.access);
-  if (row_bytes > 0) bands.rows = std::max<Index>(best_band_bytes / row_bytes / line, 1) * line;
-  return bands;
+  if (row_bytes > 0) strips.rows = std::max<Index>(best_strip_bytes / row_bytes / line, 1) * line;
+  for (const Panel& panel : strips.panels)
+    strips.bytes += strips.rows * panel.pitch * size_of(sweep.dtype);
+  return strips;
 }
 
 }  // namespace dsl::detail

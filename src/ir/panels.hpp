@@ -1,5 +1,5 @@
-// A row of a column-major matrix has one element in each cache line. So a CPU kernel takes a band
-// of rows at a time, and moves that part of such an operand through a row-major panel on its stack.
+// A row of a column-major matrix has one element in each cache line. So a CPU kernel takes a strip
+// of rows at a time, and moves that part of such an operand through a row-major panel.
 #pragma once
 
 #include <vector>
@@ -13,15 +13,18 @@ bool lies_crosswise(Index rows, Index cols, Index row_stride, Index col_stride);
 
 struct Panel {
   Access access;
-  Index width = 0;
+  Index pitch = 0;  ///< from one row to the next, in elements
 };
 
-struct Bands {
+struct Strips {
+  /// One after another in a thread's scratch. An operand has at most one, as only one of its
+  /// dimensions can be the one with a stride of 1.
   std::vector<Panel> panels;
-  Index rows = 1;  ///< in a band
-  Index cols = 0;  ///< in a tile, if a grid is cut both ways
+  Index rows = 1;   ///< in a strip
+  Index cols = 0;   ///< in a tile, if a grid is cut both ways
+  Index bytes = 0;  ///< of all the panels
 };
 
-Bands bands_of(const StepPlan& step);
+Strips strips_of(const StepPlan& step);
 
 }  // namespace dsl::detail

@@ -28,8 +28,8 @@ GridWork grid_work(const StepPlan& step, Index entries) {
   const Sweep& sweep = step.sweep;
   const Domain& domain = sweep.domain;
   const Index cols = domain.entries == Domain::Entries::values ? entries : domain.cols;
-  const Bands bands = bands_of(step);
-  GridWork work{.cols = cols, .cols_per_tile = bands.cols > 0 ? bands.cols : cols, .counts = {}};
+  const Strips strips = strips_of(step);
+  GridWork work{.cols = cols, .cols_per_tile = strips.cols > 0 ? strips.cols : cols, .counts = {}};
   if (work.cols_per_tile > grid_piece_length) {
     work.pieces_per_row = ceil_div(cols, grid_piece_length);
     work.counts = grid_pieces(domain.rows, cols);
@@ -38,8 +38,8 @@ GridWork grid_work(const StepPlan& step, Index entries) {
   const Index width = std::max({work.cols_per_tile, sweep.widest(), Index{16}});
   const Index rows =
       std::max(grid_piece_length / width, sweep.column_sums.empty() ? 1 : rows_for_column_sums);
-  work.rows_per_tile = ceil_div(rows, bands.rows) * bands.rows;
-  if (bands.cols > 0) work.tiles_across = ceil_div(cols, bands.cols);
+  work.rows_per_tile = ceil_div(rows, strips.rows) * strips.rows;
+  if (strips.cols > 0) work.tiles_across = ceil_div(cols, strips.cols);
   work.counts.tiles =
       saturating_product(ceil_div(domain.rows, work.rows_per_tile), work.tiles_across);
   return work;

@@ -19,18 +19,29 @@ using LoopCall = void (*)(const void* body, int worker, Index first, Index last)
 void run_in_parallel(Index count, int most_workers, Dealing dealing, LoopCall call,
                      const void* body);
 
-/// Calls `body(first, last)` on ranges that cover [0, count). Where the ranges are cut depends on
-/// the thread count, so no result may. `work` is the whole loop's simple operations.
+/// How many threads so much work is worth.
+inline int workers_for(double work) { return work < threads_pay_from_work ? 1 : num_threads(); }
+
+/// Calls `body(worker, first, last)` on ranges that cover [0, count). Where the ranges are cut
+/// depends on the thread count, so no result may. No two threads are the same worker, a number
+/// below `workers`, so each worker can have scratch memory of its own.
 template <class Body>
-void parallel_for(Index count, double work, const Body& body) {
+void parallel_for_workers(Index count, int workers, Dealing dealing, const Body& body) {
   if (count <= 0) return;
-  if (count == 1 || work < threads_pay_from_work) return body(Index{0}, count);
+  if (count == 1 || workers == 1) return body(0, Index{0}, count);
   run_in_parallel(
-      count, num_threads(), Dealing::even,
-      [](const void* erased, int, Index first, Index last) {
-        (*static_cast<const Body*>(erased))(first, last);
+      count, std::min(workers, num_threads()), dealing,
+      [](const void* erased, int worker, Index first, Index last) {
+        (*static_cast<const Body*>(erased))(worker, first, last);
       },
       &body);
+}
+
+/// The same, with `body(first, last)`. `work` is the whole loop's simple operations.
+template <class Body>
+void parallel_for(Index count, double work, const Body& body) {
+  parallel_for_workers(count, workers_for(work), Dealing::even,
+                       [&](int /*worker*/, Index first, Index last) { body(first, last); });
 }
 
 /// The same, with `body(index)`.
@@ -55,19 +66,13 @@ struct Chunks {
   Index rows, length, count;
 };
 
-/// How many threads so much work is worth.
-inline int workers_for(double work) { return work < threads_pay_from_work ? 1 : num_threads(); }
-
-/// Calls `body(worker, chunk)`. No two threads are the same worker, a number below `workers`, so
-/// each worker can have scratch memory of its own.
+/// Calls `body(worker, chunk)`.
 template <class Body>
 void parallel_for_chunks(const Chunks& chunks, int workers, const Body& body) {
-  run_in_parallel(
-      chunks.count, std::min(workers, num_threads()), Dealing::uneven,
-      [](const void* erased, int worker, Index first, Index last) {
-        for (; first < last; ++first) (*static_cast<const Body*>(erased))(worker, first);
-      },
-      &body);
+  parallel_for_workers(chunks.count, workers, Dealing::uneven,
+                       [&](int worker, Index first, Index last) {
+                         for (; first < last; ++first) body(worker, first);
+                       });
 }
 
 }  // namespace dsl::detail

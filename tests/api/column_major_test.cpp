@@ -1,4 +1,4 @@
-// Large column-major operands and targets, which CPU kernels take in bands and squares.
+// Large column-major operands and targets, which CPU kernels take in strips and squares.
 #include <gtest/gtest.h>
 
 #include <dsl/dsl.hpp>
@@ -7,6 +7,7 @@
 
 #include "property/memory.hpp"
 #include "support/backend.hpp"
+#include "support/small_stack.hpp"
 
 namespace sparsefuse_test {
 namespace {
@@ -76,6 +77,23 @@ TEST_P(ColumnMajor, IsReducedEveryWay) {
     const GappedColumns<double> columns({1, 21, cols}, 1);
     EXPECT_TRUE(agrees(reductions, columns.view())) << cols;
   }
+}
+
+TEST_P(ColumnMajor, SharesOneKernelAmongWideRows) {
+  const auto source = [](Index cols) {
+    const auto A = dsl::Matrix<float>::zeros(cols, 24);
+    return explain(options(), row_sum(exp(A.t()))).steps().front().source;
+  };
+  EXPECT_EQ(source(3000), source(5001));
+}
+
+TEST_P(ColumnMajor, RunsOnASmallStack) {
+  GappedColumns<float> columns({1, 16, 8192}, 1);
+  const auto A = columns.view();
+  const oracle::Reference expected = softmax(2 * contents(A));
+  const dsl::Plan plan = dsl::compile(options(), assign(A, softmax(2 * A)));
+  on_a_small_stack([&] { plan.run(); });
+  EXPECT_TRUE(columns.holds_only(expected));
 }
 
 TEST_P(ColumnMajor, WithNoGapsIsOneLongRow) {

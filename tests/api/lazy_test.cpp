@@ -1,6 +1,5 @@
 // What an expression holds, when it reads it, and how deep it may be.
 #include <gtest/gtest.h>
-#include <pthread.h>
 
 #include <cstddef>
 #include <dsl/dsl.hpp>
@@ -8,24 +7,10 @@
 #include <vector>
 
 #include "support/backend.hpp"
+#include "support/small_stack.hpp"
 
 namespace sparsefuse_test {
 namespace {
-
-/// Runs on a stack that one frame for each of 10,000 nodes would overflow.
-void on_a_small_stack(std::function<void()> work) {
-  pthread_attr_t attributes;
-  ASSERT_EQ(pthread_attr_init(&attributes), 0);
-  ASSERT_EQ(pthread_attr_setstacksize(&attributes, std::size_t{512} * 1024), 0);
-  const auto start = [](void* function) -> void* {
-    EXPECT_NO_THROW((*static_cast<std::function<void()>*>(function))());
-    return nullptr;
-  };
-  pthread_t thread{};
-  ASSERT_EQ(pthread_create(&thread, &attributes, start, &work), 0);
-  pthread_join(thread, nullptr);
-  pthread_attr_destroy(&attributes);
-}
 
 template <int Times, class E>
 auto squared_repeatedly(const E& e) {

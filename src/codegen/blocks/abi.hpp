@@ -30,6 +30,7 @@ struct Tile {
   void* partials;      // where a piece leaves the reductions of its phase
   const void* merged;  // the whole row's reductions of earlier phases
   void* totals;        // where the tile leaves its share of sums over rows
+  void* scratch;       // the thread's own, for panels
 };
 
 }  // namespace dsl::detail::blocks

@@ -1,4 +1,4 @@
-// A row-major copy of the part of a column-major operand that lies in one band of a tile.
+// A row-major copy of the part of a column-major operand that lies in one strip of a tile.
 #pragma once
 
 #include "codegen/blocks/abi.hpp"
@@ -8,25 +8,30 @@
 namespace dsl::detail::blocks {
 
 template <class Body>
-inline void for_bands(const Tile& tile, long rows, Body body) {
-  for (Tile band = tile; band.first_row < tile.last_row; band.first_row += rows) {
-    band.last_row = band.first_row + rows < tile.last_row ? band.first_row + rows : tile.last_row;
-    body(band);
+inline void for_strips(const Tile& tile, long rows, Body body) {
+  for (Tile strip = tile; strip.first_row < tile.last_row; strip.first_row += rows) {
+    strip.last_row =
+        strip.first_row + rows < tile.last_row ? strip.first_row + rows : tile.last_row;
+    body(strip);
   }
 }
 
-template <class T, long Rows, long Cols>
+// Takes its memory from the front of `scratch`, which is aligned to a cache line.
+template <class T, long Rows, long Pitch>
 class Panel {
  public:
-  Panel(const Tile& band, long first_col, long last_col)
-      : top_(band.first_row),
-        rows_(band.last_row - top_),
+  Panel(T*& scratch, const Tile& strip, long first_col, long last_col)
+      : at_(scratch),
+        top_(strip.first_row),
+        rows_(strip.last_row - top_),
         left_(first_col),
-        cols_(last_col - left_) {}
+        cols_(last_col - left_) {
+    scratch += Rows * Pitch;
+  }
 
-  T* row(long i) { return at_ + (i - top_) * pitch; }
+  T* row(long i) const { return at_ + (i - top_) * Pitch; }
 
-  void load(const T* matrix, long stride) {
+  void load(const T* matrix, long stride) const {
     for_squares([&](long r, long c, Lanes<T, false> down, long cols) {
       const T* const from = matrix + top_ + r + (left_ + c) * stride;
       Vec<T> square[side];
@@ -38,7 +43,7 @@ class Panel {
       }
       transpose_vectors(square);
 #pragma GCC unroll 16
-      for (int l = 0; l < side; ++l) down.stash(at_ + (r + l) * pitch + c, square[l]);
+      for (int l = 0; l < side; ++l) down.stash(at_ + (r + l) * Pitch + c, square[l]);
     });
   }
 
@@ -47,7 +52,7 @@ class Panel {
       T* const to = matrix + top_ + r + (left_ + c) * stride;
       Vec<T> square[side];
 #pragma GCC unroll 16
-      for (int l = 0; l < side; ++l) square[l] = down.recall(at_ + (r + l) * pitch + c);
+      for (int l = 0; l < side; ++l) square[l] = down.recall(at_ + (r + l) * Pitch + c);
       transpose_vectors(square);
 #pragma GCC unroll 16
       for (int l = 0; l < side; ++l) {
@@ -59,9 +64,7 @@ class Panel {
 
  private:
   static constexpr int side = width<T>;
-  // An odd number of vectors, so that the rows start in different sets of the cache.
-  static constexpr long pitch = ((Cols + side - 1) / side | 1) * side;
-  static_assert(Rows % side == 0);
+  static_assert(Rows % side == 0 && Pitch % side == 0);
 
   template <class Body>
   void for_squares(Body body) const {
@@ -70,8 +73,8 @@ class Panel {
     }
   }
 
+  T* at_;
   long top_, rows_, left_, cols_;
-  alignas(vector_bytes) T at_[Rows * pitch];
 };
 
 }  // namespace dsl::detail::blocks

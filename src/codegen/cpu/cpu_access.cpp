@@ -68,7 +68,7 @@ CpuAccess::Address CpuAccess::address(const Access& access, Context context) con
 }
 
 bool CpuAccess::has_panel(const Access& access) const {
-  return std::ranges::count(bands_.panels, access, &Panel::access) > 0;
+  return std::ranges::count(strips_.panels, access, &Panel::access) > 0;
 }
 
 bool CpuAccess::is_written(const Panel& panel) const {
@@ -87,10 +87,12 @@ std::string CpuAccess::moving(const Panel& panel, std::string_view way) const {
 }
 
 void CpuAccess::open_panel(CodeWriter& out, const Panel& panel) const {
+  const Shape& shape = step_.operands[panel.access.operand].shape;
+  const bool flipped = panel.access.col == Coordinate::row;
   const std::string cols = panel.access.uses(Coordinate::lane)
-                               ? fmt::format("0, {}", panel.width)
+                               ? fmt::format("0, {}", flipped ? shape.rows : shape.cols)
                                : "tile.first_entry, tile.last_entry";
-  out.line("Panel<T, {}, {}> {}_panel(tile, {});", bands_.rows, panel.width,
+  out.line("const Panel<T, {}, {}> {}_panel(scratch, tile, {});", strips_.rows, panel.pitch,
            names_[panel.access.operand], cols);
   if (!is_written(panel)) out.line("{}", moving(panel, "load"));
 }

@@ -17,10 +17,10 @@ inline constexpr Index gather_lead_bytes = 16384;
 class CpuAccess : public OperandText {
  public:
   CpuAccess(const StepPlan& step, const PatternTable& patterns)
-      : OperandText(step, patterns), bands_(bands_of(step)) {}
+      : OperandText(step, patterns), strips_(strips_of(step)) {}
 
-  const Bands& bands() const { return bands_; }
-  /// What a band does with a panel before its rows, and after them.
+  const Strips& strips() const { return strips_; }
+  /// What a strip does with a panel before its rows, and after them.
   void open_panel(CodeWriter& out, const Panel& panel) const;
   void close_panel(CodeWriter& out, const Panel& panel) const;
 
@@ -65,7 +65,7 @@ class CpuAccess : public OperandText {
   /// The call that moves a panel from or to its operand.
   std::string moving(const Panel& panel, std::string_view way) const;
 
-  Bands bands_;
+  Strips strips_;
 };
 
 }  // namespace dsl::detail

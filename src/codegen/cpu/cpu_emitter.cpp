@@ -57,7 +57,7 @@ class CpuEmitter {
       out_.line("RowBuffer<T, {}> column_sum{} = {{}};", sum.width, sum.partial);
     }
 
-    access_.bands().panels.empty() ? rows() : bands();
+    rows_in_strips();
     for (const Store& store : sweep_.stores) {
       if (access_.may_stream(store)) out_.line("end_streaming({});", access_.streams(store));
     }
@@ -74,12 +74,14 @@ class CpuEmitter {
     out_.close();
   }
 
-  void bands() {
-    const Bands& bands = access_.bands();
-    out_.open("for_bands(work, {}, [&](const Tile& tile)", bands.rows);
-    for (const Panel& panel : bands.panels) access_.open_panel(out_, panel);
+  void rows_in_strips() {
+    const Strips& strips = access_.strips();
+    if (strips.panels.empty()) return rows();
+    out_.open("for_strips(work, {}, [&](const Tile& tile)", strips.rows);
+    out_.line("T* scratch = (T*)tile.scratch;");
+    for (const Panel& panel : strips.panels) access_.open_panel(out_, panel);
     rows();
-    for (const Panel& panel : bands.panels) access_.close_panel(out_, panel);
+    for (const Panel& panel : strips.panels) access_.close_panel(out_, panel);
     out_.close(");");
   }
 

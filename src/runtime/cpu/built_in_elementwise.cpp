@@ -12,7 +12,7 @@ namespace {
 
 constexpr Index chunk_length = 512;
 
-constexpr Index square_side = 64;
+constexpr Index square_side = 32;
 
 template <class T>
 using Chunk = std::array<T, chunk_length>;

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <boost/container/small_vector.hpp>
 #include <cmath>
+#include <limits>
 
 #include "codegen/blocks/combiners.hpp"
 #include "graph/shapes.hpp"
+#include "ir/panels.hpp"
 #include "runtime/cpu/host_kernels.hpp"
+#include "runtime/host_memory.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/shifted_rows.hpp"
 
@@ -91,6 +94,24 @@ bool streams(const BoundOperand& operand) {
          starts % line == 0;
 }
 
+/// Room for each thread's panels, which are too large for a small stack.
+class PanelScratch {
+ public:
+  PanelScratch() = default;
+  PanelScratch(Index bytes_each, int workers)
+      : bytes_each_(bytes_each), workers_(workers), memory_(allocate_host(bytes_each * workers)) {}
+
+  int most_workers() const { return workers_; }
+  void* of(int worker) const {
+    return static_cast<std::byte*>(memory_.get()) + worker * bytes_each_;
+  }
+
+ private:
+  Index bytes_each_ = 0;
+  int workers_ = std::numeric_limits<int>::max();
+  std::shared_ptr<void> memory_;
+};
+
 template <class T>
 class SweepRunner final : public BoundStep {
  public:
@@ -125,12 +146,14 @@ class SweepRunner final : public BoundStep {
             (items_.entries * (lanes + values) +
              static_cast<double>(sweep_.domain.rows) * lanes * values) /
             4;
+    if (const Index bytes = strips_of(context.step).bytes) scratch_ = {bytes, workers_for(work_)};
   }
 
   void run() override {
     // Pieces come first: they are the largest items, and small ones balance the end better.
-    for_items(counts_.pieces + counts_.tiles, work_, [&](Index batch, Index item) {
-      item < counts_.pieces ? run_piece(batch, item, 1) : run_tile(batch, item - counts_.pieces);
+    for_items(counts_.pieces + counts_.tiles, work_, [&](Index batch, Index item, void* scratch) {
+      item < counts_.pieces ? run_piece(batch, item, 1, scratch)
+                            : run_tile(batch, item - counts_.pieces, scratch);
     });
     if (counts_.long_rows > 0) run_long_rows();
     for (const ColumnSum& sum : sweep_.column_sums) store_column_sum(sum);
@@ -141,15 +164,18 @@ class SweepRunner final : public BoundStep {
   template <class Body>
   void for_items(Index items, double work, const Body& body) const {
     const Index matrices = sweep_.domain.batch;
-    parallel_for(matrices * items, work, [&](Index first, Index last) {
-      if (batch_interleaves_) {
-        for (; first < last; ++first) body(first % matrices, first / matrices);
-      }
-      for (Index batch = first / items, item = first % items; first < last; ++first) {
-        body(batch, item);
-        if (++item == items) item = 0, ++batch;
-      }
-    });
+    const int workers = std::min(workers_for(work), scratch_.most_workers());
+    parallel_for_workers(
+        matrices * items, workers, Dealing::even, [&](int worker, Index first, Index last) {
+          void* const scratch = scratch_.of(worker);
+          if (batch_interleaves_) {
+            for (; first < last; ++first) body(first % matrices, first / matrices, scratch);
+          }
+          for (Index batch = first / items, item = first % items; first < last; ++first) {
+            body(batch, item, scratch);
+            if (++item == items) item = 0, ++batch;
+          }
+        });
   }
 
   void run_long_rows() const {
@@ -157,32 +183,33 @@ class SweepRunner final : public BoundStep {
         static_cast<double>(sweep_.domain.batch * counts_.pieces * piece_width_);
     for (int phase = 1; phase < sweep_.phases; ++phase) {
       for_items(counts_.long_rows, merge_work,
-                [&](Index batch, Index row) { merge(batch, row, phase); });
-      for_items(counts_.pieces, work_,
-                [&](Index batch, Index piece) { run_piece(batch, piece, phase + 1); });
+                [&](Index batch, Index row, void*) { merge(batch, row, phase); });
+      for_items(counts_.pieces, work_, [&](Index batch, Index piece, void* scratch) {
+        run_piece(batch, piece, phase + 1, scratch);
+      });
     }
     if (!sweep_.has_row_results()) return;
-    for_items(counts_.long_rows, merge_work, [&](Index batch, Index index) {
+    for_items(counts_.long_rows, merge_work, [&](Index batch, Index index, void* scratch) {
       merge(batch, index, sweep_.phases);
       const Index row = items_.long_row(index).row;
-      kernel_.sweep(arguments_,
-                    Tile{batch, row, row + 1, 0, 0, sweep_.phases + 1, false, true, nullptr,
-                         merged_record(batch, index), tile_record(batch, counts_.tiles + index)});
+      kernel_.sweep(arguments_, Tile{batch, row, row + 1, 0, 0, sweep_.phases + 1, false, true,
+                                     nullptr, merged_record(batch, index),
+                                     tile_record(batch, counts_.tiles + index), scratch});
     });
   }
 
-  void run_tile(Index batch, Index index) const {
+  void run_tile(Index batch, Index index, void* scratch) const {
     const auto [rows, first_col, last_col] = items_.tile(index);
     kernel_.sweep(arguments_, Tile{batch, rows.first, rows.last, first_col, last_col, 0, true, true,
-                                   nullptr, nullptr, tile_record(batch, index)});
+                                   nullptr, nullptr, tile_record(batch, index), scratch});
   }
 
-  void run_piece(Index batch, Index index, int phase) const {
+  void run_piece(Index batch, Index index, int phase, void* scratch) const {
     const Tiling::Piece piece = items_.piece(index);
     const Index row = items_.long_row(piece.long_row).row;
     kernel_.sweep(arguments_, Tile{batch, row, row + 1, piece.first_entry, piece.last_entry, phase,
                                    phase == sweep_.phases, false, piece_record(batch, index),
-                                   merged_record(batch, piece.long_row), nullptr});
+                                   merged_record(batch, piece.long_row), nullptr, scratch});
   }
 
   void merge(Index batch, Index long_row, int phase) const {
@@ -216,7 +243,7 @@ class SweepRunner final : public BoundStep {
     const BoundOperand& out = operands_[sum.operand];
     const Index offset = sweep_.tile_partials[sum.partial].offset;
     const double work = static_cast<double>(sweep_.domain.batch * tiles_per_matrix() * sum.width);
-    for_items(sum.width, work, [&](Index batch, Index col) {
+    for_items(sum.width, work, [&](Index batch, Index col, void*) {
       out.as<T>()[out.layout.at(batch, 0, col)] =
           static_cast<T>(combined(Reduction::sum, tiles_per_matrix(), [&](Index tile) {
             return tile_record(batch, tile)[offset + col];
@@ -262,6 +289,7 @@ class SweepRunner final : public BoundStep {
   std::shared_ptr<const RowMarks> runs_;
   blocks::KernelArguments arguments_ = {};
   double work_ = 0;
+  PanelScratch scratch_;
   /// Heads that lie side by side in a row share cache lines, so a tile does all of them in turn.
   bool batch_interleaves_ = false;
 };

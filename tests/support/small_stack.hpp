@@ -1,0 +1,29 @@
+// Running work on a thread with little stack.
+#pragma once
+
+#include <gtest/gtest.h>
+#include <pthread.h>
+
+#include <cstddef>
+#include <functional>
+
+namespace sparsefuse_test {
+
+/// On 512 KiB, which one frame for each of 10,000 nodes would overflow. The guard behind it is so
+/// long that no frame can leap over it.
+inline void on_a_small_stack(std::function<void()> work) {
+  pthread_attr_t attributes;
+  ASSERT_EQ(pthread_attr_init(&attributes), 0);
+  ASSERT_EQ(pthread_attr_setstacksize(&attributes, std::size_t{512} << 10), 0);
+  ASSERT_EQ(pthread_attr_setguardsize(&attributes, std::size_t{4} << 20), 0);
+  const auto start = [](void* function) -> void* {
+    EXPECT_NO_THROW((*static_cast<std::function<void()>*>(function))());
+    return nullptr;
+  };
+  pthread_t thread{};
+  ASSERT_EQ(pthread_create(&thread, &attributes, start, &work), 0);
+  pthread_join(thread, nullptr);
+  pthread_attr_destroy(&attributes);
+}
+
+}  // namespace sparsefuse_test
