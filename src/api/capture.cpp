@@ -9,6 +9,7 @@
 #include "api/tensors.hpp"
 #include "dsl/errors.hpp"
 #include "graph/views.hpp"
+#include "planner/routines.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -23,6 +24,22 @@ Layout planned_layout(const Term& tensor) {
 /// Such a tensor may be read on any device.
 bool is_host_scalar(const Term& tensor) {
   return tensor.type.kind == Kind::scalar && tensor.array.device.is_cpu();
+}
+
+/// Rounds up coarsely, so that like graphs share a plan. The lower classes leave room for the rows
+/// of a product and of a sum to stay within an unblocked sum.
+Index length_class(Index length) {
+  for (const Index bound : {Index{128}, longest_unblocked_sum / 4, longest_unblocked_sum}) {
+    if (length <= bound) return bound;
+  }
+  return max_index;
+}
+
+/// Bounds on the longest row and column. Only the choice of cuSPARSE depends on them.
+std::array<Index, 2> longest_lines(const Pattern& pattern, const Machine& machine) {
+  if (!machine.gpu() || std::max(pattern.rows(), pattern.cols()) <= longest_unblocked_sum)
+    return {pattern.cols(), pattern.rows()};
+  return {length_class(pattern.tiling().longest_row), length_class(pattern.longest_column_bound())};
 }
 
 Index code_of(const Term& term) {
@@ -169,6 +186,9 @@ void Capture::note_machine(const Options& options) {
   machine_ = options.target.empty() ? backend_for(device).machine() : machine_named(options.target);
   key_.insert(key_.end(), {device.is_cpu() ? none : device.ordinal(), machine_.architecture});
   if (!machine_.gpu()) return;
+  for (const PatternPtr& pattern : bindings_.patterns) {
+    for (const Index length : longest_lines(*pattern, machine_)) key_.push_back(length);
+  }
   for (const Term* input : bindings_.inputs)
     key_.push_back(static_cast<Index>(placement_of(*input)));
   auto planned = targets_.begin();
@@ -192,8 +212,9 @@ Program Capture::program() const {
   if (widen_beyond_ != none) graph.patterns.widen_patterns_that_may_exceed(widen_beyond_);
   // The inputs' patterns come first, so that their ids are their slots.
   for (const PatternPtr& pattern : bindings_.patterns) {
+    const auto [row, column] = longest_lines(*pattern, machine_);
     graph.patterns.input(pattern->rows(), pattern->cols(), size_class(pattern->entries()),
-                         pattern->wide());
+                         pattern->wide(), {static_cast<double>(row), static_cast<double>(column)});
   }
   for (const Term* input : bindings_.inputs) {
     program.input_layouts.push_back(planned_layout(*input));

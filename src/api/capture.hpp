@@ -25,7 +25,7 @@ class Capture {
   Capture(std::span<const Output> outputs, const Options& options, Widths widths = Widths::hopeful);
 
   /// Equal for captures that can share a schedule: structure, shapes, layouts, pattern sharing,
-  /// index widths, size classes, aliasing, the machine, and on a GPU alignment.
+  /// index widths, size classes, aliasing, the machine, and on a GPU alignment and hubs.
   std::string_view key() const {
     return {reinterpret_cast<const char*>(key_.data()), key_.size() * sizeof(Index)};
   }

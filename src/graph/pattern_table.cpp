@@ -23,16 +23,40 @@ double entry_bound(const PatternFormula& formula, double a, double b) {
   }
 }
 
+LongestLines line_bounds(PatternOp op, LongestLines a, LongestLines b) {
+  switch (op) {
+    case PatternOp::identity: return {1, 1};
+    case PatternOp::transpose: return {a.column, a.row};
+    case PatternOp::unite: return {a.row + b.row, a.column + b.column};
+    case PatternOp::intersect: return {std::min(a.row, b.row), std::min(a.column, b.column)};
+    case PatternOp::product: return {a.row * b.row, a.column * b.column};
+    case PatternOp::tril:
+    case PatternOp::triu:
+    case PatternOp::block:
+    case PatternOp::subtract:
+    case PatternOp::renumber: return a;
+    default: return {};
+  }
+}
+
+/// No line is longer than its extent, or than the whole pattern.
+LongestLines fitted(LongestLines lines, const PatternFormula& formula, double most_entries) {
+  return {std::min({lines.row, static_cast<double>(formula.cols), most_entries}),
+          std::min({lines.column, static_cast<double>(formula.rows), most_entries})};
+}
+
 }  // namespace
 
 int size_class(Index entries) {
   return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(entries)));
 }
 
-PatternId PatternTable::input(Index rows, Index cols, int size_class, bool wide) {
+PatternId PatternTable::input(Index rows, Index cols, int size_class, bool wide,
+                              LongestLines longest) {
   formulas_.push_back({PatternOp::input, rows, cols, no_pattern, no_pattern, {inputs_++}});
   const double most = std::min(std::ldexp(1.0, size_class) - 1, area_of(formulas_.back()));
-  stats_.push_back({0.75 * most, most, wide});
+  stats_.push_back(
+      {0.75 * most, most, wide, false, false, fitted(longest, formulas_.back(), most)});
   return size() - 1;
 }
 
@@ -151,7 +175,8 @@ PatternId PatternTable::add(const PatternFormula& formula) {
   formulas_.push_back(formula);
   stats_.push_back({estimate(formula, a.entries, b.entries), most, wide,
                     formula.op == PatternOp::full || a.has_full || b.has_full,
-                    formula.op == PatternOp::product || a.has_product || b.has_product});
+                    formula.op == PatternOp::product || a.has_product || b.has_product,
+                    fitted(line_bounds(formula.op, a.longest, b.longest), formula, most)});
   return found->second;
 }
 

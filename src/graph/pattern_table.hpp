@@ -44,12 +44,19 @@ struct PatternFormula {
   auto operator<=>(const PatternFormula&) const = default;
 };
 
+/// Bounds on the entries in any one row, and in any one column.
+struct LongestLines {
+  double row = std::numeric_limits<double>::infinity();
+  double column = std::numeric_limits<double>::infinity();
+};
+
 struct PatternStats {
   double entries = 0;        ///< an estimate
   double most_entries = 0;   ///< a bound
   bool wide = false;         ///< has 64-bit indices
   bool has_full = false;     ///< it is made from a dense block
   bool has_product = false;  ///< it is made from one, which a mask may spare
+  LongestLines longest;
 };
 
 /// Patterns in one size class, a power of two of entries, share a schedule.
@@ -70,7 +77,7 @@ class PatternTable {
   }
 
   /// Adds the pattern in the next input slot.
-  PatternId input(Index rows, Index cols, int size_class, bool wide);
+  PatternId input(Index rows, Index cols, int size_class, bool wide, LongestLines longest = {});
   PatternId identity(Index rows, Index cols);
   PatternId full(Index rows, Index cols);
   PatternId transpose(PatternId a);

@@ -17,9 +17,6 @@ namespace {
 /// Below this many multiply-adds, calling BLAS costs more than it saves.
 constexpr Index blas_pays_from_terms = 2048;
 
-/// gemv and cuSPARSE may add their terms one after another, where gemm sums them in blocks.
-constexpr Index longest_unblocked_sum = 16384;
-
 /// Past this width cusparseSpMM overflows its grid and silently gives zeros.
 constexpr Index widest_cusparse_operand = 1'048'560;
 
@@ -113,9 +110,9 @@ Choice for_sparse_product(const Schedule& schedule, const StepPlan& step) {
   const Operand& left = step.operands.front();
   const double terms = left.pattern == no_pattern
                            ? static_cast<double>(left.shape.cols)
-                           : schedule.program.graph.patterns.stats(left.pattern).entries /
-                                 static_cast<double>(left.shape.rows);
-  if (terms > longest_unblocked_sum) return {.why = "cuSPARSE may lose digits in sums this long"};
+                           : schedule.program.graph.patterns.stats(left.pattern).longest.row;
+  if (terms > longest_unblocked_sum)
+    return {.why = "a sum may be so long that cuSPARSE loses digits"};
   Routine routine = Routine::cusparse_sddmm;
   if (step.operation.op == Op::spmm) {
     routine =

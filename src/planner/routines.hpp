@@ -5,6 +5,9 @@
 
 namespace dsl::detail {
 
+/// gemv and cuSPARSE may add their terms one after another, where gemm sums them in blocks.
+inline constexpr Index longest_unblocked_sum = 16384;
+
 /// Sets the step's routine, its name if a vendor runs it, and the reason.
 void choose_routine(const Schedule& schedule, StepPlan& step);
 

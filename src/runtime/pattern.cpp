@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <span>
 
 #include "graph/shapes.hpp"
 #include "runtime/host_memory.hpp"
@@ -94,6 +95,18 @@ Pattern::Pattern(Index rows, Index cols, IndexArray offsets, IndexArray columns,
 
 Pattern::~Pattern() {
   if (memoized_) PatternMemo::forget(this);
+}
+
+Index Pattern::longest_column_bound() const {
+  if (const Index known = longest_column_bound_; known >= 0) return known;
+  // Where there are far more columns than entries, some share a count. An odd number of counts
+  // keeps columns at round strides apart.
+  std::vector<Index> counts(std::min(cols_, entries_) | 1);
+  const Index size = std::ssize(counts);
+  columns_.visit([&](const auto* columns) {
+    for (const Index col : std::span(columns, entries_)) ++counts[col < size ? col : col % size];
+  });
+  return longest_column_bound_ = std::ranges::max(counts);
 }
 
 Index Pattern::lower_bound(Index row, Index col) const {

@@ -120,6 +120,9 @@ class Pattern {
   Index length(Index row) const { return end(row) - begin(row); }
   Index column(Index entry) const { return columns_[entry]; }
 
+  /// No column has more entries. The first call takes a pass over them.
+  Index longest_column_bound() const;
+
   /// The first entry of the row whose column is at least `col`.
   Index lower_bound(Index row, Index col) const;
   /// The entry at a position, or -1.
@@ -137,6 +140,7 @@ class Pattern {
   Index entries_;
   std::uint64_t identity_;
   Tiling tiling_;
+  mutable std::atomic<Index> longest_column_bound_ = -1;
   mutable std::atomic<bool> memoized_ = false;
   mutable std::unique_ptr<const Pattern> other_width_;
 };

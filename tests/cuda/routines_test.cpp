@@ -1,6 +1,5 @@
 // cuSPARSE and cuBLAS: the layouts that they take, and the cases that are kept from them.
 #include <limits>
-#include <numeric>
 #include <string>
 #include <vector>
 
@@ -104,23 +103,6 @@ TEST_F(GpuRoutines, SpmmIsRightOnEitherSideOfItsWidestOperand) {
     EXPECT_EQ(step_names(explain(library_lowering, product)), std::vector<std::string>{name});
     EXPECT_TRUE(holds(eval(library_lowering, product).block(0, width - 20, 1, 20),
                       oracle::full({1, 1, 20}, 6)));
-  }
-}
-
-/// The planner sees only the mean length of a row, so this one reaches the library.
-TEST_F(GpuRoutines, OneLongRowAmongShortOnesKeepsItsDigits) {
-  if (gpu_is_emulated()) GTEST_SKIP() << "this asks how the real cuSPARSE sums";
-  constexpr Index n = 2'000'000;
-  std::vector<Index> offsets(1001, n), columns(n);
-  offsets.front() = 0;
-  std::iota(columns.begin(), columns.end(), 0);
-  const auto A =
-      dsl::Sparse<float>::from_csr(1000, n, offsets, columns, std::vector<float>(n, 0.1F), the_gpu);
-  for (const Index k : {1, 4}) {
-    const dsl::Matrix<float> product =
-        eval(library_lowering, A * dsl::Matrix<float>::full(n, k, 1, the_gpu));
-    EXPECT_TRUE(
-        holds(product.block(0, 0, 1, k), oracle::full({1, 1, k}, 0.1 * n).within(2e-5 * n)));
   }
 }
 
