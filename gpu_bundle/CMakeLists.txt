@@ -40,6 +40,9 @@ foreach(target bundle_vendor fallbacks find_gpu probes race race_factorizations 
 endforeach()
 
 if(BUILD_TESTING)
+  add_test(NAME gpu_bundle.script COMMAND ${PROJECT_SOURCE_DIR}/tests/gpu_bundle/check)
+  set_tests_properties(gpu_bundle.script PROPERTIES LABELS unsanitized TIMEOUT 300)
+
   add_custom_target(bundle_programs)
   add_dependencies(bundle_programs fallbacks find_gpu probes race race_factorizations race_spgemm
                    sparsefuse_tests als attention batched_solve conjugate_gradient gat

@@ -18,7 +18,7 @@
 
 namespace bundle {
 
-/// The events are on the default stream, with which the library's stream is ordered.
+/// The events are on the legacy default stream, with which the library's stream is ordered.
 inline double median_milliseconds(const std::function<void()>& run) {
   constexpr int runs_per_sample = 10;
   cudaEvent_t start = nullptr, stop = nullptr;

@@ -181,7 +181,7 @@ int count_failures() {
       {"SpMM takes mixed orders through a transpose", spmm_takes_mixed_orders},
       {"SpMM takes operands of one row", spmm_takes_one_row},
       {"pointers from cudaMalloc can be viewed", runtime_pointers_are_viewable},
-      {"the library's stream is ordered with the default stream", streams_are_ordered}};
+      {"the library's stream is ordered with the legacy default stream", streams_are_ordered}};
   std::ranges::move(spgemm_probes(), std::back_inserter(probes));
 
   const cudaDeviceProp properties = card();
