@@ -10,7 +10,8 @@ if(SPARSEFUSE_CUDA)
     find_path(sparsefuse_cuda_include nvrtc.h
               HINTS ${roots} PATH_SUFFIXES ${platform}/include include NO_CACHE)
     set(folder ${sparsefuse_cuda_include})
-    find_library(sparsefuse_nvrtc nvrtc HINTS ${folder}/.. PATH_SUFFIXES lib64 lib NO_CACHE)
+    # By its soname, as NVIDIA's wheels have no libnvrtc.so.
+    find_library(sparsefuse_nvrtc libnvrtc.so.13 HINTS ${folder}/.. PATH_SUFFIXES lib64 lib NO_CACHE)
     if(EXISTS ${folder}/cuda.h AND EXISTS ${folder}/cusparse.h AND EXISTS ${folder}/cublas_v2.h
        AND EXISTS ${folder}/cusolverDn.h)
       file(STRINGS ${folder}/cuda.h version REGEX "^#define CUDA_VERSION ")

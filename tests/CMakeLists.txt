@@ -12,7 +12,7 @@ file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.cpp property/*.cpp
 list(FILTER support_sources EXCLUDE REGEX "_test\\.cpp$|/support/oracle/")
 file(GLOB oracle_sources CONFIGURE_DEPENDS support/oracle/*.cpp)
 
-list(FILTER test_sources EXCLUDE REGEX "/tests/interop/(eigen|dlpack)_test\\.cpp$")
+list(FILTER test_sources EXCLUDE REGEX "/tests/interop/(eigen|dlpack.*)_test\\.cpp$")
 if(NOT SPARSEFUSE_HAS_CUDA)
   list(FILTER test_sources EXCLUDE REGEX "/tests/cuda/[^/]*$")
 endif()

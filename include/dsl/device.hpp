@@ -40,7 +40,8 @@ constexpr Device cuda(int ordinal = 0) {
   return device;
 }
 
-/// Whether expressions can run on `cuda()`: there is a GPU, a driver and NVRTC.
+/// Whether expressions can run on `cuda()`: there is a GPU, a driver and NVRTC, and this process
+/// was not forked from one that had started CUDA.
 bool cuda_available();
 
 /// A GPU if one can be used, else the CPU.

@@ -1,11 +1,12 @@
 // Dense tensors to and from PyTorch, NumPy, CuPy and JAX, with no copy. Only this header needs
-// DLPack's, from version 0.6.
+// DLPack's, from version 0.6; versioned tensors need 1.0.
 #pragma once
 
 #include <dlpack/dlpack.h>
 #include <fmt/core.h>
 
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -51,7 +52,7 @@ inline Device device_of(DLDevice device) {
   }
 }
 
-inline TermPtr view_dlpack(const DLTensor& tensor, DType dtype, Kind kind) {
+inline TermPtr view_dlpack(const DLTensor& tensor, DType dtype, Kind kind, bool read_only) {
   check_dlpack_type(tensor.dtype, dlpack_type(dtype));
   std::array<Index, 3> extents = {1, 1, 1}, strides = {0, 0, 1};
   const std::span own_extents = dlpack_dimensions(kind, extents);
@@ -72,18 +73,33 @@ inline TermPtr view_dlpack(const DLTensor& tensor, DType dtype, Kind kind) {
   const auto* start = static_cast<const std::byte*>(tensor.data);
   return dense_view({dtype, kind, {extents[0], extents[1], extents[2]}},
                     start == nullptr ? nullptr : start + tensor.byte_offset,
-                    {0, strides[0], strides[1], strides[2]}, false, device_of(tensor.device));
+                    {0, strides[0], strides[1], strides[2]}, read_only, device_of(tensor.device));
+}
+
+template <class Tensor, class Managed>
+Tensor import_dlpack(Managed* managed, bool read_only) {
+  static_assert(!is_sparse(Tensor::kind), "dsl: DLPack holds dense tensors; use view_csr");
+  const DLTensor& tensor = managed->dl_tensor;
+  const DLDeviceType place = tensor.device.device_type;
+  const Reach reach =
+      place == kDLCUDAHost || place == kDLCUDAManaged ? Reach::every_gpu : Reach::its_device;
+  const TermPtr view =
+      view_dlpack(tensor, dtype_of<typename Tensor::value_type>, Tensor::kind, read_only);
+  return Internals::wrap<Tensor>(borrow(*view, reach, [managed] {
+    if (managed->deleter != nullptr) managed->deleter(managed);
+  }));
 }
 
 /// All that an exported tensor points to. It deletes itself.
+template <class Managed>
 struct DlpackExport {
   explicit DlpackExport(const Term& tensor)
-      : array(tensor.array),
+      : array(lend(tensor)),
         extents{tensor.type.shape.batch, tensor.type.shape.rows, tensor.type.shape.cols},
         strides{array.layout.batch, array.layout.row, array.layout.col} {
     const std::span own_extents = dlpack_dimensions(tensor.type.kind, extents);
     managed.dl_tensor = {
-        .data = array.data,
+        .data = tensor.type.shape.empty() ? nullptr : array.data,
         .device = {array.device.is_cpu() ? kDLCPU : kDLCUDA, array.device.ordinal()},
         .ndim = static_cast<int>(own_extents.size()),
         .dtype = dlpack_type(tensor.type.dtype),
@@ -91,40 +107,63 @@ struct DlpackExport {
         .strides = dlpack_dimensions(tensor.type.kind, strides).data(),
         .byte_offset = 0};
     managed.manager_ctx = this;
-    managed.deleter = [](DLManagedTensor* self) {
-      delete static_cast<DlpackExport*>(self->manager_ctx);
-    };
+    managed.deleter = [](Managed* self) { delete static_cast<DlpackExport*>(self->manager_ctx); };
   }
 
   Array array;
   std::array<std::int64_t, 3> extents, strides;
-  DLManagedTensor managed = {};
+  Managed managed = {};
 };
 
 }  // namespace detail
 
 /// A `Scalar`, `Vector`, `Matrix` or `Batch` over the memory of a tensor of rank 0, 1, 2 or 3, on
-/// the CPU or a GPU. The deleter is called once, when the last tensor, expression or plan that uses
-/// the memory dies. If this throws, the caller still owns `managed`.
+/// the CPU or a GPU, where this waits for the work started so far on every stream. The deleter is
+/// called once, when the last tensor, expression or plan that uses the memory dies. If this throws,
+/// the caller still owns `managed`.
 template <AnyTensor Tensor>
 Tensor from_dlpack(DLManagedTensor* managed) {
-  static_assert(!detail::is_sparse(Tensor::kind), "dsl: DLPack holds dense tensors; use view_csr");
   if (managed == nullptr) throw Error("from_dlpack: the tensor is null");
-  const detail::TermPtr unowned = detail::view_dlpack(
-      managed->dl_tensor, detail::dtype_of<typename Tensor::value_type>, Tensor::kind);
-  return detail::Internals::wrap<Tensor>(detail::with_release(*unowned, [managed] {
-    if (managed->deleter != nullptr) managed->deleter(managed);
-  }));
+  return detail::import_dlpack<Tensor>(managed, false);
 }
 
 /// Shares the storage of a dense tensor, and holds it until the receiver calls the deleter. On a
-/// GPU this waits for the work started so far. A read-only view is an `Error`.
+/// GPU this waits for the work started so far on every stream, and so does the deleter. A read-only
+/// view is an `Error`.
 template <AnyTensor Tensor>
 [[nodiscard]] DLManagedTensor* to_dlpack(const Tensor& tensor) {
   static_assert(!detail::is_sparse(Tensor::kind), "dsl: DLPack holds dense tensors; use .values()");
   const detail::Term& term = *detail::Internals::term(tensor);
-  detail::prepare_for_export("to_dlpack", term);
-  return &(new detail::DlpackExport(term))->managed;
+  detail::check_receiver_may_write("to_dlpack", term);
+  return &(new detail::DlpackExport<DLManagedTensor>(term))->managed;
 }
+
+#ifdef DLPACK_MAJOR_VERSION
+
+/// As for a `DLManagedTensor`, but a tensor that is flagged read-only gives a read-only view.
+/// Another major version is an `Error`. The type is deduced, so that `nullptr` is not ambiguous.
+template <AnyTensor Tensor, std::same_as<DLManagedTensorVersioned> Versioned>
+Tensor from_dlpack(Versioned* managed) {
+  if (managed == nullptr) throw Error("from_dlpack: the tensor is null");
+  if (managed->version.major != DLPACK_MAJOR_VERSION) {
+    throw Error(fmt::format("from_dlpack: the tensor is of DLPack {}.{}, not {}.x",
+                            managed->version.major, managed->version.minor, DLPACK_MAJOR_VERSION));
+  }
+  const bool read_only = (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
+  return detail::import_dlpack<Tensor>(managed, read_only);
+}
+
+/// As `to_dlpack`, but a read-only view is shared too, and flagged as one.
+template <AnyTensor Tensor>
+[[nodiscard]] DLManagedTensorVersioned* to_dlpack_versioned(const Tensor& tensor) {
+  static_assert(!detail::is_sparse(Tensor::kind), "dsl: DLPack holds dense tensors; use .values()");
+  const detail::Term& term = *detail::Internals::term(tensor);
+  auto* managed = &(new detail::DlpackExport<DLManagedTensorVersioned>(term))->managed;
+  managed->version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION};
+  managed->flags = term.array.read_only ? DLPACK_FLAG_BITMASK_READ_ONLY : 0;
+  return managed;
+}
+
+#endif
 
 }  // namespace dsl

@@ -9,24 +9,32 @@
 #include "dsl/detail/interop_calls.hpp"
 #include "dsl/errors.hpp"
 #include "graph/shapes.hpp"
+#include "runtime/cuda/cuda_backend.hpp"
 #include "runtime/diagnostics.hpp"
 
 namespace dsl::detail {
 namespace {
 
-/// Another library's memory, which goes back when this dies.
-struct MemoryLoan {
-  explicit MemoryLoan(Device device) : backend(backend_for(device)) {}
-  MemoryLoan(const MemoryLoan&) = delete;
-  MemoryLoan& operator=(const MemoryLoan&) = delete;
+/// A GPU that has failed touches no more memory, so a loan can end all the same.
+template <class Wait>
+void wait_in_destructor(const Wait& wait) noexcept {
+  try {
+    wait();
+  } catch (const std::exception& error) {
+    log_line(error.what());
+  }
+}
 
-  ~MemoryLoan() {
+/// Another library's memory, which goes back when this dies.
+struct BorrowedMemory {
+  explicit BorrowedMemory(Device device) : backend(backend_for(device)) {}
+  BorrowedMemory(const BorrowedMemory&) = delete;
+  BorrowedMemory& operator=(const BorrowedMemory&) = delete;
+
+  /// The lender does not know of our stream, and may reuse the memory at once.
+  ~BorrowedMemory() {
     if (!release) return;
-    try {
-      backend.wait();  // the lender does not know of our stream, and may reuse the memory at once
-    } catch (const std::exception& error) {
-      log_line(error.what());  // a GPU that has failed reads nothing more
-    }
+    wait_in_destructor([&] { backend.wait(); });
     release();
   }
 
@@ -34,10 +42,27 @@ struct MemoryLoan {
   std::function<void()> release;
 };
 
+/// Our memory, which another library holds until this dies.
+struct LentMemory {
+  explicit LentMemory(const Array& array)
+      : backend(backend_for(array.device)), owner(array.owner) {}
+  LentMemory(const LentMemory&) = delete;
+  LentMemory& operator=(const LentMemory&) = delete;
+
+  /// The borrower may let go with work pending on its stream, and we may reuse the memory at once.
+  ~LentMemory() {
+    wait_in_destructor([&] { backend.wait_for_all_streams(); });
+  }
+
+  const Backend& backend;
+  std::shared_ptr<void> owner;
+};
+
 }  // namespace
 
-TermPtr with_release(const Term& view, std::function<void()> release) {
-  const auto loan = std::make_shared<MemoryLoan>(view.array.device);
+TermPtr borrow(const Term& view, Reach reach, std::function<void()> release) {
+  const auto loan = std::make_shared<BorrowedMemory>(view.array.device);
+  reach == Reach::every_gpu ? wait_for_gpus_in_use() : loan->backend.wait_for_all_streams();
   Array array = view.array;
   array.owner = loan;
   TermPtr tensor = make_tensor(view.type, std::move(array));
@@ -45,13 +70,18 @@ TermPtr with_release(const Term& view, std::function<void()> release) {
   return tensor;
 }
 
-void prepare_for_export(std::string_view call, const Term& tensor) {
-  if (tensor.array.read_only) {
-    throw Error(
-        fmt::format("{}: {} is a read-only view, which its receiver could write to; use .clone()",
-                    call, name_or(tensor, "the tensor")));
-  }
-  backend_for(tensor.array.device).wait();
+Array lend(const Term& tensor) {
+  Array array = tensor.array;
+  backend_for(array.device).wait_for_all_streams();
+  array.owner = std::make_shared<LentMemory>(tensor.array);
+  return array;
+}
+
+void check_receiver_may_write(std::string_view call, const Term& tensor) {
+  if (!tensor.array.read_only) return;
+  throw Error(
+      fmt::format("{}: {} is a read-only view, which its receiver could write to; use .clone()",
+                  call, name_or(tensor, "the tensor")));
 }
 
 void check_on_host(std::string_view call, const Term& tensor) {

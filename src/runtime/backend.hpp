@@ -82,6 +82,8 @@ class Backend {
 
   /// Waits for the steps started so far.
   virtual void wait() const = 0;
+  /// Also waits for what other libraries have started on the device.
+  virtual void wait_for_all_streams() const { wait(); }
   virtual bool waits_after_each_step() const = 0;
 
   /// Fills in the columns of `a * b`, given its offsets. False leaves that to the host.

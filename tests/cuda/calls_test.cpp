@@ -23,7 +23,9 @@ struct GpuEmulatedCalls : OnAGpu {
     cuda_doubles::clear_calls();
     action();
     std::vector<std::string> calls = cuda_doubles::calls();
-    std::erase_if(calls, [](const std::string& call) { return call.starts_with("cuCtx"); });
+    std::erase_if(calls, [](const std::string& call) {
+      return call == "cuCtxPushCurrent" || call == "cuCtxPopCurrent";
+    });
     return calls;
   }
 

@@ -71,8 +71,9 @@ TEST_F(GpuEmulatedFactorization, ARunWithInfoNeitherWaitsNorSetsUp) {
                                    assign(X, inverse(A, of_inverse)));
     cuda_doubles::clear_calls();
     plan.run();
-    for (const char* call : {"cuStreamSynchronize", "cuMemAlloc", "cuMemcpyHtoDAsync",
-                             "cusolverDnXpotrf_bufferSize", "cusolverDnXgetrf_bufferSize"}) {
+    for (const char* call :
+         {"cuStreamSynchronize", "cuCtxSynchronize", "cuMemAlloc", "cuMemcpyHtoDAsync",
+          "cusolverDnXpotrf_bufferSize", "cusolverDnXgetrf_bufferSize"}) {
       EXPECT_EQ(calls_to(call), 0) << call;
     }
     EXPECT_THAT(of_inverse.codes(), testing::Each(0));

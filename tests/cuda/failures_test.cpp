@@ -10,6 +10,7 @@
 
 #include "cuda/on_a_gpu.hpp"
 #include "cuda_doubles/doubles.hpp"
+#include "runtime/cuda/cuda_backend.hpp"
 #include "runtime/disk_cache.hpp"
 #include "runtime/scratch.hpp"
 #include "support/process.hpp"
@@ -28,6 +29,7 @@ void use_the_whole_backend() {
     const auto B = dsl::Batch<float>::view(M.data(), 2, 16, 16, 0, 16, 1, the_gpu);
     eval(library_lowering, S * x, M * M, B * M, S * S);
     EXPECT_EQ(eval(jit_lowering, sum(wider)).value(), 16 * 16 * 128);
+    dsl::detail::wait_for_gpus_in_use();
   }
   dsl::synchronize();
 }

@@ -1,8 +1,12 @@
 // The driver double's devices, contexts and streams.
 #include "cuda_doubles/contexts.hpp"
 
-#include <array>
+#include <unistd.h>
 
+#include <array>
+#include <cstring>
+
+#include "cuda_doubles/device_memory.hpp"
 #include "cuda_doubles/exports.hpp"
 
 namespace sparsefuse_test::cuda_doubles {
@@ -13,11 +17,22 @@ struct PrimaryContext {
   long retained = 0;
 };
 
+/// The library's own calls take effect at once. Copies and host functions, with which tests play
+/// another library, take effect as late as a GPU could: when something waits for their stream.
+struct Stream {
+  void finish() {
+    for (const auto& work : std::exchange(queued, {})) work();
+  }
+
+  int device;
+  std::vector<std::function<void()>> queued;
+};
+
 struct Contexts {
-  bool initialized = false;
+  pid_t initialized_in = 0;
   std::map<int, PrimaryContext> primary;
   Registry<CUcontext, int> devices;
-  Registry<CUstream, int> stream_devices;
+  Registry<CUstream, Stream> streams;
 };
 
 Contexts& contexts() { return immortal<Contexts>(); }
@@ -31,7 +46,8 @@ struct ContextStack {
 thread_local ContextStack context_stack;
 
 void require_initialized() {
-  if (!contexts().initialized) throw Violation("cuInit comes first", CUDA_ERROR_NOT_INITIALIZED);
+  if (contexts().initialized_in == getpid()) return;
+  throw Violation("cuInit comes first, and does not survive a fork", CUDA_ERROR_NOT_INITIALIZED);
 }
 
 bool device_exists(int device) {
@@ -43,8 +59,8 @@ CUresult cuInit(unsigned flags) {
   require(flags == 0, "the flags must be 0");
   if (state().machine.stub_driver) return CUDA_ERROR_STUB_LIBRARY;
   if (state().machine.devices == 0) return CUDA_ERROR_NO_DEVICE;
-  contexts().initialized = true;
-  return CUDA_SUCCESS;
+  if (contexts().initialized_in == 0) contexts().initialized_in = getpid();
+  return contexts().initialized_in == getpid() ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
 }
 
 CUresult cuDriverGetVersion(int* version) {
@@ -116,7 +132,15 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
+  if (!device_exists(device)) return CUDA_ERROR_INVALID_DEVICE;
+  *flags = 0;
+  *active = contexts().primary[device].retained > 0 ? 1 : 0;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuCtxPushCurrent(CUcontext context) {
+  require_initialized();
   contexts().devices.at(context, "the context");
   require(context_stack.depth < context_stack.pushed.size(), "contexts are never popped");
   context_stack.pushed[context_stack.depth++] = context;
@@ -134,20 +158,46 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
 
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   require(flags <= CU_STREAM_NON_BLOCKING, "unknown flags");
-  *stream = contexts().stream_devices.add(current_device());
+  *stream = contexts().streams.add({current_device(), {}});
   return CUDA_SUCCESS;
 }
 
 CUresult cuStreamDestroy(CUstream stream) {
   require_stream(stream);
-  contexts().stream_devices.remove(stream, "the stream");
+  contexts().streams.remove(stream, "the stream");
+  return CUDA_SUCCESS;
+}
+
+Stream& created_stream(CUstream stream) {
+  require_stream(stream);
+  return contexts().streams.at(stream, "the stream");
+}
+
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* argument) {
+  created_stream(stream).queued.emplace_back([=] { function(argument); });
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, std::size_t size, CUstream stream) {
+  created_stream(stream).queued.emplace_back([=] {
+    const DeviceAccess access;
+    std::memcpy(std::bit_cast<void*>(to), std::bit_cast<const void*>(from), size);
+  });
   return CUDA_SUCCESS;
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
   require_stream(stream);
+  if (stream != nullptr) created_stream(stream).finish();
   for (const auto& finish : std::exchange(state().unfinished, {})) finish();
   return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize() {
+  for (auto& [handle, stream] : contexts().streams) {
+    if (stream.device == current_device()) stream.finish();
+  }
+  return cuda_doubles::cuStreamSynchronize(nullptr);
 }
 
 }  // namespace
@@ -166,7 +216,7 @@ void require_current(int device, const char* what) {
 
 void require_stream(CUstream stream) {
   const int device = current_device();
-  require_current(stream ? contexts().stream_devices.at(stream, "the stream") : device,
+  require_current(stream ? contexts().streams.at(stream, "the stream").device : device,
                   "the stream");
 }
 
@@ -192,8 +242,12 @@ Exports context_exports() {
           SPARSEFUSE_DOUBLE(cuDeviceGetAttribute),
           SPARSEFUSE_DOUBLE(cuDevicePrimaryCtxRetain),
           SPARSEFUSE_DOUBLE(cuDevicePrimaryCtxRelease),
+          SPARSEFUSE_DOUBLE(cuDevicePrimaryCtxGetState),
           SPARSEFUSE_DOUBLE(cuCtxPushCurrent),
           SPARSEFUSE_DOUBLE(cuCtxPopCurrent),
+          SPARSEFUSE_DOUBLE(cuCtxSynchronize),
+          SPARSEFUSE_DOUBLE(cuLaunchHostFunc),
+          SPARSEFUSE_DOUBLE(cuMemcpyAsync),
           SPARSEFUSE_DOUBLE(cuStreamCreate),
           SPARSEFUSE_DOUBLE(cuStreamDestroy),
           SPARSEFUSE_DOUBLE(cuStreamSynchronize)};

@@ -75,10 +75,9 @@ Verdict admit(const char* name) {
     return Verdict::injected_failure;
   }
   const std::string_view call = name;
-  if (now.fault == AsynchronousFault::pending && call == "cuStreamSynchronize") {
-    now.fault = AsynchronousFault::surfaced;
-  }
-  const bool spared = call.starts_with("nvrtc") || call.starts_with("cuCtx");
+  const bool waits = call.ends_with("Synchronize");
+  if (now.fault == AsynchronousFault::pending && waits) now.fault = AsynchronousFault::surfaced;
+  const bool spared = call.starts_with("nvrtc") || (call.starts_with("cuCtx") && !waits);
   return now.fault == AsynchronousFault::surfaced && !spared ? Verdict::device_fault
                                                              : Verdict::proceed;
 }

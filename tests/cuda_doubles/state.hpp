@@ -91,6 +91,9 @@ class Registry {
     objects_.erase(handle);
   }
 
+  auto begin() { return objects_.begin(); }
+  auto end() { return objects_.end(); }
+
  private:
   std::uintptr_t last_ = 0x1000;
   std::map<Handle, Object> objects_;

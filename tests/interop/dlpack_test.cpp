@@ -183,7 +183,8 @@ TEST_P(Dlpack, AReadOnlyViewIsNotExported) {
 bool has_waited_since_the_last_launch() {
   const std::vector<std::string> calls = cuda_doubles::calls();
   const auto launch = std::find(calls.rbegin(), calls.rend(), "cuLaunchKernel");
-  return launch != calls.rend() && std::count(calls.rbegin(), launch, "cuStreamSynchronize") > 0;
+  const auto waits = [](const std::string& call) { return call.ends_with("Synchronize"); };
+  return launch != calls.rend() && std::any_of(calls.rbegin(), launch, waits);
 }
 
 TEST(GpuEmulatedDlpack, MemoryChangesHandsOnlyWhenTheWorkOnItIsDone) {
@@ -193,12 +194,14 @@ TEST(GpuEmulatedDlpack, MemoryChangesHandsOnlyWhenTheWorkOnItIsDone) {
     *static_cast<int*>(self->manager_ctx) = has_waited_since_the_last_launch() ? 1 : -1;
   };
   const auto target = dsl::Matrix<float>::zeros(2, 2, dsl::cuda(1));
+  ExportedTensor exported;  // outlives the import, as its deleter waits too
   {
     const auto M = foreign.imported();
     const dsl::Plan plan = compile({.lowering = dsl::Lowering::library}, assign(target, -M));
     plan.run();
     ASSERT_FALSE(has_waited_since_the_last_launch());
-    EXPECT_EQ(ExportedTensor(dsl::to_dlpack(target))->dl_tensor.device.device_id, 1);
+    exported.reset(dsl::to_dlpack(target));
+    EXPECT_EQ(exported->dl_tensor.device.device_id, 1);
     EXPECT_TRUE(has_waited_since_the_last_launch());
     plan.run();
   }

@@ -103,12 +103,12 @@ ChildProgram::ChildProgram(const char* name, void (*body)()) : name_(name) {
                         [body] { return new ChildBody(body); });
 }
 
-std::unique_ptr<Process> ChildProgram::start(Environment changes) const {
+std::unique_ptr<Process> ChildProgram::start(Environment changes,
+                                             std::vector<std::string> launcher) const {
   changes[child_variable] = name_;
-  return std::make_unique<Process>(
-      std::vector<std::string>{std::filesystem::read_symlink("/proc/self/exe"),
-                               "--gtest_filter=ChildProgram.*"},
-      changes);
+  launcher.push_back(std::filesystem::read_symlink("/proc/self/exe"));
+  launcher.emplace_back("--gtest_filter=ChildProgram.*");
+  return std::make_unique<Process>(std::move(launcher), changes);
 }
 
 dsl::Stats final_stats(const ProcessResult& child) {

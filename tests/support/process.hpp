@@ -51,7 +51,8 @@ class ChildProgram {
  public:
   ChildProgram(const char* name, void (*body)());
 
-  std::unique_ptr<Process> start(Environment changes) const;
+  /// `launcher` is a command to start it through.
+  std::unique_ptr<Process> start(Environment changes, std::vector<std::string> launcher = {}) const;
   ProcessResult run(const Environment& changes = {}) const { return start(changes)->wait(); }
 
  private:

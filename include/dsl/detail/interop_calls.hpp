@@ -8,13 +8,20 @@
 
 namespace dsl::detail {
 
-/// `view`, which now calls `release` once nothing uses its memory, work on a GPU included. If this
-/// throws, `release` is never called.
-TermPtr with_release(const Term& view, std::function<void()> release);
+/// Which devices may be at work on another library's memory. Every GPU reaches pinned and managed
+/// memory.
+enum class Reach : bool { its_device, every_gpu };
 
-/// Readies a tensor for a library that may write to it, and on any stream: waits for its device.
-/// Throws `Error` if it is read-only.
-void prepare_for_export(std::string_view call, const Term& tensor);
+/// `view`, once the work that its lender has started on any stream is done. It calls `release` when
+/// nothing uses its memory, work on a GPU included. If this throws, `release` is never called.
+TermPtr borrow(const Term& view, Reach reach, std::function<void()> release);
+
+/// The tensor's memory, for a library that may use it on any stream. This waits for the device, and
+/// so does the result before it lets go of the memory.
+Array lend(const Term& tensor);
+
+/// Throws `Error` if the tensor is read-only, for a receiver that cannot be told so.
+void check_receiver_may_write(std::string_view call, const Term& tensor);
 
 /// Throws `DeviceError` unless the tensor is in the host's memory.
 void check_on_host(std::string_view call, const Term& tensor);

@@ -15,6 +15,8 @@ namespace {
 
 const Backend& cuda_backend(int /*ordinal*/) { refuse_cuda(); }
 
+void wait_for_gpus_in_use() {}
+
 std::vector<int> compilable_architectures() { refuse_cuda(); }
 
 std::vector<KernelResources> gpu_resources(std::span<const KernelSource> /*sources*/,

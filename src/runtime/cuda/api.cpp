@@ -3,10 +3,12 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 #include <link.h>
+#include <pthread.h>
 #include <sys/stat.h>
 
 #include <array>
 #include <atomic>
+#include <filesystem>
 #include <memory>
 
 #include "dsl/errors.hpp"
@@ -29,20 +31,43 @@ const LibraryName& name_of(Library library) {
   return names[static_cast<std::size_t>(library)];
 }
 
+std::filesystem::path file_of(void* library) {
+  const link_map* loaded = nullptr;
+  return dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&loaded)) == 0 ? loaded->l_name : "";
+}
+
+/// NVRTC opens its builtins by name alone, so off the library path, as in NVIDIA's wheels, it finds
+/// them only if they are loaded already. If they are not beside it, its log says what it lacks.
+void load_builtins_beside(void* nvrtc) {
+  const auto version = reinterpret_cast<decltype(&nvrtcVersion)>(dlsym(nvrtc, "nvrtcVersion"));
+  int major = 0, minor = 0;
+  if (version == nullptr || version(&major, &minor) != NVRTC_SUCCESS) return;
+  const std::string name = fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
+  const std::filesystem::path opened = file_of(nvrtc);
+  std::error_code ignored;
+  for (const std::filesystem::path& file : {opened, canonical(opened, ignored)}) {
+    if (dlopen((file.parent_path() / name).c_str(), RTLD_NOW | RTLD_LOCAL) != nullptr) return;
+  }
+}
+
 /// Nothing is ever closed: tensors may be freed while the process exits.
 class InstalledLibraries final : public SymbolSource {
  public:
   std::string open(Library library) override {
     void*& handle = handle_of(library);
-    const char* soname = name_of(library).soname;
-    if (handle == nullptr) handle = dlopen(soname, RTLD_NOW | RTLD_LOCAL);
     if (handle != nullptr) return "";
-    std::string cause = dlerror();
-    // A toolkit has no driver, only a stub.
-    if (library == Library::driver) return cause;
-    const std::string in_toolkit = fmt::format("{}/{}", SPARSEFUSE_TOOLKIT_LIBRARIES, soname);
-    handle = dlopen(in_toolkit.c_str(), RTLD_NOW | RTLD_LOCAL);
-    return handle != nullptr ? "" : cause;
+    const char* soname = name_of(library).soname;
+    handle = dlopen(soname, RTLD_NOW | RTLD_LOCAL);
+    if (handle == nullptr) {
+      std::string cause = dlerror();
+      // A toolkit has no driver, only a stub.
+      if (library == Library::driver) return cause;
+      const std::string in_toolkit = fmt::format("{}/{}", SPARSEFUSE_TOOLKIT_LIBRARIES, soname);
+      handle = dlopen(in_toolkit.c_str(), RTLD_NOW | RTLD_LOCAL);
+      if (handle == nullptr) return cause;
+    }
+    if (library == Library::nvrtc) load_builtins_beside(handle);
+    return "";
   }
 
   void* find(Library library, const char* symbol) override {
@@ -50,10 +75,8 @@ class InstalledLibraries final : public SymbolSource {
   }
 
   std::string identity(Library library) override {
-    const link_map* loaded = nullptr;
     struct stat status = {};
-    if (dlinfo(handle_of(library), RTLD_DI_LINKMAP, static_cast<void*>(&loaded)) == 0)
-      stat(loaded->l_name, &status);
+    stat(file_of(handle_of(library)).c_str(), &status);
     return fmt::format("{} {} {}", name_of(library).soname, status.st_size, status.st_mtim.tv_sec);
   }
 
@@ -110,8 +133,16 @@ const Table& loaded_table(Library library, Fill fill) {
 
 constinit std::atomic<decltype(&cuGetErrorName)> driver_error_namer = nullptr;
 
+constinit std::atomic<bool> driver_started = false, driver_inherited = false;
+
+[[gnu::constructor(101)]] void notice_forks() {
+  pthread_atfork(nullptr, nullptr, [] { driver_inherited = driver_started.load(); });
+}
+
 std::string_view advice_for(CUresult status) {
   switch (status) {
+    case CUDA_ERROR_NOT_INITIALIZED:
+      return ": this may be a process that was forked after its parent had started CUDA";
     case CUDA_ERROR_STUB_LIBRARY:
       return ": libcuda.so.1 is the toolkit's stub driver, not a real one";
     case CUDA_ERROR_NO_DEVICE: return ": the NVIDIA driver finds no GPU";
@@ -137,6 +168,7 @@ void start_driver(const Driver& calls) {
                     version / 1000, version % 1000 / 10, CUDA_VERSION / 1000));
   }
   calls.cuInit(0);
+  driver_started = true;
 }
 
 /// Asking a library for a status's name would need that library, which may be what is failing.
@@ -158,6 +190,15 @@ SymbolSource& installed_libraries() {
 void use_symbol_source(SymbolSource& source) { chosen_source = &source; }
 
 std::string identity_of(Library library) { return symbol_source().identity(library); }
+
+bool driver_is_inherited() { return driver_inherited; }
+
+void refuse_an_inherited_driver() {
+  if (!driver_inherited) return;
+  throw DeviceError(
+      "this process was forked after its parent had started CUDA, which does not survive a fork; "
+      "fork before the first use of a GPU, or start the child with exec");
+}
 
 void check(CUresult status, const char* call) {
   if (status == CUDA_SUCCESS) return;

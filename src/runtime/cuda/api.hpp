@@ -34,6 +34,11 @@ void use_symbol_source(SymbolSource& source);
 
 std::string identity_of(Library library);
 
+/// Whether this process was forked from one that had started the driver, and so may not call it.
+bool driver_is_inherited();
+/// Throws a `DeviceError` if so.
+void refuse_an_inherited_driver();
+
 // Each throws a `DeviceError` that names the call, unless the status is success.
 void check(CUresult status, const char* call);
 void check(nvrtcResult status, const char* call);
@@ -58,8 +63,9 @@ struct Call<Status(Parameters...)> {
 #define SPARSEFUSE_DRIVER_CALLS(X)                                                                 \
   X(cuInit) X(cuDriverGetVersion) X(cuGetErrorName) X(cuDeviceGetCount) X(cuDeviceGet)             \
   X(cuDeviceGetAttribute) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease)                 \
-  X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuStreamCreate) X(cuStreamDestroy)                      \
-  X(cuStreamSynchronize) X(cuMemGetInfo) X(cuMemAlloc) X(cuMemFree) X(cuPointerGetAttribute)       \
+  X(cuDevicePrimaryCtxGetState) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuCtxSynchronize)         \
+  X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize)                                      \
+  X(cuMemGetInfo) X(cuMemAlloc) X(cuMemFree) X(cuPointerGetAttribute)                              \
   X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemsetD8Async) X(cuMemsetD2D8Async)                \
   X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel)
 

@@ -38,7 +38,12 @@ void GpuContext::wait() const {
   within([&] { driver.cuStreamSynchronize(stream_); });
 }
 
+void GpuContext::wait_for_all_streams() const {
+  within([&] { driver.cuCtxSynchronize(); });
+}
+
 void GpuContext::release_after_work(std::function<void()> free) const noexcept {
+  if (cuda_api::driver_is_inherited()) return;  // it is the parent's
   release_now([&] {
     const auto lock = hold(Lock::releases);
     waiting_releases_.push_back(std::move(free));

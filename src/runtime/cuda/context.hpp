@@ -18,12 +18,13 @@ class GpuContext {
   int ordinal() const { return ordinal_; }
   /// The compute capability, such as 90.
   int architecture() const { return architecture_; }
-  /// It is ordered with CUDA's default stream.
+  /// It is ordered with the legacy default stream, and with no other.
   CUstream stream() const { return stream_; }
 
   /// Calls `work` with the context current, and leaves the thread's own as it was.
   template <class Work>
   void within(const Work& work) const {
+    cuda_api::refuse_an_inherited_driver();
     driver.cuCtxPushCurrent(context_);
     CUcontext popped = nullptr;
     try {
@@ -36,6 +37,8 @@ class GpuContext {
   }
 
   void wait() const;
+  /// The same for the streams of the whole process.
+  void wait_for_all_streams() const;
 
   /// For destructors: calls `free` in the context, once the work started so far is done. A failure
   /// is kept for `report_failed_releases`.

@@ -43,6 +43,7 @@ class CudaBackend final : public Backend {
   }
 
   void wait() const override { gpu_.context.wait(); }
+  void wait_for_all_streams() const override { gpu_.context.wait_for_all_streams(); }
   bool waits_after_each_step() const override { return debugs_gpu_steps(); }
 
   bool list_product(const Pattern& a, const Pattern& b, const IndexArray& offsets,
@@ -96,15 +97,42 @@ std::map<int, OpenGpu>& open_gpus() {
   return gpus;
 }
 
+/// Null if this process can use no GPU.
+const cuda_api::Driver* usable_driver() {
+  try {
+    cuda_api::refuse_an_inherited_driver();
+    return &cuda_api::driver();
+  } catch (const DeviceError& error) {
+    log_line(error.what());
+    return nullptr;
+  }
+}
+
 }  // namespace
 
 const Backend& cuda_backend(int ordinal) {
   try {
+    cuda_api::refuse_an_inherited_driver();
     const auto lock = hold(Lock::gpus);
     OpenGpu& gpu = open_gpus().try_emplace(ordinal, ordinal).first->second;
     return gpu.backend ? *gpu.backend : gpu.backend.emplace(gpu.context);
   } catch (const DeviceError& error) {
     throw DeviceError(fmt::format("cuda:{} cannot be used: {}", ordinal, error.what()));
+  }
+}
+
+void wait_for_gpus_in_use() {
+  const cuda_api::Driver* driver = usable_driver();
+  if (driver == nullptr) return;
+  int count = 0;
+  driver->cuDeviceGetCount(&count);
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    CUdevice device = 0;
+    unsigned flags = 0;
+    int in_use = 0;
+    driver->cuDeviceGet(&device, ordinal);
+    driver->cuDevicePrimaryCtxGetState(device, &flags, &in_use);
+    if (in_use != 0) cuda_backend(ordinal).wait_for_all_streams();
   }
 }
 
@@ -124,6 +152,7 @@ bool dsl::cuda_available() {
 
 void dsl::synchronize() {
   using namespace detail;
+  if (cuda_api::driver_is_inherited()) return;  // a forked child has started nothing on a GPU
   std::vector<const GpuContext*> contexts;
   {
     const auto lock = hold(Lock::gpus);

@@ -12,6 +12,9 @@ namespace dsl::detail {
 /// Throws a `DeviceError` that says why, if the GPU cannot be used.
 const Backend& cuda_backend(int ordinal);
 
+/// Waits for all streams of each GPU that anything in this process has opened. It opens no other.
+void wait_for_gpus_in_use();
+
 /// The compute capabilities, such as 90, that NVRTC compiles for. It needs no GPU.
 std::vector<int> compilable_architectures();
 

@@ -58,11 +58,16 @@ GpuBinary compile_program(nvrtcProgram program, const NvrtcOptions& options) {
   const std::vector<const char*> words = options.list();
   const nvrtcResult status =
       nvrtc.nvrtcCompileProgram.unchecked(program, static_cast<int>(words.size()), words.data());
-  if (status != NVRTC_ERROR_COMPILATION) cuda_api::check(status, "nvrtcCompileProgram");
   std::string log = fetch(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog);
   std::erase(log, '\0');
-  if (status != NVRTC_SUCCESS)
+  if (status == NVRTC_ERROR_COMPILATION)
     throw CompileError(fmt::format("NVRTC failed to compile a kernel:\n{}", log));
+  try {
+    cuda_api::check(status, "nvrtcCompileProgram");
+  } catch (const DeviceError& error) {
+    if (log.empty()) throw;
+    throw DeviceError(fmt::format("{}:\n{}", error.what(), log));
+  }
   return {std::move(log), options.makes_cubin()
                               ? fetch(nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)
                               : fetch(nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX)};

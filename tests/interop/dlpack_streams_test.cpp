@@ -1,0 +1,142 @@
+// Memory that changes hands while another library's stream, which is not ordered with ours, is at
+// work on it. These run on a real GPU as they do on the doubles.
+#include <chrono>
+#include <cstdint>
+#include <dsl/dlpack.hpp>
+#include <thread>
+#include <vector>
+
+#include "cuda/on_a_gpu.hpp"
+#include "cuda_doubles/doubles.hpp"
+#include "runtime/cuda/context.hpp"
+
+namespace sparsefuse_test {
+namespace {
+
+class OtherStream {
+ public:
+  explicit OtherStream(unsigned flags) {
+    context_.within([&] { context_.driver.cuStreamCreate(&stream_, flags); });
+  }
+  OtherStream(const OtherStream&) = delete;
+  OtherStream& operator=(const OtherStream&) = delete;
+  ~OtherStream() {
+    context_.release_now([&] {
+      wait();
+      context_.within([&] { context_.driver.cuStreamDestroy(stream_); });
+    });
+  }
+
+  /// Returns long before the copy is made.
+  void copy_late(void* to, const void* from, std::size_t bytes) const {
+    using dsl::detail::device_address;
+    const auto dawdle = [](void*) { std::this_thread::sleep_for(std::chrono::milliseconds(50)); };
+    context_.within([&] {
+      call<decltype(cuLaunchHostFunc)>("cuLaunchHostFunc")(stream_, dawdle, nullptr);
+      call<decltype(cuMemcpyAsync)>("cuMemcpyAsync")(device_address(to), device_address(from),
+                                                     bytes, stream_);
+    });
+  }
+
+  void wait() const {
+    context_.within([&] { context_.driver.cuStreamSynchronize(stream_); });
+  }
+
+ private:
+  /// One that the library does not make.
+  template <class Signature>
+  static dsl::detail::cuda_api::Call<Signature> call(const char* name) {
+    namespace api = dsl::detail::cuda_api;
+    api::SymbolSource& source =
+        gpu_is_emulated() ? cuda_doubles::symbols() : api::installed_libraries();
+    return {name, reinterpret_cast<Signature*>(source.find(api::Library::driver, name))};
+  }
+
+  static const dsl::detail::GpuContext& lasting_context() {
+    static const auto& context = *new dsl::detail::GpuContext(0);
+    return context;
+  }
+
+  const dsl::detail::GpuContext& context_ = lasting_context();
+  CUstream stream_ = nullptr;
+};
+
+struct GpuStreams : testing::TestWithParam<CUstream_flags> {
+  static constexpr std::size_t bytes = 3 * sizeof(float);
+
+  dsl::Vector<float> imported(const dsl::Vector<float>& memory, DLDeviceType place) {
+    managed.dl_tensor = {memory.data(), {place, 0}, 1, {kDLFloat, 32, 1}, &size, nullptr, 0};
+    return dsl::from_dlpack<dsl::Vector<float>>(&managed);
+  }
+
+  const dsl::Vector<float> numbers = dsl::Vector<float>{1, 2, 3}.to(the_gpu),
+                           blank = dsl::Vector<float>{0, 0, 0}.to(the_gpu), on_the_host = {0, 0, 0};
+  const oracle::Reference expected = oracle::vector({1, 2, 3});
+  std::int64_t size = 3;
+  DLManagedTensor managed = {};
+  const OtherStream other{GetParam()};
+};
+
+// The prefix puts them among the tests that need a GPU.
+INSTANTIATE_TEST_SUITE_P(Gpu, GpuStreams,
+                         testing::Values(CU_STREAM_DEFAULT, CU_STREAM_NON_BLOCKING));
+
+TEST_P(GpuStreams, OursIsNotOrderedWithAnother) {
+  if (!gpu_is_emulated()) GTEST_SKIP() << "on a GPU this is a race";
+  other.copy_late(blank.data(), numbers.data(), bytes);
+  dsl::synchronize();
+  EXPECT_TRUE(holds(blank, oracle::vector({0, 0, 0})));
+  other.wait();
+  EXPECT_TRUE(holds(blank, expected));
+}
+
+TEST_P(GpuStreams, AnImportHoldsWhatItsProducerWasStillWriting) {
+  other.copy_late(blank.data(), numbers.data(), bytes);
+  EXPECT_TRUE(holds(imported(blank, kDLCUDA), expected));
+}
+
+TEST_P(GpuStreams, SoDoesOneOfManagedMemory) {
+  other.copy_late(blank.data(), numbers.data(), bytes);
+  EXPECT_TRUE(holds(imported(blank, kDLCUDAManaged), expected));
+}
+
+TEST_P(GpuStreams, SoDoesOneOfPinnedMemory) {
+  other.copy_late(on_the_host.data(), numbers.data(), bytes);
+  EXPECT_TRUE(holds(imported(on_the_host, kDLCUDAHost), expected));
+}
+
+TEST_P(GpuStreams, AnExportIsCompleteForAnyStream) {
+  other.copy_late(blank.data(), numbers.data(), bytes);
+  DLManagedTensor* const exported = dsl::to_dlpack(blank);
+  {
+    const OtherStream consumer(GetParam());
+    consumer.copy_late(on_the_host.data(), exported->dl_tensor.data, bytes);
+  }
+  exported->deleter(exported);
+  EXPECT_TRUE(holds(on_the_host, expected));
+}
+
+TEST_P(GpuStreams, AnExportIsNotReusedWhileItsConsumerStillReadsIt) {
+  DLManagedTensor* const exported = dsl::to_dlpack(dsl::Vector<float>{1, 2, 3}.to(the_gpu));
+  other.copy_late(blank.data(), exported->dl_tensor.data, bytes);
+  exported->deleter(exported);
+  const auto in_the_same_block = dsl::Vector<float>{7, 7, 7}.to(the_gpu);
+  other.wait();
+  EXPECT_TRUE(holds(blank, expected));
+}
+
+TEST_P(GpuStreams, ACsrViewReadsIndicesThatWereStillBeingWritten) {
+  const auto indices_in = [](const dsl::Vector<float>& memory) {
+    return reinterpret_cast<const std::int32_t*>(memory.data());
+  };
+  const std::vector<std::int32_t> counting = {0, 1, 2};
+  const auto on_the_gpu =
+      dsl::Vector<float>::view(reinterpret_cast<const float*>(counting.data()), 3).to(the_gpu);
+  other.copy_late(blank.data(), on_the_gpu.data(), bytes);
+  const auto A = dsl::Sparse<float>::view_csr(2, 2, indices_in(blank), indices_in(on_the_gpu),
+                                              numbers.data(), the_gpu);
+  EXPECT_EQ(A.to_coo().values, (std::vector<float>{1, 2}));
+}
+
+}  // namespace
+}  // namespace sparsefuse_test
