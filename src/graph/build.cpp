@@ -119,6 +119,17 @@ NodeId reduced(Graph& graph, Op reduction, NodeId a) {
   return graph.add({{reduction}, node.dtype, shape, no_pattern, {a}});
 }
 
+NodeId converted(Graph& graph, NodeId a, DType dtype) {
+  const Node& node = graph[a];
+  if (node.dtype == dtype) return a;
+  return graph.add({{Op::cast}, dtype, node.shape, node.pattern, {a}});
+}
+
+NodeId in_order(Graph& graph, Node node, Order order) {
+  node.operation.arguments[0] = static_cast<Index>(order);
+  return graph.add(node);
+}
+
 NodeId rebuilt(Graph& graph, Node node, const NodeList& operands) {
   node.operands = operands;
   return graph.add(node);

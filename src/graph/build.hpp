@@ -12,6 +12,9 @@ namespace dsl::detail {
 NodeId constant(Graph& graph, DType dtype, double value, const Shape& shape = {},
                 PatternId pattern = no_pattern);
 double constant_value(const Node& node);
+inline bool is_zero(const Node& node) {
+  return node.op() == Op::constant && constant_value(node) == 0;
+}
 
 /// `a` at the positions of `pattern`, in a matrix of `shape`, to which a dense `a` broadcasts.
 NodeId at_pattern(Graph& graph, NodeId a, PatternId pattern, const Shape& shape);
@@ -39,6 +42,26 @@ NodeId product(Graph& graph, NodeId a, NodeId b);
 
 /// A total, `row_sum`, `row_max` or `col_sum`.
 NodeId reduced(Graph& graph, Op reduction, NodeId a);
+
+/// `a` in `dtype`.
+NodeId converted(Graph& graph, NodeId a, DType dtype);
+
+/// A node that has an order, with another.
+NodeId in_order(Graph& graph, Node node, Order order);
+
+/// Makes each node that the outputs need anew: `form(node, old id)`, given the new operands.
+template <class Form>
+std::vector<NodeId> transformed(Graph& graph, std::span<const NodeId> outputs, const Form& form) {
+  std::vector<NodeId> forms(graph.size());
+  for (const NodeId id : graph.reachable(outputs)) {
+    Node node = graph[id];
+    for (NodeId& operand : node.operands) operand = forms[operand];
+    forms[id] = form(node, id);
+  }
+  std::vector<NodeId> result;
+  for (const NodeId output : outputs) result.push_back(forms[output]);
+  return result;
+}
 
 /// The node with other operands.
 NodeId rebuilt(Graph& graph, Node node, const NodeList& operands);

@@ -2,6 +2,8 @@
 
 #include <boost/container_hash/hash.hpp>
 
+#include "graph/op_table.hpp"
+
 namespace dsl::detail {
 
 bool Node::view() const {
@@ -16,6 +18,11 @@ bool Node::view() const {
     case Op::split_cols: return true;
     default: return false;
   }
+}
+
+bool Node::has_order() const {
+  return op() == Op::product || is_total(op()) || is_norm(op()) || op() == Op::row_sum ||
+         op() == Op::col_sum || op() == Op::row_max;
 }
 
 std::size_t Graph::Hash::operator()(const Node& node) const {

@@ -17,6 +17,13 @@ namespace dsl::detail {
 using NodeId = std::int32_t;
 using NodeList = boost::container::static_vector<NodeId, 3>;
 
+/// How far a product, sum or norm is still as the user wrote it.
+enum class Order : std::uint8_t {
+  free,
+  pinned,        ///< by `as_written`
+  reassociated,  ///< by the planner
+};
+
 struct Node {
   Operation operation;
   DType dtype = DType::f32;
@@ -28,6 +35,10 @@ struct Node {
   bool is(Function function) const { return op() == Op::map && operation.function == function; }
   bool sparse() const { return pattern != no_pattern; }
   bool scalar() const { return !sparse() && shape.single(); }
+  /// It is kept in the operation, so that it follows a product under masks and parts.
+  Order order() const { return static_cast<Order>(operation.arguments[0]); }
+  bool has_order() const;
+  bool pinned() const { return has_order() && order() == Order::pinned; }
   /// Reads its operand's memory through another layout, and computes nothing.
   bool view() const;
 

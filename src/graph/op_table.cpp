@@ -50,6 +50,7 @@ std::string_view name_of(Op op) {
     case Op::norm: return "norm";
     case Op::row_sum: return "row_sum";
     case Op::row_max: return "row_max";
+    case Op::row_norm: return "row_norm";
     case Op::col_sum: return "col_sum";
     case Op::batch_sum: return "batch_sum";
     case Op::softmax: return "softmax";
@@ -61,6 +62,7 @@ std::string_view name_of(Op op) {
     case Op::inverse: return "inverse";
     case Op::logdet: return "logdet";
     case Op::detach: return "detach";
+    case Op::as_written: return "as_written";
     case Op::gradient: return "grad";
     case Op::constant: return "constant";
     case Op::noise: return "noise";
@@ -73,6 +75,7 @@ std::string_view name_of(Op op) {
     case Op::spgemm: return "spgemm";
     case Op::masked_spgemm: return "masked_spgemm";
     case Op::masked_spgemm_sum: return "masked_spgemm_sum";
+    case Op::product_residual: return "product_residual";
     case Op::cholesky_factor: return "cholesky";
     case Op::lu_factor: return "lu";
     case Op::checked: return "checked";

@@ -33,6 +33,8 @@ constexpr bool is_generator(Op op) { return op == Op::noise || op == Op::band; }
 /// Reduces all elements to one.
 constexpr bool is_total(Op op) { return op == Op::sum || op == Op::max || op == Op::min; }
 
+constexpr bool is_norm(Op op) { return op == Op::norm || op == Op::row_norm; }
+
 /// Sums across rows or matrices, where neighbouring results read neighbouring elements.
 constexpr bool is_sum_across(Op op) { return op == Op::col_sum || op == Op::batch_sum; }
 

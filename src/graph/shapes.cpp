@@ -169,7 +169,8 @@ Shape result_shape(const Operation& operation, Kind kind, std::span<const Signat
     case Op::min:
     case Op::norm: return {};
     case Op::row_sum:
-    case Op::row_max: return {a.batch, a.rows, 1};
+    case Op::row_max:
+    case Op::row_norm: return {a.batch, a.rows, 1};
     case Op::col_sum: return {a.batch, 1, a.cols};
     case Op::batch_sum: return {1, a.rows, a.cols};
     // An `Info` after the operands has no part in their shapes.

@@ -47,6 +47,7 @@ bool operands_fit(const Graph& graph, const Node& node) {
       return a.sparse() == node.sparse() &&
              a.shape == Shape{node.shape.batch, node.shape.cols, node.shape.rows};
     case Op::cast:
+    case Op::as_written:
     case Op::softmax:
     case Op::log_softmax: return a.pattern == node.pattern && a.shape == node.shape;
     case Op::product:
@@ -60,6 +61,10 @@ bool operands_fit(const Graph& graph, const Node& node) {
       summed.operation.op = Op::masked_spgemm;
       return node.scalar() && product_is_well_formed(summed, a, graph.operand(node, 1));
     }
+    case Op::product_residual:
+      return node.dtype == DType::f64 && a.shape.cols == graph.operand(node, 1).shape.rows &&
+             graph.operand(node, 2).shape == node.shape &&
+             graph.operand(node, 2).pattern == node.pattern;
     default: return true;
   }
 }

@@ -13,6 +13,8 @@ constexpr double cost_in_blas = 1.0 / 16;
 constexpr double cost_on_gathered_rows = 0.5;
 constexpr double cost_on_scattered_entries = 8;
 
+constexpr double flops_per_compensated_term = 22;
+
 double terms_of_whole_product(const Factor& a, const Factor& b) {
   return a.entries * b.entries / a.cols;
 }
@@ -120,6 +122,11 @@ double flops_of(const Graph& graph, const Node& node, std::span<const double> pa
     case Op::spmm:
     case Op::spgemm:
       return 2 * result.batch * terms_of_whole_product(a, factor(graph.operand(node, 1)));
+    case Op::product_residual:
+      return flops_per_compensated_term * result.batch *
+             terms_of_whole_product(a, factor(graph.operand(node, 1)));
+    case Op::norm:
+    case Op::row_norm: return 2 * a.size();
     case Op::softmax:
     case Op::log_softmax: return result.size() * (4 + info_of(Function::exp).cost);
     case Op::row_sum:

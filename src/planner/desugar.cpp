@@ -106,14 +106,11 @@ NodeId core_form(Graph& graph, const Node& node, BackwardPasses& backward) {
 
   const NodeId a = node.operands[0];
   const auto& arguments = node.operation.arguments;
-  const auto sum_of = [&](Function function) {
-    return reduced(graph, Op::sum, elementwise(graph, function, node.operands));
-  };
   switch (node.op()) {
     case Op::map:
       return elementwise(graph, node.operation.function, node.operands, node.shape, node.pattern);
     case Op::dropout: return dropped(graph, node);
-    case Op::cast: return graph[a].dtype == node.dtype ? a : graph.add(node);
+    case Op::cast: return converted(graph, a, node.dtype);
     case Op::relabel: return a;
     case Op::product:
       return node.sparse() ? rebuilt(graph, node, affordable_factors(graph, node))
@@ -157,8 +154,8 @@ NodeId core_form(Graph& graph, const Node& node, BackwardPasses& backward) {
       return backward.gradient(a, seed, node.operands.back());
     }
     case Op::mean: return mean_of(graph, node);
-    case Op::dot: return sum_of(Function::multiply);
-    case Op::norm: return elementwise(graph, Function::norm_root, {sum_of(Function::square)});
+    case Op::dot:
+      return reduced(graph, Op::sum, elementwise(graph, Function::multiply, node.operands));
     case Op::sum:
     case Op::max:
     case Op::min:
@@ -169,18 +166,17 @@ NodeId core_form(Graph& graph, const Node& node, BackwardPasses& backward) {
   }
 }
 
-/// Makes each node that the outputs need anew, from its operands' new forms.
-template <class Form>
-std::vector<NodeId> transformed(Graph& graph, std::span<const NodeId> outputs, const Form& form) {
-  std::vector<NodeId> forms(graph.size());
-  for (const NodeId id : graph.reachable(outputs)) {
-    Node node = graph[id];
-    for (NodeId& operand : node.operands) operand = forms[operand];
-    forms[id] = form(node);
-  }
-  std::vector<NodeId> result;
-  for (const NodeId output : outputs) result.push_back(forms[output]);
-  return result;
+/// Pins the order of all that is computed beneath an `as_written`.
+std::vector<NodeId> with_pins(Graph& graph, std::span<const NodeId> outputs) {
+  std::vector<NodeId> fences = graph.reachable(outputs);
+  std::erase_if(fences, [&](NodeId id) { return graph[id].op() != Op::as_written; });
+  if (fences.empty()) return {outputs.begin(), outputs.end()};
+  const std::vector<NodeId> beneath = graph.reachable(fences);
+  return transformed(graph, outputs, [&](const Node& node, NodeId id) {
+    return node.has_order() && std::ranges::binary_search(beneath, id)
+               ? in_order(graph, node, Order::pinned)
+               : graph.add(node);
+  });
 }
 
 }  // namespace
@@ -193,11 +189,14 @@ std::vector<NodeId> desugar(Graph& graph, std::span<const NodeId> outputs) {
     detaches |= graph[id].op() == Op::detach;
   }
   BackwardPasses backward(graph, std::move(differentiated));
-  std::vector<NodeId> core = transformed(
-      graph, outputs, [&](const Node& node) { return core_form(graph, node, backward); });
+  // Gradients take on the pins of written products, and desugaring makes more nodes to pin.
+  std::vector<NodeId> core =
+      with_pins(graph, transformed(graph, with_pins(graph, outputs), [&](const Node& node, NodeId) {
+                  return core_form(graph, node, backward);
+                }));
   if (!detaches) return core;
   // A `detach` has to last until the outermost gradient has been taken.
-  return transformed(graph, core, [&](const Node& node) {
+  return transformed(graph, core, [&](const Node& node, NodeId) {
     return node.op() == Op::detach ? node.operands[0] : graph.add(node);
   });
 }

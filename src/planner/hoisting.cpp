@@ -6,7 +6,8 @@ namespace dsl::detail {
 namespace {
 
 const Rule hoist_workspace{"hoist-workspace",
-                           "queries and workspaces leave the batch loop and the run loop", nullptr};
+                           "queries and workspaces leave the batch loop and the run loop", exact,
+                           nullptr};
 
 std::vector<std::string_view> setup_of_gpu_factorization(const StepPlan& step) {
   const Op op = step.operation.op;

@@ -29,13 +29,15 @@ std::vector<RewritePass> rewrite_passes() {
        {&fold_transpose, &diagonal_scales_sparse, &hoist_scalar, &distribute_product,
         &order_product_chain, &push_sum_through_product}},
       {"solves", {&inverse_to_solve}},
-      {"broadcasts", {&diagonal_scales_dense, &outer_product_as_broadcast}},
+      {"broadcasts",
+       {&drop_fence, &norm_as_sums, &diagonal_scales_dense, &outer_product_as_broadcast}},
       {"selections",
        {&fold_transpose, &mask_reads_sparse, &push_mask, &masked_product_to_sddmm,
         &mask_sparse_product, &push_part, &push_values}},
       // A mask changes which order of a chain is cheapest, and which operand is gathered.
       {"masked products", {&fold_transpose, &hoist_scalar, &order_product_chain}},
       {"masked sums", {&sum_masked_product}},
+      {"order", {&settle_order}},
       {"kernel forms",
        {&fold_transpose, &choose_kernel_form, &pack_gathered_operand, &collect_checks}},
   };
@@ -76,6 +78,7 @@ Schedule plan_schedule(Program program, Lowering lowering, bool rewrite) {
 
   Rewriter rewriter(graph, schedule.program.input_layouts);
   const std::vector<RewritePass> as_written = {
+      {"order", {&rules::drop_fence, &rules::norm_as_sums, &rules::settle_order}},
       {"kernel forms", {&rules::choose_kernel_form, &rules::collect_checks}}};
   for (const RewritePass& pass : rewrite ? rewrite_passes() : as_written) {
     outputs = rewriter.run(pass.rules, outputs);

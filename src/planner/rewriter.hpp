@@ -15,10 +15,15 @@ class Rewriter;
 
 using Rewritten = std::optional<NodeId>;
 
+/// The guard of a rule that does the same arithmetic on each element that it keeps.
+inline constexpr std::string_view exact = {};
+
 struct Rule {
   /// Empty for a change of form that every plan needs, which is not reported.
   std::string_view name;
   std::string_view why;
+  /// `exact`, or else under what guard it may reassociate, and so round differently.
+  std::string_view guard;
   /// Returns a node with the same value, shape and pattern, if the rule applies.
   Rewritten (*apply)(Rewriter&, NodeId);
 };

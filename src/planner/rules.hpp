@@ -33,6 +33,10 @@ extern const Rule push_values;
 extern const Rule inverse_to_solve;
 extern const Rule collect_checks;
 
+extern const Rule norm_as_sums;
+extern const Rule drop_fence;
+extern const Rule settle_order;
+
 extern const Rule choose_kernel_form;
 extern const Rule pack_gathered_operand;
 

@@ -13,6 +13,11 @@
 
 namespace dsl::detail {
 
+/// No type meets this, so a trailing pack of it is empty. A function with one loses overload
+/// resolution to a user's template of the same name.
+template <class>
+concept YieldsToUsers = false;
+
 namespace hana = boost::hana;
 
 /// An `Argument`, as an operand.

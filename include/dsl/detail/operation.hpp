@@ -74,6 +74,7 @@ enum class Op : std::uint8_t {
   norm,
   row_sum,
   row_max,
+  row_norm,
   col_sum,
   batch_sum,
   softmax,
@@ -86,6 +87,7 @@ enum class Op : std::uint8_t {
   inverse,
   logdet,
   detach,
+  as_written,
   gradient,  // of its first operand for its last, an input; a cotangent may come between them
 
   // What the planner adds.
@@ -100,6 +102,7 @@ enum class Op : std::uint8_t {
   spgemm,         // whole: sparse times sparse at the node's pattern, 1 if that has every term
   masked_spgemm,  // a * b.t(), both sparse, at the node's pattern
   masked_spgemm_sum,  // the sum of that at a third operand's pattern, weighted by its values
+  product_residual,   // word, words: that word of a * b less a third operand
   // Factorizations, whose exact meanings are in graph/factorizations.hpp.
   cholesky_factor,
   lu_factor,
@@ -159,7 +162,8 @@ constexpr Kind result_kind(Op op, Function function, std::initializer_list<Kind>
     case Op::diagonal:
     case Op::values:
     case Op::row_sum:
-    case Op::row_max: return batch ? Kind::batch : Kind::vector;
+    case Op::row_max:
+    case Op::row_norm: return batch ? Kind::batch : Kind::vector;
     case Op::col_sum: return matrix_kind(false, batch);
     case Op::slice:
     case Op::batch_sum: return matrix_kind(is_sparse(a), false);

@@ -17,4 +17,10 @@ auto operator*(const A& a, const B& b) {
   }
 }
 
+/// `a`, with no sum or product reordered, distributed or rescaled, inside it or across it.
+template <AnyExpression A>
+auto as_written(const A& a, detail::YieldsToUsers auto...) {
+  return detail::write_op<detail::Op::as_written>({}, a);
+}
+
 }  // namespace dsl

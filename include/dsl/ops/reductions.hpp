@@ -30,7 +30,7 @@ auto min(const A& a) {
   return detail::write_op<detail::Op::min>({}, a);
 }
 
-/// The square root of the sum of squares.
+/// The square root of the sum of squares, right even where those overflow or underflow.
 template <AnyExpression A>
 auto norm(const A& a) {
   return detail::write_op<detail::Op::norm>({}, a);
@@ -54,6 +54,13 @@ template <AnyExpression A>
 auto row_max(const A& a) {
   static_assert(A::kind != detail::Kind::scalar, "dsl: row_max() needs rows; a scalar has none");
   return detail::write_op<detail::Op::row_max>({}, a);
+}
+
+/// The `norm` of each row, as a dense column.
+template <AnyExpression A>
+auto row_norm(const A& a, detail::YieldsToUsers auto...) {
+  static_assert(A::kind != detail::Kind::scalar, "dsl: row_norm() needs rows; a scalar has none");
+  return detail::write_op<detail::Op::row_norm>({}, a);
 }
 
 /// The sum of each column, as a dense 1 x n matrix.

@@ -28,6 +28,7 @@ struct Traits<float> {
   static constexpr int exp_terms = 7, log_terms = 5;
   static constexpr float ln2_high = 0x1.62e4p-1F, ln2_low = 0x1.7f7d1cp-20F;
   static constexpr float log_of_least = -87.3365448F, past_log_of_most = 89;
+  static constexpr double norm_scale = 0x1p90, large_element = 0x1p28, least_safe_sum = 0x1p-60;
 };
 
 template <>
@@ -39,6 +40,7 @@ struct Traits<double> {
   static constexpr int exp_terms = 13, log_terms = 11;
   static constexpr double ln2_high = 0x1.62e42feep-1, ln2_low = 0x1.a39ef35793c76p-33;
   static constexpr double log_of_least = -708.39641853226411, past_log_of_most = 710;
+  static constexpr double norm_scale = 0x1p600, large_element = 0x1p90, least_safe_sum = 0x1p-900;
 };
 
 template <class V>
@@ -83,6 +85,15 @@ inline V lane_by_lane(V a, V b, V c, F function) {
   }
 }
 
+// Rounded once, even where the machine has no instruction for it.
+template <class V>
+inline V exact_fma(V a, V b, V c) {
+  return lane_by_lane(a, b, c, [](auto x, auto y, auto z) {
+    if constexpr (sizeof(x) == 4) return SPARSEFUSE_LIBM(fmaf)(x, y, z);
+    if constexpr (sizeof(x) == 8) return SPARSEFUSE_LIBM(fma)(x, y, z);
+  });
+}
+
 // Kernels are compiled without contraction, so that a value computed twice has the same bits.
 // This is the one place that fuses, where the machine can.
 template <class V>
@@ -104,10 +115,7 @@ inline V fma(V a, V b, V c) {
   }
 #endif
 #if defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(__CUDACC_RTC__)
-  return lane_by_lane(a, b, c, [](auto x, auto y, auto z) {
-    if constexpr (sizeof(x) == 4) return SPARSEFUSE_LIBM(fmaf)(x, y, z);
-    if constexpr (sizeof(x) == 8) return SPARSEFUSE_LIBM(fma)(x, y, z);
-  });
+  return exact_fma(a, b, c);
 #else
   return a * b + c;
 #endif
@@ -253,6 +261,70 @@ inline V log1p(V x) {
   const V result = log(u) * (x / (u - 1));
   const V unless_tiny = u == infinity<V>() ? u : result;
   return u == splat<V>(1) ? x : unless_tiny;
+}
+
+// A norm sums squares at three scales in one pass, after Blue (1978). The scaled-down sum matters
+// only if the plain one overflows, so it leaves out elements whose squares would be slow denormals.
+template <class V>
+inline V large_square(V a) {
+  const V scaled =
+      (abs(a) > splat<V>(Format<V>::large_element) ? a : V{}) * splat<V>(1 / Format<V>::norm_scale);
+  return scaled * scaled;
+}
+
+template <class V>
+inline V small_square(V a) {
+  const V scaled = a * splat<V>(Format<V>::norm_scale);
+  return scaled * scaled;
+}
+
+template <class V>
+inline V norm_root(V plain, V large, V small) {
+  const V up = splat<V>(Format<V>::norm_scale), down = splat<V>(1 / Format<V>::norm_scale);
+  const auto overflowed = plain == infinity<V>();
+  const auto underflowed = plain < splat<V>(Format<V>::least_safe_sum);
+  return sqrt(overflowed    ? large
+              : underflowed ? small
+                            : plain) *
+         (overflowed    ? up
+          : underflowed ? down
+                        : splat<V>(1));
+}
+
+template <class V>
+inline V finite_or_zero(V a) {
+  return abs(a) < infinity<V>() ? a : V{};
+}
+
+// Exactly what rounding took from `sum`, which is a + b: Knuth's two-sum.
+template <class V>
+inline V lost_from_sum(V a, V b, V sum) {
+  const V of_b = sum - a;
+  return (a - (sum - of_b)) + (b - of_b);
+}
+
+// These three are 0 beside a result that is not finite, which then stays as it is.
+template <class V>
+inline V sum_error(V a, V b) {
+  return finite_or_zero(lost_from_sum(a, b, a + b));
+}
+
+template <class V>
+inline V product_error(V a, V b) {
+  return finite_or_zero(exact_fma(a, b, -(a * b)));
+}
+
+template <class V>
+inline V quotient_rest(V a, V b) {
+  return finite_or_zero(exact_fma(-(a / b), b, a));
+}
+
+// The power of two at or below |a|, by which a division is exact. It is 1 if `a` has no scale.
+template <class V>
+inline V binade(V a) {
+  const V power = __builtin_bit_cast(V, bits_of(a) & bits_of(infinity<V>()));
+  const V least = power_of_two(splat<V>(1 - Format<V>::exponent_bias));
+  return finite_or_zero(a) == V{} ? splat<V>(1) : power == V{} ? least : power;
 }
 
 // The bits at `position` of the stream that `key` names: SplitMix64 (Steele, Lea and Flood, 2014).

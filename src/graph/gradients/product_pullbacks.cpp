@@ -49,6 +49,7 @@ NodeId pulled_through_product(Graph& graph, const Node& node, NodeId g, std::siz
     } else {
       term = product(graph, factors[0], factors[1]);
     }
+    term = in_order(graph, graph[term], node.order());
   }
   return summed_to(graph, term, {node.shape.batch, own.shape.rows, own.shape.cols}, own.shape);
 }

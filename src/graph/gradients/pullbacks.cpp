@@ -69,6 +69,14 @@ NodeId shared_among_ties(Graph& graph, NodeId id, NodeId g) {
   return scaled_by(graph, ties, elementwise(graph, Function::divide, {densified(graph, g), count}));
 }
 
+/// Dividing first keeps the slope in range. Where the norm is 0, so are the elements.
+NodeId pulled_through_norm(Graph& graph, NodeId y, NodeId g) {
+  const Node& node = graph[y];
+  const NodeId length = elementwise(graph, Function::where, {y, y, constant(graph, node.dtype, 1)});
+  return scaled_by(graph, elementwise(graph, Function::divide, {node.operands[0], length}),
+                   densified(graph, g));
+}
+
 NodeId pulled_through_softmax(Graph& graph, NodeId y, NodeId g) {
   const Node& node = graph[y];
   const auto map = [&](Function function, const NodeList& operands) {
@@ -133,7 +141,10 @@ std::optional<NodeId> pull_back(Graph& graph, NodeId id, NodeId g, std::size_t p
     case Op::split_cols:
     case Op::concat_cols: return rearranged_back(graph, node, g);
     case Op::dense:
+    case Op::as_written:
     case Op::batch_sum: return g;
+    case Op::norm:
+    case Op::row_norm: return pulled_through_norm(graph, id, g);
     case Op::sum:
     case Op::row_sum:
     case Op::col_sum: return densified(graph, g);

@@ -46,8 +46,9 @@ std::string render_json(const ReportSubject& subject, const Notation& notation,
         node.sparse() ? std::to_string(subject.patterns[node.pattern].entries) : "null");
   };
   const auto rewrite = [](const Firing& firing) {
-    return fmt::format(R"({{"name": {}, "count": {}, "why": {}}})", json_string(firing.rule->name),
-                       firing.count, json_string(firing.rule->why));
+    return fmt::format(R"({{"name": {}, "count": {}, "why": {}, "guard": {}}})",
+                       json_string(firing.rule->name), firing.count, json_string(firing.rule->why),
+                       firing.rule->guard == exact ? "null" : json_string(firing.rule->guard));
   };
   const auto step = [](const Step& each) {
     return fmt::format(

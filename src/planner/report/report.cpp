@@ -47,7 +47,8 @@ Totals unplanned_totals(const Schedule& schedule, std::span<const double> entrie
   for (const NodeId id : graph.reachable(schedule.desugared)) {
     const Node& node = graph[id];
     totals.flops += flops_of(graph, node, entries);
-    if (!is_leaf(node.op()) && !node.view() && !is_output[id] && node.op() != Op::checked) {
+    const bool only_marks = node.op() == Op::checked || node.op() == Op::as_written;
+    if (!is_leaf(node.op()) && !node.view() && !is_output[id] && !only_marks) {
       totals.temporary_bytes += value_bytes(node.shape, node.pattern, node.dtype, entries);
     }
   }

@@ -41,10 +41,13 @@ constexpr std::string_view diagonal_why = "a diagonal factor scales rows or colu
 
 }  // namespace
 
-const Rule rules::diagonal_scales_sparse{diagonal_name, diagonal_why, diagonal_as_scaling<true>};
-const Rule rules::diagonal_scales_dense{diagonal_name, diagonal_why, diagonal_as_scaling<false>};
+const Rule rules::diagonal_scales_sparse{diagonal_name, diagonal_why, exact,
+                                         diagonal_as_scaling<true>};
+const Rule rules::diagonal_scales_dense{diagonal_name, diagonal_why, exact,
+                                        diagonal_as_scaling<false>};
 
-const Rule rules::outer_product_as_broadcast{
-    "outer-product-as-broadcast", "a column times a row is an elementwise product", outer_product};
+const Rule rules::outer_product_as_broadcast{"outer-product-as-broadcast",
+                                             "a column times a row is an elementwise product",
+                                             exact, outer_product};
 
 }  // namespace dsl::detail

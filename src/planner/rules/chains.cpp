@@ -40,7 +40,7 @@ class Chain {
       const PatternId written = product_pattern_of(root_.operands);
       graph_.patterns.reassociate(written, product_pattern_of(factors));
     }
-    return rebuilt(graph_, root_, factors);
+    return marked(rebuilt(graph_, root_, factors));
   }
 
  private:
@@ -69,6 +69,7 @@ class Chain {
   bool open_link(const Rewriter& rewriter, std::size_t at) {
     const NodeId id = links_[at].id;
     const Node& node = graph_[id];
+    if (node.pinned()) return false;
     const bool owned = links_[at].private_to_chain && !rewriter.shared(id);
     if (owned ? !is_whole_product(graph_, node) : !is_expansive_product(graph_, id)) return false;
     if (owned) written_cost_ += cost_of(node, std::nullopt);
@@ -99,8 +100,10 @@ class Chain {
     if (first == last) return links_[first].id;
     const std::size_t split = best_[first][last].split;
     const NodeId left = build(first, split);
-    return product(graph_, left, build(split + 1, last));
+    return marked(product(graph_, left, build(split + 1, last)));
   }
+
+  NodeId marked(NodeId id) { return in_order(graph_, graph_[id], Order::reassociated); }
 
   Graph& graph_;
   const Node& root_;
@@ -111,13 +114,15 @@ class Chain {
 };
 
 Rewritten order_chain(Rewriter& rewriter, NodeId id) {
-  if (rewriter.graph[id].op() != Op::product) return {};
+  if (rewriter.graph[id].op() != Op::product || rewriter.graph[id].pinned()) return {};
   return Chain(rewriter, id).reordered();
 }
 
 }  // namespace
 
-const Rule rules::order_product_chain{"order-product-chain",
-                                      "another order of the products costs less", order_chain};
+const Rule rules::order_product_chain{
+    "order-product-chain", "another order of the products costs less",
+    "outside as_written, where it saves a fifth, and no row or column can make it explode",
+    order_chain};
 
 }  // namespace dsl::detail

@@ -117,10 +117,10 @@ Rewritten pack_gathered(Rewriter& rewriter, NodeId id) {
 
 }  // namespace
 
-const Rule rules::choose_kernel_form{{}, {}, kernel_form};
+const Rule rules::choose_kernel_form{{}, {}, exact, kernel_form};
 
 const Rule rules::pack_gathered_operand{
-    "pack-gathered-operand", "rows that are gathered many times are made contiguous first",
+    "pack-gathered-operand", "rows that are gathered many times are made contiguous first", exact,
     pack_gathered};
 
 }  // namespace dsl::detail

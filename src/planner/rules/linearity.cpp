@@ -29,7 +29,7 @@ NodeId product_with(Graph& graph, const Node& node, std::size_t side, NodeId ope
 Rewritten hoist_scalar_from_product(Rewriter& rewriter, NodeId id) {
   Graph& graph = rewriter.graph;
   const Node& node = graph[id];
-  if (node.op() != Op::product) return {};
+  if (node.op() != Op::product || node.pinned()) return {};
   for (const std::size_t side : {0, 1}) {
     const auto scaling = as_scaling(graph, node.operands[side]);
     if (!scaling || graph[scaling->scaled].sparse()) continue;
@@ -67,7 +67,7 @@ NodeId applied_term(Graph& graph, const Node& node, std::size_t side, NodeId id)
 Rewritten distribute_product_over_sum(Rewriter& rewriter, NodeId id) {
   Graph& graph = rewriter.graph;
   const Node& node = graph[id];
-  if (node.op() != Op::product || node.sparse()) return {};
+  if (node.op() != Op::product || node.sparse() || node.pinned()) return {};
   for (const std::size_t side : {0, 1}) {
     const Node& sum = graph.operand(node, side);
     if (!is_dense_sum(sum) || !is_implicit(graph, node.operands[side])) continue;
@@ -120,6 +120,7 @@ Rewritten summed_without_forming(Graph& graph, Op reduction, NodeId id,
 Rewritten push_sum(Rewriter& rewriter, NodeId id) {
   Graph& graph = rewriter.graph;
   const Node& node = graph[id];
+  if (node.pinned()) return {};
   const auto has_structure = [&](NodeId of) {
     return is_implicit(graph, of) || (is_whole_product(graph, graph[of]) && !rewriter.shared(of));
   };
@@ -151,13 +152,14 @@ Rewritten push_sum(Rewriter& rewriter, NodeId id) {
 }  // namespace
 
 const Rule rules::hoist_scalar{"hoist-scalar", "a scalar multiplies the smaller side of a product",
-                               hoist_scalar_from_product};
+                               "always", hoist_scalar_from_product};
 
 const Rule rules::distribute_product{"distribute-product",
                                      "a sum of sparse and low-rank terms is applied term by term",
-                                     distribute_product_over_sum};
+                                     "always", distribute_product_over_sum};
 
-const Rule rules::push_sum_through_product{
-    "push-sum-through-product", "summing a factor first makes the product thin", push_sum};
+const Rule rules::push_sum_through_product{"push-sum-through-product",
+                                           "summing a factor first makes the product thin",
+                                           "always", push_sum};
 
 }  // namespace dsl::detail

@@ -99,18 +99,18 @@ Rewritten mask_product(Rewriter& rewriter, NodeId id) {
 }  // namespace
 
 const Rule rules::push_mask{"push-mask", "elementwise work is done at the masked positions only",
-                            push_mask_down};
+                            exact, push_mask_down};
 
 const Rule rules::mask_reads_sparse{"mask-reads-sparse",
-                                    "a sparse operand under a mask is never made dense",
+                                    "a sparse operand under a mask is never made dense", exact,
                                     read_sparse_under_mask};
 
 const Rule rules::masked_product_to_sddmm{
-    "masked-product-to-sddmm", "one dot product for each stored entry, and no dense product",
+    "masked-product-to-sddmm", "one dot product for each stored entry, and no dense product", exact,
     mask_product<true>};
 
 const Rule rules::mask_sparse_product{"mask-sparse-product",
                                       "a sparse product is computed at the masked positions only",
-                                      mask_product<false>};
+                                      exact, mask_product<false>};
 
 }  // namespace dsl::detail

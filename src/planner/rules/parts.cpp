@@ -85,10 +85,11 @@ Rewritten push_values_down(Rewriter& rewriter, NodeId id) {
 
 }  // namespace
 
-const Rule rules::push_part{"push-part", "only the part that is read is computed", push_part_down};
+const Rule rules::push_part{"push-part", "only the part that is read is computed", exact,
+                            push_part_down};
 
 const Rule rules::push_values{"push-values",
-                              "work on a vector of values is done on the entries themselves",
+                              "work on a vector of values is done on the entries themselves", exact,
                               push_values_down};
 
 }  // namespace dsl::detail

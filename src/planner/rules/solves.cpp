@@ -8,7 +8,7 @@ namespace {
 Rewritten solve_for_product(Rewriter& rewriter, NodeId id) {
   Graph& graph = rewriter.graph;
   const Node& node = graph[id];
-  if (node.op() != Op::product || node.sparse()) return {};
+  if (node.op() != Op::product || node.sparse() || node.pinned()) return {};
   for (const std::size_t side : {0, 1}) {
     const Node& operand = graph.operand(node, side);
     const bool transposes = operand.op() == Op::transpose;
@@ -39,8 +39,8 @@ Rewritten note_check(Rewriter& rewriter, NodeId id) {
 
 const Rule rules::inverse_to_solve{
     "inverse-to-solve", "a solve is cheaper and more accurate than a product with an inverse",
-    solve_for_product};
+    "outside as_written, and no scalar is moved", solve_for_product};
 
-const Rule rules::collect_checks{{}, {}, note_check};
+const Rule rules::collect_checks{{}, {}, exact, note_check};
 
 }  // namespace dsl::detail

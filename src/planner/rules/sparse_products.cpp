@@ -48,7 +48,7 @@ PatternId mask_of(Graph& graph, const Node& product) {
 Rewritten summed_at_mask(Rewriter& rewriter, NodeId id, NodeId weights) {
   Graph& graph = rewriter.graph;
   const Node& product = graph[id];
-  if (!is_sparse_product(graph, product) || rewriter.shared(id)) return {};
+  if (!is_sparse_product(graph, product) || product.pinned() || rewriter.shared(id)) return {};
   const PatternId mask = mask_of(graph, product);
   const Factor b = factor_of(graph, product.operands[1]);
   if (mask == no_pattern || !is_worth_transposing(b.rows, b.cols, b.entries)) return {};
@@ -68,7 +68,7 @@ Rewritten summed_at_mask(Rewriter& rewriter, NodeId id, NodeId weights) {
 
 Rewritten sum_inside_product(Rewriter& rewriter, NodeId id) {
   const Node& node = rewriter.graph[id];
-  if (node.op() != Op::sum) return {};
+  if (node.op() != Op::sum || node.pinned()) return {};
   const Node& terms = rewriter.graph.operand(node);
   if (!terms.is(Function::multiply)) return summed_at_mask(rewriter, node.operands[0], none);
   if (rewriter.shared(node.operands[0])) return {};
@@ -104,6 +104,6 @@ NodeId sparse_product_form(Graph& graph, const Node& node) {
 
 const Rule rules::sum_masked_product{
     "sum-masked-product", "a masked sparse product is summed as it is computed, and never stored",
-    sum_inside_product};
+    "outside as_written, and its terms are added in double", sum_inside_product};
 
 }  // namespace dsl::detail

@@ -76,7 +76,7 @@ Rewritten fold_into_implicit_factor(Graph& graph, const Node& node) {
 
 Rewritten fold_into_reduction(Graph& graph, const Node& node) {
   const Node& operand = graph.operand(node);
-  if (operand.op() != Op::transpose) return {};
+  if (operand.op() != Op::transpose || node.pinned()) return {};
   const NodeId inner = operand.operands[0];
   if (is_total(node.op())) return reduced(graph, node.op(), inner);
   // A sparse column sum needs the transposed pattern either way.
@@ -100,6 +100,6 @@ Rewritten fold_transpose(Rewriter& rewriter, NodeId id) {
 }  // namespace
 
 const Rule rules::fold_transpose{"fold-transpose", "a transpose becomes a way to read an operand",
-                                 detail::fold_transpose};
+                                 exact, detail::fold_transpose};
 
 }  // namespace dsl::detail

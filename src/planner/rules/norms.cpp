@@ -1,0 +1,23 @@
+#include "planner/rules/norms.hpp"
+
+#include "graph/op_table.hpp"
+#include "planner/rules.hpp"
+
+namespace dsl::detail {
+namespace {
+
+Rewritten norm_form(Rewriter& rewriter, NodeId id) {
+  Graph& graph = rewriter.graph;
+  const Node& node = graph[id];
+  if (!is_norm(node.op())) return {};
+  return norm_by_sums(graph, node, [&](NodeId squares) {
+    const NodeId sum = reduced(graph, node.op() == Op::norm ? Op::sum : Op::row_sum, squares);
+    return sum == squares ? sum : in_order(graph, graph[sum], node.order());
+  });
+}
+
+}  // namespace
+
+const Rule rules::norm_as_sums{{}, {}, exact, norm_form};
+
+}  // namespace dsl::detail
