@@ -120,9 +120,8 @@ template <AnyExpression E>
 auto prune(const E& a) {
   static_assert(E::kind == detail::Kind::sparse || E::kind == detail::Kind::matrix,
                 "dsl: prune() needs one matrix");
-  const detail::TermPtr matrix = detail::computed(a);
   return detail::Internals::wrap<Sparse<typename E::value_type>>(
-      detail::sparse_from_nonzeros(*matrix, matrix->array.device));
+      detail::pruned(detail::Internals::term(a)));
 }
 
 /// Runs `a` at once, and returns the column of each row's largest stored element: the first of

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "api/machines.hpp"
 #include "api/overlap.hpp"
@@ -35,8 +36,15 @@ Index length_class(Index length) {
   return max_index;
 }
 
-/// Bounds on the longest row and column. Only the choice of cuSPARSE depends on them.
-std::array<Index, 2> longest_lines(const Pattern& pattern, const Machine& machine) {
+/// Bounds on the longest row and column. Powers of two serve to size a sparse product, and
+/// otherwise only the choice of cuSPARSE depends on them.
+std::array<Index, 2> longest_lines(const Pattern& pattern, const Machine& machine,
+                                   bool fears_skew) {
+  const auto power_above = [](Index length) {
+    return static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(length)));
+  };
+  if (fears_skew)
+    return {power_above(pattern.tiling().longest_row), power_above(pattern.longest_column_bound())};
   if (!machine.gpu() || std::max(pattern.rows(), pattern.cols()) <= longest_unblocked_sum)
     return {pattern.cols(), pattern.rows()};
   return {length_class(pattern.tiling().longest_row), length_class(pattern.longest_column_bound())};
@@ -104,6 +112,20 @@ void Capture::add_entry(const Term* term) {
     key_.push_back(entry.operands[position]);
   }
   key_.insert(key_.end(), term->operation.arguments.begin(), term->operation.arguments.end());
+  note_sparse_product(entry);
+}
+
+void Capture::note_sparse_product(Entry& entry) {
+  const Op op = entry.term->operation.op;
+  const bool reads_one = std::ranges::any_of(entry.operands, [&](int operand) {
+    return operand != none && entries_[operand].multiplies_patterns;
+  });
+  const bool passes_it_on = op == Op::transpose || op == Op::cast || op == Op::detach;
+  const bool masks_it = op == Op::mask || op == Op::mask_out || op == Op::dot || op == Op::tril ||
+                        op == Op::triu || op == Op::diagonal;
+  entry.multiplies_patterns =
+      (op == Op::product && is_sparse(entry.term->type.kind)) || (reads_one && passes_it_on);
+  fears_skew_ |= reads_one && !passes_it_on && !masks_it;
 }
 
 void Capture::add_input(Entry& entry) {
@@ -187,7 +209,8 @@ void Capture::note_machine(const Options& options) {
   key_.insert(key_.end(), {device.is_cpu() ? none : device.ordinal(), machine_.architecture});
   if (!machine_.gpu()) return;
   for (const PatternPtr& pattern : bindings_.patterns) {
-    for (const Index length : longest_lines(*pattern, machine_)) key_.push_back(length);
+    for (const Index length : longest_lines(*pattern, machine_, fears_skew_))
+      key_.push_back(length);
   }
   for (const Term* input : bindings_.inputs)
     key_.push_back(static_cast<Index>(placement_of(*input)));
@@ -212,7 +235,7 @@ Program Capture::program() const {
   if (widen_beyond_ != none) graph.patterns.widen_patterns_that_may_exceed(widen_beyond_);
   // The inputs' patterns come first, so that their ids are their slots.
   for (const PatternPtr& pattern : bindings_.patterns) {
-    const auto [row, column] = longest_lines(*pattern, machine_);
+    const auto [row, column] = longest_lines(*pattern, machine_, fears_skew_);
     graph.patterns.input(pattern->rows(), pattern->cols(), size_class(pattern->entries()),
                          pattern->wide(), {static_cast<double>(row), static_cast<double>(column)});
   }

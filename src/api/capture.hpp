@@ -40,8 +40,9 @@ class Capture {
   struct Entry {
     const Term* term;
     std::array<int, 3> operands = {none, none, none};
-    int slot = none;     ///< of a leaf
-    int pattern = none;  ///< the slot of an input's pattern
+    int slot = none;                   ///< of a leaf
+    int pattern = none;                ///< the slot of an input's pattern
+    bool multiplies_patterns = false;  ///< it is a sparse product, or the transpose or cast of one
   };
 
   /// What makes two leaves the same one, whichever handles they came through.
@@ -56,6 +57,7 @@ class Capture {
   void add_input(Entry& entry);
   std::pair<int, bool> slot_for(const LeafIdentity& identity, std::size_t next);
   void add_target(const Term* target);
+  void note_sparse_product(Entry& entry);
   void note_device(const Term& tensor);
   void note_machine(const Options& options);
   Placement placement_of(const Term& tensor) const;
@@ -73,6 +75,8 @@ class Capture {
   Bindings bindings_;
   bool has_device_ = false;
   bool has_gradient_ = false;
+  /// The plan depends on how large a sparse product may be, and so on its operands' longest lines.
+  bool fears_skew_ = false;
   Machine machine_;
   Index widen_beyond_;  ///< entries, or none
 };

@@ -8,6 +8,7 @@ namespace dsl::detail::block_text {
 extern const std::string_view abi;
 extern const std::string_view math;
 extern const std::string_view combiners;
+extern const std::string_view compensated;
 extern const std::string_view lanes;
 extern const std::string_view reductions;
 extern const std::string_view products;
@@ -18,6 +19,7 @@ extern const std::string_view gpu_abi;
 extern const std::string_view gpu_group;
 extern const std::string_view gpu_sweep;
 extern const std::string_view gpu_built_in;
+extern const std::string_view gpu_residual;
 extern const std::string_view gpu_product;
 extern const std::string_view gpu_factorization;
 extern const std::string_view small_batches;

@@ -122,6 +122,9 @@ NodeId reduced(Graph& graph, Op reduction, NodeId a) {
 NodeId converted(Graph& graph, NodeId a, DType dtype) {
   const Node& node = graph[a];
   if (node.dtype == dtype) return a;
+  if (node.op() == Op::constant)  // one of the two types is `float`
+    return constant(graph, dtype, static_cast<float>(constant_value(node)), node.shape,
+                    node.pattern);
   return graph.add({{Op::cast}, dtype, node.shape, node.pattern, {a}});
 }
 

@@ -28,7 +28,8 @@ struct Program {
   std::vector<Layout> input_layouts;
   std::vector<Placement> input_placements;
   std::vector<NodeId> term_nodes;  ///< the node of each term that the user wrote, for their names
-  std::vector<NodeId> outputs;
+  std::vector<NodeId> written;     ///< the outputs as reports show them
+  std::vector<NodeId> outputs;     ///< the same values, whose patterns may have cheaper formulas
   std::vector<std::optional<Target>> targets;  ///< one for each output
 };
 

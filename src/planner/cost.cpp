@@ -4,6 +4,7 @@
 #include <array>
 
 #include "graph/op_table.hpp"
+#include "ir/residual.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -13,10 +14,17 @@ constexpr double cost_in_blas = 1.0 / 16;
 constexpr double cost_on_gathered_rows = 0.5;
 constexpr double cost_on_scattered_entries = 8;
 
-constexpr double flops_per_compensated_term = 22;
+constexpr double cost_of_a_flop = 1.0 / 8;
 
-double terms_of_whole_product(const Factor& a, const Factor& b) {
-  return a.entries * b.entries / a.cols;
+/// Fearing skew, a product counts as having a quarter of the most terms that it can have. One that
+/// cannot be large in any case is not feared.
+constexpr double feared_share = 0.25, harmless_terms = 1 << 18;
+
+double terms_of_whole_product(const Factor& a, const Factor& b, Skew skew = Skew::ignored) {
+  const double even = a.entries * b.entries / a.cols;
+  if (skew == Skew::ignored || !a.sparse || !b.sparse) return even;
+  const double most = std::min(a.entries * b.longest.row, b.entries * a.longest.column);
+  return std::max(even, feared_share * (most - harmless_terms));
 }
 
 Factor factor_with(const Node& node, double entries) {
@@ -24,25 +32,83 @@ Factor factor_with(const Node& node, double entries) {
           static_cast<double>(node.shape.cols), entries, node.sparse()};
 }
 
+Factor nominal_factor(const Graph& graph, const Node& node) {
+  Factor factor = factor_with(node, 0);
+  if (!node.sparse()) {
+    factor.entries = factor.rows * factor.cols;
+    return factor;
+  }
+  const PatternStats& stats = graph.patterns.stats(node.pattern);
+  factor.entries = stats.entries;
+  factor.longest = stats.longest;
+  return factor;
+}
+
+/// `factor(node)` gives a node's sizes.
+template <class FactorOf>
+double flops_given(const Graph& graph, const Node& node, const FactorOf& factor) {
+  if (is_leaf(node.op()) || node.view()) return 0;
+  const Factor result = factor(node);
+  if (is_generator(node.op())) return result.size();
+  const Factor a = factor(graph.operand(node));
+  switch (node.op()) {
+    case Op::map: return result.size() * info_of(node.operation.function).cost;
+    case Op::cholesky_factor: return result.size() * a.cols / 3;
+    case Op::lu_factor: return 2 * a.size() * a.cols / 3;
+    case Op::substitute: return result.size() * a.cols;
+    case Op::lu_solve: return 2 * result.size() * a.cols;
+    case Op::lu_inverse: return 4 * result.size() * a.cols / 3;
+    case Op::lu_logdet: return result.size() * a.cols * info_of(Function::log).cost;
+    case Op::sddmm: return 2 * result.size() * a.cols;
+    case Op::masked_spgemm:
+    case Op::masked_spgemm_sum: {
+      const Factor b = factor(graph.operand(node, 1));
+      const Factor at = node.sparse() ? result : factor(graph.operand(node, 2));
+      return 2 * at.size() * std::min(a.entries / a.rows, b.entries / b.rows);
+    }
+    case Op::sampled_spmm: return 2 * result.size() * a.entries / a.rows;
+    case Op::product:
+    case Op::spmm:
+    case Op::spgemm:
+      return 2 * result.batch * terms_of_whole_product(a, factor(graph.operand(node, 1)));
+    case Op::product_residual: {
+      const bool two_words =
+          node.operation.arguments[1] == 1 && a.entries <= longest_two_word_sum * a.rows;
+      return (two_words ? 10 : 22) * result.batch *
+             terms_of_whole_product(a, factor(graph.operand(node, 1)));
+    }
+    case Op::norm:
+    case Op::row_norm: return 2 * a.size();
+    case Op::softmax:
+    case Op::log_softmax: return result.size() * (4 + info_of(Function::exp).cost);
+    case Op::row_sum:
+    case Op::row_max:
+    case Op::col_sum:
+    case Op::batch_sum: return a.size();
+    default: return is_total(node.op()) ? a.size() : 0;
+  }
+}
+
 }  // namespace
 
-Factor factor_of(const Graph& graph, NodeId id) {
-  const Node& node = graph[id];
-  return factor_with(node, node.sparse() ? graph.patterns.stats(node.pattern).entries
-                                         : static_cast<double>(node.shape.rows) *
-                                               static_cast<double>(node.shape.cols));
-}
+Factor factor_of(const Graph& graph, NodeId id) { return nominal_factor(graph, graph[id]); }
 
-Factor product_of(const Factor& a, const Factor& b) {
+Factor product_of(const Factor& a, const Factor& b, Skew skew) {
   const bool sparse = a.sparse && b.sparse;
   const double area = a.rows * b.cols;
-  return {std::max(a.batch, b.batch), a.rows, b.cols,
-          sparse ? std::min(area, terms_of_whole_product(a, b)) : area, sparse};
+  return {std::max(a.batch, b.batch),
+          a.rows,
+          b.cols,
+          sparse ? std::min(area, terms_of_whole_product(a, b, skew)) : area,
+          sparse,
+          {std::min(b.cols, a.longest.row * b.longest.row),
+           std::min(a.rows, a.longest.column * b.longest.column)}};
 }
 
-double product_cost(const Factor& a, const Factor& b, std::optional<double> mask_entries) {
-  const Factor result = product_of(a, b);
-  double terms = terms_of_whole_product(a, b);
+double product_cost(const Factor& a, const Factor& b, std::optional<double> mask_entries,
+                    Skew skew) {
+  const Factor result = product_of(a, b, skew);
+  double terms = terms_of_whole_product(a, b, skew);
   double each = a.sparse || b.sparse ? cost_on_gathered_rows : cost_in_blas;
   if (result.sparse) {
     // Finding the pattern reads both operands again, and skewed rows have more terms than
@@ -94,47 +160,25 @@ double stored_values(const Shape& shape, PatternId pattern,
 }
 
 double flops_of(const Graph& graph, const Node& node, std::span<const double> pattern_entries) {
-  if (is_leaf(node.op()) || node.view()) return 0;
-  const auto factor = [&](const Node& of) {
+  return flops_given(graph, node, [&](const Node& of) {
     return factor_with(
         of, stored_values({1, of.shape.rows, of.shape.cols}, of.pattern, pattern_entries));
-  };
-  const Factor result = factor(node);
-  if (is_generator(node.op())) return result.size();
-  const Factor a = factor(graph.operand(node));
-  switch (node.op()) {
-    case Op::map: return result.size() * info_of(node.operation.function).cost;
-    case Op::cholesky_factor: return result.size() * a.cols / 3;
-    case Op::lu_factor: return 2 * a.size() * a.cols / 3;
-    case Op::substitute: return result.size() * a.cols;
-    case Op::lu_solve: return 2 * result.size() * a.cols;
-    case Op::lu_inverse: return 4 * result.size() * a.cols / 3;
-    case Op::lu_logdet: return result.size() * a.cols * info_of(Function::log).cost;
-    case Op::sddmm: return 2 * result.size() * a.cols;
-    case Op::masked_spgemm:
-    case Op::masked_spgemm_sum: {
-      const Factor b = factor(graph.operand(node, 1));
-      const Factor at = node.sparse() ? result : factor(graph.operand(node, 2));
-      return 2 * at.size() * std::min(a.entries / a.rows, b.entries / b.rows);
-    }
-    case Op::sampled_spmm: return 2 * result.size() * a.entries / a.rows;
-    case Op::product:
-    case Op::spmm:
-    case Op::spgemm:
-      return 2 * result.batch * terms_of_whole_product(a, factor(graph.operand(node, 1)));
-    case Op::product_residual:
-      return flops_per_compensated_term * result.batch *
-             terms_of_whole_product(a, factor(graph.operand(node, 1)));
-    case Op::norm:
-    case Op::row_norm: return 2 * a.size();
-    case Op::softmax:
-    case Op::log_softmax: return result.size() * (4 + info_of(Function::exp).cost);
-    case Op::row_sum:
-    case Op::row_max:
-    case Op::col_sum:
-    case Op::batch_sum: return a.size();
-    default: return is_total(node.op()) ? a.size() : 0;
+  });
+}
+
+Work work_of(const Graph& graph, NodeId id, Skew skew) {
+  const Node& node = graph[id];
+  if (node.operands.empty() || node.view()) return {};
+  const Factor a = factor_of(graph, node.operands[0]);
+  if (node.op() == Op::product) {
+    const Factor b = factor_of(graph, node.operands[1]);
+    return {product_cost(a, b, std::nullopt, skew),
+            2 * static_cast<double>(node.shape.batch) * terms_of_whole_product(a, b, skew)};
   }
+  const double flops =
+      flops_given(graph, node, [&](const Node& of) { return nominal_factor(graph, of); });
+  const double read = node.op() == Op::sample ? 0 : a.size();
+  return {std::max(factor_of(graph, id).size(), read) + cost_of_a_flop * flops, flops};
 }
 
 std::vector<double> nominal_entries(const PatternTable& patterns) {

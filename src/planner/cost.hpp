@@ -16,15 +16,21 @@ struct Factor {
   double cols = 1;
   double entries = 1;  ///< stored in each matrix of the batch
   bool sparse = false;
+  LongestLines longest = {};
 
   double size() const { return batch * entries; }
 };
 
+/// A sparse product has far more terms than its operands' entries suggest, if full columns of one
+/// meet full rows of the other. Estimates ignore that, or allow for what the longest ones could do.
+enum class Skew : bool { ignored, feared };
+
 Factor factor_of(const Graph& graph, NodeId id);
-Factor product_of(const Factor& a, const Factor& b);
+Factor product_of(const Factor& a, const Factor& b, Skew skew = Skew::ignored);
 
 /// The cost of `a * b`: whole, or at `mask_entries` positions only.
-double product_cost(const Factor& a, const Factor& b, std::optional<double> mask_entries = {});
+double product_cost(const Factor& a, const Factor& b, std::optional<double> mask_entries = {},
+                    Skew skew = Skew::ignored);
 
 /// Whether a masked product of sparse factors is better computed as one dot product for each entry
 /// of the mask, than row by row.
@@ -38,6 +44,17 @@ bool is_expansive_product(const Graph& graph, NodeId id);
 
 /// The arithmetic of one node, given the entries of each pattern.
 double flops_of(const Graph& graph, const Node& node, std::span<const double> pattern_entries);
+
+struct Work {
+  double cost = 0;
+  double flops = 0;
+
+  Work& operator+=(const Work& more) { return *this = {cost + more.cost, flops + more.flops}; }
+  Work operator/(double shares) const { return {cost / shares, flops / shares}; }
+};
+
+/// The work of one node, by the planner's own estimates.
+Work work_of(const Graph& graph, NodeId id, Skew skew);
 
 /// How many values a tensor of this shape and pattern stores.
 double stored_values(const Shape& shape, PatternId pattern,

@@ -9,8 +9,9 @@ namespace {
 
 constexpr NodeId unsettled = -1;
 
-/// Firings allowed for each node, which keeps planning linear on any graph.
-constexpr Index fuel_per_node = 64;
+/// A bound on firings, in case rules ever go round in a widening circle. Sound plans stay far below
+/// it, and one that reached it would still be right.
+constexpr Index least_fuel = 1 << 20, fuel_per_node = 64;
 
 /// Whether `reader` needs all of `operand`, given whether all of `reader` is needed.
 bool reads_whole(const Graph& graph, const Node& reader, bool reader_whole, const Node& operand) {
@@ -38,10 +39,18 @@ bool reads_whole(const Graph& graph, const Node& reader, bool reader_whole, cons
 }  // namespace
 
 std::vector<NodeId> Rewriter::run(std::span<const Rule* const> rules,
-                                  std::span<const NodeId> outputs) {
+                                  std::span<const NodeId> before) {
+  std::vector<NodeId> outputs(before.begin(), before.end());
+  for (const Rule* rule : rules) {
+    if (rule->apply_to_all == nullptr) continue;
+    std::vector<NodeId> next = rule->apply_to_all(graph, outputs);
+    if (next != outputs) record(*rule);
+    outputs = std::move(next);
+  }
+
   const std::vector<NodeId> nodes = graph.reachable(outputs);
   gather_facts(nodes, outputs);
-  fuel_ = fuel_per_node * std::ssize(nodes);
+  fuel_ = least_fuel + fuel_per_node * std::ssize(nodes);
 
   // `successor` is one step on from a node, and `settled` is where all its steps end.
   std::vector<NodeId> successor, settled;
@@ -74,20 +83,59 @@ std::vector<NodeId> Rewriter::run(std::span<const Rule* const> rules,
   return result;
 }
 
+std::vector<NodeId> Rewriter::run_from_outputs(std::span<const Rule* const> rules,
+                                               std::span<const NodeId> outputs) {
+  nodes_at_start_ = graph.reachable(outputs);
+  gather_facts(nodes_at_start_, outputs);
+  fuel_ = std::ssize(nodes_at_start_);
+  forms_ = std::make_unique<Forms>(graph, nodes_at_start_,
+                                   [this](NodeId id) { return facts_of(id).readers; });
+
+  // A node's `successor` is what a rule made of it, or else the node itself.
+  std::vector<NodeId> successor(graph.size(), unsettled), settled;
+  std::vector<NodeId> pending(outputs.begin(), outputs.end());
+  while (!pending.empty()) {
+    const NodeId id = pending.back();
+    const bool is_old = was_at_start(id);
+    if (is_old && successor[id] == unsettled) successor[id] = first_to_fire(rules, id).value_or(id);
+    settled.resize(graph.size(), unsettled);
+    const bool replaced = is_old && successor[id] != id;
+    NodeList sources = replaced ? NodeList{successor[id]} : graph[id].operands;
+    const auto waiting =
+        std::ranges::find_if(sources, [&](NodeId source) { return settled[source] == unsettled; });
+    if (waiting != sources.end()) {
+      pending.push_back(*waiting);
+      continue;
+    }
+    for (NodeId& source : sources) source = settled[source];
+    settled[id] = replaced ? sources[0] : rebuilt(graph, graph[id], sources);
+    pending.pop_back();
+  }
+  forms_.reset();
+
+  std::vector<NodeId> result;
+  for (const NodeId output : outputs) result.push_back(settled[output]);
+  return result;
+}
+
 NodeId Rewriter::step(std::span<const Rule* const> rules, NodeId id,
                       std::span<const NodeId> settled) {
   NodeList operands = graph[id].operands;
   for (NodeId& operand : operands) operand = settled[operand];
   if (operands != graph[id].operands) return rebuilt(graph, graph[id], operands);
+  return first_to_fire(rules, id).value_or(id);
+}
 
+Rewritten Rewriter::first_to_fire(std::span<const Rule* const> rules, NodeId id) {
   for (const Rule* rule : rules) {
+    if (rule->apply == nullptr) continue;
     if (fuel_ <= 0 && !rule->name.empty()) continue;
     if (const Rewritten result = rule->apply(*this, id); result && *result != id) {
       record(*rule);
-      return *result;
+      return result;
     }
   }
-  return id;
+  return {};
 }
 
 void Rewriter::gather_facts(std::span<const NodeId> nodes, std::span<const NodeId> outputs) {

@@ -1,6 +1,8 @@
 // The engine that applies rules until none fires, without recursion.
 #pragma once
 
+#include <algorithm>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -8,6 +10,7 @@
 #include <vector>
 
 #include "graph/program.hpp"
+#include "planner/forms/forms.hpp"
 
 namespace dsl::detail {
 
@@ -26,6 +29,9 @@ struct Rule {
   std::string_view guard;
   /// Returns a node with the same value, shape and pattern, if the rule applies.
   Rewritten (*apply)(Rewriter&, NodeId);
+  /// Instead, for a rule that must see all of a node's readers: returns the new outputs. It runs
+  /// once, ahead of the other rules of its pass.
+  std::vector<NodeId> (*apply_to_all)(Graph&, std::span<const NodeId> outputs) = nullptr;
 };
 
 struct Firing {
@@ -49,7 +55,17 @@ class Rewriter {
       : graph(target), input_layouts(layouts) {}
 
   /// Rewrites from the leaves up, trying the rules in order at each node.
-  std::vector<NodeId> run(std::span<const Rule* const> rules, std::span<const NodeId> outputs);
+  std::vector<NodeId> run(std::span<const Rule* const> rules, std::span<const NodeId> before);
+
+  /// Rewrites from the outputs down, so that a rule sees all that lies beneath a node before any of
+  /// it is changed. What a rule makes is not rewritten again.
+  std::vector<NodeId> run_from_outputs(std::span<const Rule* const> rules,
+                                       std::span<const NodeId> outputs);
+
+  // These three are for the rules of `run_from_outputs`.
+  Forms& forms() { return *forms_; }
+  bool was_at_start(NodeId id) const { return std::ranges::binary_search(nodes_at_start_, id); }
+  double nodes_at_start() const { return static_cast<double>(nodes_at_start_.size()); }
 
   // The next two guide choices only: no result depends on their being exact.
 
@@ -76,11 +92,14 @@ class Rewriter {
   void gather_facts(std::span<const NodeId> nodes, std::span<const NodeId> outputs);
   void inherit_facts(NodeId from, NodeId to);
   NodeId step(std::span<const Rule* const> rules, NodeId id, std::span<const NodeId> settled);
+  Rewritten first_to_fire(std::span<const Rule* const> rules, NodeId id);
   void record(const Rule& rule);
 
   std::vector<Facts> facts_;
   std::vector<Firing> firings_;
   Index fuel_ = 0;
+  std::unique_ptr<Forms> forms_;
+  std::vector<NodeId> nodes_at_start_;
 };
 
 }  // namespace dsl::detail

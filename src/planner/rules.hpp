@@ -12,10 +12,12 @@ namespace rules {
 
 extern const Rule fold_transpose;
 
-extern const Rule hoist_scalar;
-extern const Rule push_sum_through_product;
-extern const Rule distribute_product;
 extern const Rule order_product_chain;
+
+extern const Rule distribute_product;
+extern const Rule push_sum_through_product;
+extern const Rule split_fill;
+extern const Rule expand_square;
 
 extern const Rule diagonal_scales_sparse;
 extern const Rule diagonal_scales_dense;
@@ -26,6 +28,7 @@ extern const Rule mask_reads_sparse;
 extern const Rule masked_product_to_sddmm;
 extern const Rule mask_sparse_product;
 extern const Rule sum_masked_product;
+extern const Rule take_part_of_factors;
 
 extern const Rule push_part;
 extern const Rule push_values;

@@ -16,10 +16,21 @@ TEST(PlannedMemory, LowRankAndMaskedFormulasNeverFormTheSquareMatrix) {
     for (const dsl::Report& report :
          {explain(options, (U * V.t()) * u), explain(options, sum(square(S - (U * V.t()).mask(S)))),
           explain(options, exp(S).mask(S)), explain(options, diagonal(U * V.t())),
-          explain(options, (S + U * V.t() / n) * u), explain(options, sum(U * V.t())),
           explain(options, softmax((U * V.t() / 8).mask(S)) * W)}) {
       EXPECT_LE(report.peak_bytes(), 4 * n * sizeof(float)) << report;
       // A fused kernel could visit n x n positions and store none.
+      for (const dsl::Step& step : report.steps()) EXPECT_LT(step.flops, 100.0 * n) << report;
+    }
+  }
+}
+
+TEST(PlannedMemory, DistributedTermsKeepAFewVectorsInDouble) {
+  constexpr dsl::Index n = 1'000'000;
+  const auto [S, U, V, W, Z, u, v] = NamedOperands(n, 2, 1);
+  for (const auto& [options, vectors] : {std::pair(jit_lowering, 2.1), {library_lowering, 8.1}}) {
+    for (const dsl::Report& report :
+         {explain(options, (S + U * V.t() / n) * u), explain(options, sum(U * V.t()))}) {
+      EXPECT_LE(report.peak_bytes(), vectors * n * sizeof(double)) << report;
       for (const dsl::Step& step : report.steps()) EXPECT_LT(step.flops, 100.0 * n) << report;
     }
   }

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "support/named_operands.hpp"
 
@@ -42,6 +43,14 @@ struct RewriteRule : testing::Test, NamedOperands {
     return rewrote(report, false, becomes);
   }
 
+  /// Whether it fires, and the plan then has no room for an n x n matrix.
+  testing::AssertionResult spares(const dsl::Report& report) const {
+    const std::string rule = rule_of(*testing::UnitTest::GetInstance()->current_test_info());
+    return testing::AssertionResult(std::ranges::count(report.rewrites(), rule) == 1 &&
+                                    std::cmp_less(report.peak_bytes(), S.rows() * S.cols()))
+           << report;
+  }
+
   const dsl::Matrix<float> A = dsl::Matrix<float>::zeros(1000, 1000).named("A");
 };
 
@@ -55,32 +64,61 @@ TEST_F(RewriteRule, fold_transpose) {
   EXPECT_TRUE(rests(explain(product + product.t()), "t1 = U.t() * V; t1 + t1.t()"));
 }
 
-TEST_F(RewriteRule, hoist_scalar) {
-  EXPECT_TRUE(fires(explain(S * (2 * U)), "spmm(2 * S, U)"));
-  EXPECT_TRUE(fires(explain((U * V.t() / 4) * u), "U * (V.t() * u) / 4"));
-  EXPECT_TRUE(rests(explain((2 * U) * V.t()), "2 * U * V.t()"));
-}
-
 TEST_F(RewriteRule, distribute_product) {
-  EXPECT_TRUE(fires(explain((S + U * V.t()) * u), "spmm(S, u) + U * (V.t() * u)"));
-  EXPECT_TRUE(fires(explain((S + 1) * u), "spmm(S, u) + 1 * col_sum(u)"));
+  EXPECT_TRUE(
+      fires(explain((S + 1) * u),
+            "t1 = u.cast<double>(); (spmm(S.cast<double>(), t1) + 1 * sum(t1)).cast<float>()"));
+  EXPECT_TRUE(spares(explain((S + U * V.t()) * u)));
+  EXPECT_TRUE(spares(explain((U * V.t() / 4) * u)));
   EXPECT_TRUE(rests(explain((A + A.t()) * u), "(A + A.t()) * u"));
+  EXPECT_TRUE(rests(explain(as_written(S + 1) * u), "(S.dense() + 1) * u"));
+  EXPECT_TRUE(rests(explain(S * (2 * U)), "spmm(S, 2 * U)"));
+  // Small work runs as written.
+  const auto few = dsl::Vector<float>::zeros(8).named("w");
+  EXPECT_TRUE(rests(explain((few - few.t()) * few), "(w - w.t()) * w"));
 }
 
 TEST_F(RewriteRule, order_product_chain) {
   EXPECT_TRUE(fires(explain((U * V.t()) * u), "U * (V.t() * u)"));
-  EXPECT_TRUE(fires(explain((S * S) * u), "spmm(S, spmm(S, u))"));
+  EXPECT_TRUE(fires(explain((S * S) * u),
+                    "spmm(where(row_sum(full(1, at S)).t().mask(S), S, 0), spmm(S, u))"));
   EXPECT_TRUE(fires(explain(u.t() * (A * A)), "u.t() * A * A"));
   EXPECT_TRUE(rests(explain(U * (V.t() * u)), "U * (V.t() * u)"));
   EXPECT_TRUE(rests(explain(A * (A * A)), "A * (A * A)"));  // a tie
+  EXPECT_TRUE(rests(explain(as_written(U * V.t()) * u), "U * V.t() * u"));
+  EXPECT_TRUE(rests(explain(as_written(U * V.t() * W).mask(S.block(0, 0, 1000, 16))),
+                    "sddmm(U * V.t(), W.t(), at block(S))"));
 }
 
 TEST_F(RewriteRule, push_sum_through_product) {
-  EXPECT_TRUE(fires(explain(row_sum(U * V.t())), "U * col_sum(V).t()"));
-  EXPECT_TRUE(fires(explain(col_sum(U * V.t())), "col_sum(U) * V.t()"));
-  EXPECT_TRUE(fires(explain(sum(U * V.t())), "sum(U * col_sum(V).t())"));
+  EXPECT_TRUE(
+      fires(explain(row_sum(U * V.t())),
+            "row_sum(hadamard(U.cast<double>(), col_sum(V.cast<double>()))).cast<float>()"));
+  EXPECT_TRUE(spares(explain(col_sum(U * V.t()))));
+  EXPECT_TRUE(spares(explain(sum(S - U * V.t()))));
   EXPECT_TRUE(rests(explain(row_sum(tanh(U * V.t()))), "row_sum(tanh(U * V.t()))"));
   EXPECT_TRUE(rests(explain(row_max(U * V.t())), "row_max(U * V.t())"));
+  EXPECT_TRUE(rests(explain(as_written(row_sum(U * V.t()))), "row_sum(U * V.t())"));
+}
+
+TEST_F(RewriteRule, split_fill) {
+  EXPECT_TRUE(fires(explain(row_sum(maximum(S, square(S)))), "row_sum(maximum(S, square(S)))"));
+  EXPECT_TRUE(spares(explain(exp(S) * U)));
+  EXPECT_TRUE(spares(explain(max(S + u))));
+  // Off the pattern, this differs in every row and column.
+  EXPECT_TRUE(rests(explain(sum(exp(S + u + v.t()))), "sum(exp(S.dense() + u + v.t()))"));
+}
+
+TEST_F(RewriteRule, expand_square) {
+  EXPECT_TRUE(spares(explain(norm(S + u * v.t()))));
+  EXPECT_TRUE(spares(explain(dot(u * v.t(), v * u.t()))));
+  EXPECT_TRUE(rests(explain(sum(square(A + u))), "sum(square(A + u))"));
+}
+
+TEST_F(RewriteRule, take_part_of_factors) {
+  EXPECT_TRUE(
+      fires(explain((S * S).row(7)), "spgemm(realign(S, at block(S)), S, at (block(S) * S))"));
+  EXPECT_TRUE(rests(explain((S * S).t()), "spgemm(S, S, at (S * S)).t()"));
 }
 
 TEST_F(RewriteRule, diagonal_as_scaling) {

@@ -66,6 +66,8 @@ TermPtr sparse_view(const Type& type, const void* offsets, const void* cols, boo
 TermPtr sparse_identity(const Type& type, Device device);
 /// The elements of a dense or sparse matrix that are not zero.
 TermPtr sparse_from_nonzeros(const Term& matrix, Device device);
+/// The same of any term, which it runs.
+TermPtr pruned(const TermPtr& matrix);
 
 /// A view that shares the tensor's storage.
 TermPtr part_of(const Term& tensor, const Operation& operation, Kind kind);

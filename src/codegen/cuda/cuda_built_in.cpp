@@ -36,7 +36,8 @@ std::string call_for(const StepPlan& step) {
     case Op::softmax:
     case Op::log_softmax: return fmt::format("softmax_rows<T, {}>(args)", op == Op::log_softmax);
     case Op::sddmm: return "sample_dots<T>(args)";
-
+    case Op::product_residual:
+      return fmt::format("product_residuals<{}>(args)", step.operation.arguments[0]);
     default: return "multiply_rows<T>(args)";
   }
 }
@@ -65,9 +66,10 @@ KernelSource emit_cuda_built_in(const StepPlan& step) {
   } else if (is_sum_across(step.operation.op)) {
     entry("finish", "finish_sums<T>(args)");
   }
-  return kernel_source({block_text::gpu_abi, block_text::math, block_text::combiners,
-                        block_text::gpu_group, block_text::gpu_built_in},
-                       out.text());
+  return kernel_source(
+      {block_text::gpu_abi, block_text::math, block_text::combiners, block_text::gpu_group,
+       block_text::gpu_built_in, block_text::compensated, block_text::gpu_residual},
+      out.text());
 }
 
 }  // namespace dsl::detail

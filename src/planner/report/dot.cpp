@@ -80,7 +80,7 @@ class Picture {
 
 std::string render_dot(const ReportSubject& subject, const Notation& notation) {
   const Schedule& schedule = subject.schedule;
-  Picture written(schedule.program.graph, notation, 'w', schedule.program.outputs);
+  Picture written(schedule.program.graph, notation, 'w', schedule.program.written);
   Picture planned(schedule.program.graph, notation, 'p', schedule.rewritten);
   for (std::size_t index = 0; index < schedule.steps.size(); ++index)
     planned.add_step(schedule, index);

@@ -75,7 +75,7 @@ void Notation::name_inputs() {
   std::set<std::string> taken;
   for (const auto& [id, name] : names_) taken.insert(name);
   std::map<char, int> counts;
-  for (const NodeId id : graph_.reachable(program_.outputs)) {
+  for (const NodeId id : graph_.reachable(program_.written)) {
     const Node& node = graph_[id];
     if (node.op() != Op::input) continue;
     while (!names_.contains(id)) {
@@ -196,7 +196,9 @@ Notation::Text Notation::text_of(NodeId id, const std::map<NodeId, Text>& texts)
     case Op::transpose: return member(".t()");
     case Op::dense: return member(".dense()");
     case Op::values: return member(".values()");
-    case Op::cast: return member(fmt::format(".cast<{}>()", name_of(node.dtype)));
+    case Op::cast:
+      if (graph_.operand(node).op() == Op::number) return a;
+      return member(fmt::format(".cast<{}>()", name_of(node.dtype)));
     case Op::mask: return member(fmt::format(".mask({})", b.text));
     case Op::mask_out: return member(fmt::format(".mask(!{})", b.within(postfix)));
     case Op::sample: return member(fmt::format(".mask({})", patterns_[node.pattern]));

@@ -63,9 +63,9 @@ Summary summary_of(const ReportSubject& subject, const Notation& notation) {
     entries.push_back(static_cast<double>(size.entries));
 
   Summary summary;
-  summary.written = notation.lines(schedule.program.outputs);
+  summary.written = notation.lines(schedule.program.written);
   summary.rewritten = notation.lines(schedule.rewritten);
-  for (const NodeId id : graph.reachable(schedule.program.outputs)) {
+  for (const NodeId id : graph.reachable(schedule.program.written)) {
     if (graph[id].op() == Op::input) summary.inputs.push_back(id);
   }
   for (std::size_t index = 0; index < schedule.steps.size(); ++index) {

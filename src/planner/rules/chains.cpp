@@ -78,6 +78,7 @@ class Chain {
     return true;
   }
 
+  /// A new order is costed fearing skew and the written one is not, so a change is safe.
   void search() {
     const std::size_t count = links_.size();
     for (std::size_t at = 0; at < count; ++at) best_[at][at] = {factor_of(graph_, links_[at].id)};
@@ -87,10 +88,12 @@ class Chain {
         best = {{}, std::numeric_limits<double>::infinity(), first};
         for (std::size_t split = first; split < last; ++split) {
           const Stretch &left = best_[first][split], &right = best_[split + 1][last];
-          const double cost = left.cost + right.cost +
-                              product_cost(left.result, right.result,
-                                           length == count ? mask_entries_ : std::nullopt);
-          if (cost < best.cost) best = {product_of(left.result, right.result), cost, split};
+          const double cost =
+              left.cost + right.cost +
+              product_cost(left.result, right.result,
+                           length == count ? mask_entries_ : std::nullopt, Skew::feared);
+          if (cost < best.cost)
+            best = {product_of(left.result, right.result, Skew::feared), cost, split};
         }
       }
     }

@@ -42,7 +42,6 @@ Support support_at_end(Graph& graph, NodeId id, std::size_t side) {
 /// may never have been multiplied, so in the new one they must not meet a NaN either.
 NodeId skipping_absent_entries(Graph& graph, const Node& node, NodeId plain) {
   const NodeId a = node.operands[0], b = node.operands[1];
-  if (graph[a].sparse() || graph[b].sparse()) return plain;
   const auto across = [&](const Support& support) {
     return support ? Support(flipped(graph, *support)) : std::nullopt;
   };

@@ -10,7 +10,9 @@ Rewritten solve_for_product(Rewriter& rewriter, NodeId id) {
   const Node& node = graph[id];
   if (node.op() != Op::product || node.sparse() || node.pinned()) return {};
   for (const std::size_t side : {0, 1}) {
-    const Node& operand = graph.operand(node, side);
+    const bool negates = graph.operand(node, side).is(Function::negate);
+    const Node& operand =
+        negates ? graph.operand(graph.operand(node, side)) : graph.operand(node, side);
     const bool transposes = operand.op() == Op::transpose;
     const Node& inverse = transposes ? graph.operand(operand) : operand;
     NodeId other = node.operands[1 - side];
@@ -22,7 +24,8 @@ Rewritten solve_for_product(Rewriter& rewriter, NodeId id) {
     const Shape shape{node.shape.batch, graph[other].shape.rows, graph[other].shape.cols};
     const NodeId solved =
         graph.add({solve, node.dtype, shape, no_pattern, {inverse.operands[0], other}});
-    return side == 1 ? transposed(graph, solved) : solved;
+    const NodeId result = side == 1 ? transposed(graph, solved) : solved;
+    return negates ? elementwise(graph, Function::negate, {result}) : result;
   }
   return {};
 }

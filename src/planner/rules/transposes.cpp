@@ -4,8 +4,6 @@
 #include "graph/build.hpp"
 #include "graph/op_table.hpp"
 #include "planner/rules.hpp"
-#include "planner/rules/implicit.hpp"
-#include "planner/rules/scaling.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -18,6 +16,14 @@ NodeId transpose_below(Graph& graph, const Node& node) {
   for (NodeId& operand : pushed.operands) operand = transposed(graph, operand);
   if (pushed.op() == Op::product) std::swap(pushed.operands[0], pushed.operands[1]);
   return graph.add(pushed);
+}
+
+/// `-a`, or `a` times or over a scalar.
+bool is_scaling(const Graph& graph, const Node& node) {
+  const bool by_scalar =
+      (node.is(Function::multiply) || node.is(Function::divide)) &&
+      std::ranges::any_of(node.operands, [&](NodeId id) { return graph[id].scalar(); });
+  return by_scalar || node.is(Function::negate);
 }
 
 Rewritten fold_into_operand(Rewriter& rewriter, NodeId id) {
@@ -34,7 +40,7 @@ Rewritten fold_into_operand(Rewriter& rewriter, NodeId id) {
   bool pays = false;
   if (operand.op() == Op::map || operand.op() == Op::cast) {
     // Otherwise a dense transpose is a free view, and the map may fuse with what is below it.
-    pays = under_mask || node.sparse() || as_scaling(graph, inner) ||
+    pays = under_mask || node.sparse() || is_scaling(graph, operand) ||
            std::ranges::any_of(operand.operands, is_transpose);
   } else if (operand.op() == Op::product) {
     pays = std::ranges::any_of(operand.operands, is_dense);
@@ -58,22 +64,6 @@ Rewritten fold_between_maps(Rewriter& rewriter, const Node& node) {
   return rebuilt(graph, node, operands);
 }
 
-/// A factor that is never formed has no memory to be read the other way, even if it is shared.
-Rewritten fold_into_implicit_factor(Graph& graph, const Node& node) {
-  NodeList factors = node.operands;
-  for (NodeId& id : factors) {
-    if (graph[id].op() != Op::transpose || !is_implicit(graph, id)) continue;
-    if (graph.operand(graph[id]).op() == Op::transpose) continue;
-    Node pushed = graph[transpose_below(graph, graph[id])];
-    for (NodeId& term : pushed.operands) {
-      if (graph[term].op() == Op::transpose && graph.operand(graph[term]).op() == Op::dense)
-        term = transpose_below(graph, graph[term]);
-    }
-    id = graph.add(pushed);
-  }
-  return rebuilt(graph, node, factors);
-}
-
 Rewritten fold_into_reduction(Graph& graph, const Node& node) {
   const Node& operand = graph.operand(node);
   if (operand.op() != Op::transpose || node.pinned()) return {};
@@ -88,7 +78,6 @@ Rewritten fold_into_reduction(Graph& graph, const Node& node) {
 Rewritten fold_transpose(Rewriter& rewriter, NodeId id) {
   const Node& node = rewriter.graph[id];
   if (node.op() == Op::transpose) return fold_into_operand(rewriter, id);
-  if (node.op() == Op::product) return fold_into_implicit_factor(rewriter.graph, node);
   if (node.op() == Op::map || node.op() == Op::cholesky_factor)
     return fold_between_maps(rewriter, node);
   if (is_total(node.op()) || node.op() == Op::row_sum || node.op() == Op::col_sum) {

@@ -22,4 +22,7 @@ BuiltIn reduction_built_in(Op op);
 template <class T>
 BuiltIn product_built_in(Op op);
 
+/// In `double` only.
+void product_residuals(const Operation& operation, Operands operands);
+
 }  // namespace dsl::detail

@@ -57,7 +57,7 @@ BuiltIn product_built_in(Op op) {
     case Op::spmm:
     case Op::sampled_spmm: return multiply_rows<T>;
     case Op::sddmm: return sample_dots<T>;
-
+    case Op::product_residual: return product_residuals;
     default: return nullptr;
   }
 }

@@ -1,0 +1,17 @@
+// Multiplying by a form, one term and one factor at a time.
+#pragma once
+
+#include <optional>
+
+#include "planner/forms/forms.hpp"
+#include "planner/forms/wide_arithmetic.hpp"
+
+namespace dsl::detail {
+
+/// The node `matrix`, or its transpose, times `x`, as a dense matrix. It is opened even if it is
+/// not implicit. If the form has a pairwise product, `x` must be one dense column. Gives nothing if
+/// that takes more than `most_nodes`, as repeated squaring would.
+std::optional<Wide> form_times(const Forms& forms, const WideArithmetic& wide, NodeId matrix,
+                               bool flips, const Wide& x, NodeId most_nodes);
+
+}  // namespace dsl::detail

@@ -1,0 +1,33 @@
+// Sparse plus fill: a matrix as its entries on a pattern, and one value, row or column elsewhere.
+//
+// The entries are computed as written, and the fill counts once for each absent position. It is
+// never added to them as a correction, which would cancel, and would spread an infinite fill.
+#pragma once
+
+#include <optional>
+
+#include "planner/forms/forms.hpp"
+#include "planner/forms/wide_arithmetic.hpp"
+
+namespace dsl::detail {
+
+struct SparsePlusFill {
+  /// Of a node whose form has a fill, or of its transpose.
+  SparsePlusFill(const Forms& forms, NodeId id, bool flips);
+
+  /// What the absent positions add to the product with `x`.
+  Wide absent_times(const WideArithmetic& wide, const Wide& x) const;
+  /// The `max`, `min` or `row_max`. The fill must not differ between columns.
+  NodeId extreme(Graph& graph, Op reduction) const;
+
+  std::optional<NodeId> entries;  ///< none if no sparse operand has a part in it
+  NodeId fill = 0;
+  Shape shape;
+
+ private:
+  NodeId absent_counts(Graph& graph) const;
+  Wide absent_sums(const WideArithmetic& wide, const Wide& x) const;
+  Wide absent_sums_weighted_by_fill(const WideArithmetic& wide, const Wide& x) const;
+};
+
+}  // namespace dsl::detail

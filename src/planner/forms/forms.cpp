@@ -1,0 +1,193 @@
+#include "planner/forms/forms.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <set>
+
+#include "graph/build.hpp"
+
+namespace dsl::detail {
+namespace {
+
+constexpr double no_expansion = std::numeric_limits<double>::infinity();
+
+/// The scalar, row or column that an operand of a map repeats, if it does.
+std::optional<NodeId> repeated_by(const Graph& graph, NodeId id) {
+  if (graph[id].op() == Op::sample) id = graph[id].operands[0];
+  return is_broadcast(graph[id]) ? std::optional(id) : std::nullopt;
+}
+
+/// The operands that a form is made of, as against the factor that scales it.
+NodeList parts_of(const Node& node, const Form& form) {
+  return form.kind == Form::Kind::scaling ? NodeList{form.scaled} : node.operands;
+}
+
+}  // namespace
+
+Forms::Forms(Graph& target, std::span<const NodeId> nodes, std::function<int(NodeId)> readers)
+    : graph(target), readers_(std::move(readers)) {
+  for (const NodeId id : nodes) recognise(id);
+}
+
+void Forms::recognise(NodeId id) {
+  forms_.resize(graph.size());
+  counted_.resize(graph.size());
+  const Node& node = graph[id];
+  const bool is_matrix = node.shape.rows > 1 && node.shape.cols > 1;
+  Form form = is_matrix ? structure_of(id) : Form{};
+  form.widest = node.dtype;
+  if (is_matrix && !node.sparse()) form.fill = fill_of(node);
+
+  const auto is_fill = [&](NodeId of) { return forms_[of].kind == Form::Kind::fill; };
+  const bool linear = form.kind != Form::Kind::stored && form.kind != Form::Kind::pairwise &&
+                      std::ranges::none_of(node.operands, is_fill);
+  if (form.fill != Form::Fill::unknown && !linear) form.kind = Form::Kind::fill;
+  if (form.kind == Form::Kind::stored) {
+    forms_[id] = form;
+    return;
+  }
+
+  form.forming = work_of(graph, id, Skew::feared);
+  form.has_sum = form.kind == Form::Kind::sum || form.kind == Form::Kind::fill;
+  form.has_scaling = form.kind == Form::Kind::scaling && !node.is(Function::negate);
+  form.has_pairwise = form.kind == Form::Kind::pairwise;
+  form.has_varying_fill = form.kind == Form::Kind::fill && form.fill != Form::Fill::uniform;
+  bool has_implicit_part = false;
+  for (const NodeId operand : parts_of(node, form)) {
+    form.size += size_as_operand(operand);
+    const Form& part = forms_[operand];
+    if (part.widest == DType::f64) form.widest = DType::f64;
+    if (!part.implicit) continue;
+    has_implicit_part = true;
+    form.forming += saved_by_reader(operand);
+    if (form.kind == Form::Kind::fill) continue;
+    form.has_sum |= part.has_sum;
+    form.has_scaling |= part.has_scaling;
+    form.has_pairwise |= part.has_pairwise;
+    form.has_varying_fill |= part.has_varying_fill;
+  }
+  // A part that is read along many paths is still stored once.
+  form.size = std::min(form.size, size_of_all_operands_);
+  form.rank = rank_of(node, form);
+
+  if (!node.sparse()) {
+    form.implicit = form.size < factor_of(graph, id).size();
+  } else if (form.kind == Form::Kind::product) {
+    const Factor result = product_of(factor_of(graph, node.operands[0]),
+                                     factor_of(graph, node.operands[1]), Skew::feared);
+    form.implicit = readers_(id) == 1 || form.size < result.size();
+  } else {
+    // A term that is padded to the pattern of a sum would have that pattern built.
+    form.implicit = has_implicit_part ||
+                    (node.op() == Op::realign && graph.patterns.stats(node.pattern).has_product);
+  }
+  if (!form.implicit) form.fill = Form::Fill::unknown;
+  forms_[id] = form;
+}
+
+Work Forms::saved_by_reader(NodeId id) const {
+  return forms_[id].forming / std::max(readers_(id), 1);
+}
+
+std::vector<NodeId> Forms::beneath(NodeId root, const std::function<bool(NodeId)>& opens) const {
+  std::set<NodeId> found = {root};
+  for (auto id = found.end(); id != found.begin();) {
+    if (opens(*--id)) found.insert(graph[*id].operands.begin(), graph[*id].operands.end());
+  }
+  return {found.begin(), found.end()};
+}
+
+Form Forms::structure_of(NodeId id) const {
+  const Node& node = graph[id];
+  switch (node.op()) {
+    case Op::map: return structure_of_map(node);
+    case Op::transpose: return {Form::Kind::transpose};
+    case Op::dense:
+    case Op::cast: return {Form::Kind::same};
+    case Op::realign: {
+      const bool only_widens = node.operation == Operation{Op::realign} &&
+                               graph.patterns.is_subset(graph.operand(node).pattern, node.pattern);
+      return {only_widens ? Form::Kind::same : Form::Kind::stored};
+    }
+    case Op::product:
+      return {is_whole_product(graph, node) && !node.pinned() ? Form::Kind::product
+                                                              : Form::Kind::stored};
+    default: return {};
+  }
+}
+
+Form Forms::structure_of_map(const Node& node) const {
+  // On a pattern, a scalar stands only at the entries, so it is no term of its own.
+  const auto is_term = [&](NodeId id) { return graph[id].pattern == node.pattern; };
+  const auto scaling = [&](std::size_t scaled, std::size_t by) -> Form {
+    const std::optional<NodeId> factor = repeated_by(graph, node.operands[by]);
+    if (!factor || !is_term(node.operands[scaled])) return {};
+    return {.kind = Form::Kind::scaling, .scaled = node.operands[scaled], .factor = *factor};
+  };
+  const bool all_terms = std::ranges::all_of(node.operands, is_term);
+  const bool pairs = !node.sparse() && std::ranges::all_of(node.operands, [&](NodeId id) {
+    return forms_[id].implicit && forms_[id].rank < no_expansion;
+  });
+  switch (node.operation.function) {
+    case Function::copy: return {all_terms ? Form::Kind::same : Form::Kind::stored};
+    case Function::add:
+    case Function::subtract: return {all_terms ? Form::Kind::sum : Form::Kind::stored};
+    case Function::negate:
+      return all_terms ? Form{.kind = Form::Kind::scaling, .scaled = node.operands[0]} : Form{};
+    case Function::divide: return scaling(0, 1);
+    case Function::where: return is_zero(graph.operand(node, 2)) ? scaling(1, 0) : Form{};
+    case Function::multiply:
+      for (const Form& form : {scaling(0, 1), scaling(1, 0)}) {
+        if (form.kind == Form::Kind::scaling) return form;
+      }
+      [[fallthrough]];
+    case Function::square: return {pairs ? Form::Kind::pairwise : Form::Kind::stored};
+    default: return {};
+  }
+}
+
+Form::Fill Forms::fill_of(const Node& node) const {
+  using enum Form::Fill;
+  if (node.op() == Op::dense || node.op() == Op::constant) return uniform;
+  if (node.op() != Op::map && node.op() != Op::cast && node.op() != Op::transpose) return unknown;
+  Form::Fill fill = uniform;
+  for (const NodeId id : node.operands) {
+    const Shape& shape = graph[id].shape;
+    Form::Fill own = forms_[id].fill;
+    if (is_broadcast(graph[id]))
+      own = shape.rows > 1 ? by_row : shape.cols > 1 ? by_column : uniform;
+    if (own == uniform) continue;
+    if (own == unknown || (fill != uniform && fill != own)) return unknown;
+    fill = own;
+  }
+  if (node.op() != Op::transpose || fill == uniform) return fill;
+  return fill == by_row ? by_column : by_row;
+}
+
+double Forms::rank_of(const Node& node, const Form& form) const {
+  if (node.sparse()) return 0;
+  if (form.kind == Form::Kind::fill) return 1;
+  if (form.kind == Form::Kind::pairwise) return no_expansion;
+  double rank = 0;
+  for (const NodeId id : parts_of(node, form)) {
+    if (graph[id].sparse()) continue;
+    if (forms_[id].implicit) {
+      rank += forms_[id].rank;
+    } else if (form.kind == Form::Kind::product) {
+      return static_cast<double>(graph.operand(node).shape.cols);
+    } else {
+      rank += is_broadcast(graph[id]) ? 1 : no_expansion;
+    }
+  }
+  return rank;
+}
+
+double Forms::size_as_operand(NodeId id) {
+  if (forms_[id].implicit) return forms_[id].size;
+  const double size = factor_of(graph, id).size();
+  if (!counted_[id]) size_of_all_operands_ += size;
+  counted_[id] = true;
+  return size;
+}
+
+}  // namespace dsl::detail
