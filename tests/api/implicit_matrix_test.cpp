@@ -91,6 +91,7 @@ TEST_P(ImplicitMatrix, SparsePlusLowRankIsSquared) {
   check(IMPLICIT_FORMULA(row_sum(square(A - u.t()))));
   check(IMPLICIT_FORMULA(sum(square(F * F.t()))));
   check(IMPLICIT_FORMULA(col_sum(square(diag(x) * (F * F.t()) - (2 * u) * v.t() + A))));
+  check(IMPLICIT_FORMULA(where(A < B, u * v.t(), 0) / exp(B) * F));
   check(IMPLICIT_FORMULA(dot(exp(B), F * F.t() + x)));
 }
 
@@ -108,6 +109,10 @@ TEST(ImplicitMatrixAtScale, GradientsAreLinearToo) {
   EXPECT_TRUE(is_linear(explain(grad(dot(x, row_norm(A - u.t())), u)), unformable));
   EXPECT_TRUE(is_linear(explain(grad(sum(square(hadamard(A - u.t(), x) * F)), x)), unformable));
   EXPECT_TRUE(is_linear(explain(grad(mean(exp(A - u.t())), u)), unformable));
+  EXPECT_TRUE(is_linear(explain(grad(sum(square(exp(A - u) * F)), u)), unformable));
+  const dsl::Scalar<float> s(2);
+  EXPECT_TRUE(is_linear(explain(grad(sum(square(maximum(A, s) * x)), s)), unformable));
+  EXPECT_TRUE(is_linear(explain(grad(sum(square(pow(A + 2, s) * x)), s)), unformable));
 }
 
 TEST(ImplicitMatrixAtScale, IsPruned) {

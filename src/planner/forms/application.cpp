@@ -32,7 +32,7 @@ struct Multiplication {
 /// smaller one asks for it, and is attempted again later.
 class Application {
  public:
-  Application(const Forms& forms, const WideArithmetic& wide, NodeId root)
+  Application(Forms& forms, const WideArithmetic& wide, NodeId root)
       : graph_(forms.graph), forms_(forms), wide_(wide), root_(root) {}
 
   std::optional<Wide> run(const Multiplication& whole, NodeId most_nodes) {
@@ -77,7 +77,7 @@ class Application {
       case Form::Kind::sum: return by_sum(node, task);
       case Form::Kind::scaling: return by_scaling(node, form, task);
       case Form::Kind::product: return by_product(node, task);
-      case Form::Kind::pairwise: return by_pairwise(node, task);
+      case Form::Kind::pairwise: return by_pairwise(task);
       case Form::Kind::fill: return by_fill(task);
     }
     return {};
@@ -137,16 +137,20 @@ class Application {
     return outer != nullptr ? std::optional(*outer) : std::nullopt;
   }
 
-  ThinOperand by_pairwise(const Node& node, const Multiplication& task) const {
-    const auto expanded = [&](NodeId id, const Wide& weights) {
-      const Expansion expansion =
-          Expansion::of(forms_, wide_, id, task.flips).with_columns_scaled(wide_, weights);
-      return forms_[id].widest == DType::f64 ? expansion.balanced(wide_) : expansion;
+  ThinOperand by_pairwise(const Multiplication& task) const {
+    const auto [first, second] = forms_.pair_in(task.matrix);
+    const auto in_range = [&](const Expansion& expansion) {
+      return forms_[task.matrix].widest == DType::f64 ? expansion.balanced(wide_) : expansion;
     };
-    const Wide ones = wide_.ones(wide_.node(task.x.values).shape.rows);
-    const Wide dots = expanded(node.operands.front(), task.x.values)
-                          .row_dots(wide_, expanded(node.operands.back(), ones));
-    if (node.operands.front() != node.operands.back() || task.x.values != ones) return {dots};
+    const Expansion a = Expansion::of(forms_, wide_, first, task.flips),
+                    b = in_range(Expansion::of(forms_, wide_, second, task.flips));
+    const Wide x = wide_.densified(task.x.values);
+    std::vector<Wide> columns;
+    for (Index col = 0; col < wide_.node(x).shape.cols; ++col)
+      columns.push_back(
+          in_range(a.with_columns_scaled(wide_, wide_.column(x, col))).row_dots(wide_, b));
+    const Wide dots = wide_.side_by_side(columns);
+    if (first != second || !wide_.is_ones(x)) return {dots};
     // Rounding must not leave a sum of squares below 0.
     const NodeId positive = elementwise(graph_, Function::relu, {dots.front()});
     return {kept_within(wide_, positive, dots)};
@@ -160,7 +164,7 @@ class Application {
   }
 
   Graph& graph_;
-  const Forms& forms_;
+  Forms& forms_;
   const WideArithmetic& wide_;
   NodeId root_;
   std::vector<Multiplication> pending_;
@@ -169,8 +173,8 @@ class Application {
 
 }  // namespace
 
-std::optional<Wide> form_times(const Forms& forms, const WideArithmetic& wide, NodeId matrix,
-                               bool flips, const Wide& x, NodeId most_nodes) {
+std::optional<Wide> form_times(Forms& forms, const WideArithmetic& wide, NodeId matrix, bool flips,
+                               const Wide& x, NodeId most_nodes) {
   return Application(forms, wide, matrix).run({matrix, flips, {x}}, most_nodes);
 }
 

@@ -9,9 +9,8 @@
 namespace dsl::detail {
 
 /// The node `matrix`, or its transpose, times `x`, as a dense matrix. It is opened even if it is
-/// not implicit. If the form has a pairwise product, `x` must be one dense column. Gives nothing if
-/// that takes more than `most_nodes`, as repeated squaring would.
-std::optional<Wide> form_times(const Forms& forms, const WideArithmetic& wide, NodeId matrix,
-                               bool flips, const Wide& x, NodeId most_nodes);
+/// not implicit. Gives nothing if that takes more than `most_nodes`, as repeated squaring would.
+std::optional<Wide> form_times(Forms& forms, const WideArithmetic& wide, NodeId matrix, bool flips,
+                               const Wide& x, NodeId most_nodes);
 
 }  // namespace dsl::detail

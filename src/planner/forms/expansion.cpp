@@ -1,11 +1,8 @@
 #include "planner/forms/expansion.hpp"
 
 #include <map>
-#include <ranges>
 
 #include "graph/build.hpp"
-#include "graph/shapes.hpp"
-#include "graph/views.hpp"
 #include "planner/forms/fill.hpp"
 #include "planner/forms/scaling.hpp"
 
@@ -14,39 +11,6 @@ namespace {
 
 void add_into(const WideArithmetic& wide, std::optional<Wide>& sum, const Wide& term) {
   sum = sum ? wide.add(*sum, term) : term;
-}
-
-/// The factors side by side. Each column is selected into its place, which is exact.
-Wide side_by_side(const WideArithmetic& wide, const std::vector<Wide>& factors) {
-  if (factors.size() == 1) return factors.front();
-  Graph& graph = wide.graph;
-  Shape shape{1, 1, 0};
-  std::size_t words = 1;
-  for (const Wide& factor : factors) {
-    const Shape& own = wide.node(factor).shape;
-    shape = {broadcast(shape.batch, own.batch), own.rows, shape.cols + own.cols};
-    words = std::max(words, factor.size());
-  }
-  const NodeId zero = constant(graph, DType::f64, 0);
-  Wide result(words, zero);
-  Index place = shape.cols;
-  for (const Wide& factor : factors | std::views::reverse) {
-    const Shape& own = wide.node(factor).shape;
-    for (Index col = own.cols - 1; col >= 0; --col) {
-      const NodeId up_to_place =
-          graph.add({with_layout(Op::band, {-(--place), 0, 0, 1}), DType::f64, {1, 1, shape.cols}});
-      for (std::size_t word = 0; word < words; ++word) {
-        NodeId column = word < factor.size() ? factor[word] : zero;
-        if (graph[column].shape.cols > 1) {
-          column = view_of(graph, {Op::block, Function::copy, {0, col, own.rows, 1}}, column,
-                           {own.batch, own.rows, 1});
-        }
-        result[word] = elementwise(graph, Function::where, {up_to_place, column, result[word]},
-                                   shape, no_pattern);
-      }
-    }
-  }
-  return result;
 }
 
 /// An expansion whose low-rank terms are not yet joined.
@@ -68,7 +32,7 @@ struct Terms {
       lefts.push_back(term.left);
       rights.push_back(term.right);
     }
-    return {sparse, LowRank{side_by_side(wide, lefts), side_by_side(wide, rights)}};
+    return {sparse, LowRank{wide.side_by_side(lefts), wide.side_by_side(rights)}};
   }
 };
 

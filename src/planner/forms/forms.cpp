@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <set>
 
 #include "graph/build.hpp"
@@ -20,6 +21,26 @@ std::optional<NodeId> repeated_by(const Graph& graph, NodeId id) {
 /// The operands that a form is made of, as against the factor that scales it.
 NodeList parts_of(const Node& node, const Form& form) {
   return form.kind == Form::Kind::scaling ? NodeList{form.scaled} : node.operands;
+}
+
+/// The fill of a function of two matrices that have these.
+Form::Fill combined_fill(Form::Fill a, Form::Fill b) {
+  if (a == Form::Fill::uniform) return b;
+  return b == Form::Fill::uniform || a == b ? a : Form::Fill::unknown;
+}
+
+/// Whether the map is proportional to its operand at `position`, if its other such ones are 0.
+bool is_linear_in(const Node& map, std::size_t position) {
+  switch (map.operation.function) {
+    case Function::where: return position > 0;
+    case Function::divide: return position == 0;
+    case Function::copy:
+    case Function::negate:
+    case Function::add:
+    case Function::subtract:
+    case Function::multiply: return true;
+    default: return false;
+  }
 }
 
 }  // namespace
@@ -42,6 +63,8 @@ void Forms::recognise(NodeId id) {
   const bool linear = form.kind != Form::Kind::stored && form.kind != Form::Kind::pairwise &&
                       std::ranges::none_of(node.operands, is_fill);
   if (form.fill != Form::Fill::unknown && !linear) form.kind = Form::Kind::fill;
+  if (is_matrix && !node.sparse() && node.op() == Op::map && form.fill == Form::Fill::unknown)
+    find_carrier(node, form);
   if (form.kind == Form::Kind::stored) {
     forms_[id] = form;
     return;
@@ -151,17 +174,67 @@ Form::Fill Forms::fill_of(const Node& node) const {
   if (node.op() == Op::dense || node.op() == Op::constant) return uniform;
   if (node.op() != Op::map && node.op() != Op::cast && node.op() != Op::transpose) return unknown;
   Form::Fill fill = uniform;
-  for (const NodeId id : node.operands) {
-    const Shape& shape = graph[id].shape;
-    Form::Fill own = forms_[id].fill;
-    if (is_broadcast(graph[id]))
-      own = shape.rows > 1 ? by_row : shape.cols > 1 ? by_column : uniform;
-    if (own == uniform) continue;
-    if (own == unknown || (fill != uniform && fill != own)) return unknown;
-    fill = own;
-  }
-  if (node.op() != Op::transpose || fill == uniform) return fill;
+  for (const NodeId id : node.operands) fill = combined_fill(fill, fill_as_operand(id));
+  if (node.op() != Op::transpose || fill == uniform || fill == unknown) return fill;
   return fill == by_row ? by_column : by_row;
+}
+
+Form::Fill Forms::fill_as_operand(NodeId id) const {
+  using enum Form::Fill;
+  if (!is_broadcast(graph[id])) return forms_[id].fill;
+  const Shape& shape = graph[id].shape;
+  if (shape.rows > 1) return by_row;
+  return shape.cols > 1 ? by_column : uniform;
+}
+
+void Forms::find_carrier(const Node& node, Form& form) const {
+  using enum Form::Fill;
+  std::optional<NodeId> carrier;
+  Form::Fill fill = uniform;
+  for (std::size_t position = 0; position < node.operands.size(); ++position) {
+    const NodeId id = node.operands[position];
+    const Form& part = forms_[id];
+    if (const Form::Fill own = fill_as_operand(id); own != unknown) {
+      const bool is_addend = is_linear_in(node, position) && !node.is(Function::multiply);
+      if (is_addend && !is_zero(graph[id])) return;
+      fill = combined_fill(fill, own);
+      continue;
+    }
+    const bool carries = part.fill_of_coefficient != unknown;
+    const NodeId own = carries ? part.carrier : id;
+    if (!part.implicit || forms_[own].rank == no_expansion || !is_linear_in(node, position)) return;
+    if (carrier && (*carrier != own || node.is(Function::multiply))) return;
+    carrier = own;
+    if (carries) fill = combined_fill(fill, part.fill_of_coefficient);
+  }
+  // A low-rank matrix that is scaled by rows or columns is a carrier in its own right.
+  if (!carrier || fill == unknown ||
+      (fill != uniform && form.kind == Form::Kind::scaling && !forms_[form.scaled].has_pairwise))
+    return;
+  form.carrier = *carrier;
+  form.fill_of_coefficient = fill;
+  if (form.kind == Form::Kind::stored) form.kind = Form::Kind::pairwise;
+}
+
+std::array<NodeId, 2> Forms::pair_in(NodeId id) {
+  if (forms_[id].fill_of_coefficient == Form::Fill::unknown)
+    return {graph[id].operands.front(), graph[id].operands.back()};
+  const NodeId carrier = forms_[id].carrier;
+  const auto carries = [&](NodeId of) {
+    return of != carrier && forms_[of].fill_of_coefficient != Form::Fill::unknown;
+  };
+  const Node& like = graph[carrier];
+  std::map<NodeId, NodeId> coefficients = {{carrier, constant(graph, like.dtype, 1, like.shape)}};
+  recognise(coefficients[carrier]);
+  for (const NodeId part : beneath(id, carries)) {
+    if (!carries(part)) continue;
+    NodeList operands = graph[part].operands;
+    for (NodeId& operand : operands) {
+      if (coefficients.contains(operand)) operand = coefficients[operand];
+    }
+    recognise(coefficients[part] = rebuilt(graph, graph[part], operands));
+  }
+  return {carrier, coefficients[id]};
 }
 
 double Forms::rank_of(const Node& node, const Form& form) const {

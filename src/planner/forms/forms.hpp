@@ -6,6 +6,8 @@
 //                          which is the same wherever they store nothing, such as `exp(S - m)`
 #pragma once
 
+#include <array>
+#include <deque>
 #include <functional>
 #include <span>
 #include <utility>
@@ -36,6 +38,11 @@ struct Form {
   NodeId scaled = 0;
   NodeId factor = 0;  ///< a scalar, a row or a column
 
+  /// A gradient is a cotangent that functions of sparse operands multiply, divide and select, one
+  /// after another. Such a node is `carrier` times a coefficient that has this fill.
+  Fill fill_of_coefficient = Fill::unknown;
+  NodeId carrier = 0;
+
   /// Whether it is better used by its structure than formed.
   bool implicit = false;
   double size = 0;    ///< the values that define it
@@ -56,12 +63,16 @@ class Forms {
   /// `readers(id)` counts a node's readers among `nodes`, which ascend.
   Forms(Graph& target, std::span<const NodeId> nodes, std::function<int(NodeId)> readers);
 
-  const Form& operator[](NodeId id) const { return forms_[id]; }
-  bool has_fill(NodeId id) const {
-    return std::cmp_less(id, forms_.size()) && forms_[id].fill != Form::Fill::unknown;
+  const Form& operator[](NodeId id) const {
+    static const Form unrecognised;
+    return std::cmp_less(id, forms_.size()) ? forms_[id] : unrecognised;
   }
+  bool has_fill(NodeId id) const { return (*this)[id].fill != Form::Fill::unknown; }
   /// Finds the form of a new node, whose operands have theirs.
   void recognise(NodeId id);
+
+  /// The two forms whose elementwise product a pairwise one is.
+  std::array<NodeId, 2> pair_in(NodeId id);
 
   /// The share of `forming` that one reader saves.
   Work saved_by_reader(NodeId id) const;
@@ -75,11 +86,13 @@ class Forms {
   Form structure_of(NodeId id) const;
   Form structure_of_map(const Node& node) const;
   Form::Fill fill_of(const Node& node) const;
+  Form::Fill fill_as_operand(NodeId id) const;
+  void find_carrier(const Node& node, Form& form) const;
   double rank_of(const Node& node, const Form& form) const;
   double size_as_operand(NodeId id);
 
   std::function<int(NodeId)> readers_;
-  std::vector<Form> forms_;
+  std::deque<Form> forms_;  ///< references to them stay valid
   std::vector<bool> counted_;
   double size_of_all_operands_ = 0;
 };

@@ -2,6 +2,7 @@
 
 #include "graph/build.hpp"
 #include "graph/shapes.hpp"
+#include "graph/views.hpp"
 #include "ir/sweep.hpp"
 
 namespace dsl::detail {
@@ -47,7 +48,9 @@ Wide WideArithmetic::multiply(const Wide& a, const Wide& b) const {
   for (int i = 0; i < std::ssize(a); ++i) {
     for (int j = 0; j < std::ssize(b) && i + j < words_; ++j) {
       addends[i + j].push_back(map(Function::multiply, {a[i], b[j]}));
-      if (i + j + 1 < words_)
+      // `double` holds the product of two `float`s exactly.
+      const bool is_exact = graph[a[i]].op() == Op::cast && graph[b[j]].op() == Op::cast;
+      if (i + j + 1 < words_ && !is_exact)
         addends[i + j + 1].push_back(map(Function::product_error, {a[i], b[j]}));
     }
   }
@@ -102,6 +105,43 @@ Wide WideArithmetic::spread(const Wide& a, const Shape& shape) const {
   return each_word(a, [&](NodeId word) {
     return elementwise(graph, Function::copy, {word}, whole, graph[word].pattern);
   });
+}
+
+Wide WideArithmetic::column(const Wide& a, Index col) const {
+  const Shape& shape = node(a).shape;
+  if (shape.cols == 1) return a;
+  return each_word(a, [&](NodeId word) {
+    return view_of(graph, {Op::block, Function::copy, {0, col, shape.rows, 1}}, word,
+                   {shape.batch, shape.rows, 1});
+  });
+}
+
+/// Each column is selected into its place, which is exact.
+Wide WideArithmetic::side_by_side(const std::vector<Wide>& parts) const {
+  if (parts.size() == 1) return parts.front();
+  Shape shape{1, 1, 0};
+  std::size_t words = 1;
+  for (const Wide& part : parts) {
+    const Shape& own = node(part).shape;
+    shape = {broadcast(shape.batch, own.batch), own.rows, shape.cols + own.cols};
+    words = std::max(words, part.size());
+  }
+  const NodeId zero = constant(graph, DType::f64, 0);
+  Wide result(words, zero);
+  Index place = 0;
+  for (const Wide& part : parts) {
+    for (Index col = 0; col < node(part).shape.cols; ++col, ++place) {
+      const NodeId from_place =
+          graph.add({with_layout(Op::band, {place, 0, 0, -1}), DType::f64, {1, 1, shape.cols}});
+      Wide own = column(part, col);
+      own.resize(words, zero);
+      for (std::size_t word = 0; word < words; ++word) {
+        result[word] = elementwise(graph, Function::where, {from_place, own[word], result[word]},
+                                   shape, no_pattern);
+      }
+    }
+  }
+  return result;
 }
 
 NodeId WideArithmetic::map(Function function, const NodeList& operands) const {

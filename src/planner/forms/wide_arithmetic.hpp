@@ -44,6 +44,10 @@ class WideArithmetic {
   /// `a`, repeated along the extents of 1 that `shape` has more of.
   Wide spread(const Wide& a, const Shape& shape) const;
 
+  // These two take dense operands.
+  Wide column(const Wide& a, Index col) const;
+  Wide side_by_side(const std::vector<Wide>& parts) const;
+
   /// `change(word)` of each word. It must be exact, and linear.
   template <class Change>
   static Wide each_word(Wide a, const Change& change) {

@@ -27,6 +27,9 @@ constexpr NodeId most_new_nodes = 200'000, most_new_nodes_per_node = 256;
 /// Joining low-rank terms takes a few nodes for each of their columns.
 constexpr double most_expanded_rank = 16'384;
 
+/// Each column goes through an expanded square by itself, in some dozens of steps.
+constexpr Index most_columns_through_a_square = 256;
+
 /// Which rule a form belongs to.
 enum class Structure : std::uint8_t { linear, fill, square };
 
@@ -110,7 +113,7 @@ class ImplicitMatrices {
   bool is_worth_expanding(NodeId matrix) const {
     const Shape& shape = graph_[matrix].shape;
     const double rank = forms_[matrix].rank;
-    return !graph_[matrix].sparse() &&
+    return forms_[matrix].implicit && !graph_[matrix].sparse() &&
            2 * rank <= static_cast<double>(std::min(shape.rows, shape.cols)) &&
            rank <= most_expanded_rank;
   }
@@ -120,7 +123,7 @@ class ImplicitMatrices {
     const auto opens = [&](NodeId of) { return forms_[of].implicit && forms_[of].has_pairwise; };
     return std::ranges::all_of(forms_.beneath(matrix, opens), [&](NodeId of) {
       return !opens(of) || forms_[of].kind != Form::Kind::pairwise ||
-             std::ranges::all_of(graph_[of].operands,
+             std::ranges::all_of(forms_.pair_in(of),
                                  [&](NodeId part) { return is_worth_expanding(part); });
     });
   }
@@ -147,7 +150,7 @@ class ImplicitMatrices {
     const Form& form = forms_[matrix];
     const WideArithmetic wide = arithmetic_for(matrix);
     if (goes_by_fill(matrix)) return fill_times(wide, matrix, flips, x);
-    if (form.has_pairwise && (graph_[x].shape.cols > 1 || graph_[x].sparse())) return {};
+    if (form.has_pairwise && graph_[x].shape.cols > most_columns_through_a_square) return {};
 
     // A scalar is applied after the matrix, whose product with `x` may be out of range without it.
     // `double` has room for any `float`, and else `x` is brought near 1 and back.
