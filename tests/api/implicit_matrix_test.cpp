@@ -91,7 +91,7 @@ TEST_P(ImplicitMatrix, SparsePlusLowRankIsSquared) {
   check(IMPLICIT_FORMULA(row_sum(square(A - u.t()))));
   check(IMPLICIT_FORMULA(sum(square(F * F.t()))));
   check(IMPLICIT_FORMULA(col_sum(square(diag(x) * (F * F.t()) - (2 * u) * v.t() + A))));
-  check(IMPLICIT_FORMULA(where(A < B, u * v.t(), 0) / exp(B) * F));
+  check(IMPLICIT_FORMULA(hadamard(A < B, u * v.t()) / exp(B) * F));
   check(IMPLICIT_FORMULA(dot(exp(B), F * F.t() + x)));
 }
 
