@@ -81,11 +81,11 @@ Tensor import_dlpack(Managed* managed, bool read_only) {
   static_assert(!is_sparse(Tensor::kind), "dsl: DLPack holds dense tensors; use view_csr");
   const DLTensor& tensor = managed->dl_tensor;
   const DLDeviceType place = tensor.device.device_type;
-  const Reach reach =
-      place == kDLCUDAHost || place == kDLCUDAManaged ? Reach::every_gpu : Reach::its_device;
+  const UsedBy used_by =
+      place == kDLCUDAHost || place == kDLCUDAManaged ? UsedBy::every_gpu : UsedBy::its_device;
   const TermPtr view =
       view_dlpack(tensor, dtype_of<typename Tensor::value_type>, Tensor::kind, read_only);
-  return Internals::wrap<Tensor>(borrow(*view, reach, [managed] {
+  return Internals::wrap<Tensor>(borrow(*view, used_by, [managed] {
     if (managed->deleter != nullptr) managed->deleter(managed);
   }));
 }

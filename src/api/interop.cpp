@@ -60,9 +60,9 @@ struct LentMemory {
 
 }  // namespace
 
-TermPtr borrow(const Term& view, Reach reach, std::function<void()> release) {
+TermPtr borrow(const Term& view, UsedBy used_by, std::function<void()> release) {
   const auto loan = std::make_shared<BorrowedMemory>(view.array.device);
-  reach == Reach::every_gpu ? wait_for_gpus_in_use() : loan->backend.wait_for_all_streams();
+  used_by == UsedBy::every_gpu ? wait_for_gpus_in_use() : loan->backend.wait_for_all_streams();
   Array array = view.array;
   array.owner = loan;
   TermPtr tensor = make_tensor(view.type, std::move(array));

@@ -10,11 +10,11 @@ namespace dsl::detail {
 
 /// Which devices may be at work on another library's memory. Every GPU reaches pinned and managed
 /// memory.
-enum class Reach : bool { its_device, every_gpu };
+enum class UsedBy : bool { its_device, every_gpu };
 
 /// `view`, once the work that its lender has started on any stream is done. It calls `release` when
 /// nothing uses its memory, work on a GPU included. If this throws, `release` is never called.
-TermPtr borrow(const Term& view, Reach reach, std::function<void()> release);
+TermPtr borrow(const Term& view, UsedBy used_by, std::function<void()> release);
 
 /// The tensor's memory, for a library that may use it on any stream. This waits for the device, and
 /// so does the result before it lets go of the memory.
