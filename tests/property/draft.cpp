@@ -41,12 +41,28 @@ Features features_of(const Placement& at) {
 
 Features features_of(const oracle::Reference& pattern) {
   Features features;
-  const oracle::Reference lengths = row_sum(ones_like(pattern));
-  const double longest = max(lengths).cells[0].value, shortest = min(lengths).cells[0].value;
+  const oracle::Reference lengths = row_sum(ones_like(pattern)),
+                          heights = col_sum(ones_like(pattern));
+  const auto value = [](const oracle::Reference& scalar) { return scalar.cells[0].value; };
+  const double longest = value(max(lengths)), shortest = value(min(lengths));
   if (longest > longest_whole_sparse_row) features.insert("long sparse row");
   if (longest == 0) features.insert("empty pattern");
   if (longest > 0 && shortest == 0) features.insert("empty row");
+  if (longest > 10 + 8 * value(mean(lengths))) features.insert("hub row");
+  if (value(max(heights)) > 10 + 8 * value(mean(heights))) features.insert("hub column");
   return features;
+}
+
+Features features_of(const Numbers& numbers) {
+  Features features;
+  if (numbers.offset != 0) features.insert("large offset");
+  if (numbers.scale > 1) features.insert("huge scale");
+  if (numbers.scale < 1) features.insert("tiny scale");
+  return features;
+}
+
+double epsilon_of(bool is_double) {
+  return is_double ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
 }
 
 }  // namespace
@@ -62,7 +78,35 @@ Draft::Draft(std::uint64_t seed, dsl::Device on_device, double nudge)
       device(on_device),
       is_double(dice.chance(0.5) || nudge != 0),
       nudge_(nudge),
-      direction_(~seed) {}
+      direction_(~seed) {
+  if (dice.chance(0.15)) {
+    common_offset_ = large_offset();
+  } else if (dice.chance(0.2)) {
+    // With one of each, a chain of products stays in range in any order.
+    const double scale = huge_scale();
+    unused_scales_ = {scale, 1 / scale};
+    if (dice.chance(0.5)) std::ranges::reverse(unused_scales_);
+  }
+}
+
+// A nudge must still show in the last digits, and a gradient may square a scale.
+double Draft::large_offset() {
+  if (is_nudged()) return 1e3;
+  return is_double ? dice.pick({1e6, 1e12, 3e15}) : dice.pick({1e3, 1e5, 3e6});
+}
+
+double Draft::huge_scale() {
+  return is_double && !is_nudged() ? dice.pick({1e160, 1e250}) : dice.pick({1e20, 1e27});
+}
+
+Numbers Draft::draw_numbers() {
+  Numbers numbers{.offset = dice.chance(0.7) ? common_offset_ : 0, .coarse = dice.chance(0.15)};
+  if (!unused_scales_.empty() && dice.chance(0.6)) {
+    numbers.scale = unused_scales_.back();
+    unused_scales_.pop_back();
+  }
+  return numbers;
+}
 
 Index Draft::extent_beside(Index cells) {
   if (dice.chance(0.04)) return 0;
@@ -91,19 +135,23 @@ Node Draft::any_input(Kinds kinds) {
 }
 
 Node Draft::input(Kinds kinds, const oracle::Shape& shape) {
+  return input(kinds, shape, draw_numbers());
+}
+
+Node Draft::input(Kinds kinds, const oracle::Shape& shape, const Numbers& numbers) {
   const Kinds which = pick_kind(kinds & kinds_that_can_hold(shape), dice);
   if ((which & kind::sparses) == 0)
-    return dense_input(which, shape, dice.chance(0.1) ? Order::repeated : writable_order());
+    return add_dense(which, shape, dice.chance(0.1) ? Order::repeated : writable_order(), numbers);
 
   for (const SparseInput& earlier : sparse_inputs) {
     if (earlier.node.is(kind::sparse) && earlier.node.rows() == shape.rows &&
-        earlier.node.cols() == shape.cols && dice.chance(0.6)) {
+        earlier.node.cols() == shape.cols && features_of(numbers).empty() && dice.chance(0.6)) {
       Node sharing = values_on(earlier.node, which, shape.batch);
       sharing.features.insert("shared pattern");
       return sharing;
     }
   }
-  Node fresh = sparse_input(random_pattern(shape.rows, shape.cols));
+  Node fresh = sparse_input(random_pattern(shape.rows, shape.cols), numbers);
   return which == kind::sparse ? fresh : values_on(fresh, which, shape.batch);
 }
 
@@ -129,21 +177,51 @@ Node Draft::partner(const Node& a, Kinds kinds, Index rows, Index cols) {
   return operand(kinds & ~kind::batches, {1, rows, cols});
 }
 
-/// Coarse values tie and cancel exactly, and some are 0.
-double Draft::element(bool coarse) {
-  const double value = coarse ? static_cast<double>(dice.between(-2, 2)) / 2 : dice.real();
-  return value + nudge_ * direction_.real();
+double Draft::element(const Numbers& numbers) {
+  const double unit = numbers.coarse ? static_cast<double>(dice.between(-2, 2)) / 2 : dice.real();
+  const double value = numbers.offset + numbers.scale * (unit + nudge_ * direction_.real());
+  return is_double ? value : static_cast<float>(value);
 }
 
 Node Draft::dense_input(Kinds which, const oracle::Shape& shape, Order order) {
-  Placement at(shape, order, dice);
+  return add_dense(which, shape, order, draw_numbers());
+}
+
+Node Draft::input_read_at(const oracle::Reference& reads) {
+  oracle::Reference values = reads.dense();
+  Features features;
+  for (oracle::Cell& cell : values.cells) {
+    if (cell.value == 0) features.insert("unread NaN or infinity");
+    cell = oracle::exactly(cell.value != 0 ? element({})
+                                           : dice.pick({not_a_number, infinity, -infinity}));
+  }
+  return add_dense(kind::matrix, values, writable_order(), features);
+}
+
+Node Draft::constant(const oracle::Reference& values) const {
+  return with_tensor_type<Node, kind::matrix>(is_double, kind::matrix, [&]<class Tensor>() {
+    const auto tensor = make_tensor<Tensor>(values, device);
+    return Node{tensor, contents(tensor), {}};
+  });
+}
+
+Node Draft::add_dense(Kinds which, const oracle::Shape& shape, Order order,
+                      const Numbers& numbers) {
+  const Numbers usable{numbers.offset, numbers.scale, numbers.coarse && which != kind::scalar};
+  oracle::Reference values(oracle::Form::dense, shape, 0);
+  for (oracle::Cell& cell : values.cells) cell = oracle::exactly(element(usable));
+  return remember(add_dense(which, values, order, features_of(numbers)));
+}
+
+Node Draft::add_dense(Kinds which, const oracle::Reference& values, Order order,
+                      Features features) {
+  Placement at(values.shape, order, dice);
   // The slack makes room for a target that overlaps this input in part.
   const Index slack = at.span / 2 + 4;
   at.origin += dice.between(0, slack);
   oracle::Reference elements = oracle::full({1, at.span + slack, 1}, not_a_number);
-  const bool coarse = which != kind::scalar && dice.chance(0.15);
-  for_each_position(shape, [&](Index k, Index i, Index j) {
-    elements.at(0, at.address(k, i, j), 0) = oracle::exactly(element(coarse));
+  for_each_position(values.shape, [&](Index k, Index i, Index j) {
+    elements.at(0, at.address(k, i, j), 0) = values.at(k, i, j);
   });
 
   const std::string label = "input " + std::to_string(dense_inputs.size());
@@ -152,30 +230,31 @@ Node Draft::dense_input(Kinds which, const oracle::Shape& shape, Order order) {
 
   oracle::Reference expected = buffer.expected_at(at);
   if (which == kind::scalar) expected.form = oracle::Form::scalar;
-  expected.epsilon =
-      is_double ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
-  Features features = features_of(at);
+  expected.epsilon = epsilon_of(is_double);
+  features.merge(features_of(at));
   features.insert(label);
-  const auto lazy = with_tensor_type < AnyLazy,
-             kind::any & ~kind::sparses > (is_double, which,
-                                           [&]<class Tensor>() { return buffer.view<Tensor>(at); });
-  return remember(inputs.emplace_back(Node{lazy, std::move(expected), std::move(features)}));
+  constexpr Kinds dense = kind::any & ~kind::sparses;
+  const auto lazy = with_tensor_type<AnyLazy, dense>(
+      is_double, which, [&]<class Tensor>() { return buffer.view<Tensor>(at); });
+  return inputs.emplace_back(Node{lazy, std::move(expected), std::move(features)});
 }
 
 oracle::Reference Draft::random_pattern(Index rows, Index cols) {
+  const bool has_hubs = rows > 0 && cols > 0 && dice.chance(0.15);
   const double density = cols > longest_whole_sparse_row ? dice.pick({0.05, 0.5, 0.9, 0.9})
+                         : has_hubs                      ? 0.02
                          : dice.chance(0.05)             ? 0.0
                                                          : dice.pick({0.05, 0.2, 0.2, 0.5, 1.0});
+  const Index hub_row = has_hubs && dice.chance(0.7) ? dice.below(rows) : -1;
+  const Index hub_col = has_hubs && dice.chance(0.7) ? dice.below(cols) : -1;
   const double empty_rows = dice.pick({0.0, 0.3});
-  const bool coarse = dice.chance(0.2);
-  oracle::Reference values(oracle::Form::sparse, {1, rows, cols}, 0);
+  oracle::Reference pattern(oracle::Form::sparse, {1, rows, cols}, 0);
   for (Index i = 0; i < rows; ++i) {
-    if (dice.chance(empty_rows)) continue;
-    for (Index j = 0; j < cols; ++j) {
-      if (dice.chance(density)) values.at(0, i, j) = oracle::exactly(element(coarse));
-    }
+    if (dice.chance(empty_rows) && i != hub_row) continue;
+    for (Index j = 0; j < cols; ++j)
+      pattern.at(0, i, j).stored = dice.chance(density) || i == hub_row || j == hub_col;
   }
-  return values;
+  return pattern;
 }
 
 template <class Tensor>
@@ -184,8 +263,13 @@ Node Draft::add_sparse(const Tensor& tensor, Features features) {
   return remember(inputs.emplace_back(sparse_inputs.back().node));
 }
 
-Node Draft::sparse_input(const oracle::Reference& values) {
-  Features features = features_of(values);
+Node Draft::sparse_input(const oracle::Reference& pattern, const Numbers& numbers) {
+  oracle::Reference values = pattern;
+  for (oracle::Cell& cell : values.cells) {
+    if (cell.stored) cell = oracle::exactly(element(numbers));
+  }
+  Features features = features_of(pattern);
+  features.merge(features_of(numbers));
   const bool wide = dice.chance(0.3);
   if (wide) features.insert("64-bit indices");
   return with_tensor_type<Node, kind::sparse>(is_double, kind::sparse, [&]<class Tensor>() {

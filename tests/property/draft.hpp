@@ -18,6 +18,13 @@ namespace sparsefuse_test::property {
 inline constexpr Index longest_whole_sparse_row = 2048;
 inline constexpr Index longest_whole_dense_row = 8192;
 
+/// What an input holds: `offset` plus `scale` times a number from -1 to 1.
+struct Numbers {
+  double offset = 0;
+  double scale = 1;
+  bool coarse = false;  ///< in steps of a half, so that they tie and cancel exactly, and some are 0
+};
+
 struct DenseInput {
   std::string label;  ///< a feature of every node that reads it
   Buffer buffer;
@@ -44,8 +51,14 @@ class Draft {
   Node any_input(Kinds kinds);
   /// A new input of one of these kinds that can have this shape.
   Node input(Kinds kinds, const oracle::Shape& shape);
+  Node input(Kinds kinds, const oracle::Shape& shape, const Numbers& numbers);
   Node dense_input(Kinds which, const oracle::Shape& shape, Order order);
-  Node sparse_input(const oracle::Reference& values);
+  /// A new matrix that holds NaN or an infinity wherever `reads` is 0.
+  Node input_read_at(const oracle::Reference& reads);
+  /// A new sparse input with the entries that `pattern` stores.
+  Node sparse_input(const oracle::Reference& pattern, const Numbers& numbers = {});
+  /// A matrix that is no input: it gets no gradient, and is never a target.
+  Node constant(const oracle::Reference& values) const;
 
   /// An earlier value that fits, which makes the program a DAG, or else a new input.
   Node operand(Kinds kinds, const oracle::Shape& shape);
@@ -55,6 +68,11 @@ class Draft {
   const Node& remember(const Node& node);
 
   Order writable_order();
+  bool is_nudged() const { return nudge_ != 0; }
+  /// An offset that takes up between a third and nearly all of the type's digits.
+  double large_offset();
+  /// A number in the type's range whose square is not.
+  double huge_scale();
 
   Dice dice;
   dsl::Device device;
@@ -64,14 +82,19 @@ class Draft {
   std::deque<SparseInput> sparse_inputs;
 
  private:
-  double element(bool coarse);
+  Numbers draw_numbers();
+  double element(const Numbers& numbers);
   oracle::Reference random_pattern(Index rows, Index cols);
+  Node add_dense(Kinds which, const oracle::Reference& values, Order order, Features features);
+  Node add_dense(Kinds which, const oracle::Shape& shape, Order order, const Numbers& numbers);
   Node values_on(const Node& pattern, Kinds which, Index batch);
   template <class Tensor>
   Node add_sparse(const Tensor& tensor, Features features);
 
   double nudge_;
   Dice direction_;
+  double common_offset_ = 0;
+  std::vector<double> unused_scales_;
   std::deque<Node> values_;
   std::deque<std::vector<std::int64_t>> wide_indices_;  // owned here, viewed by sparse inputs
   std::deque<std::any> viewed_values_;

@@ -10,9 +10,6 @@
 namespace sparsefuse_test::property {
 namespace {
 
-/// Enough kinds for the functions that always give a dense result, which all fuse alike.
-constexpr Kinds plain_kinds = kind::scalar | kind::matrix | kind::sparse;
-
 /// A second operand, which `a` may broadcast to or from.
 Node broadcasting_partner(Draft& draft, const Node& a, Kinds kinds) {
   if (draft.dice.chance(0.12)) return draft.operand(kind::scalar, {});
@@ -28,34 +25,33 @@ Node broadcasting_partner(Draft& draft, const Node& a, Kinds kinds) {
   return draft.partner(a, is_broadcast ? kinds & ~kind::sparses : kinds, rows, cols);
 }
 
-template <Kinds Accepts, class Formula>
-Operation binary(std::string name, Formula formula) {
-  return {std::move(name), Accepts, [formula](Draft& draft, const Node& a) {
-            const Node b = broadcasting_partner(draft, a, Accepts);
-            const bool swap = draft.dice.chance(0.4);
-            return write<Accepts, Accepts>(formula, swap ? b : a, swap ? a : b);
+Operation binary(std::string name, Kinds accepts, Node (*function)(const Node&, const Node&)) {
+  return {std::move(name), accepts, [=](Draft& draft, const Node& a) {
+            const Node b = broadcasting_partner(draft, a, accepts);
+            return draft.dice.chance(0.4) ? function(b, a) : function(a, b);
           }};
 }
 
-/// For a function that is NaN below 0. It still gets to see negative values now and then.
 template <class Formula>
-Operation on_magnitudes(std::string name, Formula formula) {
-  return {std::move(name), kind::any, [formula](Draft& draft, const Node& a) {
-            if (draft.dice.chance(0.2)) return write<kind::any>(formula, a);
-            return write<kind::any>(formula,
-                                    write<kind::any>([](const auto& x) { return abs(x); }, a));
+Operation plain_binary(std::string name, Formula) {
+  return binary(std::move(name), plain_kinds, [](const Node& a, const Node& b) {
+    return write<plain_kinds, plain_kinds>(Formula{}, a, b);
+  });
+}
+
+/// For a function that is NaN below 0. It still gets to see negative values now and then.
+Operation on_magnitudes(std::string name, Node (*function)(const Node&)) {
+  return {std::move(name), kind::any, [function](Draft& draft, const Node& a) {
+            return function(draft.dice.chance(0.2) ? a : abs(a));
           }};
 }
 
 std::optional<Node> draw_where(Draft& draft, const Node& a) {
-  constexpr Kinds either = kind::matrix | kind::sparse;
-  const Node condition = draft.operand(either, a.shape());
-  const Node otherwise = draft.dice.chance(0.3) ? draft.operand(kind::scalar, {})
-                                                : draft.operand(kind::matrix, a.shape());
-  return write < either, either,
-         kind::scalar | kind::matrix > ([](const auto& c, const auto& x,
-                                           const auto& y) { return where(relu(c), x, y); },
-                                        condition, a, otherwise);
+  const Node condition = draft.operand(kind::matrix | kind::sparse, a.shape());
+  const Node otherwise = draft.dice.chance(0.3)
+                             ? draft.operand(kind::scalar, {})
+                             : draft.operand(kind::matrix | kind::sparse, a.shape());
+  return where(relu(condition), a, otherwise);
 }
 
 /// The first call on an `Rng` makes the same mask whatever the values, so ones reveal it.
@@ -86,38 +82,38 @@ std::optional<Node> draw_cast(Draft&, const Node& a) {
 
 std::vector<Operation> elementwise_operations() {
   return {
-      weighted(4, binary<kind::any>("a + b", [](const auto& a, const auto& b) { return a + b; })),
-      weighted(2, binary<kind::any>("a - b", [](const auto& a, const auto& b) { return a - b; })),
-      weighted(2, binary<kind::any>("a / b", [](const auto& a, const auto& b) { return a / b; })),
-      weighted(4, binary<kind::any>("hadamard",
-                                    [](const auto& a, const auto& b) { return hadamard(a, b); })),
-      binary<plain_kinds>("maximum", [](const auto& a, const auto& b) { return maximum(a, b); }),
-      binary<plain_kinds>("minimum", [](const auto& a, const auto& b) { return minimum(a, b); }),
-      binary<plain_kinds>("pow", [](const auto& a, const auto& b) { return pow(abs(a), b); }),
-      binary<plain_kinds>("a < b", [](const auto& a, const auto& b) { return a < b; }),
-      binary<plain_kinds>("a <= b", [](const auto& a, const auto& b) { return a <= b; }),
-      binary<plain_kinds>("a > b", [](const auto& a, const auto& b) { return a > b; }),
-      binary<plain_kinds>("a >= b", [](const auto& a, const auto& b) { return a >= b; }),
-      binary<plain_kinds>("equal", [](const auto& a, const auto& b) { return equal(a, b); }),
+      weighted(4, binary("a + b", kind::any, operator+)),
+      weighted(2, binary("a - b", kind::any, operator-)),
+      weighted(2, binary("a / b", kind::any, operator/)),
+      weighted(4, binary("hadamard", kind::any, hadamard)),
+      binary("maximum", plain_kinds, maximum),
+      binary("minimum", plain_kinds, minimum),
+      binary("a < b", plain_kinds, operator<),
+      plain_binary("a <= b", [](const auto& a, const auto& b) { return a <= b; }),
+      plain_binary("a > b", [](const auto& a, const auto& b) { return a > b; }),
+      plain_binary("a >= b", [](const auto& a, const auto& b) { return a >= b; }),
+      plain_binary("equal", [](const auto& a, const auto& b) { return equal(a, b); }),
+      plain_binary("pow", [](const auto& a, const auto& b) { return pow(abs(a), b); }),
       {"where", kind::matrix | kind::sparse, draw_where},
 
-      unary<kind::any>("number * a", [](const auto& a) { return 1.5 * a; }),
-      unary<kind::any>("a / number", [](const auto& a) { return a / 3; }),
-      unary<kind::any>("number - a", [](const auto& a) { return 0.25 - a; }),
+      unary("number * a", kind::any, [](const Node& a) { return 1.5 * a; }),
+      unary("a / number", kind::any, [](const Node& a) { return a / 3; }),
+      unary("number - a", kind::any, [](const Node& a) { return 0.25 - a; }),
 
       unary<kind::any>("-a", [](const auto& a) { return -a; }),
-      unary<kind::any>("abs", [](const auto& a) { return abs(a); }),
-      unary<kind::any>("square", [](const auto& a) { return square(a); }),
+      unary("abs", kind::any, abs),
+      unary("square", kind::any, square),
       unary<kind::any>("log1p", [](const auto& a) { return log1p(a); }),
-      unary<kind::any>("tanh", [](const auto& a) { return tanh(a); }),
-      unary<kind::any>("relu", [](const auto& a) { return relu(a); }),
+      unary("tanh", kind::any, tanh),
+      unary("relu", kind::any, relu),
       unary<kind::any>("elu", [](const auto& a) { return elu(a); }),
       unary<kind::any>("leaky_relu", [](const auto& a) { return leaky_relu(a, 0.125); }),
-      unary<kind::any>("exp", [](const auto& a) { return exp(a); }),
+      unary("exp", kind::any, exp),
       unary<kind::any>("sigmoid", [](const auto& a) { return sigmoid(a); }),
-      on_magnitudes("sqrt", [](const auto& a) { return sqrt(a); }),
-      on_magnitudes("log", [](const auto& a) { return log(a); }),
-      on_magnitudes("rsqrt", [](const auto& a) { return rsqrt(a); }),
+      on_magnitudes("sqrt", sqrt),
+      on_magnitudes("log", log),
+      on_magnitudes("rsqrt", rsqrt),
+      weighted(2, unary("as_written", kind::any, as_written)),
       {"dropout", kind::arrays, draw_dropout},
       {"cast", kind::any, draw_cast},
   };

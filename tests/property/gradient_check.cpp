@@ -1,7 +1,6 @@
 #include "property/gradient_check.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <functional>
 #include <vector>
@@ -53,14 +52,22 @@ struct Change {
            const oracle::Reference& after) {
     for (std::size_t n = 0; n < weights.cells.size(); ++n) {
       if (!weights.cells[n].stored || !after.cells[n].stored) continue;
-      const double term = weights.cells[n].value * (after.cells[n].value - before.cells[n].value);
+      steep = steep || after.cells[n].steep;
+      // An input that is not finite is not read, and its gradient must still be a number.
+      const bool is_moved = std::isfinite(after.cells[n].value);
+      const auto step =
+          is_moved ? static_cast<double>(after.cells[n].precise() - before.cells[n].precise()) : 0;
+      const double term = weights.cells[n].value * step;
       value += term;
       size += std::abs(term);
       error += std::abs(weights.cells[n].value) * (before.cells[n].error + after.cells[n].error);
+      finite = finite && is_moved;
     }
   }
 
   double value = 0, size = 0, error = 0;
+  bool finite = true;
+  bool steep = false;  ///< whether some term has a derivative that is not finite
 };
 
 Change change_in_loss(const Program& before, const Program& after, std::uint64_t seed) {
@@ -70,13 +77,6 @@ Change change_in_loss(const Program& before, const Program& after, std::uint64_t
     change.add(weights_for(output, seed), before.outputs()[n].expected, output.expected);
   }
   return change;
-}
-
-/// Whether a derivative may be infinite at an exact 0, which a weight of 0 then turns into NaN.
-bool has_poles(const Program& program) {
-  const Features features = program.features();
-  return std::ranges::any_of(std::array{"sqrt", "rsqrt", "log", "log1p", "pow", "a / b"},
-                             [&](const char* name) { return features.contains(name); });
 }
 
 /// Draws depend on values, so a nudge may lead to another program.
@@ -113,6 +113,17 @@ std::optional<testing::AssertionResult> check_gradients(std::uint64_t seed,
   }
   const dsl::Plan plan = dsl::compile(backend.options, assignments);
   plan.run();
+  if (backend.options.rewrite && backend.options.lowering == dsl::Lowering::library) {
+    const double flops = flops_in(plan.explain());
+    const double limit =
+        most_growth_in_flops *
+        flops_in(dsl::compile(without_rewrites(backend).options, assignments).explain());
+    if (flops > limit) {
+      return testing::AssertionFailure()
+             << "the gradients take " << flops << " flops, which is over " << limit << "\n"
+             << plan.explain();
+    }
+  }
 
   Change predicted;
   for (std::size_t n = 0; n < gradients.size(); ++n)
@@ -123,8 +134,12 @@ std::optional<testing::AssertionResult> check_gradients(std::uint64_t seed,
   // The two halves differ by the curvature, or by a kink between them.
   const double doubt =
       1e-7 * size + std::abs(first.value - second.value) + first.error + second.error;
-  if (!(doubt <= 1e-3 * size) || (std::isnan(predicted.value) && has_poles(program)))
-    return std::nullopt;
+  if (!std::isfinite(predicted.value)) {
+    if (first.steep) return std::nullopt;
+    return testing::AssertionFailure() << "a gradient is not finite, though every derivative is\n"
+                                       << plan.explain();
+  }
+  if (!first.finite || !(doubt <= 1e-3 * size)) return std::nullopt;
   const double tolerance = doubt + 1e-9 * predicted.size;
   if (std::abs(predicted.value - actual) <= tolerance) return testing::AssertionSuccess();
   return testing::AssertionFailure() << "the gradients predict a change of " << predicted.value

@@ -215,7 +215,7 @@ Node long_dense_rows(Draft& draft) {
 
 }  // namespace
 
-std::vector<Motif> motifs() {
+std::vector<Motif> rule_motifs() {
   return {transposes,           scaled_chain,          diagonal_scaling,
           outer_product,        summed_product,        sparse_plus_low_rank,
           product_chain,        masked_broadcast,      masked_by_itself,

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "property/algebra.hpp"
 #include "property/draft.hpp"
 #include "property/node.hpp"
 
@@ -34,13 +35,27 @@ Operation unary(std::string name, Formula formula) {
           [formula](Draft&, const Node& a) { return write<Accepts>(formula, a); }};
 }
 
+/// The same for one that motifs use too.
+inline Operation unary(std::string name, Kinds accepts, Node (*function)(const Node&)) {
+  return {std::move(name), accepts, [function](Draft&, const Node& a) { return function(a); }};
+}
+
 /// A new operation is one entry in one of these, and one function of the oracle.
 std::vector<Operation> elementwise_operations();
 std::vector<Operation> structure_operations();
 std::vector<Operation> reduction_operations();
+std::vector<Operation> factorization_operations();
 
-/// Openings that uniform draws would seldom write: one for each rewrite rule, and long rows.
+/// An opening that uniform draws would seldom write.
 using Motif = Node (*)(Draft&);
-std::vector<Motif> motifs();
+/// One for each rewrite rule, and long rows.
+std::vector<Motif> rule_motifs();
+/// Matrices that are cheaper to use than to form, such as sparse plus low rank.
+std::vector<Motif> implicit_motifs();
+/// Numbers that a careless plan loses: close ones, huge and tiny ones, and those beside a NaN.
+std::vector<Motif> delicate_motifs();
+
+/// A product with thin factors, a total or a norm of `a`, none of which needs all of it at once.
+Node consumed(Draft& draft, const Node& a);
 
 }  // namespace sparsefuse_test::property

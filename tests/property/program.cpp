@@ -4,6 +4,7 @@
 #include <any>
 #include <cmath>
 #include <cstddef>
+#include <initializer_list>
 #include <optional>
 #include <utility>
 
@@ -14,6 +15,13 @@ namespace {
 
 constexpr std::size_t most_outputs = 3;
 constexpr int most_attempts = 50;
+
+template <class Item>
+std::vector<Item> joined(std::initializer_list<std::vector<Item>> parts) {
+  std::vector<Item> all;
+  for (const std::vector<Item>& part : parts) all.insert(all.end(), part.begin(), part.end());
+  return all;
+}
 
 /// Applies an operation, unless the contract says too little about the result to test it.
 std::optional<Node> attempt(const Operation& operation, Draft& draft, const Node& a) {
@@ -26,7 +34,7 @@ std::optional<Node> attempt(const Operation& operation, Draft& draft, const Node
 
 /// Seeds take turns at the motifs and the operations, so that a few hundred reach them all.
 Node draw_opening(Draft& draft, std::uint64_t seed) {
-  static const std::vector<Motif> all_motifs = motifs();
+  static const auto all_motifs = joined({rule_motifs(), implicit_motifs(), delicate_motifs()});
   const std::size_t turn = seed / 2;
   if (seed % 2 == 0) return all_motifs[turn % all_motifs.size()](draft);
   const Operation& operation = all_operations()[turn % all_operations().size()];
@@ -64,14 +72,15 @@ bool covers_input(const oracle::Reference& elements) {
 }  // namespace
 
 const std::vector<Operation>& all_operations() {
-  static const std::vector<Operation> table = [] {
-    std::vector<Operation> all;
-    for (const auto& part :
-         {elementwise_operations(), structure_operations(), reduction_operations()})
-      all.insert(all.end(), part.begin(), part.end());
-    return all;
-  }();
+  static const auto table = joined({elementwise_operations(), structure_operations(),
+                                    reduction_operations(), factorization_operations()});
   return table;
+}
+
+double flops_in(const dsl::Report& report) {
+  double flops = 0;
+  for (const dsl::Step& step : report.steps()) flops += step.flops;
+  return flops;
 }
 
 Program::Program(std::uint64_t seed, dsl::Device device, double nudge)
@@ -137,7 +146,7 @@ void Program::draw_dense_target(const Node& value) {
     buffer = &target_buffers_.emplace_back(oracle::full({1, at.span + 16, 1}, not_a_number),
                                            draft_.is_double, draft_.device);
   }
-  buffer->expect_write(at, value.expected);
+  buffer->allow_writes(at);
   with_tensor_type<void, kind::any & ~kind::sparses>(
       draft_.is_double, value.lazy.kind(),
       [&]<class Tensor>() { add_assignment(buffer->view<Tensor>(at), value); });
@@ -184,7 +193,18 @@ dsl::Report Program::explain(const dsl::Options& options) const {
       [&](const auto& expressions) { return dsl::explain(options, expressions); });
 }
 
-testing::AssertionResult Program::check(const dsl::Options& options) const {
+double Program::arithmetic(const dsl::Options& options) const {
+  std::vector<dsl::Assignment> assignments;
+  for (const Node& output : outputs_) {
+    with_tensor_type<void, kind::any>(draft_.is_double, output.lazy.kind(), [&]<class Tensor>() {
+      const auto target = make_tensor<Tensor>(output.expected, draft_.device);
+      assignments.push_back(assign(target, output.lazy.as<Tensor>()));
+    });
+  }
+  return flops_in(dsl::compile(options, assignments).explain());
+}
+
+std::vector<oracle::Reference> Program::run(const dsl::Options& options) const {
   std::vector<oracle::Reference> results;
   results.reserve(outputs_.size());
   if (assignments_.empty()) {
@@ -196,11 +216,10 @@ testing::AssertionResult Program::check(const dsl::Options& options) const {
     dsl::compile(options, assignments_).run();
     for (const auto& read_target : target_contents_) results.push_back(read_target());
   }
+  return results;
+}
 
-  for (std::size_t n = 0; n < outputs_.size(); ++n) {
-    auto result = matches(results.at(n), outputs_[n].expected);
-    if (!result) return result << "\nin output " << n;
-  }
+testing::AssertionResult Program::wrote_only_its_targets() const {
   for (const DenseInput& input : draft_.dense_inputs) {
     auto result = input.buffer.is_as_expected();
     if (!result) return result << "\nafter a stray write to the buffer of " << input.label;

@@ -16,6 +16,10 @@ namespace sparsefuse_test::property {
 
 const std::vector<Operation>& all_operations();
 
+double flops_in(const dsl::Report& report);
+/// A rewritten plan may have at most this many times the arithmetic of the one as written.
+inline constexpr double most_growth_in_flops = 4;
+
 class Program {
  public:
   /// The same seed gives the same program on every device.
@@ -27,8 +31,13 @@ class Program {
   Features features() const;
   dsl::Report explain(const dsl::Options& options) const;
 
-  /// Runs and compares with the oracle. It may overwrite inputs, so call it once.
-  testing::AssertionResult check(const dsl::Options& options) const;
+  /// The arithmetic of a compiled plan, which counts the entries that `explain` only estimates.
+  double arithmetic(const dsl::Options& options) const;
+
+  /// Runs it and gives its outputs. That may overwrite inputs, so call it once.
+  std::vector<oracle::Reference> run(const dsl::Options& options) const;
+  /// Whether every element of its memory that is no target still holds what it did.
+  testing::AssertionResult wrote_only_its_targets() const;
 
  private:
   void draw_expressions(std::uint64_t seed);

@@ -8,22 +8,17 @@
 namespace sparsefuse_test::property {
 namespace {
 
-Node product_of(const Node& left, const Node& right) {
-  return write<kind::arrays, kind::arrays>([](const auto& a, const auto& b) { return a * b; }, left,
-                                           right);
-}
-
 /// The entry for a product with one of `others`, on either side.
 Operation product(std::string name, Kinds accepts, Kinds others) {
   return {std::move(name), accepts, [others](Draft& draft, const Node& a) {
             const Index free = draft.extent_beside(a.shape().batch * std::max(a.rows(), a.cols()));
-            return draft.dice.chance(0.6) ? product_of(a, draft.partner(a, others, a.cols(), free))
-                                          : product_of(draft.partner(a, others, free, a.rows()), a);
+            return draft.dice.chance(0.6) ? a * draft.partner(a, others, a.cols(), free)
+                                          : draft.partner(a, others, free, a.rows()) * a;
           }};
 }
 
 std::optional<Node> draw_times_vector(Draft& draft, const Node& a) {
-  return product_of(a, draft.operand(kind::vector, {1, a.cols(), 1}));
+  return a * draft.operand(kind::vector, {1, a.cols(), 1});
 }
 
 std::optional<Node> draw_dot(Draft& draft, const Node& a) {
@@ -45,14 +40,15 @@ std::vector<Operation> reduction_operations() {
       weighted(6, product("sparse times sparse", kind::sparses, kind::sparses)),
       weighted(2, {"times vector", kind::matrices, draw_times_vector}),
       {"dot", kind::arrays, draw_dot},
-      unary<kind::arrays>("sum", [](const auto& a) { return sum(a); }),
-      unary<kind::arrays>("mean", [](const auto& a) { return mean(a); }),
-      unary<kind::arrays>("max", [](const auto& a) { return max(a); }),
+      unary("sum", kind::arrays, sum),
+      unary("mean", kind::arrays, mean),
+      unary("max", kind::arrays, max),
       unary<kind::arrays>("min", [](const auto& a) { return min(a); }),
-      unary<kind::arrays>("norm", [](const auto& a) { return norm(a); }),
-      weighted(3, unary<kind::arrays>("row_sum", [](const auto& a) { return row_sum(a); })),
+      unary("norm", kind::arrays, norm),
+      unary("row_norm", kind::arrays, row_norm),
+      weighted(3, unary("row_sum", kind::arrays, row_sum)),
       unary<kind::arrays>("row_max", [](const auto& a) { return row_max(a); }),
-      unary<kind::arrays>("col_sum", [](const auto& a) { return col_sum(a); }),
+      unary("col_sum", kind::arrays, col_sum),
       weighted(5, unary<kind::batches>("batch_sum", [](const auto& a) { return batch_sum(a); })),
       weighted(4, unary<kind::matrices>("softmax", [](const auto& a) { return softmax(a); })),
       weighted(2,

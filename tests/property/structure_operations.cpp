@@ -23,8 +23,7 @@ Node pattern_like(Draft& draft, const Node& a) {
 }
 
 std::optional<Node> draw_mask(Draft& draft, const Node& a) {
-  return write<kind::arrays, kind::sparse>([](const auto& x, const auto& S) { return x.mask(S); },
-                                           a, pattern_like(draft, a));
+  return masked(a, pattern_like(draft, a));
 }
 
 std::optional<Node> draw_mask_outside(Draft& draft, const Node& a) {
@@ -33,8 +32,7 @@ std::optional<Node> draw_mask_outside(Draft& draft, const Node& a) {
 }
 
 std::optional<Node> draw_tril(Draft& draft, const Node& a) {
-  const Index k = draft.dice.between(-2, 3);
-  return write<kind::arrays>([k](const auto& x) { return tril(x, k); }, a);
+  return tril(a, draft.dice.between(-2, 3));
 }
 
 std::optional<Node> draw_triu(Draft& draft, const Node& a) {
@@ -44,7 +42,7 @@ std::optional<Node> draw_triu(Draft& draft, const Node& a) {
 
 std::optional<Node> draw_diag(Draft&, const Node& a) {
   if (a.rows() > modest_extent) return std::nullopt;
-  return write<kind::vector>([](const auto& x) { return diag(x); }, a);
+  return diag(a);
 }
 
 std::optional<Node> draw_with_values(Draft& draft, const Node& a) {
@@ -60,7 +58,7 @@ std::optional<Node> draw_block(Draft& draft, const Node& a) {
   const Index m = draft.dice.between((a.rows() + 1) / 2, a.rows());
   const Index n = draft.dice.between((a.cols() + 1) / 2, a.cols());
   const Index i = draft.dice.between(0, a.rows() - m), j = draft.dice.between(0, a.cols() - n);
-  return write<kind::matrices>([=](const auto& x) { return x.block(i, j, m, n); }, a);
+  return block(a, i, j, m, n);
 }
 
 std::optional<Node> draw_col(Draft& draft, const Node& a) {
@@ -95,7 +93,7 @@ std::optional<Node> draw_vector_as_matrix(Draft&, const Node& a) {
 
 std::vector<Operation> structure_operations() {
   return {
-      weighted(4, unary<kind::arrays>("t", [](const auto& a) { return a.t(); })),
+      weighted(4, unary("t", kind::arrays, transposed)),
       unary<kind::sparses>("dense", [](const auto& a) { return a.dense(); }),
       unary<kind::matrices>("diagonal", [](const auto& a) { return diagonal(a); }),
       unary<kind::arrays>("ones_like", [](const auto& a) { return ones_like(a); }),

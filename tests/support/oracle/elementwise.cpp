@@ -1,7 +1,7 @@
 // The oracle's elementwise operations.
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <functional>
 
 #include "support/oracle/bounds.hpp"
 #include "support/oracle/reference.hpp"
@@ -14,29 +14,54 @@ constexpr double pow_ulps = 64;  // exp(b * log(a)) magnifies the error of the l
 
 /// Every function here is monotone on either side of 0, so over the interval that an operand may
 /// lie in, it is most extreme at one of these points.
-std::array<double, 3> probes(const Cell& a) {
+template <class Visit>
+void for_each_probe(const Cell& a, const Visit& visit) {
   const double low = a.value - a.error, high = a.value + a.error;
-  return {low, high, low <= 0 && high >= 0 ? 0 : a.value};
+  if (a.error == 0) return visit(a.value);
+  visit(low);
+  visit(high);
+  if (low <= 0 && high >= 0) visit(0.0);
 }
 
 bool same_special(double x, double y) { return x == y || (std::isnan(x) && std::isnan(y)); }
 
-/// `f(a, b)`, bounded by how far `f` moves as its operands do, plus its own relative error.
+double noise_over_bound(const Cell& a) { return a.error > 0 ? a.noise / a.error : 0; }
+
+/// `f(a, b)`, bounded by how far `f` moves as its operands do, plus its own error.
 template <class F>
-Cell probed(const F& f, const Cell& a, const Cell& b, double relative_error) {
+Cell probed(const F& f, const Cell& a, const Cell& b, double ulps, Format format) {
   if (is_undetermined(a) || is_undetermined(b)) return undetermined;
-  const double value = f(a.value, b.value);
+  const double centre = f(a.value, b.value);
   double spread = 0;
-  for (const double x : probes(a)) {
-    for (const double y : probes(b)) {
+  for_each_probe(a, [&](double x) {
+    for_each_probe(b, [&](double y) {
       const double moved = f(x, y);
-      if (same_special(moved, value)) continue;
-      if (!std::isfinite(moved) || !std::isfinite(value)) return undetermined;
-      spread = std::max(spread, std::abs(moved - value));
-    }
+      if (same_special(moved, centre)) return;
+      const bool is_bounded = std::isfinite(moved) && std::isfinite(centre);
+      spread = std::max(spread, is_bounded ? std::abs(moved - centre) : infinity);
+    });
+  });
+  if (spread == infinity) return undetermined;
+  if (!std::isfinite(centre)) return exactly(centre);
+
+  const Wide value = f(a.precise(), b.precise()), ulp = format.epsilon * (std::abs(value) + spread);
+  // Noise shrinks with the bound only where `f` is close to linear, which a comparison is not.
+  const bool is_linear = spread < std::abs(centre) / 8;
+  const double noise =
+      spread * (is_linear ? std::max(noise_over_bound(a), noise_over_bound(b)) : 1);
+  return Estimate{value, spread + ulps * ulp,
+                  squared(noise) + squared(std::min(ulps, 2.0) * ulp / 2), a.steep || b.steep}
+      .in(format);
+}
+
+/// A number or a literal is rounded to the type of the operand that it meets.
+Cell converted(const Reference& from, Cell cell, Format format) {
+  if (from.epsilon == 0 && is_finite(cell)) {
+    const auto rounding = static_cast<double>(std::abs(format.nearest(cell.value) - cell.value));
+    cell.error += rounding;
+    cell.noise += rounding;
   }
-  if (!std::isfinite(value)) return exactly(value);
-  return bounded(value, spread + relative_error * (std::abs(value) + spread), std::abs(value));
+  return cell;
 }
 
 Form dense_form(const Reference& a, const Reference& b) {
@@ -47,28 +72,35 @@ Shape broadcast_shape(const Shape& a, const Shape& b) {
   return {broadcast(a.batch, b.batch), broadcast(a.rows, b.rows), broadcast(a.cols, b.cols)};
 }
 
-/// `combine(x, y, epsilon)` at each position.
+/// `combine(x, y, format)` at each position.
 template <class Combine>
 Reference zip(bool sparse_result, const Reference& a, const Reference& b, const Combine& combine) {
-  const double epsilon = std::max(a.epsilon, b.epsilon);
-  return generate(
-      sparse_result ? Form::sparse : dense_form(a, b), broadcast_shape(a.shape, b.shape), epsilon,
-      [&](Index k, Index i, Index j) { return combine(a.at(k, i, j), b.at(k, i, j), epsilon); });
-}
-
-template <class F>
-Reference dense_map(const Reference& a, const Reference& b, double ulps, const F& f) {
-  return zip(false, a, b, [&](const Cell& x, const Cell& y, double epsilon) {
-    return probed(f, x, y, ulps * epsilon);
-  });
+  const Format format{std::max(a.epsilon, b.epsilon)};
+  return generate(sparse_result ? Form::sparse : dense_form(a, b),
+                  broadcast_shape(a.shape, b.shape), format.epsilon,
+                  [&](Index k, Index i, Index j) {
+                    return combine(converted(a, a.at(k, i, j), format),
+                                   converted(b, b.at(k, i, j), format), format);
+                  });
 }
 
 /// For f(0) = 0: absent elements stay absent.
 template <class F>
 Reference stored_map(const Reference& a, double ulps, const F& f) {
-  return zip(a.is_sparse(), a, 0, [&](const Cell& x, const Cell& y, double epsilon) {
+  return generate(a.form, a.shape, a.epsilon, [&](Index k, Index i, Index j) {
+    const Cell& x = a.at(k, i, j);
     if (!x.stored) return absent;
-    return probed([&](double u, double) { return f(u); }, x, y, ulps * epsilon);
+    return probed([&](auto u, auto) { return f(u); }, x, {}, ulps, {a.epsilon});
+  });
+}
+
+/// 1 where `holds`, or else 0. No derivative passes through it.
+template <class Predicate>
+Reference compared(const Reference& a, const Reference& b, const Predicate& holds) {
+  return zip(false, a, b, [&](const Cell& x, const Cell& y, Format format) {
+    Cell result = probed([&](auto u, auto v) { return holds(u, v) ? 1.0 : 0.0; }, x, y, 0, format);
+    result.steep = false;
+    return result;
   });
 }
 
@@ -83,56 +115,67 @@ Reference without_zeros(Reference a) {
 }  // namespace
 
 Reference operator+(const Reference& a, const Reference& b) {
-  return zip(a.is_sparse() && b.is_sparse(), a, b, [](const Cell& x, const Cell& y, double eps) {
+  return zip(a.is_sparse() && b.is_sparse(), a, b, [](const Cell& x, const Cell& y, Format format) {
     if (!x.stored && !y.stored) return absent;
     if (is_undetermined(x) || is_undetermined(y)) return undetermined;
     if (!is_finite(x) || !is_finite(y)) return exactly(x.value + y.value);
-    const double magnitude = x.magnitude + y.magnitude;
-    return bounded(x.value + y.value, x.error + y.error + eps * magnitude, magnitude);
+    return (estimate_of(x) + estimate_of(y)).rounded(format).in(format);
   });
 }
 
 Reference operator-(const Reference& a) {
   Reference result = a;
-  for (Cell& cell : result.cells) cell.value = -cell.value;
+  for (Cell& cell : result.cells) {
+    cell.value = -cell.value;
+    cell.remainder = -cell.remainder;
+  }
   return result;
 }
 
 Reference operator-(const Reference& a, const Reference& b) { return a + -b; }
 
 Reference hadamard(const Reference& a, const Reference& b) {
-  return zip(a.is_sparse() || b.is_sparse(), a, b, [](const Cell& x, const Cell& y, double eps) {
+  return zip(a.is_sparse() || b.is_sparse(), a, b, [](const Cell& x, const Cell& y, Format format) {
     if (!x.stored || !y.stored) return absent;
     if (!is_finite(x) || !is_finite(y)) return undetermined;
-    const Cell product = unrounded_product(x, y);
-    return bounded(product.value, product.error + eps * product.magnitude, product.magnitude);
+    return unrounded_product(x, y).rounded(format).in(format);
   });
 }
 
 Reference operator/(const Reference& a, const Reference& b) {
-  // The planner may multiply by the reciprocal, which rounds twice.
-  Reference one = 1;
-  one.epsilon = a.epsilon;
-  return hadamard(a, dense_map(one, without_zeros(b), 2, [](double x, double y) { return x / y; }));
+  return zip(a.is_sparse(), a, without_zeros(b), [](const Cell& x, const Cell& y, Format format) {
+    if (!x.stored) return absent;
+    // A kernel may multiply by the reciprocal, which rounds twice.
+    return probed([](auto u, auto v) { return u / v; }, x, y, 2, format);
+  });
 }
 
 Reference maximum(const Reference& a, const Reference& b) {
-  return dense_map(a, b, 0, [](double x, double y) { return x > y || std::isnan(x) ? x : y; });
+  return zip(false, a, b, [](const Cell& x, const Cell& y, Format format) {
+    Cell result =
+        probed([](auto u, auto v) { return u > v || std::isnan(u) ? u : v; }, x, y, 0, format);
+    if (is_finite(result))
+      result.steep = (x.steep && x.value >= y.value) || (y.steep && y.value >= x.value);
+    return result;
+  });
 }
 
 Reference minimum(const Reference& a, const Reference& b) { return -maximum(-a, -b); }
 
 Reference pow(const Reference& a, const Reference& b) {
-  return dense_map(without_zeros(a), b, pow_ulps,
-                   [](double x, double y) { return std::pow(x, y); });
+  return zip(false, a, b, [&](const Cell& x, const Cell& y, Format format) {
+    if (x.value == 0 && y.value < 0) return undetermined;
+    Cell result = probed([](auto u, auto v) { return std::pow(u, v); }, x, y, pow_ulps, format);
+    // The slope along the exponent has the logarithm of the base in it, but a number has no slope.
+    result.steep = result.steep || (x.value == 0 && y.value < 1) || (x.value < 0 && b.epsilon != 0);
+    return result;
+  });
 }
 
-Reference operator<(const Reference& a, const Reference& b) {
-  return dense_map(a, b, 0, [](double x, double y) { return x < y ? 1.0 : 0.0; });
-}
+Reference operator<(const Reference& a, const Reference& b) { return compared(a, b, std::less{}); }
 
 Reference operator<=(const Reference& a, const Reference& b) {
-  return dense_map(a, b, 0, [](double x, double y) { return x <= y ? 1.0 : 0.0; });
+  return compared(a, b, std::less_equal{});
 }
 
 Reference operator>(const Reference& a, const Reference& b) { return b < a; }
@@ -146,61 +189,61 @@ Reference where(const Reference& condition, const Reference& a, const Reference&
   return generate(form, shape, epsilon, [&](Index k, Index i, Index j) {
     const Cell& choice = condition.at(k, i, j);
     if (choice.error > 0 && choice.error >= std::abs(choice.value)) return undetermined;
-    return (choice.value != 0 ? a : b).at(k, i, j);
+    const Reference& taken = choice.value != 0 ? a : b;
+    return converted(taken, taken.at(k, i, j), {epsilon});
   });
 }
 
 Reference abs(const Reference& a) {
-  return stored_map(a, 0, [](double x) { return std::abs(x); });
+  return stored_map(a, 0, [](auto x) { return std::abs(x); });
 }
 
 Reference square(const Reference& a) {
-  return stored_map(a, 1, [](double x) { return x * x; });
+  return stored_map(a, 1, [](auto x) { return x * x; });
 }
 
 Reference sqrt(const Reference& a) {
-  return stored_map(a, 1, [](double x) { return std::sqrt(x); });
+  Reference result = stored_map(a, 1, [](auto x) { return std::sqrt(x); });
+  for (Cell& cell : result.cells) cell.steep = cell.steep || (cell.stored && cell.value == 0);
+  return result;
 }
 
 Reference log1p(const Reference& a) {
-  return stored_map(a, transcendental_ulps, [](double x) { return std::log1p(x); });
+  return stored_map(a, transcendental_ulps, [](auto x) { return std::log1p(x); });
 }
 
 Reference tanh(const Reference& a) {
-  return stored_map(a, transcendental_ulps, [](double x) { return std::tanh(x); });
+  return stored_map(a, transcendental_ulps, [](auto x) { return std::tanh(x); });
 }
 
-Reference relu(const Reference& a) {
-  return stored_map(a, 0, [](double x) { return x < 0 ? 0 : x; });
-}
+Reference relu(const Reference& a) { return a.is_sparse() ? maximum(a, 0).mask(a) : maximum(a, 0); }
 
 Reference elu(const Reference& a) {
-  return stored_map(a, transcendental_ulps, [](double x) { return x > 0 ? x : std::expm1(x); });
+  return stored_map(a, transcendental_ulps, [](auto x) { return x > 0 ? x : std::expm1(x); });
 }
 
 Reference leaky_relu(const Reference& a, double slope) {
-  return stored_map(a, 2, [slope](double x) { return x < 0 ? slope * x : x; });
+  return stored_map(a, 2, [slope](auto x) { return x < 0 ? slope * x : x; });
 }
 
 Reference exp(const Reference& a) {
-  return stored_map(a.dense(), transcendental_ulps, [](double x) { return std::exp(x); });
+  return stored_map(a.dense(), transcendental_ulps, [](auto x) { return std::exp(x); });
 }
 
 Reference log(const Reference& a) {
-  return stored_map(a.dense(), transcendental_ulps, [](double x) { return std::log(x); });
+  return stored_map(a.dense(), transcendental_ulps, [](auto x) { return std::log(x); });
 }
 
 Reference rsqrt(const Reference& a) {
-  return stored_map(without_zeros(a.dense()), 2, [](double x) { return 1 / std::sqrt(x); });
+  return stored_map(without_zeros(a.dense()), 2, [](auto x) { return 1 / std::sqrt(x); });
 }
 
 Reference sigmoid(const Reference& a) {
-  return stored_map(a.dense(), transcendental_ulps,
-                    [](double x) { return 1 / (1 + std::exp(-x)); });
+  return stored_map(a.dense(), transcendental_ulps, [](auto x) { return 1 / (1 + std::exp(-x)); });
 }
 
 Reference dropout(const Reference& a, double p, const Reference& kept) {
-  const Reference scaled = stored_map(a, 3, [p](double x) { return x / (1 - p); });
+  const Reference scaled = stored_map(a, 3, [p](auto x) { return x / (1 - p); });
   return generate(a.form, a.shape, a.epsilon, [&](Index k, Index i, Index j) {
     const Cell& cell = scaled.at(k, i, j);
     return !cell.stored || kept.at(k, i, j).value != 0 ? cell : exactly(0);
@@ -208,8 +251,11 @@ Reference dropout(const Reference& a, double p, const Reference& kept) {
 }
 
 Reference rounded_to_float(const Reference& a) {
-  return stored_map(a, std::numeric_limits<float>::epsilon() / a.epsilon,
-                    [](double x) { return x; });
+  constexpr Format single{float_epsilon};
+  return generate(a.form, a.shape, a.epsilon, [&](Index k, Index i, Index j) {
+    const Cell& x = a.at(k, i, j);
+    return x.stored && is_finite(x) ? estimate_of(x).rounded(single).in(single) : x;
+  });
 }
 
 }  // namespace sparsefuse_test::oracle

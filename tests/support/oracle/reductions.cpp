@@ -17,56 +17,81 @@ std::span<const Cell> row_of(const Reference& a, Index k, Index i) {
 Cell total_of(std::span<const Cell> cells, double epsilon) {
   Sum terms;
   for (const Cell& cell : cells) terms.add(cell);
-  return terms.total(epsilon);
+  return terms.total({epsilon});
 }
 
 Cell largest_of(std::span<const Cell> cells) {
-  double value = -infinity, error = 0;
+  Cell top = exactly(-infinity);
   for (const Cell& cell : cells) {
     if (!cell.stored) continue;
     if (is_undetermined(cell)) return undetermined;
-    if (cell.value > value || std::isnan(cell.value)) value = cell.value;
-    error = std::max(error, cell.error);
+    if (cell.value > top.value || std::isnan(cell.value)) top = cell;
   }
-  return std::isfinite(value) ? bounded(value, error, std::abs(value)) : exactly(value);
+  // Rounding may put any element first that comes this close.
+  const double least = top.value - top.error;
+  for (const Cell& cell : cells) {
+    if (!cell.stored || !(cell.value + cell.error >= least)) continue;
+    top.error = std::max(top.error, cell.error);
+    top.noise = std::max(top.noise, cell.noise);
+    top.steep = top.steep || cell.steep;
+  }
+  return top;
+}
+
+/// No square overflows or vanishes. By the triangle inequality, errors add up as the values do.
+Cell length_of(std::span<const Cell> cells, double epsilon) {
+  Estimate squares;
+  Index terms = 0;
+  for (const Cell& cell : cells) {
+    if (!cell.stored) continue;
+    if (!is_finite(cell)) return undetermined;
+    squares = squares + Estimate{squared(cell.precise()), squared(cell.error), squared(cell.noise),
+                                 cell.steep};
+    ++terms;
+  }
+  const Wide length = std::sqrt(squares.value), moved = std::sqrt(squares.error);
+  return Estimate{length, moved + (roundings_in_sum(terms) / 2 + 2) * epsilon * (length + moved),
+                  squares.variance + squared(epsilon * length), squares.steep}
+      .in({epsilon});
 }
 
 Reference scalar_of(const Cell& cell, double epsilon) {
   return generate(Form::scalar, {}, epsilon, [&](Index, Index, Index) { return cell; });
 }
 
-/// One element of a product. Reassociation can carry a non-finite value to any element whose
-/// row or column holds it, even past an absent factor.
+/// One element of a product. What meets an absent factor is not read, so it may be NaN.
 Cell inner_product(std::span<const Cell> row, std::span<const Cell> column, bool sparse_result,
                    double epsilon) {
   Sum terms;
-  bool finite = true;
-  for (std::size_t p = 0; p < row.size(); ++p) {
-    finite = finite && is_finite(row[p]) && is_finite(column[p]);
-    if (row[p].stored && column[p].stored) terms.add(unrounded_product(row[p], column[p]));
-  }
-  if (sparse_result && terms.empty()) return absent;
-  return finite ? terms.total(epsilon) : undetermined;
+  for (std::size_t p = 0; p < row.size(); ++p) terms.add_product(row[p], column[p]);
+  return sparse_result && terms.empty() ? absent : terms.total({epsilon});
 }
 
 void log_softmax_in_place(std::span<Cell> row, double epsilon) {
   const Cell top = largest_of(row);
-  long double total = 0;
+  const bool is_defined = !is_undetermined(top) && top.value < infinity;
+  Wide total = 0;
+  Estimate shift;
   Index terms = 0;
   for (const Cell& cell : row) {
-    if (!cell.stored) continue;
-    total += std::exp(cell.value - top.value);
+    if (!is_defined || !cell.stored) continue;
+    shift.steep = shift.steep || cell.steep;
+    if (cell.value == -infinity) continue;
+    total += std::exp(cell.precise() - top.precise());
+    shift.error = std::max<Wide>(shift.error, cell.error);
+    shift.variance = std::max(shift.variance, squared(cell.noise));
     ++terms;
   }
   // The total is a sum of exponentials, which a one-pass softmax also rescales a few times.
-  const double total_error = top.error + (roundings_in_sum(terms) + 64) * epsilon;
+  shift = shift + Estimate{-std::log(total), (roundings_in_sum(terms) + 64) * epsilon,
+                           squared(2 * epsilon)};
   for (Cell& cell : row) {
     if (!cell.stored) continue;
-    if (is_undetermined(top) || !(top.value < infinity)) {
+    if (!is_defined) {
       cell = undetermined;
     } else if (cell.value != -infinity) {
-      const double value = cell.value - top.value - static_cast<double>(std::log(total));
-      cell = bounded(value, cell.error + total_error + 2 * epsilon * -value, -value);
+      const Estimate below_top = (estimate_of(cell) + Estimate{-top.precise()}).rounded({epsilon});
+      cell = (below_top + shift).rounded({epsilon}).in({epsilon});
     }
   }
 }
@@ -91,7 +116,12 @@ Reference mean(const Reference& a) { return sum(a) / static_cast<double>(a.cells
 Reference max(const Reference& a) { return scalar_of(largest_of(a.cells), a.epsilon); }
 Reference min(const Reference& a) { return -max(-a); }
 Reference dot(const Reference& a, const Reference& b) { return sum(hadamard(a, b)); }
-Reference norm(const Reference& a) { return sqrt(dot(a, a)); }
+Reference norm(const Reference& a) { return scalar_of(length_of(a.cells, a.epsilon), a.epsilon); }
+
+Reference row_norm(const Reference& a) {
+  return generate(Form::dense, {a.shape.batch, a.shape.rows, 1}, a.epsilon,
+                  [&](Index k, Index i, Index) { return length_of(row_of(a, k, i), a.epsilon); });
+}
 
 Reference row_sum(const Reference& a) {
   return generate(Form::dense, {a.shape.batch, a.shape.rows, 1}, a.epsilon,
@@ -109,7 +139,7 @@ Reference batch_sum(const Reference& a) {
   return generate(a.form, {1, a.shape.rows, a.shape.cols}, a.epsilon, [&](Index, Index i, Index j) {
     Sum terms;
     for (Index k = 0; k < a.shape.batch; ++k) terms.add(a.at(k, i, j));
-    return terms.empty() ? absent : terms.total(a.epsilon);
+    return terms.empty() ? absent : terms.total({a.epsilon});
   });
 }
 

@@ -20,7 +20,7 @@ Reference from_literals(Form form, LiteralRows rows) {
 
 }  // namespace
 
-Cell exactly(double value) { return {value, 0, std::abs(value)}; }
+Cell exactly(double value) { return {.value = value, .steep = !std::isfinite(value)}; }
 
 Reference::Reference(double number) : form(Form::scalar), epsilon(0), cells{exactly(number)} {}
 
@@ -56,15 +56,29 @@ Reference full(const Shape& shape, double value) {
   return generate(Form::dense, shape, 0, [&](Index, Index, Index) { return exactly(value); });
 }
 
+Reference after_rewriting(const Reference& expected, const Reference& unrewritten) {
+  return generate(expected.form, expected.shape, expected.epsilon, [&](Index k, Index i, Index j) {
+    Cell cell = expected.at(k, i, j);
+    if (!is_finite(cell)) return cell;
+    const auto shown =
+        static_cast<double>(std::abs(unrewritten.at(k, i, j).value - cell.precise()));
+    cell.error = 16 * std::max(cell.noise, std::min(cell.error, shown)) +
+                 64 * expected.epsilon * std::abs(cell.value);
+    return cell;
+  });
+}
+
 double undetermined_share(const Reference& a) {
-  double stored = 0, total_size = 0;
+  double stored = 0;
+  Wide total_size = 0;
   for (const Cell& cell : a.cells) {
     stored += cell.stored ? 1 : 0;
     total_size += is_finite(cell) ? std::abs(cell.value) : 0;
   }
   if (stored == 0) return 0;
+  const auto typical = static_cast<double>(total_size / stored);
   const auto too_wide = std::count_if(a.cells.begin(), a.cells.end(), [&](const Cell& cell) {
-    return cell.error > 0.01 * std::max(total_size / stored, std::abs(cell.value));
+    return cell.error > 0.01 * std::max(typical, std::abs(cell.value));
   });
   return static_cast<double>(too_wide) / stored;
 }

@@ -28,15 +28,23 @@ using LiteralRows = std::initializer_list<std::initializer_list<Literal>>;
 
 namespace oracle {
 
-/// One element, and how far from it a correct implementation may land.
+/// The oracle's own arithmetic, with more digits and more range than `double`.
+using Wide = long double;
+
+/// One element, and how far from it the program may land when it is run as written.
 struct Cell {
+  Wide precise() const { return Wide{value} + remainder; }
+
   double value = 0;
-  /// Infinite if the contract leaves the element open, as it does for a reassociated inf - inf.
+  /// A bound. It is infinite if the contract leaves the element open, as it does for inf - inf.
   double error = 0;
-  /// The value that the same sums and products have on absolute values. It scales their
-  /// rounding error however the planner reassociates or distributes them.
-  double magnitude = 0;
+  /// The error to expect, if roundings are independent. It is often far below the bound.
+  double noise = 0;
+  /// The digits that `value` has no room for.
+  double remainder = 0;
   bool stored = true;
+  /// Whether it depends on an element at which a derivative is not finite, as that of `sqrt` at 0.
+  bool steep = false;
 };
 
 inline constexpr Cell absent{.stored = false};
@@ -91,7 +99,7 @@ struct Reference {
   Form form;
   Shape shape;
   /// The cost of one rounding. It is the element type's epsilon, twice its unit roundoff, which
-  /// pays for the oracle's own rounding as well.
+  /// pays for the oracle's own rounding as well. Numbers and literals have no type, and have 0.
   double epsilon;
   std::vector<Cell> cells;
 
@@ -157,6 +165,9 @@ Reference flatten(const Reference& a);
 Reference unflatten(const Reference& a, Index m, Index n);
 Reference split_cols(const Reference& a, Index heads);
 Reference concat_cols(const Reference& a);
+/// The elements that are not 0. One that rounding could make 0 is undetermined.
+Reference prune(const Reference& a);
+inline Reference as_written(const Reference& a) { return a; }
 
 // Products and reductions.
 Reference operator*(const Reference& a, const Reference& b);
@@ -166,12 +177,26 @@ Reference max(const Reference& a);
 Reference min(const Reference& a);
 Reference dot(const Reference& a, const Reference& b);
 Reference norm(const Reference& a);
+Reference row_norm(const Reference& a);
 Reference row_sum(const Reference& a);
 Reference row_max(const Reference& a);
 Reference col_sum(const Reference& a);
 Reference batch_sum(const Reference& a);
 Reference softmax(const Reference& a);
 Reference log_softmax(const Reference& a);
+
+// Factorizations. Triangles are lower ones. A matrix that is nearly singular gives undetermined
+// cells.
+Reference cholesky(const Reference& a);
+Reference cholesky_solve(const Reference& factor, const Reference& b);
+Reference solve_triangular(const Reference& triangle, const Reference& b);
+Reference solve(const Reference& a, const Reference& b);
+Reference inverse(const Reference& a);
+Reference logdet(const Reference& a);
+
+/// What a rewritten plan must meet: `expected`, within 16 times the error of the plan as written
+/// plus 64 ulp. That error is what `unrewritten` shows, or the noise where luck made it smaller.
+Reference after_rewriting(const Reference& expected, const Reference& unrewritten);
 
 /// The share of stored elements whose bound is too wide to catch a wrong answer: over 1% of the
 /// element and of a typical one.

@@ -84,6 +84,14 @@ Reference diagonal(const Reference& a) {
                   [&](Index k, Index i, Index) { return a.at(k, i, i); });
 }
 
+Reference prune(const Reference& a) {
+  return generate(Form::sparse, a.shape, a.epsilon, [&](Index k, Index i, Index j) {
+    const Cell& cell = a.at(k, i, j);
+    if (cell.error > 0 && cell.error >= std::abs(cell.value)) return undetermined;
+    return cell.value == 0 ? absent : cell;
+  });
+}
+
 Reference ones_like(const Reference& a) {
   return generate(a.form, a.shape, a.epsilon, [&](Index k, Index i, Index j) {
     return a.at(k, i, j).stored ? exactly(1) : absent;
