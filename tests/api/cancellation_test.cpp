@@ -155,6 +155,8 @@ TEST_P(Cancellation, AnInfiniteFillLeavesFullRowsAlone) {
   const auto row = prune(2 * first * ones.t());
   EXPECT_TRUE(rewritten_starts_with("split-fill", log(row) * ones, n * std::log(2.0)));
   EXPECT_EQ(eval(row_sum(log(row))).to(dsl::cpu())(1), -infinity);
+  EXPECT_TRUE(rewritten_starts_with("expand-square", row_sum(hadamard(log(row), ones * ones.t())),
+                                    n * std::log(2.0)));
   // The fill is infinite in column 0 alone, which every row stores.
   EXPECT_TRUE(rewritten_starts_with("split-fill", row_sum(rsqrt(2 * row.t() + (1 - first).t())),
                                     static_cast<double>(n) - 0.5));

@@ -73,7 +73,7 @@ class Expander {
   Terms expanded(NodeId id) const {
     const Node& node = graph_[id];
     const Form& form = forms_[id];
-    if (form.kind == Form::Kind::fill) return of_fill(SparsePlusFill(forms_, id, false));
+    if (form.kind == Form::Kind::fill) return of_fill(id);
     if (form.kind == Form::Kind::scaling) return scaled(node, form);
     if (form.kind == Form::Kind::product) return multiplied(id);
     const Terms first = part(node.operands[0], node.shape);
@@ -81,13 +81,18 @@ class Expander {
     return form.kind == Form::Kind::transpose ? first.transposed(wide_) : first;
   }
 
-  Terms of_fill(const SparsePlusFill& split) const {
-    Terms terms = part(split.fill, split.shape);
-    if (!split.entries) return terms;
-    const NodeId covered =
-        at_pattern(graph_, split.fill, graph_[*split.entries].pattern, split.shape);
-    terms.sparse = wide_.subtract(wide_.of(*split.entries), wide_.of(covered));
-    return terms;
+  /// Here the entries must be corrections to the fill. A row that is full has no use for a fill,
+  /// which may be infinite, and gets 0.
+  Terms of_fill(NodeId id) const {
+    const bool flips = forms_[id].fill == Form::Fill::by_column;
+    const SparsePlusFill split(forms_, id, flips);
+    const NodeId fill = kept_within(graph_, split.absent_counts(graph_), split.fill);
+    Terms terms = part(fill, split.shape);
+    if (split.entries) {
+      const NodeId covered = at_pattern(graph_, fill, graph_[*split.entries].pattern, split.shape);
+      terms.sparse = wide_.subtract(wide_.of(*split.entries), wide_.of(covered));
+    }
+    return flips ? terms.transposed(wide_) : terms;
   }
 
   Terms added(const Node& node, Terms terms) const {

@@ -104,7 +104,6 @@ NodeId SparsePlusFill::extreme(Graph& graph, Op reduction) const {
                      {reduced(graph, reduction, *entries), result});
 }
 
-/// In `double`, which counts exactly.
 NodeId SparsePlusFill::absent_counts(Graph& graph) const {
   const NodeId cols = constant(graph, DType::f64, static_cast<double>(shape.cols));
   if (!entries) return cols;

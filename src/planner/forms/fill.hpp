@@ -15,6 +15,8 @@ struct SparsePlusFill {
   /// Of a node whose form has a fill, or of its transpose.
   SparsePlusFill(const Forms& forms, NodeId id, bool flips);
 
+  /// For each row, in `double`, which counts exactly.
+  NodeId absent_counts(Graph& graph) const;
   /// What the absent positions add to the product with `x`.
   Wide absent_times(const WideArithmetic& wide, const Wide& x) const;
   /// The `max`, `min` or `row_max`. The fill must not differ between columns.
@@ -25,7 +27,6 @@ struct SparsePlusFill {
   Shape shape;
 
  private:
-  NodeId absent_counts(Graph& graph) const;
   Wide absent_sums(const WideArithmetic& wide, const Wide& x) const;
   Wide absent_sums_weighted_by_fill(const WideArithmetic& wide, const Wide& x) const;
 };
