@@ -16,15 +16,14 @@ constexpr double cost_on_scattered_entries = 8;
 
 constexpr double cost_of_a_flop = 1.0 / 8;
 
-/// Fearing skew, a product counts as having a quarter of the most terms that it can have. One that
-/// cannot be large in any case is not feared.
+/// Fearing skew, a product counts as having a quarter of the most terms that it can have.
 constexpr double feared_share = 0.25, harmless_terms = 1 << 18;
 
 double terms_of_whole_product(const Factor& a, const Factor& b, Skew skew = Skew::ignored) {
   const double even = a.entries * b.entries / a.cols;
   if (skew == Skew::ignored || !a.sparse || !b.sparse) return even;
   const double most = std::min(a.entries * b.longest.row, b.entries * a.longest.column);
-  return std::max(even, feared_share * (most - harmless_terms));
+  return std::max(even, feared_share * (skew == Skew::feared ? most : most - harmless_terms));
 }
 
 Factor factor_with(const Node& node, double entries) {
@@ -105,22 +104,23 @@ Factor product_of(const Factor& a, const Factor& b, Skew skew) {
            std::min(a.rows, a.longest.column * b.longest.column)}};
 }
 
-double product_cost(const Factor& a, const Factor& b, std::optional<double> mask_entries,
-                    Skew skew) {
+Work product_work(const Factor& a, const Factor& b, std::optional<double> mask_entries, Skew skew) {
   const Factor result = product_of(a, b, skew);
   double terms = terms_of_whole_product(a, b, skew);
+  double upkeep = 0;
   double each = a.sparse || b.sparse ? cost_on_gathered_rows : cost_in_blas;
   if (result.sparse) {
     // Finding the pattern reads both operands again, and skewed rows have more terms than
     // estimated.
-    terms += a.entries + b.entries;
+    upkeep = a.entries + b.entries;
     each = cost_on_scattered_entries;
   } else if (mask_entries) {
     terms *= *mask_entries / result.entries;
     each = a.sparse || b.sparse ? cost_on_scattered_entries / 4 : cost_on_gathered_rows;
   }
-  return result.batch * (terms * each + mask_entries.value_or(result.entries)) + a.size() +
-         b.size();
+  const double written = mask_entries.value_or(result.entries);
+  return {result.batch * ((terms + upkeep) * each + written) + a.size() + b.size(),
+          2 * result.batch * terms};
 }
 
 bool dots_pay(const Factor& a, const Factor& b, double mask_entries) {
@@ -166,15 +166,12 @@ double flops_of(const Graph& graph, const Node& node, std::span<const double> pa
   });
 }
 
-Work work_of(const Graph& graph, NodeId id, Skew skew) {
+Work work_of(const Graph& graph, NodeId id) {
   const Node& node = graph[id];
   if (node.operands.empty() || node.view()) return {};
   const Factor a = factor_of(graph, node.operands[0]);
-  if (node.op() == Op::product) {
-    const Factor b = factor_of(graph, node.operands[1]);
-    return {product_cost(a, b, std::nullopt, skew),
-            2 * static_cast<double>(node.shape.batch) * terms_of_whole_product(a, b, skew)};
-  }
+  if (node.op() == Op::product)
+    return product_work(a, factor_of(graph, node.operands[1]), std::nullopt, Skew::feared_if_large);
   const double flops =
       flops_given(graph, node, [&](const Node& of) { return nominal_factor(graph, of); });
   const double read = node.op() == Op::sample ? 0 : a.size();

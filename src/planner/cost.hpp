@@ -9,6 +9,19 @@
 
 namespace dsl::detail {
 
+struct Work {
+  double cost = 0;
+  double flops = 0;
+
+  Work& operator+=(const Work& more) { return *this = {cost + more.cost, flops + more.flops}; }
+  Work operator+(Work more) const { return more += *this; }
+  Work operator/(double shares) const { return {cost / shares, flops / shares}; }
+};
+
+/// A rule adds at most this factor of arithmetic. Estimates of entries are off by up to a half, and
+/// plans promise at most 4.
+inline constexpr double most_growth_in_flops = 2.5;
+
 /// As much of a matrix as its products' costs depend on.
 struct Factor {
   double batch = 1;
@@ -23,14 +36,14 @@ struct Factor {
 
 /// A sparse product has far more terms than its operands' entries suggest, if full columns of one
 /// meet full rows of the other. Estimates ignore that, or allow for what the longest ones could do.
-enum class Skew : bool { ignored, feared };
+enum class Skew : std::uint8_t { ignored, feared, feared_if_large };
 
 Factor factor_of(const Graph& graph, NodeId id);
 Factor product_of(const Factor& a, const Factor& b, Skew skew = Skew::ignored);
 
-/// The cost of `a * b`: whole, or at `mask_entries` positions only.
-double product_cost(const Factor& a, const Factor& b, std::optional<double> mask_entries = {},
-                    Skew skew = Skew::ignored);
+/// The work of `a * b`: whole, or at `mask_entries` positions only.
+Work product_work(const Factor& a, const Factor& b, std::optional<double> mask_entries = {},
+                  Skew skew = Skew::ignored);
 
 /// Whether a masked product of sparse factors is better computed as one dot product for each entry
 /// of the mask, than row by row.
@@ -45,16 +58,8 @@ bool is_expansive_product(const Graph& graph, NodeId id);
 /// The arithmetic of one node, given the entries of each pattern.
 double flops_of(const Graph& graph, const Node& node, std::span<const double> pattern_entries);
 
-struct Work {
-  double cost = 0;
-  double flops = 0;
-
-  Work& operator+=(const Work& more) { return *this = {cost + more.cost, flops + more.flops}; }
-  Work operator/(double shares) const { return {cost / shares, flops / shares}; }
-};
-
-/// The work of one node, by the planner's own estimates.
-Work work_of(const Graph& graph, NodeId id, Skew skew);
+/// The work of one node, by the planner's own estimates. It fears skew in a large product.
+Work work_of(const Graph& graph, NodeId id);
 
 /// How many values a tensor of this shape and pattern stores.
 double stored_values(const Shape& shape, PatternId pattern,

@@ -70,7 +70,7 @@ void Forms::recognise(NodeId id) {
     return;
   }
 
-  form.forming = work_of(graph, id, Skew::feared);
+  form.forming = work_of(graph, id);
   form.has_sum = form.kind == Form::Kind::sum || form.kind == Form::Kind::fill;
   form.has_scaling = form.kind == Form::Kind::scaling && !node.is(Function::negate);
   form.has_pairwise = form.kind == Form::Kind::pairwise;
@@ -97,7 +97,7 @@ void Forms::recognise(NodeId id) {
     form.implicit = form.size < factor_of(graph, id).size();
   } else if (form.kind == Form::Kind::product) {
     const Factor result = product_of(factor_of(graph, node.operands[0]),
-                                     factor_of(graph, node.operands[1]), Skew::feared);
+                                     factor_of(graph, node.operands[1]), Skew::feared_if_large);
     form.implicit = readers_(id) == 1 || form.size < result.size();
   } else {
     // A term that is padded to the pattern of a sum would have that pattern built.

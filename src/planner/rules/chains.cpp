@@ -21,7 +21,7 @@ class Chain {
     if (root_.sparse() && !is_whole_product(graph_, root_)) {
       mask_entries_ = factor_of(graph_, root).entries;
     }
-    written_cost_ = cost_of(root_, mask_entries_);
+    written_ = work_in(root_, mask_entries_);
     for (const NodeId operand : root_.operands) links_.push_back({operand, true});
     for (std::size_t at = 0; at < links_.size() && links_.size() < longest_chain;) {
       if (!open_link(rewriter, at)) ++at;
@@ -33,7 +33,9 @@ class Chain {
     search();
     const std::size_t last = links_.size() - 1;
     const Stretch& whole = best_[0][last];
-    if (whole.cost >= worthwhile_share * written_cost_) return {};
+    if (whole.work.cost >= worthwhile_share * written_.cost ||
+        whole.work.flops > most_growth_in_flops * written_.flops)
+      return {};
     const NodeList factors = {build(0, whole.split), build(whole.split + 1, last)};
     // The result keeps its pattern, which must not be built in the old order either.
     if (whole.result.sparse) {
@@ -51,7 +53,7 @@ class Chain {
 
   struct Stretch {
     Factor result;
-    double cost = 0;
+    Work work = {};
     std::size_t split = 0;
   };
 
@@ -59,8 +61,8 @@ class Chain {
     return graph_.patterns.product(graph_[factors[0]].pattern, graph_[factors[1]].pattern);
   }
 
-  double cost_of(const Node& node, std::optional<double> mask_entries) const {
-    return product_cost(factor_of(graph_, node.operands[0]), factor_of(graph_, node.operands[1]),
+  Work work_in(const Node& node, std::optional<double> mask_entries) const {
+    return product_work(factor_of(graph_, node.operands[0]), factor_of(graph_, node.operands[1]),
                         mask_entries);
   }
 
@@ -72,7 +74,7 @@ class Chain {
     if (node.pinned()) return false;
     const bool owned = links_[at].private_to_chain && !rewriter.shared(id);
     if (owned ? !is_whole_product(graph_, node) : !is_expansive_product(graph_, id)) return false;
-    if (owned) written_cost_ += cost_of(node, std::nullopt);
+    if (owned) written_ += work_in(node, std::nullopt);
     links_[at] = {node.operands[1], owned};
     links_.insert(links_.begin() + static_cast<std::ptrdiff_t>(at), {node.operands[0], owned});
     return true;
@@ -85,15 +87,15 @@ class Chain {
     for (std::size_t length = 2; length <= count; ++length) {
       for (std::size_t first = 0, last = length - 1; last < count; ++first, ++last) {
         Stretch& best = best_[first][last];
-        best = {{}, std::numeric_limits<double>::infinity(), first};
+        best = {{}, {std::numeric_limits<double>::infinity()}, first};
         for (std::size_t split = first; split < last; ++split) {
           const Stretch &left = best_[first][split], &right = best_[split + 1][last];
-          const double cost =
-              left.cost + right.cost +
-              product_cost(left.result, right.result,
+          const Work work =
+              left.work + right.work +
+              product_work(left.result, right.result,
                            length == count ? mask_entries_ : std::nullopt, Skew::feared);
-          if (cost < best.cost)
-            best = {product_of(left.result, right.result, Skew::feared), cost, split};
+          if (work.cost < best.work.cost)
+            best = {product_of(left.result, right.result, Skew::feared), work, split};
         }
       }
     }
@@ -111,7 +113,7 @@ class Chain {
   Graph& graph_;
   const Node& root_;
   std::optional<double> mask_entries_;
-  double written_cost_ = 0;
+  Work written_;
   std::vector<Link> links_;
   std::array<std::array<Stretch, longest_chain>, longest_chain> best_;
 };

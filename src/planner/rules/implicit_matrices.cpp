@@ -17,9 +17,6 @@ namespace {
 /// What starting a step costs, which keeps small work as it was written.
 constexpr double cost_of_a_node = 256;
 
-/// Estimates of entries are off by up to a half, and plans promise at most 4 times the arithmetic.
-constexpr double most_growth_in_flops = 2.5;
-
 /// A form is left alone if applying it takes more nodes than the graph has by far, as only one
 /// whose terms multiply with its depth does.
 constexpr NodeId most_new_nodes = 200'000, most_new_nodes_per_node = 256;
@@ -263,7 +260,7 @@ class ImplicitMatrices {
     for (const NodeId of : forms_.beneath(root, is_new)) {
       const Node& node = graph_[of];
       if (!is_new(of) || node.operands.empty() || node.view() || forms_.has_fill(of)) continue;
-      work += work_of(graph_, of, Skew::feared);
+      work += work_of(graph_, of);
       work.cost += cost_of_a_node;
       if (node.op() != Op::sample || !forms_.has_fill(node.operands[0])) continue;
       // The mask will move down, and do this share of the work beneath it.
@@ -281,7 +278,7 @@ class ImplicitMatrices {
       if (!candidate) continue;
       // A form may lack a batch that only one of its unread operands has.
       const NodeId result = WideArithmetic(graph_, 1).spread({*candidate}, node_.shape).front();
-      written += work_of(graph_, id_, Skew::feared);
+      written += work_of(graph_, id_);
       const Work work = new_work_in(result);
       const double saved = written.cost - work.cost;
       if (saved <= most_saved || work.flops > most_growth_in_flops * written.flops) continue;

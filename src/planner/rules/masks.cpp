@@ -90,7 +90,7 @@ Rewritten mask_product(Rewriter& rewriter, NodeId id) {
   const Factor b = factor_of(graph, operand->operands[1]);
   if (OfDense != (!a.sparse && !b.sparse)) return {};
   if (a.sparse != b.sparse &&
-      product_cost(a, b, factor_of(graph, id).entries) > product_cost(a, b)) {
+      product_work(a, b, factor_of(graph, id).entries).cost > product_work(a, b).cost) {
     return {};
   }
   return computed_at(graph, node, *operand);
