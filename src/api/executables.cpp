@@ -8,6 +8,7 @@
 #include "runtime/diagnostics.hpp"
 #include "runtime/locks.hpp"
 #include "runtime/lru_cache.hpp"
+#include "runtime/stack_room.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -71,7 +72,8 @@ Executable new_executable(const Capture& capture, const Options& options) {
 
 std::shared_ptr<const Executable> executable_for(const Capture& capture, const Options& options) {
   if (auto cached = find_cached(capture)) return cached;
-  auto executable = std::make_shared<const Executable>(new_executable(capture, options));
+  auto executable = std::make_shared<const Executable>(
+      with_stack_room(stack_for_planning, [&] { return new_executable(capture, options); }));
   const auto lock = hold(Lock::plans);
   cached_plans().insert(capture.key(), executable, 1 + capture.key().size() / key_bytes_per_plan);
   return executable;

@@ -13,6 +13,7 @@
 #include "runtime/cuda/cuda_backend.hpp"
 #include "runtime/pattern_algebra.hpp"
 #include "runtime/pattern_builder.hpp"
+#include "runtime/stack_room.hpp"
 
 namespace dsl {
 namespace detail {
@@ -66,6 +67,25 @@ Report report_on(const Schedule& schedule, const Capture& capture, const BoundPl
                       bound != nullptr ? bound->workspace_bytes() : 0});
 }
 
+Index derived_entry_count(const TermPtr& term) {
+  return with_wide_enough_indices(
+      std::array{Output{term, nullptr}}, {}, [](const Capture& capture) {
+        Program program = capture.program();
+        // Planning orders a chain of products, and with it their patterns.
+        if (program.graph.patterns.stats(program.graph[program.outputs.front()].pattern)
+                .has_product) {
+          program = plan_schedule(std::move(program), Lowering::library, true).program;
+        }
+        const PatternId pattern = program.graph[program.outputs.front()].pattern;
+        std::vector<bool> wanted(program.graph.patterns.size());
+        wanted[pattern] = true;
+        const ShortList<PatternPtr>& inputs = capture.bindings().patterns;
+        return build_patterns(program.graph.patterns, wanted, {inputs.data(), inputs.size()},
+                              MemoryLimit())[pattern]
+            ->entries();
+      });
+}
+
 }  // namespace
 
 struct CompiledPlan {
@@ -73,7 +93,13 @@ struct CompiledPlan {
       : options(chosen), outputs(std::move(assignments)), bound(bound_plan(outputs, options)) {}
 
   Report report(std::span<const double> seconds = {}) const {
-    return report_on(bound.schedule(), Capture(outputs, options), &bound, seconds);
+    return with_stack_room(stack_for_planning, [&] {
+      return report_on(bound.schedule(), Capture(outputs, options), &bound, seconds);
+    });
+  }
+
+  void run(std::vector<double>* seconds = nullptr) {
+    with_stack_room(stack_for_running, [&] { bound.run(seconds); });
   }
 
   Options options;
@@ -100,11 +126,13 @@ Output checked_assignment(TermPtr target, TermPtr value) {
 void evaluate_outputs(const Options& options, std::span<const Output> outputs,
                       std::span<TermPtr> results) {
   check_runs_here(options);
-  BoundPlan plan = bound_plan(outputs, options);
-  plan.run();
-  for (std::size_t index = 0; index < results.size(); ++index) {
-    results[index] = make_tensor(outputs[index].value->type, plan.take_result(index));
-  }
+  with_stack_room(stack_for_running, [&] {
+    BoundPlan plan = bound_plan(outputs, options);
+    plan.run();
+    for (std::size_t index = 0; index < results.size(); ++index) {
+      results[index] = make_tensor(outputs[index].value->type, plan.take_result(index));
+    }
+  });
 }
 
 TermPtr evaluate(const TermPtr& term) {
@@ -119,47 +147,35 @@ void write_in_place(const TermPtr& target, const TermPtr& value) {
 
 Index entry_count(const TermPtr& term) {
   if (term->array.pattern) return term->array.pattern->entries();
-  return with_wide_enough_indices(
-      std::array{Output{term, nullptr}}, {}, [](const Capture& capture) {
-        Program program = capture.program();
-        // Planning orders a chain of products, and with it their patterns.
-        if (program.graph.patterns.stats(program.graph[program.outputs.front()].pattern)
-                .has_product) {
-          program = plan_schedule(std::move(program), Lowering::library, true).program;
-        }
-        const PatternId pattern = program.graph[program.outputs.front()].pattern;
-        std::vector<bool> wanted(program.graph.patterns.size());
-        wanted[pattern] = true;
-        const ShortList<PatternPtr>& inputs = capture.bindings().patterns;
-        return build_patterns(program.graph.patterns, wanted, {inputs.data(), inputs.size()},
-                              MemoryLimit())[pattern]
-            ->entries();
-      });
+  return with_stack_room(stack_for_planning, [&] { return derived_entry_count(term); });
 }
 
 Report explain_outputs(const Options& options, std::span<const Output> outputs) {
-  const Capture capture(outputs, options);
-  return report_on(*schedule_for(capture, options), capture);
+  return with_stack_room(stack_for_planning, [&] {
+    const Capture capture(outputs, options);
+    return report_on(*schedule_for(capture, options), capture);
+  });
 }
 
 }  // namespace detail
 
 Plan::Plan() : Plan(compile({}, {})) {}
 
-void Plan::run() const { compiled_->bound.run(); }
+void Plan::run() const { compiled_->run(); }
 
 Report Plan::explain() const { return compiled_->report(); }
 
 Report Plan::profile() const {
   std::vector<double> seconds;
-  compiled_->bound.run(&seconds);
+  compiled_->run(&seconds);
   return compiled_->report(seconds);
 }
 
 Plan compile(const Options& options, const std::vector<Assignment>& assignments) {
   detail::check_runs_here(options);
-  return detail::Internals::make<Plan>(
-      std::make_shared<detail::CompiledPlan>(options, detail::outputs_for(assignments)));
+  return detail::Internals::make<Plan>(detail::with_stack_room(detail::stack_for_running, [&] {
+    return std::make_shared<detail::CompiledPlan>(options, detail::outputs_for(assignments));
+  }));
 }
 
 }  // namespace dsl

@@ -10,6 +10,7 @@
 #include "dsl/runtime.hpp"
 #include "runtime/openmp.hpp"
 #include "runtime/sanitizers.hpp"
+#include "runtime/stack_room.hpp"
 
 namespace dsl {
 namespace {
@@ -54,7 +55,7 @@ struct SharedLoop {
   void work() noexcept {
     start.take();
     try {
-      take_ranges();
+      with_stack_room(stack_for_running, [this] { take_ranges(); });
     } catch (...) {
       if (!failed.exchange(true)) failure = std::current_exception();
     }

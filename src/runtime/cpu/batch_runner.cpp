@@ -5,6 +5,7 @@
 #include "graph/shapes.hpp"
 #include "runtime/cpu/host_kernels.hpp"
 #include "runtime/parallel.hpp"
+#include "runtime/stack_room.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -22,10 +23,19 @@ bool streams_matrices(const BoundOperand& operand) {
          (reinterpret_cast<Index>(operand.data) | operand.layout.batch * size | matrix) % line == 0;
 }
 
+/// More than a kernel's frame takes: each value, and what computing it needs, at the largest size
+/// and with a matrix in each lane of the widest vector.
+std::size_t frame_bound(const BatchKernel& kernel) {
+  constexpr std::size_t widest_vector = 64, largest = max_small_extent * max_small_extent;
+  return stack_for_kernel_calls + 2 * kernel.values.size() * largest * widest_vector;
+}
+
 class BatchRunner final : public BoundStep {
  public:
   explicit BatchRunner(const StepContext& context)
-      : kernel_(static_cast<const HostKernel&>(*context.kernel)), batch_(context.step.small.batch) {
+      : kernel_(static_cast<const HostKernel&>(*context.kernel)),
+        batch_(context.step.small.batch),
+        frame_bytes_(frame_bound(context.step.small)) {
     for (const BoundOperand& operand : context.operands) {
       operands_.push_back({operand.data, nullptr, 0, operand.layout.batch, operand.layout.row,
                            operand.layout.col, streams_matrices(operand)});
@@ -40,13 +50,14 @@ class BatchRunner final : public BoundStep {
       blocks::Tile tile = {};
       tile.first_row = first * matrices_per_tile;
       tile.last_row = std::min(batch_, last * matrices_per_tile);
-      kernel_.sweep(arguments, tile);
+      with_stack_room(frame_bytes_, [&] { kernel_.sweep(arguments, tile); });
     });
   }
 
  private:
   const HostKernel& kernel_;
   Index batch_;
+  std::size_t frame_bytes_;
   std::vector<blocks::KernelOperand> operands_;
   double work_ = 0;
 };

@@ -12,6 +12,7 @@
 #include "runtime/host_memory.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/shifted_rows.hpp"
+#include "runtime/stack_room.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -94,7 +95,13 @@ bool streams(const BoundOperand& operand) {
          starts % line == 0;
 }
 
-/// Room for each thread's panels, which are too large for a small stack.
+/// More than a kernel's frame takes, even if it keeps the longest row of every value.
+std::size_t frame_bound(const Sweep& sweep) {
+  static_assert(grid_piece_length >= 4 * std::max(pattern_piece_length, max_lanes));
+  return stack_for_kernel_calls + sweep.values.size() * grid_piece_length * size_of(sweep.dtype);
+}
+
+/// Room for each thread's panels.
 class PanelScratch {
  public:
   PanelScratch() = default;
@@ -167,14 +174,16 @@ class SweepRunner final : public BoundStep {
     const int workers = std::min(workers_for(work), scratch_.most_workers());
     parallel_for_workers(
         matrices * items, workers, Dealing::even, [&](int worker, Index first, Index last) {
-          void* const scratch = scratch_.of(worker);
-          if (batch_interleaves_) {
-            for (; first < last; ++first) body(first % matrices, first / matrices, scratch);
-          }
-          for (Index batch = first / items, item = first % items; first < last; ++first) {
-            body(batch, item, scratch);
-            if (++item == items) item = 0, ++batch;
-          }
+          with_stack_room(frame_bound(sweep_), [&] {
+            void* const scratch = scratch_.of(worker);
+            if (batch_interleaves_) {
+              for (; first < last; ++first) body(first % matrices, first / matrices, scratch);
+            }
+            for (Index batch = first / items, item = first % items; first < last; ++first) {
+              body(batch, item, scratch);
+              if (++item == items) item = 0, ++batch;
+            }
+          });
         });
   }
 
