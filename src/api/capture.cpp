@@ -6,7 +6,6 @@
 #include <bit>
 
 #include "api/machines.hpp"
-#include "api/overlap.hpp"
 #include "api/tensors.hpp"
 #include "dsl/errors.hpp"
 #include "graph/views.hpp"
@@ -55,6 +54,17 @@ Index code_of(const Term& term) {
          static_cast<Index>(term.type.dtype) << 16 | static_cast<Index>(term.type.kind) << 24;
 }
 
+void check_apart(std::span<const Term* const> targets) {
+  const OverlapSearch search(targets);
+  for (int index = 1; index < std::ssize(targets); ++index) {
+    if (targets[index] == nullptr) continue;
+    for (const int earlier : search.candidates(*targets[index])) {
+      if (earlier < index && overlap(*targets[earlier], *targets[index]))
+        throw Error(fmt::format("the targets of assignments {} and {} overlap", earlier, index));
+    }
+  }
+}
+
 }  // namespace
 
 std::size_t Capture::LeafHash::operator()(const LeafIdentity& identity) const {
@@ -74,7 +84,7 @@ Capture::Capture(std::span<const Output> outputs, const Options& options, Widths
   for (const Output& output : outputs) outputs_.push_back(add_graph(output.value.get()));
   key_.push_back(none);
   key_.insert(key_.end(), outputs_.begin(), outputs_.end());
-  for (const Output& output : outputs) add_target(output.target.get());
+  add_targets(outputs);
   note_machine(options);
 }
 
@@ -167,23 +177,23 @@ std::pair<int, bool> Capture::slot_for(const LeafIdentity& identity, std::size_t
   return {found->second, is_new};
 }
 
-void Capture::add_target(const Term* target) {
-  const std::size_t index = bindings_.targets.size();
-  bindings_.targets.push_back(target);
+void Capture::add_targets(std::span<const Output> outputs) {
+  for (const Output& output : outputs) bindings_.targets.push_back(output.target.get());
+  const bool writes = std::ranges::any_of(bindings_.targets, std::identity());
+  const OverlapSearch inputs({bindings_.inputs.data(), writes ? bindings_.inputs.size() : 0});
+  for (const Term* target : bindings_.targets) add_target(target, inputs);
+  if (writes) check_apart({bindings_.targets.data(), bindings_.targets.size()});
+}
+
+void Capture::add_target(const Term* target, const OverlapSearch& inputs) {
   key_.push_back(target != nullptr ? 1 : 0);
   if (target == nullptr) return;
 
   note_device(*target);
-  for (std::size_t earlier = 0; earlier < index; ++earlier) {
-    if (bindings_.targets[earlier] != nullptr && overlap(*bindings_.targets[earlier], *target)) {
-      throw Error(fmt::format("the targets of assignments {} and {} overlap", earlier, index));
-    }
-  }
   Target& planned = targets_.emplace_back(Target{planned_layout(*target), {}});
   key_.insert(key_.end(), {planned.layout.batch, planned.layout.row, planned.layout.col});
-  for (int slot = 0; slot < std::ssize(bindings_.inputs); ++slot) {
+  for (const int slot : inputs.overlapping(*target)) {
     const Term& input = *bindings_.inputs[slot];
-    if (!overlap(input, *target)) continue;
     const bool same_origin =
         input.array.data == target->array.data && input.type.dtype == target->type.dtype;
     planned.aliases.push_back({slot, same_origin});

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "api/overlap.hpp"
 #include "dsl/plan.hpp"
 #include "graph/program.hpp"
 #include "planner/report/report.hpp"
@@ -56,8 +57,9 @@ class Capture {
   void add_entry(const Term* term);
   void add_input(Entry& entry);
   std::pair<int, bool> slot_for(const LeafIdentity& identity, std::size_t next);
-  void add_target(const Term* target);
   void note_sparse_product(Entry& entry);
+  void add_targets(std::span<const Output> outputs);
+  void add_target(const Term* target, const OverlapSearch& inputs);
   void note_device(const Term& tensor);
   void note_machine(const Options& options);
   Placement placement_of(const Term& tensor) const;

@@ -1,6 +1,7 @@
 #include "api/overlap.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <boost/container/static_vector.hpp>
 #include <numeric>
 
@@ -88,6 +89,11 @@ bool can_cover(Axes axes, Index distance) {
   return search(all_of(merged), distance, budget);
 }
 
+/// How far `address` is past the last multiple of `period` from `origin`.
+Index past_period(Index address, Index origin, Index period) {
+  return period == 0 ? address - origin : ((address - origin) % period + period) % period;
+}
+
 }  // namespace
 
 bool overlap(const Term& a, const Term& b) {
@@ -115,6 +121,82 @@ bool overlaps_itself(const Term& tensor) {
     if (can_cover(axes, reach_of(rest) - region.axes[first].stride)) return true;
   }
   return false;
+}
+
+AddressHull AddressHull::of(const Term& tensor) {
+  Region region(tensor);
+  if (region.empty) return {};
+  AddressHull hull{region.lowest, region.highest() + region.scale, 0, region.scale};
+  std::ranges::sort(region.axes, {}, &Axis::stride);
+  for (const Axis& axis : region.axes) {
+    if (axis.stride <= hull.width) {
+      hull.width += axis.stride * axis.most;
+    } else {
+      hull.period = std::gcd(hull.period, axis.stride);
+    }
+  }
+  return hull;
+}
+
+AddressHull AddressHull::joined_with(const AddressHull& higher) const {
+  if (empty() || higher.empty()) return empty() ? higher : *this;
+  const Index common = std::gcd(period, higher.period);
+  return {lowest, std::max(end, higher.end), common,
+          std::max(width, past_period(higher.lowest, lowest, common) + higher.width)};
+}
+
+bool AddressHull::meets(const AddressHull& other) const {
+  if (std::max(lowest, other.lowest) >= std::min(end, other.end)) return false;
+  const Index common = std::gcd(period, other.period);
+  const Index start = past_period(other.lowest, lowest, common);
+  return start < width || start + other.width > common;
+}
+
+OverlapSearch::OverlapSearch(std::span<const Term* const> tensors) : tensors_(tensors) {
+  constexpr std::size_t few = 8;
+  if (tensors.size() <= few) return;
+  std::vector<AddressHull> own(tensors.size());
+  for (int place = 0; place < std::ssize(tensors); ++place) {
+    if (tensors[place] == nullptr) continue;
+    own[place] = AddressHull::of(*tensors[place]);
+    leaves_.push_back(place);
+  }
+  std::ranges::sort(leaves_, {}, [&](int place) { return own[place].lowest; });
+  const std::size_t first_leaf = std::bit_ceil(leaves_.size());
+  hulls_.resize(2 * first_leaf);
+  for (std::size_t leaf = 0; leaf < leaves_.size(); ++leaf)
+    hulls_[first_leaf + leaf] = own[leaves_[leaf]];
+  for (std::size_t node = first_leaf - 1; node > 0; --node)
+    hulls_[node] = hulls_[2 * node].joined_with(hulls_[2 * node + 1]);
+}
+
+void OverlapSearch::descend(std::size_t node, const AddressHull& hull, Places& found) const {
+  if (!hulls_[node].meets(hull)) return;
+  const std::size_t first_leaf = hulls_.size() / 2;
+  if (node >= first_leaf) return found.push_back(leaves_[node - first_leaf]);
+  descend(2 * node, hull, found);
+  descend(2 * node + 1, hull, found);
+}
+
+OverlapSearch::Places OverlapSearch::candidates(const Term& tensor) const {
+  Places found;
+  if (hulls_.empty()) {
+    for (int place = 0; place < std::ssize(tensors_); ++place) {
+      if (tensors_[place] != nullptr) found.push_back(place);
+    }
+  } else {
+    descend(1, AddressHull::of(tensor), found);
+    std::ranges::sort(found);
+  }
+  return found;
+}
+
+OverlapSearch::Places OverlapSearch::overlapping(const Term& tensor) const {
+  Places found;
+  for (const int place : candidates(tensor)) {
+    if (overlap(*tensors_[place], tensor)) found.push_back(place);
+  }
+  return found;
 }
 
 }  // namespace dsl::detail

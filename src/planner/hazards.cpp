@@ -33,6 +33,17 @@ bool reads_before_writing(const StepPlan& step, int read, int written, bool same
          });
 }
 
+/// `reads` are in the order of their steps, so only the last few need a look.
+bool is_read_too_late(const Schedule& schedule, const std::vector<Use>& reads, const Use& write,
+                      const Alias& alias) {
+  for (auto read = reads.rbegin(); read != reads.rend() && read->step >= write.step; ++read) {
+    if (read->step > write.step || !reads_before_writing(schedule.steps[read->step], read->operand,
+                                                         write.operand, alias.same_origin))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::vector<bool> unsafe_targets(const Schedule& schedule) {
@@ -51,23 +62,22 @@ std::vector<bool> unsafe_targets(const Schedule& schedule) {
     }
   }
 
+  std::size_t steps_that_may_fail = 0;
+  for (const Check& check : schedule.checks) {
+    if (check.info == none) steps_that_may_fail = std::max(steps_that_may_fail, check.step + 1);
+  }
+
   std::vector<bool> unsafe(writes.size());
   for (std::size_t output = 0; output < writes.size(); ++output) {
     const std::optional<Use>& write = writes[output];
     const std::optional<Target>& target = program.targets[output];
     if (!write || !target) continue;
-    unsafe[output] = std::ranges::any_of(schedule.checks, [&](const Check& check) {
-      return check.info == none && check.step >= write->step;
-    });
-    for (const Alias& alias : target->aliases) {
-      for (const Use& read : reads[alias.input]) {
-        const bool safe = read.step < write->step ||
-                          (read.step == write->step &&
-                           reads_before_writing(schedule.steps[read.step], read.operand,
-                                                write->operand, alias.same_origin));
-        if (!safe) unsafe[output] = true;
-      }
-    }
+    unsafe[output] = write->step < steps_that_may_fail ||
+                     std::ranges::any_of(
+                         target->aliases,
+                         [&](const Alias& alias) {
+                           return is_read_too_late(schedule, reads[alias.input], *write, alias);
+                         });
   }
   return unsafe;
 }
