@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <boost/uuid/name_generator_sha1.hpp>
-#include <chrono>
 #include <cstdio>
 #include <memory>
 #include <vector>
@@ -22,9 +21,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view entry_extension = ".kernel";
-
-/// A killed process leaves its scratch files behind. No compile takes this long.
-constexpr auto scratch_lifetime = std::chrono::hours(24);
 
 /// Ties an entry's bytes to its key. The number is the format's version.
 std::string seal_of(std::string_view key, std::string_view bytes) {
@@ -132,19 +128,15 @@ void DiskCache::evict() const {
     std::uintmax_t bytes;
     fs::path path;
   };
+  remove_abandoned_scratch(folder_);
   std::vector<Entry> entries;
   std::error_code error, ignored;  // other processes may be evicting too
   for (fs::directory_iterator file(folder_, error), end; !error && file != end;
        file.increment(error)) {
     const fs::file_time_type used = file->last_write_time(ignored);
-    if (ignored) continue;
-    if (file->path().extension() == entry_extension) {
-      const std::uintmax_t bytes = file->file_size(ignored);
-      if (!ignored) entries.push_back({used, bytes, file->path()});
-    } else if (file->path().filename().string().starts_with(scratch_prefix) &&
-               fs::file_time_type::clock::now() - used > scratch_lifetime) {
-      fs::remove_all(file->path(), ignored);
-    }
+    if (ignored || file->path().extension() != entry_extension) continue;
+    const std::uintmax_t bytes = file->file_size(ignored);
+    if (!ignored) entries.push_back({used, bytes, file->path()});
   }
   std::ranges::sort(entries, std::greater(), &Entry::used);
   std::uintmax_t kept = 0;

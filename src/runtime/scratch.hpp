@@ -18,7 +18,11 @@ inline constexpr std::string_view scratch_prefix = "sparsefuse-scratch-";
 /// Where to try to put them, in order: among the temporary files, or else inside `fallback`.
 std::vector<std::filesystem::path> scratch_places(const std::filesystem::path& fallback);
 
-/// A private folder that is removed with its contents.
+/// Removes the scratch files and folders in `place` that this user's killed processes left.
+void remove_abandoned_scratch(const std::filesystem::path& place);
+
+/// A private folder that is removed with its contents. If the process is killed first, the next one
+/// that makes such a folder in the same place removes it.
 class ScratchFolder {
  public:
   /// In the first of `scratch_places` that takes it. Throws `CompileError`.
@@ -31,6 +35,7 @@ class ScratchFolder {
 
  private:
   std::filesystem::path path_;
+  int claim_ = -1;  ///< a locked file beside it
 };
 
 /// A private file that is removed, unless it is given a lasting name.

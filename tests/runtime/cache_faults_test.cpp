@@ -100,6 +100,27 @@ TEST_F(KilledProcess, WhileCompilingSpoilsNothing) {
   expect_compiled_once_more();
 }
 
+TEST_F(KilledProcess, LeavesAFolderOnlyUntilTheNextCompile) {
+  const auto scratch_folders = [&] {
+    return std::ranges::count_if(
+        std::filesystem::directory_iterator(folder.path()), [](const Path& path) {
+          return path.filename().string().starts_with(dsl::detail::scratch_prefix);
+        });
+  };
+  install_compiler_that_once_kills("$PPID");
+  EXPECT_FALSE(need_one_kernel.run(environment).succeeded);
+  EXPECT_EQ(scratch_folders(), 1);
+  EXPECT_EQ(compiled_by(need_one_kernel), 1);
+  EXPECT_EQ(scratch_folders(), 0);
+}
+
+TEST_F(KilledProcess, IsToldFromOneThatIsStillCompiling) {
+  const Path outer = folder.path().parent_path();
+  last_write_time(outer, last_write_time(outer) - std::chrono::hours(48));
+  dsl::detail::remove_abandoned_scratch(outer.parent_path());
+  EXPECT_TRUE(exists(compiler));
+}
+
 TEST_F(KilledProcess, WhileStoringSpoilsNothing) {
   install_compiler(compile_a_large_library);
   EXPECT_FALSE(die_while_storing_a_kernel.run(environment).succeeded);
