@@ -25,4 +25,8 @@ int num_threads();
 /// Waits for all work started so far. CPU work is complete when its call returns.
 void synchronize();
 
+/// Gives back the memory that is only kept for reuse, on every device: the pools of freed blocks,
+/// and the cached patterns. Tensors and plans keep theirs.
+void release_memory();
+
 }  // namespace dsl

@@ -25,12 +25,12 @@ class BlockPool {
   /// A block of exactly this size, or null.
   void* take(std::size_t bytes);
   void give_back(Block block);
+  /// Releases the oldest blocks until it holds at most `bytes`.
+  void shrink_to(Index bytes);
   void release_all() { shrink_to(0); }
   Index held() const;
 
  private:
-  void shrink_to(Index bytes);
-
   std::size_t most_blocks_;
   Index most_bytes_;
   std::function<void(Block)> release_;

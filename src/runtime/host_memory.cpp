@@ -34,6 +34,43 @@ BlockPool& host_pool() {
   });
 }
 
+/// Relaxed, so that they hide no race from ThreadSanitizer.
+class HostUsage {
+ public:
+  void add(Index bytes) {
+    allocated_.fetch_add(bytes, relaxed);
+    if (bytes > 0) note_peak();
+  }
+
+  void set_cached(Index bytes) {
+    cached_.store(bytes, relaxed);
+    note_peak();
+  }
+
+  Index peak() const { return peak_.load(relaxed); }
+  void restart_peak() { peak_.store(in_use(), relaxed); }
+
+  /// With the pool, all blocks take at most two and a half times the peak.
+  Index room_for_pool() const {
+    return std::max<Index>(peak() / 2 * 5 - allocated_.load(relaxed), 0);
+  }
+
+ private:
+  static constexpr auto relaxed = std::memory_order_relaxed;
+
+  Index in_use() const { return allocated_.load(relaxed) - cached_.load(relaxed); }
+
+  void note_peak() {
+    const Index now = in_use();
+    for (Index seen = peak(); now > seen && !peak_.compare_exchange_weak(seen, now, relaxed);) {
+    }
+  }
+
+  std::atomic<Index> allocated_ = 0, cached_ = 0, peak_ = 0;
+};
+
+constinit HostUsage host_usage;
+
 [[noreturn]] void refuse(Index bytes) {
   throw MemoryError(fmt::format("the system refused an allocation of {}", amount_text(bytes)));
 }
@@ -68,7 +105,11 @@ std::shared_ptr<void> allocate_small(std::size_t bytes, Contents contents) {
     refuse(static_cast<Index>(bytes));
   }
   if (contents == Contents::zeros) std::memset(start, 0, bytes);
-  return {start, [](void* block) { std::free(block); }};
+  host_usage.add(static_cast<Index>(bytes));
+  return {start, [bytes](void* block) {
+            std::free(block);
+            host_usage.add(-static_cast<Index>(bytes));
+          }};
 }
 
 }  // namespace
@@ -93,9 +134,23 @@ std::shared_ptr<void> allocate_host(Index bytes, Contents contents) {
   if (fresh) start = map_block(rounded);
   std::byte* const data = static_cast<std::byte*>(start) + (staggered ? next_stagger() : 0);
   if (!fresh && contents == Contents::zeros) std::memset(data, 0, size);
-  return {data, [start, rounded](void*) { host_pool().give_back({start, rounded}); }};
+  host_usage.add(bytes);
+  if (fresh) host_pool().shrink_to(host_usage.room_for_pool());
+  return {data, [start, rounded, bytes](void*) {
+            host_usage.add(-bytes);
+            host_pool().give_back({start, rounded});
+          }};
 }
 
 Index pooled_bytes() { return host_pool().held(); }
+
+Index most_bytes_in_use() { return host_usage.peak(); }
+
+void set_cached_bytes(Index bytes) { host_usage.set_cached(bytes); }
+
+void release_host_pool() {
+  host_pool().release_all();
+  host_usage.restart_peak();
+}
 
 }  // namespace dsl::detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <list>
 
+#include "runtime/host_memory.hpp"
 #include "runtime/locks.hpp"
 #include "runtime/memory_limit.hpp"
 
@@ -10,13 +11,16 @@ namespace dsl::detail {
 namespace {
 
 constexpr std::size_t most_memos = 256;
-/// Together they take up to a quarter of the memory. The newest one always stays.
+/// Together they take up to a quarter of the memory, and those that nothing uses take no more than
+/// the most that has been in use. The newest one always stays.
 constexpr Index memo_share_divisor = 4;
 
 struct Memo {
   PatternMemo::Key key;
   std::shared_ptr<const void> result;
   Index bytes;
+
+  Index idle_bytes() const { return result.use_count() == 1 ? bytes : 0; }
 };
 
 /// Most recently used first. Dropping a result may kill a pattern, which comes back here, so
@@ -26,12 +30,38 @@ std::list<Memo>& memos() {
   return list;
 }
 
+/// Nothing says when a result falls out of use, so they are counted whenever the list may change.
+void count_idle_memos() {
+  Index bytes = 0;
+  for (const Memo& memo : memos()) bytes += memo.idle_bytes();
+  set_cached_bytes(bytes);
+}
+
+/// Asks about each memo in turn, from the most recently used.
+template <class Unwanted>
+void forget_memos(Unwanted unwanted) {
+  std::list<Memo> dropped;
+  auto lock = hold(Lock::patterns);
+  for (auto memo = memos().begin(); memo != memos().end();) {
+    const auto current = memo++;
+    if (unwanted(*current)) dropped.splice(dropped.end(), memos(), current);
+  }
+  if (dropped.empty()) return;
+  lock.unlock();
+  dropped.clear();
+  lock.lock();
+  count_idle_memos();
+}
+
 }  // namespace
 
 std::shared_ptr<const void> PatternMemo::find(const Key& key) {
   const auto lock = hold(Lock::patterns);
   const auto found = std::ranges::find(memos(), key, &Memo::key);
-  if (found == memos().end()) return nullptr;
+  if (found == memos().end()) {
+    count_idle_memos();
+    return nullptr;
+  }
   memos().splice(memos().begin(), memos(), found);
   return found->result;
 }
@@ -41,27 +71,26 @@ void PatternMemo::insert(const Key& key, std::shared_ptr<const void> result, Ind
     if (pattern != nullptr) pattern->memoized_ = true;
   }
   Index room = machine_memory() / memo_share_divisor - bytes;
-  std::list<Memo> dropped;
+  Index idle_room = most_bytes_in_use();
+  std::size_t kept = 1;
+  forget_memos([&](const Memo& memo) {
+    const Index idle = memo.idle_bytes();
+    if (kept == most_memos || memo.bytes > room || idle > idle_room) return true;
+    ++kept;
+    room -= memo.bytes;
+    idle_room -= idle;
+    return false;
+  });
   const auto lock = hold(Lock::patterns);
-  auto first_dropped = memos().begin();
-  for (std::size_t kept = 1; kept < most_memos && first_dropped != memos().end(); ++kept) {
-    room -= first_dropped->bytes;
-    if (room < 0) break;
-    ++first_dropped;
-  }
-  dropped.splice(dropped.end(), memos(), first_dropped, memos().end());
   memos().push_front({key, std::move(result), bytes});
 }
 
 void PatternMemo::forget(const Pattern* dying) {
-  std::list<Memo> dropped;
-  const auto lock = hold(Lock::patterns);
-  for (auto memo = memos().begin(); memo != memos().end();) {
-    const auto current = memo++;
-    if (std::ranges::count(current->key.patterns, dying) > 0) {
-      dropped.splice(dropped.end(), memos(), current);
-    }
-  }
+  forget_memos([&](const Memo& memo) { return std::ranges::count(memo.key.patterns, dying) > 0; });
+}
+
+void PatternMemo::forget_all() {
+  forget_memos([](const Memo& /*memo*/) { return true; });
 }
 
 }  // namespace dsl::detail

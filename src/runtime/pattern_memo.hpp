@@ -1,4 +1,4 @@
-// Remembers what was derived from patterns, for as long as those patterns live.
+// Remembers what was derived from patterns, while those patterns live and there is room.
 #pragma once
 
 #include <array>
@@ -40,6 +40,7 @@ class PatternMemo {
   }
 
   static void forget(const Pattern* dying);
+  static void forget_all();
 
  private:
   static std::shared_ptr<const void> find(const Key& key);

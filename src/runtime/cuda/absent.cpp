@@ -17,6 +17,8 @@ const Backend& cuda_backend(int /*ordinal*/) { refuse_cuda(); }
 
 void wait_for_gpus_in_use() {}
 
+void release_gpu_pools() {}
+
 std::vector<int> compilable_architectures() { refuse_cuda(); }
 
 std::vector<KernelResources> gpu_resources(std::span<const KernelSource> /*sources*/,

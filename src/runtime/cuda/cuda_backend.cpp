@@ -30,6 +30,8 @@ class CudaBackend final : public Backend {
     return gpu_.memory.allocate(bytes, contents);
   }
 
+  void release_pool() const { gpu_.memory.release_pool(); }
+
   void check_address(std::string_view call, const void* data) const override {
     gpu_.memory.check_address(call, data);
   }
@@ -133,6 +135,13 @@ void wait_for_gpus_in_use() {
     driver->cuDeviceGet(&device, ordinal);
     driver->cuDevicePrimaryCtxGetState(device, &flags, &in_use);
     if (in_use != 0) cuda_backend(ordinal).wait_for_all_streams();
+  }
+}
+
+void release_gpu_pools() {
+  const auto lock = hold(Lock::gpus);
+  for (const auto& [ordinal, gpu] : open_gpus()) {
+    if (gpu.backend) gpu.backend->release_pool();
   }
 }
 

@@ -15,6 +15,9 @@ const Backend& cuda_backend(int ordinal);
 /// Waits for all streams of each GPU that anything in this process has opened. It opens no other.
 void wait_for_gpus_in_use();
 
+/// Frees the pooled blocks of every GPU that has been used.
+void release_gpu_pools();
+
 /// The compute capabilities, such as 90, that NVRTC compiles for. It needs no GPU.
 std::vector<int> compilable_architectures();
 

@@ -23,6 +23,7 @@ class DeviceMemory {
   std::shared_ptr<void> allocate(Index bytes, Contents contents = Contents::any) const;
   /// Counts what the pool holds.
   Index free_bytes() const;
+  void release_pool() const { pool_.release_all(); }
   void check_address(std::string_view call, const void* data) const;
 
   void copy_from_host(void* to, const void* from, Index bytes) const;
