@@ -22,7 +22,7 @@ add_bench_program(bench_product read_file files/read_file.cpp sparsefuse::dsl)
 add_bench_program(bench_product floor workers/floor.cpp OpenMP::OpenMP_CXX)
 target_compile_options(bench_floor PRIVATE -march=native)
 add_bench_program(bench_product print_input workers/print_input.cpp sparsefuse::dsl)
-add_bench_program(bench_all lapack workers/lapack.cpp LAPACK::LAPACK OpenMP::OpenMP_CXX)
+add_bench_program(bench_all lapack workers/lapack.cpp sparsefuse::blas OpenMP::OpenMP_CXX)
 target_compile_options(bench_lapack PRIVATE -march=native)
 
 # latency.py times the compiler on these two. The targets are for clang-tidy and editors.

@@ -22,6 +22,8 @@ extern const std::string_view gpu_built_in;
 extern const std::string_view gpu_residual;
 extern const std::string_view gpu_product;
 extern const std::string_view gpu_factorization;
+extern const std::string_view gpu_subnormal_pivots;
+extern const std::string_view gpu_long_product;
 extern const std::string_view small_batches;
 extern const std::string_view small_matrices;
 extern const std::string_view gpu_tile;

@@ -63,7 +63,7 @@ Choice for_dense_product(const Machine& machine, const std::vector<Operand>& ope
   if (result.rows == 1 && result.cols == 1)
     return {.why = "BLAS would sum this dot product in one long run"};
   const bool thin = result.rows == 1 || result.cols == 1;
-  return {thin && a.cols <= longest_unblocked_sum ? Routine::gemv : Routine::gemm, why};
+  return {thin ? Routine::gemv : Routine::gemm, why};
 }
 
 /// What keeps cuSPARSE from taking the operand, if anything.

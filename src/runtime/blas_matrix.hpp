@@ -31,6 +31,12 @@ struct BlasMatrix {
   }
 
   BlasMatrix transposed() const { return {data, cols, rows, col_stride, row_stride}; }
+  BlasMatrix some_rows(Index first, Index count) const {
+    return {data + first * row_stride, static_cast<int>(count), cols, row_stride, col_stride};
+  }
+  BlasMatrix some_cols(Index first, Index count) const {
+    return transposed().some_rows(first, count).transposed();
+  }
   bool column_major() const {
     return leading_of_columns(rows, cols, row_stride, col_stride).has_value();
   }

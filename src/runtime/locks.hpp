@@ -10,6 +10,7 @@ namespace dsl::detail {
 enum class Lock : std::uint8_t {
   compiler,
   blas,
+  blas_callers,
   plans,
   kernels,
   patterns,

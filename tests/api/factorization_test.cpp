@@ -74,8 +74,7 @@ TEST_P(Factorization, ATargetMayBeAnOperandThatEveryRowReads) {
   EXPECT_NEAR(contents(s).at(0, 0, 0).value, std::log(8.0), 1e-14);
 }
 
-TEST_P(Factorization, GeneratedSolvesTakeADiagonalWhoseReciprocalOverflows) {
-  if (options().lowering != dsl::Lowering::jit) GTEST_SKIP() << "BLAS may use the reciprocal";
+TEST_P(Factorization, SolvesTakeADiagonalWhoseReciprocalOverflows) {
   constexpr double tiny = 0x1p-130;
   const auto l = matrix({{tiny, 0}, {0, tiny}});
   for (const Index sides : {2, 3}) {  // on a GPU, 2 get a thread each, and 3 do not

@@ -13,7 +13,7 @@ target_include_directories(sparsefuse_cuda_doubles PRIVATE
                            .. ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(sparsefuse_cuda_doubles SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(sparsefuse_cuda_doubles PRIVATE
-                      sparsefuse::dsl Boost::context BLAS::BLAS ${CMAKE_DL_LIBS})
+                      sparsefuse::dsl Boost::context sparsefuse::blas ${CMAKE_DL_LIBS})
 target_compile_definitions(sparsefuse_cuda_doubles PRIVATE
                            SPARSEFUSE_CXX_COMPILER="${CMAKE_CXX_COMPILER}"
                            SPARSEFUSE_TEST_BINARY_DIR="${CMAKE_CURRENT_BINARY_DIR}")

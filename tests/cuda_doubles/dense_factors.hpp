@@ -104,7 +104,10 @@ int factor_lu(const DeviceMatrix<T>& a, Pivot* pivots) {
     }
     pivots[j] = best + 1;
     for (int k = 0; k < n; ++k) std::swap(a(j, k), a(best, k));
-    for (int i = j + 1; i < n; ++i) a(i, j) /= a(j, j);
+    // A reciprocal differs most from a division where it overflows.
+    const T pivot = a(j, j);
+    for (int i = j + 1; i < n; ++i)
+      a(i, j) = std::isnormal(pivot) ? a(i, j) / pivot : a(i, j) * (1 / pivot);
     for (int k = j + 1; k < n; ++k) {
       for (int i = j + 1; i < n; ++i) a(i, k) -= a(i, j) * a(j, k);
     }

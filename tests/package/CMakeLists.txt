@@ -8,3 +8,10 @@ set_tests_properties(package.find_package PROPERTIES ENVIRONMENT
 add_library(package_consumer OBJECT EXCLUDE_FROM_ALL consumer/main.cpp)
 target_link_libraries(package_consumer PRIVATE sparsefuse::dsl)
 sparsefuse_warnings(package_consumer)
+
+foreach(setting BLA_SIZEOF_INTEGER=8 BLA_VENDOR=Intel10_64ilp)
+  add_test(NAME package.refuses_${setting}
+           COMMAND ${CMAKE_COMMAND} -D${setting} -P ${PROJECT_SOURCE_DIR}/cmake/Blas.cmake)
+  set_tests_properties(package.refuses_${setting} PROPERTIES
+                       PASS_REGULAR_EXPRESSION "needs a BLAS with 32-bit integers")
+endforeach()

@@ -76,10 +76,10 @@ struct ProductArguments {
 // The kernels around a vendor's factorization. Each uses only some of these.
 struct FactorizationArguments {
   BuiltInOperand from, to;
-  BuiltInOperand lu;  // the result of an `lu_factor`
+  BuiltInOperand lu;  // the result of an `lu_factor`, or a triangle to substitute with
   char* doomed;       // for each pivot: whether the input alone shows that it fails
-  const int* infos;   // the vendor's verdicts
-  const void* pivots;
+  int* infos;         // the vendor's verdicts
+  void* pivots;
   long pivot_bytes;
   int* codes;
 };

@@ -170,9 +170,13 @@ class Matrices {
   template <int N>
   Small<T, N, N> lu_inverse(const LuFactor<T, N>& f) const {
     const int source = has_failed(f) ? 0 : int(f.source_row);
-    // This overflows only if the inverse has elements near the largest number.
-    const T reciprocal = 1 / diagonal_of(f.lu);
-    const auto scaled = [&](int k, T x) { return x * Threads::from_lane(reciprocal, k); };
+    // A tiny pivot's reciprocal may overflow, so it is kept as two factors.
+    const T pivot = diagonal_of(f.lu), boost = math::abs(pivot) < T(0x1p-100) ? T(0x1p64) : T(1);
+    const T scale = 1 / (pivot * boost);
+    const auto scaled = [&](int k, T x) {
+      const T part = x * Threads::from_lane(scale, k);
+      return part * Threads::from_lane(boost, k);
+    };
     tile_.hold_as_column(row(), f.lu);
     auto column = map<N, N>([&](int i) { return T(Threads::from_lane(source, i) == row()); });
     solve_column<Triangle::unit_lower>(column, scaled);

@@ -144,15 +144,20 @@ class Matrices : public Members<T> {
   template <int N>
   static Small<T, N, N> lu_inverse(const LuFactor<T, N>& f) {
     Small<T, N, N> x;
-    V scales[N];  // one overflows only where the inverse does
-    for (int i = 0; i < N; ++i) scales[i] = 1 / f.lu(i, i);
+    // A tiny pivot's reciprocal may overflow, so it is kept as two factors.
+    V scales[N], boosts[N];
+    for (int i = 0; i < N; ++i) {
+      boosts[i] = math::abs(f.lu(i, i)) < T(0x1p-100) ? T(0x1p64) - V{} : number(1);
+      scales[i] = 1 / (f.lu(i, i) * boosts[i]);
+    }
     for_column_runs<N, N>([&]<int W>(int first) {
       Small<T, N, W> y;
       solve_run<true, false>(
           y, f.lu, [&](int i, int u) { return f.source_rows[i] == T(first + u) ? number(1) : V{}; },
           [](int, int, V sum) { return sum; });
-      solve_run<false, false>(
-          y, f.lu, y, [&](int i, int u, V sum) { return x(i, first + u) = sum * scales[i]; });
+      solve_run<false, false>(y, f.lu, y, [&](int i, int u, V sum) {
+        return x(i, first + u) = sum * scales[i] * boosts[i];
+      });
     });
     spoil(x, f.failed());
     return x;

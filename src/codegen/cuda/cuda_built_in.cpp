@@ -72,4 +72,15 @@ KernelSource emit_cuda_built_in(const StepPlan& step) {
       out.text());
 }
 
+KernelSource emit_cuda_long_product(const StepPlan& step) {
+  CodeWriter out;
+  write_preamble(out, "", step.operands.back().dtype);
+  write_entry(out, "add_few_runs", "BuiltInArguments", "add_runs<T, Group<1>>(args)");
+  write_entry(out, "add_many_runs", "BuiltInArguments", "add_runs<T, Warp>(args)");
+  return kernel_source(
+      {block_text::gpu_abi, block_text::math, block_text::combiners, block_text::gpu_group,
+       block_text::gpu_built_in, block_text::gpu_long_product},
+      out.text());
+}
+
 }  // namespace dsl::detail

@@ -18,6 +18,9 @@ KernelSource emit_cuda_built_in(const StepPlan& step);
 /// Defines `run`, and `finish` for a sum.
 KernelSource emit_cuda_product(const StepPlan& step, const PatternTable& patterns);
 
+/// Defines `add_few_runs` and `add_many_runs`, for a product that cuBLAS takes in runs of terms.
+KernelSource emit_cuda_long_product(const StepPlan& step);
+
 /// A kernel that passes its one argument, `args`, on to a building block.
 void write_entry(CodeWriter& out, std::string_view name, std::string_view arguments,
                  std::string_view call);

@@ -18,14 +18,19 @@ KernelSource emit_cuda_factorization(const StepPlan& step) {
   };
   for (const std::string_view name :
        {"copy_matrices", "load_cholesky", "judge_cholesky", "store_cholesky", "load_lu", "judge_lu",
-        "load_permuted", "load_permutation", "sum_log_pivots"}) {
+        "load_permuted", "load_permutation", "sum_log_pivots", "redo_lu"}) {
     entry(name, fmt::format("{}<T>", name));
+  }
+  for (const std::string_view kind :
+       {"triangle", "transposed_triangle", "lu", "transposed_lu", "inverse"}) {
+    entry(fmt::format("redo_solve_{}", kind),
+          fmt::format("redo_solve<T, blocks::Solve::{}>", kind));
   }
   entry("store_solution", "store_solution<T, false>");
   entry("store_unpermuted", "store_solution<T, true>");
   return kernel_source(
       {block_text::gpu_abi, block_text::math, block_text::combiners, block_text::gpu_group,
-       block_text::gpu_built_in, block_text::gpu_factorization},
+       block_text::gpu_built_in, block_text::gpu_factorization, block_text::gpu_subnormal_pivots},
       out.text());
 }
 

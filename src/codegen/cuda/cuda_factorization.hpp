@@ -6,8 +6,8 @@
 
 namespace dsl::detail {
 
-/// Defines an entry for each kernel of blocks/gpu_factorization.cuh. It depends on the element type
-/// alone, so that all factorizations share one compilation.
+/// Defines an entry for each kernel of gpu_factorization.cuh and gpu_subnormal_pivots.cuh. It
+/// depends on the element type alone, so that all factorizations share one compilation.
 KernelSource emit_cuda_factorization(const StepPlan& step);
 
 }  // namespace dsl::detail

@@ -1,11 +1,13 @@
 // Dense products through any BLAS with 32-bit integers.
 #pragma once
 
-#include "runtime/cpu/built_in.hpp"
+#include <memory>
+
+#include "runtime/backend.hpp"
 
 namespace dsl::detail {
 
 /// The planner has checked that the operands' layouts and sizes suit BLAS.
-BuiltIn blas_for(Routine routine, DType dtype);
+std::unique_ptr<BoundStep> bind_blas(const StepContext& context);
 
 }  // namespace dsl::detail

@@ -1,4 +1,4 @@
-// How many threads BLAS and LAPACK use.
+// How many threads BLAS and LAPACK use. Every call into them is made within one of these scopes.
 #pragma once
 
 #include <mutex>
@@ -13,16 +13,18 @@ namespace dsl::detail {
 /// Below this many multiply-adds, BLAS uses one thread, so threads go across the batch.
 inline constexpr double blas_threads_from_terms = 1 << 18;
 
-/// An OpenMP BLAS takes its thread count from the calling thread.
+/// This thread's calls use at most `count` threads. Where memory is short of BLAS's buffers, they
+/// use fewer, or wait for other callers; with room for none, this throws `MemoryError`.
 class BlasThreads {
  public:
-  explicit BlasThreads(int count) { openmp::set_max_threads(count); }
+  explicit BlasThreads(int count);
   BlasThreads(const BlasThreads&) = delete;
   BlasThreads& operator=(const BlasThreads&) = delete;
-  ~BlasThreads() { openmp::set_max_threads(before_); }
+  ~BlasThreads();
 
  private:
-  int before_ = openmp::max_threads();
+  int count_;
+  int openmp_count_before_ = openmp::max_threads();
 };
 
 /// Gives a large call all the threads. Several such calls at once run many times slower than one

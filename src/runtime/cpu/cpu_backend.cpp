@@ -54,7 +54,10 @@ class CpuBackend final : public Backend {
   void wait() const override {}
   bool waits_after_each_step() const override { return false; }
 
-  bool has_compiler() const override { return HostCompiler::find().has_value(); }
+  bool has_compiler() const override {
+    const std::optional<HostCompiler> compiler = HostCompiler::find();
+    return compiler && !compiler->has_hung();
+  }
 
   std::vector<KernelPtr> load(std::span<const std::string> sources) const override {
     return load_host_kernels(sources);
@@ -67,10 +70,8 @@ class CpuBackend final : public Backend {
     if (step.routine == Routine::lapack) return bind_lapack(context);
     if (step.operation.op == Op::spgemm) return bind_product_by_rows(context);
     if (multiplies_sparse_by_sparse(step.operation.op)) return bind_product_by_dots(context);
-    const DType dtype = context.operands.back().dtype;
-    return std::make_unique<Call>(step.routine == Routine::built_in
-                                      ? built_in_for(step.operation.op, dtype)
-                                      : blas_for(step.routine, dtype),
+    if (step.routine != Routine::built_in) return bind_blas(context);
+    return std::make_unique<Call>(built_in_for(step.operation.op, context.operands.back().dtype),
                                   context);
   }
 };

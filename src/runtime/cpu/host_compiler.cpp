@@ -1,25 +1,25 @@
 #include "runtime/cpu/host_compiler.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <link.h>
-#include <spawn.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <cerrno>
-#include <csignal>
+#include <algorithm>
+#include <charconv>
 #include <cstring>
 #include <deque>
+#include <set>
 #include <sstream>
 #include <system_error>
 
 #include "dsl/errors.hpp"
 #include "dsl/runtime.hpp"
+#include "runtime/cpu/child_process.hpp"
 #include "runtime/diagnostics.hpp"
 #include "runtime/lasting.hpp"
+#include "runtime/locks.hpp"
 #include "runtime/sanitizers.hpp"
 #include "runtime/scratch.hpp"
 #include "runtime/system_files.hpp"
@@ -83,14 +83,6 @@ std::vector<std::string> compiler_environment(const fs::path& scratch) {
   return variables;
 }
 
-std::vector<char*> as_c_strings(std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 /// Loading a library that is cut short is a crash. Its last part is the table of its sections.
 bool is_whole_library(std::string_view bytes) {
   ElfW(Ehdr) header;
@@ -101,65 +93,73 @@ bool is_whole_library(std::string_view bytes) {
 
 fs::path with_extension(fs::path stem, const char* extension) { return stem += extension; }
 
+/// For one kernel. The slowest take a few seconds.
+std::chrono::seconds compile_time_limit() {
+  const std::string chosen = environment("SPARSEFUSE_COMPILE_SECONDS");
+  if (chosen.empty()) return std::chrono::seconds(40);
+  int seconds = 0;
+  const char* const end = chosen.data() + chosen.size();
+  if (std::from_chars(chosen.data(), end, seconds).ptr != end || seconds <= 0) {
+    throw CompileError(
+        fmt::format("SPARSEFUSE_COMPILE_SECONDS is '{}', not a positive whole number", chosen));
+  }
+  return std::chrono::seconds(seconds);
+}
+
+ChildProcess start_compiler(const fs::path& program, const fs::path& stem) {
+  std::vector<std::string> words = compiler_flags();
+  words.insert(words.begin(), program);
+  words.insert(words.end(),
+               {with_extension(stem, ".cpp"), "-o", with_extension(stem, ".so"), "-lm"});
+  try {
+    return {std::move(words), compiler_environment(stem.parent_path()),
+            with_extension(stem, ".log")};
+  } catch (const std::system_error& error) {
+    throw CompileError(
+        fmt::format("cannot run the compiler {}: {}", program.string(), error.code().message()));
+  }
+}
+
 class Compilation {
  public:
-  Compilation(const fs::path& program, const fs::path& stem) : program_(program), stem_(stem) {
-    std::vector<std::string> words = compiler_flags();
-    words.insert(words.begin(), program);
-    words.insert(words.end(),
-                 {with_extension(stem, ".cpp"), "-o", with_extension(stem, ".so"), "-lm"});
-    std::vector<std::string> variables = compiler_environment(stem.parent_path());
+  Compilation(const fs::path& program, const fs::path& stem)
+      : program_(program), stem_(stem), compiler_(start_compiler(program, stem)) {}
 
-    const fs::path log = with_extension(stem, ".log");
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT,
-                                     S_IRUSR | S_IWUSR);
-    posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
-    // A compiler waits for children of its own, so it must not inherit an ignored SIGCHLD.
-    sigset_t restored;
-    sigemptyset(&restored);
-    sigaddset(&restored, SIGCHLD);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, &restored);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
-    const int error = posix_spawn(&child_, program.c_str(), &files, &attributes,
-                                  as_c_strings(words).data(), as_c_strings(variables).data());
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    if (error != 0) {
-      throw CompileError(fmt::format("cannot run the compiler {}: {}", program.string(),
-                                     std::generic_category().message(error)));
-    }
-  }
-
-  Compilation(const Compilation&) = delete;
-  Compilation& operator=(const Compilation&) = delete;
-  ~Compilation() { wait(); }
-
-  void finish() {
-    if (wait() == 0 && is_whole_library(read_file(with_extension(stem_, ".so")).value_or("")))
-      return;
+  /// False if the compiler is out of time.
+  bool finish(std::chrono::seconds limit) {
+    const std::optional<int> status = compiler_.wait(limit);
+    if (!status) return false;
+    // In a program that ignores SIGCHLD there is no status, and the output file decides.
+    if (*status == 0 && is_whole_library(read_file(with_extension(stem_, ".so")).value_or("")))
+      return true;
     throw CompileError(fmt::format("{} failed to compile a kernel:\n{}", program_.string(),
                                    read_file(with_extension(stem_, ".log")).value_or("")));
   }
 
  private:
-  /// The status, which stays 0 in a program that ignores SIGCHLD: the output file then decides.
-  int wait() {
-    int status = 0;
-    while (child_ > 0 && waitpid(child_, &status, 0) < 0 && errno == EINTR) {
-    }
-    child_ = 0;
-    return status;
-  }
-
   const fs::path& program_;
   const fs::path& stem_;
-  pid_t child_ = 0;
+  ChildProcess compiler_;
 };
+
+/// False as soon as one is out of time, which stops the others too.
+bool compile_in_time(const fs::path& program, std::span<const fs::path> stems,
+                     std::chrono::seconds limit) {
+  std::deque<Compilation> running;
+  for (const fs::path& stem : stems) {
+    if (std::ssize(running) >= num_threads()) {
+      if (!running.front().finish(limit)) return false;
+      running.pop_front();
+    }
+    running.emplace_back(program, stem);
+  }
+  return std::ranges::all_of(running, [&](Compilation& each) { return each.finish(limit); });
+}
+
+/// By identity, under `Lock::kernels`.
+std::set<std::string>& hung_compilers() {
+  return lasting([] { return std::set<std::string>(); });
+}
 
 }  // namespace
 
@@ -196,16 +196,22 @@ std::string HostCompiler::identity() const {
                      status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
 }
 
+bool HostCompiler::has_hung() const {
+  const std::string name = identity();
+  const auto lock = hold(Lock::kernels);
+  return hung_compilers().contains(name);
+}
+
 void HostCompiler::compile(std::span<const fs::path> stems) const {
-  std::deque<Compilation> running;
-  for (const fs::path& stem : stems) {
-    if (std::ssize(running) >= num_threads()) {
-      running.front().finish();
-      running.pop_front();
-    }
-    running.emplace_back(program_, stem);
-  }
-  for (Compilation& compilation : running) compilation.finish();
+  const std::chrono::seconds limit = compile_time_limit();
+  if (!has_hung() && compile_in_time(program_, stems, limit)) return;
+  const std::string name = identity();
+  const auto lock = hold(Lock::kernels);
+  hung_compilers().insert(name);
+  throw CompileError(
+      fmt::format("the compiler {} did not finish a kernel in time, so it was stopped, and this "
+                  "process will not run it again; SPARSEFUSE_COMPILE_SECONDS ({}) sets the limit",
+                  program_.string(), limit.count()));
 }
 
 }  // namespace dsl::detail

@@ -23,6 +23,9 @@ class HostCompiler {
   /// Changes when the compiler does. Found without running it.
   std::string identity() const;
 
+  /// Whether it ran out of time once. It is not run again, so that nothing else waits for it.
+  bool has_hung() const;
+
   /// Compiles each `stem`.cpp into `stem`.so, several at once. Throws `CompileError`.
   void compile(std::span<const std::filesystem::path> stems) const;
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "dsl/errors.hpp"
+#include "runtime/cpu/blas_integers.hpp"
 #include "runtime/cpu/blas_threads.hpp"
 #include "runtime/cpu/lapack_operations.hpp"
 #include "runtime/diagnostics.hpp"
@@ -173,6 +174,7 @@ class LapackStep final : public BoundStep {
 }  // namespace
 
 std::unique_ptr<BoundStep> bind_lapack(const StepContext& context) {
+  check_blas_integers();
   if (context.operands.front().dtype == DType::f32) {
     return std::make_unique<LapackStep<float>>(context);
   }

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "ir/batch_kernel.hpp"
+#include "runtime/cpu/lapack_by_division.hpp"
 #include "runtime/cpu/lapack_calls.hpp"
 
 namespace dsl::detail::lapack {
@@ -66,8 +67,7 @@ Index first_column_with_nan(StridedMatrix<T> a) {
   return a.cols;
 }
 
-/// Whether a pivot is so small that rounding may have kept it from being 0, or its reciprocal
-/// overflows.
+/// Whether a pivot is so small that rounding may have kept it from being 0, or is not normal.
 template <class T>
 bool has_doubtful_pivot(StridedMatrix<T> lu) {
   const T rounding = 4 * static_cast<T>(lu.rows) * std::numeric_limits<T>::epsilon();
@@ -79,22 +79,33 @@ bool has_doubtful_pivot(StridedMatrix<T> lu) {
   return false;
 }
 
-/// `getrf` with the generated kernels' arithmetic. They divide by the pivot where LAPACK multiplies
-/// by its reciprocal, so equal rows cancel exactly.
 template <class T>
-void eliminate_by_division(StridedMatrix<T> a, int* swaps) {
-  for (Index k = 0; k < a.rows; ++k) {
-    Index best = k;
-    for (Index i = k + 1; i < a.rows; ++i) {
-      if (std::abs(a(i, k)) > std::abs(a(best, k)) || std::isnan(a(best, k))) best = i;
-    }
-    swaps[k] = static_cast<int>(best + 1);
-    swap_matrix_rows(a, k, best);
-    for (Index i = k + 1; i < a.rows; ++i) {
-      a(i, k) /= a(k, k);
-      for (Index j = k + 1; j < a.cols; ++j) a(i, j) = std::fma(-a(i, k), a(k, j), a(i, j));
-    }
+bool is_subnormal(T x) {
+  return std::fpclassify(x) == FP_SUBNORMAL;
+}
+
+template <class T>
+bool has_subnormal_pivot(StridedMatrix<T> triangle) {
+  for (Index j = 0; j < triangle.cols; ++j) {
+    if (is_subnormal(triangle(j, j))) return true;
   }
+  return false;
+}
+
+/// Whether `getrf` chose a subnormal pivot. Some versions then leave it where it was in its column.
+template <class T>
+bool met_subnormal_pivot(StridedMatrix<T> lu) {
+  for (Index j = 0; j < lu.cols; ++j) {
+    if (!std::isnormal(lu(j, j)))
+      return std::any_of(&lu(j, j), &lu(0, j) + lu.rows, is_subnormal<T>);
+  }
+  return false;
+}
+
+template <class T>
+void solve_with_pivots(StridedMatrix<T> triangle, Half half, StridedMatrix<T> x) {
+  if (has_subnormal_pivot(triangle)) return substitute_by_division(triangle, half, x);
+  trsm(triangle, half, Diagonal::stored, x);
 }
 
 /// Returns the code.
@@ -105,7 +116,8 @@ int lu_factor(StridedMatrix<T> a, LuFactor<T> factor, int* swaps) {
   const Index nan_column = first_column_with_nan(factor.triangles);
   getrf(factor.triangles, swaps);
   // Whether a small matrix is singular must not depend on which path its batch size takes.
-  if (n <= max_small_extent && has_doubtful_pivot(factor.triangles)) {
+  if (n <= max_small_extent ? has_doubtful_pivot(factor.triangles)
+                            : met_subnormal_pivot(factor.triangles)) {
     copy_matrix(a, factor.triangles);
     eliminate_by_division(factor.triangles, swaps);
   }
@@ -125,8 +137,16 @@ int lu_factor(StridedMatrix<T> a, LuFactor<T> factor, int* swaps) {
 template <class T>
 void substitute(StridedMatrix<T> factor, bool transposed, StridedMatrix<T> b, StridedMatrix<T> x) {
   copy_matrix(b, x);
-  trsm(transposed ? factor.transposed() : factor, transposed ? Half::upper : Half::lower,
-       Diagonal::stored, x);
+  solve_with_pivots(transposed ? factor.transposed() : factor,
+                    transposed ? Half::upper : Half::lower, x);
+}
+
+/// Overwrites the right-hand sides in `x`.
+template <class T>
+void lu_solve_in_place(StridedMatrix<T> lu, const int* swaps, StridedMatrix<T> x) {
+  apply_swaps(x, swaps, 0, x.rows);
+  trsm(lu, Half::lower, Diagonal::ones, x);
+  solve_with_pivots(lu, Half::upper, x);
 }
 
 template <class T>
@@ -135,15 +155,10 @@ void lu_solve(LuFactor<T> factor, bool transposed, StridedMatrix<T> b, StridedMa
   if (factor.failed()) return fill_matrix(x, not_a_number<T>);
   factor.list_swaps(swaps);
   copy_matrix(b, x);
-  if (transposed) {
-    trsm(factor.triangles.transposed(), Half::lower, Diagonal::stored, x);
-    trsm(factor.triangles.transposed(), Half::upper, Diagonal::ones, x);
-    for (Index i = x.rows - 1; i >= 0; --i) swap_matrix_rows(x, i, swaps[i] - 1);
-  } else {
-    for (Index i = 0; i < x.rows; ++i) swap_matrix_rows(x, i, swaps[i] - 1);
-    trsm(factor.triangles, Half::lower, Diagonal::ones, x);
-    trsm(factor.triangles, Half::upper, Diagonal::stored, x);
-  }
+  if (!transposed) return lu_solve_in_place(factor.triangles, swaps, x);
+  solve_with_pivots(factor.triangles.transposed(), Half::lower, x);
+  trsm(factor.triangles.transposed(), Half::upper, Diagonal::ones, x);
+  for (Index i = x.rows - 1; i >= 0; --i) swap_matrix_rows(x, i, swaps[i] - 1);
 }
 
 template <class T>
@@ -151,6 +166,11 @@ void lu_inverse(LuFactor<T> factor, StridedMatrix<T> inverse, int* swaps, T* wor
                 int work_length) {
   if (factor.failed()) return fill_matrix(inverse, not_a_number<T>);
   factor.list_swaps(swaps);
+  if (has_subnormal_pivot(factor.triangles)) {
+    fill_matrix(inverse, T{0});
+    for (Index j = 0; j < inverse.cols; ++j) inverse(j, j) = 1;
+    return lu_solve_in_place(factor.triangles, swaps, inverse);
+  }
   copy_matrix(factor.triangles, inverse.stored());
   getri(inverse.stored(), swaps, work, work_length);
   if (!inverse.column_major()) transpose_in_place(inverse.stored());

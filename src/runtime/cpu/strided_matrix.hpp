@@ -12,6 +12,7 @@
 #include "codegen/blocks/transposes.hpp"
 #include "graph/views.hpp"
 #include "runtime/backend.hpp"
+#include "runtime/blas_matrix.hpp"
 
 namespace dsl::detail {
 
@@ -46,6 +47,11 @@ struct StridedMatrix {
   /// Itself or its transpose, whichever is column-major.
   StridedMatrix stored() const { return column_major() ? *this : transposed(); }
   int leading() const { return static_cast<int>(cols == 1 ? rows : col_stride); }
+
+  BlasMatrix<T> for_blas() const {
+    return {data, static_cast<int>(rows), static_cast<int>(cols), static_cast<int>(row_stride),
+            static_cast<int>(col_stride)};
+  }
 
   /// Whether a loop over rows is the better inner loop.
   bool runs_down() const {

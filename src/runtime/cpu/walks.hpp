@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "graph/shapes.hpp"
 #include "ir/panels.hpp"
@@ -73,11 +74,15 @@ void for_each_run(const Shape& shape, const Layout& layout, Index first, Index c
   }
 }
 
+/// The blocks of a sum are added in spans of this many terms, so that `double` keeps its digits
+/// too.
+inline constexpr Index span_of_sum = Index{1} << 16;
+
 /// The sum of `term(0)` to `term(count - 1)`, in blocks so that its error stays small.
 template <class T, class Term>
 T blocked_sum(Index count, const Term& term) {
   constexpr Index block = 512, ways = 8;
-  double total = 0;
+  double earlier_spans = 0, total = 0;
   Index at = 0;
   while (count - at >= ways) {
     std::array<T, ways> sums = {};
@@ -85,9 +90,10 @@ T blocked_sum(Index count, const Term& term) {
       for (Index way = 0; way < ways; ++way) sums[way] += term(at + way);
     }
     for (const T sum : sums) total += sum;
+    if (at % span_of_sum == 0) earlier_spans += std::exchange(total, 0);
   }
   for (; at < count; ++at) total += term(at);
-  return static_cast<T>(total);
+  return static_cast<T>(earlier_spans + total);
 }
 
 template <class T>
@@ -101,11 +107,17 @@ template <class T, class Row>
 void sum_rows(T* out, Index out_stride, Index width, Index stride, Index count, const Row& row) {
   constexpr Index block = 256, panel = 256;
   std::array<T, panel> sums;
-  std::array<double, panel> totals;
+  std::array<double, panel> totals, earlier_spans;
   for (Index first = 0; first < width; first += panel) {
     const Index cols = std::min(panel, width - first);
     std::fill_n(totals.begin(), cols, 0);
     for (Index start = 0; start < count; start += block) {
+      if (start > 0 && start % span_of_sum == 0) {
+        for (Index col = 0; col < cols; ++col) {
+          earlier_spans[col] =
+              (start == span_of_sum ? 0 : earlier_spans[col]) + std::exchange(totals[col], 0);
+        }
+      }
       std::fill_n(sums.begin(), cols, 0);
       for (Index index = start; index < std::min(count, start + block); ++index) {
         const WeightedRow<T> term = row(index);
@@ -118,6 +130,7 @@ void sum_rows(T* out, Index out_stride, Index width, Index stride, Index count, 
       }
       for (Index col = 0; col < cols; ++col) totals[col] += sums[col];
     }
+    for (Index col = 0; count > span_of_sum && col < cols; ++col) totals[col] += earlier_spans[col];
     for (Index col = 0; col < cols; ++col)
       out[(first + col) * out_stride] = static_cast<T>(totals[col]);
   }

@@ -27,10 +27,12 @@ class GpuFactorization final : public BoundStep {
         if (transposed) {
           plan_transposed_solve(at[0], at[1], at[2]);
         } else {
-          plan_solve(at[0], "load_permuted", at[1], at[2]);
+          plan_solve(at[0], "load_permuted", "redo_solve_lu", at[1], at[2]);
         }
         break;
-      case Op::lu_inverse: plan_solve(at[0], "load_permutation", at[0], at[1]); break;
+      case Op::lu_inverse:
+        plan_solve(at[0], "load_permutation", "redo_solve_inverse", at[0], at[1]);
+        break;
       default:
         shared_.lu = built_in_operand(gpu, at[0]);
         add_for_elements("sum_log_pivots", at[0], at[1]);
@@ -46,14 +48,16 @@ class GpuFactorization final : public BoundStep {
  private:
   void plan_cholesky(const BoundOperand& a, const BoundOperand& result, int* codes) {
     const VendorMatrices factor = memory_.staging_for(result);
-    add_factoring("load_cholesky", a, factor.operand, vendor_.cholesky(factor), "judge_cholesky",
-                  codes);
+    add_factoring("load_cholesky", a, factor.operand, vendor_.cholesky(factor), codes);
+    add_for_matrices("judge_cholesky", factor.operand, factor.operand);
     add_for_elements("store_cholesky", factor.operand, result);
   }
 
   void plan_lu(const BoundOperand& a, const BoundOperand& result, int* codes) {
     const VendorMatrices factor = use_lu(result);
-    add_factoring("load_lu", a, factor.operand, vendor_.lu(factor), "judge_lu", codes);
+    add_factoring("load_lu", a, factor.operand, vendor_.lu(factor), codes);
+    add_for_matrices("redo_lu", a, factor.operand);
+    add_for_matrices("judge_lu", factor.operand, factor.operand);
   }
 
   void plan_substitute(const BoundOperand& l, const BoundOperand& b, const BoundOperand& result,
@@ -64,16 +68,20 @@ class GpuFactorization final : public BoundStep {
     if (!in_place) add_for_elements("copy_matrices", l, triangle.operand);
     add_for_elements("copy_matrices", b, x.operand);
     actions_.push_back(vendor_.substitutions(triangle, x, {{.transposed = transposed}}));
+    shared_.lu = built_in_operand(gpu_, triangle.operand);
+    add_for_columns(transposed ? "redo_solve_transposed_triangle" : "redo_solve_triangle", b,
+                    x.operand);
     if (x.operand.data != result.data) add_for_elements("copy_matrices", x.operand, result);
   }
 
-  /// L U X = P B, where the kernel `load` makes P B.
-  void plan_solve(const BoundOperand& lu, const char* load, const BoundOperand& b,
+  /// L U X = P B, where the kernel `load` makes P B, and `redo` does it all for a subnormal pivot.
+  void plan_solve(const BoundOperand& lu, const char* load, const char* redo, const BoundOperand& b,
                   const BoundOperand& result) {
     const VendorMatrices factor = use_lu(lu), x = memory_.staging_for(result);
     add_for_elements(load, b, x.operand);
     actions_.push_back(
         vendor_.substitutions(factor, x, {{.unit_diagonal = true}, {.lower = false}}));
+    add_for_columns(redo, b, x.operand);
     add_for_elements("store_solution", x.operand, result);
   }
 
@@ -85,6 +93,7 @@ class GpuFactorization final : public BoundStep {
     actions_.push_back(vendor_.substitutions(
         factor, x,
         {{.lower = false, .transposed = true}, {.unit_diagonal = true, .transposed = true}}));
+    add_for_columns("redo_solve_transposed_lu", b, x.operand);
     add_for_elements("store_unpermuted", x.operand, result);
   }
 
@@ -94,7 +103,7 @@ class GpuFactorization final : public BoundStep {
   }
 
   void add_factoring(const char* load, const BoundOperand& a, const BoundOperand& factor,
-                     const VendorFactorization& call, const char* judge, int* codes) {
+                     const VendorFactorization& call, int* codes) {
     const Index pivots = factor.shape.batch * factor.shape.cols;
     shared_.doomed = memory_.on_device<char>(pivots);
     shared_.infos = call.infos;
@@ -104,7 +113,14 @@ class GpuFactorization final : public BoundStep {
     actions_.emplace_back([this, pivots] { gpu_.memory.zero(shared_.doomed, pivots); });
     add_for_elements(load, a, factor);
     actions_.push_back(call.start);
-    add_launch(judge, factor.shape.batch, factor, factor);
+  }
+
+  void add_for_matrices(const char* name, const BoundOperand& from, const BoundOperand& to) {
+    add_launch(name, to.shape.batch, from, to);
+  }
+
+  void add_for_columns(const char* name, const BoundOperand& from, const BoundOperand& to) {
+    add_launch(name, to.shape.batch * to.shape.cols, from, to);
   }
 
   void add_for_elements(const char* name, const BoundOperand& from, const BoundOperand& to) {
