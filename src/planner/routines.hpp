@@ -5,7 +5,7 @@
 
 namespace dsl::detail {
 
-/// gemv and cuSPARSE may add their terms one after another, where gemm sums them in blocks.
+/// cuSPARSE may add its terms one after another.
 inline constexpr Index longest_unblocked_sum = 16384;
 
 /// Sets the step's routine, its name if a vendor runs it, and the reason.

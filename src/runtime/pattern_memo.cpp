@@ -67,11 +67,16 @@ std::shared_ptr<const void> PatternMemo::find(const Key& key) {
 }
 
 void PatternMemo::insert(const Key& key, std::shared_ptr<const void> result, Index bytes) {
+  // A view of the caller's arrays is in use too, with values of about the same size.
+  Index borrowed_bytes = 0;
   for (const Pattern* pattern : key.patterns) {
-    if (pattern != nullptr) pattern->memoized_ = true;
+    if (pattern == nullptr) continue;
+    pattern->memoized_ = true;
+    if (!pattern->offsets().owned())
+      borrowed_bytes = std::max(borrowed_bytes, 2 * bytes_held_by(*pattern));
   }
   Index room = machine_memory() / memo_share_divisor - bytes;
-  Index idle_room = most_bytes_in_use();
+  Index idle_room = most_bytes_in_use() + borrowed_bytes;
   std::size_t kept = 1;
   forget_memos([&](const Memo& memo) {
     const Index idle = memo.idle_bytes();

@@ -202,6 +202,7 @@ std::unique_ptr<BoundStep> product_step(const BlasProduct<T>& product) {
 
 std::unique_ptr<BoundStep> bind_blas(const StepContext& context) {
   check_blas_integers();
+  reserve_blas_memory();
   return context.operands.back().dtype == DType::f32 ? product_step(BlasProduct<float>(context))
                                                      : product_step(BlasProduct<double>(context));
 }

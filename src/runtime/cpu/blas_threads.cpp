@@ -7,9 +7,9 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <thread>
-#include <vector>
 
 #include "dsl/errors.hpp"
 #include "runtime/host_memory.hpp"
@@ -29,6 +29,9 @@ namespace {
 /// OpenBLAS's 128 MiB, and a thread's stack.
 constexpr std::size_t openblas_buffer_bytes = std::size_t{136} << 20;
 
+/// No build of it uses more.
+constexpr int most_openblas_threads = 512;
+
 /// Its table of buffers has at least this many places that its own threads do not take.
 constexpr int most_buffers_mapped_ahead = 24;
 
@@ -38,24 +41,25 @@ int openblas_buffers_for(int threads) { return std::max(2 * threads - 1, 0); }
 
 /// How many buffers, up to `most`, the system would map now. Trying covers every kind of limit.
 int buffers_that_fit(int most) {
-  std::vector<void*> trials;
-  trials.reserve(static_cast<std::size_t>(most));
-  while (std::ssize(trials) < most) {
-    void* const start = mmap(nullptr, openblas_buffer_bytes, PROT_READ | PROT_WRITE,
-                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start == MAP_FAILED) break;
-    trials.push_back(start);
+  std::array<void*, std::size_t{4} * most_openblas_threads> trials;
+  int count = 0;
+  for (; count < most; ++count) {
+    trials[count] = mmap(nullptr, openblas_buffer_bytes, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (trials[count] == MAP_FAILED) break;
   }
-  for (void* const start : trials) munmap(start, openblas_buffer_bytes);
-  return static_cast<int>(trials.size());
+  for (int trial = 0; trial < count; ++trial) munmap(trials[trial], openblas_buffer_bytes);
+  return count;
 }
 
 /// OpenBLAS keeps what it maps, so tensors that are made later cannot take the room.
 void map_openblas_buffers(int count) {
-  if (blas_memory_alloc == nullptr || count == 0 || buffers_that_fit(1) == 0) return;
-  void* const buffer = blas_memory_alloc(0);
-  map_openblas_buffers(count - 1);
-  blas_memory_free(buffer);
+  if (blas_memory_alloc == nullptr) return;
+  std::array<void*, most_buffers_mapped_ahead> buffers;
+  int held = 0;
+  while (held < std::min(count, most_buffers_mapped_ahead) && buffers_that_fit(1) == 1)
+    buffers[held++] = blas_memory_alloc(0);
+  while (held > 0) blas_memory_free(buffers[--held]);
 }
 
 /// The threads that are calling OpenBLAS for this library.
@@ -81,6 +85,11 @@ class OpenBlasCallers {
     set_shared_count(--callers_ == 0 ? programs_count_ : large_calls_count_);
   }
 
+  void make_room_for_one() {
+    const auto lock = hold(Lock::blas_callers);
+    make_room(1);
+  }
+
   void forget_other_threads() { callers_ = 0; }
 
  private:
@@ -97,6 +106,7 @@ class OpenBlasCallers {
   }
 
   void make_room(int threads) {
+    threads = std::min(threads, most_openblas_threads);
     if (threads <= most_asked_) return;
     if (buffers_that_fit(1) == 0) release_host_pool();
     const int room = buffers_that_fit(room_needed_for(threads));
@@ -106,7 +116,7 @@ class OpenBlasCallers {
       throw MemoryError(
           "OpenBLAS needs 128 MiB of address space for a buffer, and the system refuses it");
     }
-    map_openblas_buffers(std::min(openblas_buffers_for(fitting), most_buffers_mapped_ahead));
+    map_openblas_buffers(openblas_buffers_for(fitting));
     threads_with_room_ = fitting;
     most_asked_ = threads;
   }
@@ -129,6 +139,10 @@ bool is_openblas() {
 }
 
 }  // namespace
+
+void reserve_blas_memory() {
+  if (is_openblas()) openblas_callers.make_room_for_one();
+}
 
 BlasThreads::BlasThreads(int count)
     : count_(is_openblas() ? openblas_callers.enter(count) : count) {

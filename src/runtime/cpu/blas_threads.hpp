@@ -13,8 +13,11 @@ namespace dsl::detail {
 /// Below this many multiply-adds, BLAS uses one thread, so threads go across the batch.
 inline constexpr double blas_threads_from_terms = 1 << 18;
 
+/// Sets aside what BLAS needs for one thread, so that no run fails midway. Throws `MemoryError`.
+void reserve_blas_memory();
+
 /// This thread's calls use at most `count` threads. Where memory is short of BLAS's buffers, they
-/// use fewer, or wait for other callers; with room for none, this throws `MemoryError`.
+/// use fewer, or wait for other callers.
 class BlasThreads {
  public:
   explicit BlasThreads(int count);

@@ -175,6 +175,7 @@ class LapackStep final : public BoundStep {
 
 std::unique_ptr<BoundStep> bind_lapack(const StepContext& context) {
   check_blas_integers();
+  reserve_blas_memory();
   if (context.operands.front().dtype == DType::f32) {
     return std::make_unique<LapackStep<float>>(context);
   }
