@@ -92,14 +92,23 @@ Node chain_kept_as_written(Draft& draft) {
 
 Node norms_out_of_range(Draft& draft) {
   const double huge = draft.huge_scale(), scale = draft.dice.chance(0.5) ? huge : 1 / huge;
-  const Node a = draft.input(kind::matrix | kind::sparse, {1, 33, 40}, {.scale = scale});
-  switch (draft.dice.below(4)) {
+  const oracle::Shape shape{1, draw_length(draft), 100};
+  const Node a = draft.dice.chance(0.3)
+                     ? draft.input(kind::matrix, shape, {.scale = scale})
+                     : draft.sparse_input(rows_of_length(std::vector<Index>(shape.rows, 2),
+                                                         shape.cols, draft.dice),
+                                          {.scale = scale});
+  const Node row = draft.input(kind::matrix, {1, 1, shape.cols}, {.scale = scale});
+  const auto measured = [&](const Node& x) {
+    return draft.dice.chance(0.5) ? norm(x) : row_norm(x);
+  };
+  switch (draft.dice.below(5)) {
     case 0: return norm(a);
-    case 1: return norm(a * draft.input(kind::matrix, {1, 40, 3}, {}));
-    case 2: return norm(a - draft.input(kind::matrix, {1, 1, 40}, {.scale = scale}));
-    default:  // each row has a scale of its own
-      return row_norm(a + hadamard(draft.input(kind::sparse, {1, 33, 40}, {.scale = 1 / scale}),
-                                   draft.constant(tril(oracle::full({1, 33, 40}, 1), -16))));
+    case 1: return measured(a * draft.input(kind::matrix, {1, shape.cols, 3}, {}));
+    case 2: return measured(a - row);
+    case 3: return measured(a + draft.input(kind::vector, {1, shape.rows, 1}, {}) * row);
+    default:  // the rows differ in scale
+      return row_norm(a + tril(draft.input(kind::sparse, shape, {.scale = 1 / scale}), -16));
   }
 }
 

@@ -6,7 +6,7 @@
 namespace sparsefuse_test::property {
 namespace {
 
-Index draw_side(Draft& draft) { return draft.dice.pick<Index>({33, 48, 64, 100}); }
+Index draw_side(Draft& draft) { return draft.dice.pick<Index>({33, 64, 100, 160}); }
 
 /// A sparse input that stores the positions for which `stores(i, j)`.
 template <class Stores>
@@ -17,14 +17,42 @@ Node sparse_at(Draft& draft, Index m, Index n, const Stores& stores) {
   return draft.sparse_input(pattern, {.coarse = draft.dice.chance(0.2)});
 }
 
+/// Now and then a row and a column have no absent entry.
 Node scattered(Draft& draft, Index m, Index n) {
   const double density = draft.dice.pick({0.01, 0.03, 0.08});
-  return sparse_at(draft, m, n, [&](Index, Index) { return draft.dice.chance(density); });
+  const Index hub = draft.dice.chance(0.2) ? 5 : -1;
+  return sparse_at(draft, m, n, [&](Index i, Index j) {
+    return draft.dice.chance(density) || i == hub || j == hub;
+  });
+}
+
+/// It is one value wherever neither operand has an entry, or one for each row or column.
+Node draw_function(Draft& draft, const Node& A, const Node& B) {
+  switch (draft.dice.below(13)) {
+    case 0: return abs(A) < 0.5;
+    case 1: return A < -0.25;
+    case 2: return rsqrt(square(A) + 1);
+    case 3: return minimum(A, B);
+    case 4: return where(A < B, B, A);
+    case 5: return pow(A, 3);
+    case 6: return exp(A);
+    case 7: return exp(-20 * square(A + B));  // the entries are far below the fill
+    case 8: return log(abs(A) + 0.5) - B;
+    case 9: return tanh(A - draft.input(kind::matrix, {1, 1, A.cols()}));
+    case 10: return abs(hadamard(B + 1, draft.input(kind::vector, {1, A.rows(), 1})));
+    case 11: return relu(A + draft.input(kind::scalar, {}));
+    default: return maximum(A, tanh(B + 1));
+  }
 }
 
 /// A sparse, low-rank or broadcast term.
 Node draw_term(Draft& draft, Index m, Index n) {
   if (draft.dice.chance(0.3)) return scattered(draft, m, n);
+  if (draft.dice.chance(0.15)) {
+    const Numbers close{.offset = draft.large_offset(), .coarse = true};
+    const Node later = draft.input(kind::vector, {1, m, 1}, close);
+    return later - draft.input(kind::matrix, {1, 1, n}, close);
+  }
   const auto rank = draft.dice.pick<Index>({1, 1, 2, 3});
   const Node U = draft.operand(kind::vector | kind::matrix, {1, m, rank});
   const Node V = draft.operand(kind::vector | kind::matrix, {1, n, rank});
@@ -39,9 +67,10 @@ Node draw_term(Draft& draft, Index m, Index n) {
 Node draw_form(Draft& draft, Index m, Index n, Index depth) {
   if (depth == 0) {
     const Node S = scattered(draft, m, n);
-    return S + draw_term(draft, m, n);
+    const Node base = draft.dice.chance(0.15) ? draw_function(draft, S, S) : S;
+    return base + draw_term(draft, m, n);
   }
-  const Index choice = draft.dice.below(10);
+  const Index choice = draft.dice.below(11);
   if (choice == 0) return transposed(draw_form(draft, n, m, depth - 1));
   const Node a = draw_form(draft, m, n, depth - 1);
   switch (choice) {
@@ -52,6 +81,7 @@ Node draw_form(Draft& draft, Index m, Index n, Index depth) {
     case 5: return hadamard(a, draft.input(kind::matrix, {1, 1, n}));
     case 6: return a / (abs(draft.input(kind::vector, {1, m, 1})) + 1);
     case 7: return draft.dice.chance(0.5) ? 0.25 - a : draft.input(kind::scalar, {}) * a;
+    case 8: return hadamard(a, draw_term(draft, m, n));
     default: return a * draw_form(draft, n, n, 0);
   }
 }
@@ -72,28 +102,18 @@ Node many_terms(Draft& draft) {
   return consumed(draft, total);
 }
 
-/// It is one value wherever neither operand has an entry.
-Node draw_function(Draft& draft, const Node& A, const Node& B) {
-  switch (draft.dice.below(10)) {
-    case 0: return abs(A) < 0.5;
-    case 1: return A < -0.25;
-    case 2: return rsqrt(square(A) + 1);
-    case 3: return minimum(A, B);
-    case 4: return where(A < B, B, A);
-    case 5: return pow(A, 3);
-    case 6: return exp(A);
-    case 7: return exp(-20 * square(A + B));  // the entries are far below the fill
-    case 8: return log(abs(A) + 0.5) - B;
-    default: return maximum(A, tanh(B + 1));
-  }
-}
-
 Node function_of_sparse(Draft& draft) {
   const Index m = draw_side(draft), n = draw_side(draft);
   const Node A = scattered(draft, m, n);
   const Node B =
       draft.dice.chance(0.5) ? scattered(draft, m, n) : transposed(scattered(draft, n, m));
-  return consumed(draft, draw_function(draft, A, B));
+  const Node function = draw_function(draft, A, B);
+  switch (draft.dice.below(10)) {
+    case 0: return max(function);
+    case 1: return write<kind::matrix>([](const auto& x) { return min(x); }, function);
+    case 2: return write<kind::matrix>([](const auto& x) { return row_max(x); }, function);
+    default: return consumed(draft, function);
+  }
 }
 
 /// `prune` runs at once, so no gradient passes it.
