@@ -48,9 +48,9 @@ oracle::Reference Buffer::expected_at(const Placement& at) const {
   return values;
 }
 
-void Buffer::allow_writes(const Placement& at) {
+void Buffer::expect_write(const Placement& at, const oracle::Reference& values) {
   for_each_position(at.shape, [&](Index k, Index i, Index j) {
-    expected_.at(0, at.address(k, i, j), 0).error = infinity;
+    expected_.at(0, at.address(k, i, j), 0) = values.at(k, i, j);
   });
 }
 

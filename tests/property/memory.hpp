@@ -56,7 +56,7 @@ class Buffer {
 
   /// What a tensor at that place should hold.
   oracle::Reference expected_at(const Placement& at) const;
-  void allow_writes(const Placement& at);
+  void expect_write(const Placement& at, const oracle::Reference& values);
   testing::AssertionResult is_as_expected() const;
 
  private:

@@ -146,7 +146,7 @@ void Program::draw_dense_target(const Node& value) {
     buffer = &target_buffers_.emplace_back(oracle::full({1, at.span + 16, 1}, not_a_number),
                                            draft_.is_double, draft_.device);
   }
-  buffer->allow_writes(at);
+  buffer->expect_write(at, value.expected.within(infinity));  // outputs are judged on their own
   with_tensor_type<void, kind::any & ~kind::sparses>(
       draft_.is_double, value.lazy.kind(),
       [&]<class Tensor>() { add_assignment(buffer->view<Tensor>(at), value); });
