@@ -35,7 +35,8 @@ auto with_stack_room(std::size_t bytes, const Work& work) -> decltype(work()) {
   } else {
     std::optional<decltype(work())> result;
     with_stack_room(bytes, [&] { result.emplace(work()); });
-    return std::move(result).value();
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the call has set it, or has thrown
+    return *std::move(result);
   }
 }
 

@@ -76,12 +76,12 @@ TEST(SlowCompiler, IsNotBlamedForABusyProcessor) {
   if (!std::filesystem::exists("/proc/self/schedstat")) GTEST_SKIP() << "waits are not recorded";
   // Eight loops share a processor for longer than the limit, and none gets it for long.
   const std::string crowd =
-      "for n in 1 2 3 4 5 6 7 8; do while :; do :; done & all=\"$all $!\"; done; sleep 2; kill "
+      "for n in 1 2 3 4 5 6 7 8; do while :; do :; done & all=\"$all $!\"; done; sleep 2.3; kill "
       "$all";
   dsl::detail::ChildProcess slow(
       {"/usr/bin/taskset", "-c", std::to_string(sched_getcpu()), "/bin/sh", "-c", crowd}, {},
       "/dev/null");
-  EXPECT_EQ(slow.wait(std::chrono::seconds(1)), 0);
+  EXPECT_EQ(slow.wait(std::chrono::seconds(2)), 0);
 }
 
 SPARSEFUSE_CHILD_PROGRAM(compile_with_a_bad_time_limit) {

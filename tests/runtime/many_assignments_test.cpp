@@ -82,6 +82,7 @@ TEST(ManyAssignments, ToRowsReadTheOldRowsAndMayNotOverlap) {
   constexpr dsl::Index n = 10'000;
   const auto W = dsl::Matrix<float>::random(n, 4, 1), before = W.clone();
   std::vector<dsl::Assignment> assignments;
+  assignments.reserve(n + 1);
   for (dsl::Index i = 0; i < n; ++i) assignments.push_back(assign(W.row(i), -W.row((i + 7) % n)));
   compile(library_lowering, assignments).run();
   for (dsl::Index i = 0; i < n; ++i) ASSERT_EQ(W(i, 3), -before((i + 7) % n, 3));
