@@ -2,10 +2,12 @@
 // with a file is a `FileError`, and one that is too large is a `MemoryError`.
 #pragma once
 
+#include <concepts>
 #include <string>
 #include <string_view>
 #include <type_traits>
 
+#include "dsl/edge_list.hpp"
 #include "dsl/sparse.hpp"
 
 namespace dsl {
@@ -45,9 +47,16 @@ template <class T>
 Batch<T> read_batch(const detail::Path& path, std::string_view array, Device device = cpu());
 
 /// Reads rows of a source, a target and an optional weight, plain or in gzip, into an n x n matrix.
-/// Ids count from 0, n is the largest plus 1, and the weights of a repeated edge add up.
+/// By default ids count from 0, and n is the largest plus 1. The weights of a repeated edge add up.
 template <class T>
-Sparse<T> read_edge_list(const detail::Path& path, Device device = cpu());
+Sparse<T> read_edge_list(const detail::Path& path, const EdgeList& options = {},
+                         Device device = cpu());
+
+/// The same, with the default options. The device is deduced so that `{}` means the options.
+template <class T, std::same_as<Device> D>
+Sparse<T> read_edge_list(const detail::Path& path, D device) {
+  return read_edge_list<T>(path, EdgeList{}, device);
+}
 
 /// Writes a tensor on any device, or an expression's result, so that it reads back bit for bit.
 /// The name chooses the format: .mtx, .mtx.gz, .npy or .npz. A failure leaves any old file whole.

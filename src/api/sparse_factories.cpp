@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "api/duplicate_sum.hpp"
 #include "api/tensors.hpp"
 #include "dsl/errors.hpp"
 #include "graph/shapes.hpp"
@@ -72,12 +73,12 @@ struct GroupedEntries {
       if (!std::ranges::is_sorted(row, {}, &Entry::col))
         std::ranges::stable_sort(row, {}, &Entry::col);
       offsets[i] = kept;
-      for (const Entry entry : row) {
-        if (kept > offsets[i] && entries[kept - 1].col == entry.col) {
-          entries[kept - 1].value += entry.value;
-        } else {
-          entries[kept++] = entry;
-        }
+      for (auto entry = row.begin(); entry != row.end();) {
+        Entry& first = entries[kept++] = *entry++;
+        if (entry == row.end() || entry->col != first.col) continue;
+        DuplicateSum sum(first.value);
+        for (; entry != row.end() && entry->col == first.col; ++entry) sum.add(entry->value);
+        first.value = static_cast<T>(sum.total());
       }
     }
     offsets[rows] = kept;

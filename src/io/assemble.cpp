@@ -10,8 +10,10 @@
 #include <utility>
 #include <vector>
 
+#include "api/duplicate_sum.hpp"
 #include "api/tensors.hpp"
 #include "graph/views.hpp"
+#include "runtime/cpu/walks.hpp"
 #include "runtime/memory_limit.hpp"
 #include "runtime/parallel.hpp"
 
@@ -65,13 +67,13 @@ template <class I, class T>
 class CsrAssembly {
  public:
   template <class Entries>
-  CsrAssembly(const Shape& shape, const Entries& entries)
+  CsrAssembly(const Shape& shape, const Entries& entries, bool is_boolean)
       : shape_(shape),
         offsets_(shape.rows + 1, wide),
         columns_(entries.size(), wide),
         values_(entries.size()) {
     group_by_row(entries);
-    if (!sort_rows()) sum_duplicates();
+    if (!sort_rows()) sum_duplicates(is_boolean);
   }
 
   TermPtr tensor() const {
@@ -148,17 +150,17 @@ class CsrAssembly {
     return distinct;
   }
 
-  void sum_duplicates() {
+  void sum_duplicates(bool is_boolean) {
     I kept = 0;
     for (Index row = 0; row < shape_.rows; ++row) {
-      const I row_start = kept, last = offsets()[row + 1];
-      for (I entry = std::exchange(offsets()[row], kept); entry < last; ++entry) {
-        if (kept > row_start && columns()[kept - 1] == columns()[entry]) {
-          values_[kept - 1] += values_[entry];
-        } else {
-          columns()[kept] = columns()[entry];
-          values_[kept++] = values_[entry];
-        }
+      const I last = offsets()[row + 1];
+      for (I entry = std::exchange(offsets()[row], kept); entry < last; ++kept) {
+        const I col = columns()[kept] = columns()[entry];
+        values_[kept] = values_[entry++];
+        if (entry == last || columns()[entry] != col) continue;
+        DuplicateSum sum(values_[kept]);
+        while (entry < last && columns()[entry] == col) sum.add(values_[entry++]);
+        values_[kept] = static_cast<T>(is_boolean ? std::min(sum.total(), 1.0) : sum.total());
       }
     }
     offsets()[shape_.rows] = kept;
@@ -208,8 +210,8 @@ TermPtr assemble_sparse(const FileMatrix<T>& matrix) {
   const auto assemble = [&](const auto& entries) {
     check_room_for_csr(shape, entries.size(), sizeof(T));
     return needs_wide_indices(shape.cols, entries.size())
-               ? CsrAssembly<std::int64_t, T>(shape, entries).tensor()
-               : CsrAssembly<std::int32_t, T>(shape, entries).tensor();
+               ? CsrAssembly<std::int64_t, T>(shape, entries, matrix.is_boolean).tensor()
+               : CsrAssembly<std::int32_t, T>(shape, entries, matrix.is_boolean).tensor();
   };
   return std::visit(assemble, std::get<EntryList<T>>(matrix.data));
 }
@@ -222,13 +224,20 @@ TermPtr assemble_dense(const FileMatrix<T>& matrix, Kind kind) {
   }
   TermPtr dense = new_tensor(type, cpu(), Contents::zeros);
   T* const data = operand_of(*dense).template as<T>();
-  const auto add_up = [&](const auto& entries) {
+  const auto place_if_distinct = [&](const auto& entries) {
     for (const auto& [row, col, value] : entries) {
-      T& element = data[row * type.shape.cols + col];
-      element = element == 0 ? value : element + value;  // adding would turn -0 into 0
+      if (std::exchange(data[row * type.shape.cols + col], value) != 0) return false;
     }
+    return true;
   };
-  std::visit(add_up, std::get<EntryList<T>>(matrix.data));
+  if (std::visit(place_if_distinct, std::get<EntryList<T>>(matrix.data))) return dense;
+
+  // Duplicates are added up accurately only once they are side by side.
+  const TermPtr summed = assemble_sparse(matrix);
+  for (Index i = 0; i < type.shape.rows; ++i) {
+    const StoredRow<T> row(operand_of(*summed), 0, i);
+    for (Index at = 0; at < row.count; ++at) data[i * type.shape.cols + row.column(at)] = row[at];
+  }
   return dense;
 }
 

@@ -41,6 +41,8 @@ struct FileMatrix {
   Shape shape;
   /// Some entries, or every element in row-major order.
   std::variant<EntryList<T>, Buffer<T>> data;
+  /// Entries that share a position then make 1 if any is 1, as in SciPy.
+  bool is_boolean = false;
 };
 
 /// Reorders elements whose first index varies fastest, as in Fortran.

@@ -59,6 +59,14 @@ inline const char* append_few_digits(const char* at, std::uint64_t& value) {
   return at;
 }
 
+/// Reads a whole number of up to 18 digits. Returns its end, or null to decline.
+inline const char* quick_count(const char* at, std::int64_t& value) {
+  std::uint64_t digits = 0;
+  const char* const stop = append_digits(at, digits);
+  value = static_cast<std::int64_t>(digits);
+  return stop == at || stop - at > 18 ? nullptr : stop;
+}
+
 /// Rounds `digits` x 10^`exponent` to the nearest `T`, by the first step of Eisel and Lemire's
 /// method. False if it is too near a tie to tell, or near the ends of the normal range.
 template <class T>

@@ -3,131 +3,134 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <optional>
 #include <span>
-#include <vector>
 
-#include "io/edge_columns.hpp"
+#include "io/edge_attributes.hpp"
+#include "io/edge_layout.hpp"
+#include "io/fields.hpp"
 #include "io/text_file.hpp"
 #include "io/words.hpp"
 
 namespace dsl::detail::io {
 namespace {
 
-/// The length of the cell that `text` starts with. Separators in quotes are part of it.
-std::size_t cell_length(std::string_view text, char separator) {
-  const std::size_t start = text.find_first_not_of(' ');
-  const bool may_be_quoted = start != std::string_view::npos && text[start] == '"';
-  bool quoted = false;
-  std::size_t length = 0;
-  for (; length < text.size() && (quoted || text[length] != separator); ++length) {
-    if (may_be_quoted && text[length] == '"') quoted = !quoted;
+void check_edge_options(const Source& source, const EdgeList& options) {
+  if (options.first_id < 0) {
+    source.fail(fmt::format("EdgeList::first_id is {}, but no id is negative", options.first_id));
   }
-  return length;
+  if (const Index column = options.weight_column.value_or(-1); column < -1) {
+    source.fail(
+        fmt::format("EdgeList::weight_column is {}; it counts from 0, or is -1 for none", column));
+  }
+  if (options.undirected && options.bipartite) {
+    source.fail(
+        "EdgeList::undirected and EdgeList::bipartite exclude each other, since a bipartite "
+        "matrix has no place for the other direction; use its transpose");
+  }
+  if (options.separator.find_first_of("0123456789.\"\r\n") != std::string::npos) {
+    source.fail(fmt::format(
+        "EdgeList::separator is {}, but may hold no digit, point, double quote or line break",
+        quote(options.separator)));
+  }
+}
+
+std::string_view edge_column_name(EdgeColumn column) {
+  if (column == EdgeColumn::weight) return "the weight";
+  return column == EdgeColumn::source ? "the source id" : "the target id";
+}
+
+[[noreturn]] void refuse_id(const Scanner& scanner, EdgeColumn column, Index id, Index first_id) {
+  scanner.fail(fmt::format(
+      "{} is {}, which is {}", edge_column_name(column), id,
+      id < first_id ? fmt::format("below EdgeList::first_id, {}", first_id) : "too large"));
 }
 
 template <class T>
 class EdgeRow {
  public:
-  explicit EdgeRow(Scanner& scanner) : scanner_(scanner) {}
+  EdgeRow(Scanner& scanner, const EdgeLayout& layout, const EdgeList& options)
+      : scanner_(scanner),
+        layout_(layout),
+        options_(options),
+        // Between tabs, a row's first cell may be empty.
+        fields_(scanner,
+                layout.columns.front() == EdgeColumn::ignored ? scanner.line_start()
+                                                              : scanner.unread().data(),
+                layout.separator) {}
 
-  Entry<Index, T> read(const EdgeLayout& layout) {
-    separator_ = layout.cell_separator;
-    separator_ == '\0' ? read_words(layout.columns) : read_cells(layout.columns);
-    while (separator_ != ' ' && scanner_.accept(separator_)) continue;
-    scanner_.end_line("as many columns as the first row has");
-    return edge_;
+  Entry<Index, T> read() {
+    Entry<Index, T> edge{0, 0, 1};
+    for (const EdgeColumn& column : layout_.columns) {
+      if (&column != &layout_.columns.front() && !fields_.next()) {
+        check_may_be_missing(column);
+        break;
+      }
+      if (column == EdgeColumn::source) {
+        edge.row = read_id(column);
+      } else if (column == EdgeColumn::target) {
+        edge.col = read_id(column);
+      } else if (column == EdgeColumn::weight) {
+        edge.value = fields_.number<T>(edge_column_name(column), layout_.weight_advice);
+      } else {
+        fields_.text(Marks::text);
+      }
+    }
+    scanner_.move_to(fields_.position());
+    if (!fields_.at_line_end()) {
+      edge.value = read_past_columns().value_or(edge.value);
+      scanner_.skip_line();
+    }
+    return edge;
   }
 
  private:
-  /// One separator must serve throughout, or "0 1 2,5" would be four numbers.
-  void read_words(std::span<const EdgeColumn> columns) {
-    for (const EdgeColumn& column : columns) {
-      if (&column != &columns.front()) pass_separator();
-      if (column != EdgeColumn::ignored) {
-        read_number(column);
-      } else if (scanner_.at_line_end()) {
-        refuse_short_row();
-      } else if (scanner_.unread().front() == '"') {
-        scanner_.skip(cell_length(scanner_.rest_of_line(), ' '));
-      } else {
-        scanner_.word();
-      }
+  Index read_id(EdgeColumn column) {
+    const Index id = fields_.count(edge_column_name(column));
+    if (id < options_.first_id || id == max_index)
+      refuse_id(scanner_, column, id, options_.first_id);
+    return id - options_.first_id;
+  }
+
+  void check_may_be_missing(const EdgeColumn& column) const {
+    if (column != EdgeColumn::ignored)
+      scanner_.fail(fmt::format("{} is missing", edge_column_name(column)));
+    if (&column + layout_.optional_columns <= &layout_.columns.back())
+      scanner_.fail("the row has fewer fields than the first");
+  }
+
+  /// Returns the weight among the attributes, if there is one.
+  std::optional<T> read_past_columns() {
+    while (fields_.next()) {
+      if (layout_.has_attributes && fields_.starts_with('{')) return read_attributes();
+      const FieldCursor extra = fields_;
+      if (fields_.text(Marks::comments).empty()) continue;
+      scanner_.fail(fmt::format(
+          "the line should end after as many columns as the first row has, but goes on with {}",
+          quote(extra.rest())));
     }
+    return std::nullopt;
   }
 
-  void read_cells(std::span<const EdgeColumn> columns) {
-    std::string_view rest = scanner_.rest_of_line();
-    for (const EdgeColumn& column : columns) {
-      if (&column != &columns.front()) {
-        if (rest.empty()) refuse_short_row();
-        rest.remove_prefix(1);
-      }
-      const std::string_view cell = rest.substr(0, cell_length(rest, separator_));
-      rest.remove_prefix(cell.size());
-      if (column == EdgeColumn::ignored) continue;
-      if (std::ranges::all_of(cell, is_blank))
-        scanner_.fail(fmt::format("{} is missing", name_of(column)));
-      skip_to(cell);
-      read_number(column);
-      if (scanner_.unread().data() < rest.data() && !scanner_.at_line_end())
-        scanner_.fail(
-            fmt::format("{} is {}, which is not one number", name_of(column), quote(cell)));
-    }
-    skip_to(rest);
-  }
-
-  void skip_to(std::string_view part) {
-    scanner_.skip(std::max<std::ptrdiff_t>(part.data() - scanner_.unread().data(), 0));
-  }
-
-  static std::string_view name_of(EdgeColumn column) {
-    if (column == EdgeColumn::weight) return "the weight";
-    return column == EdgeColumn::source ? "the source id" : "the target id";
-  }
-
-  void read_number(EdgeColumn column) {
-    const bool quoted = scanner_.accept('"');
-    if (column == EdgeColumn::weight) {
-      edge_.value = scanner_.number<T>(name_of(column));
-    } else {
-      (column == EdgeColumn::source ? edge_.row : edge_.col) = id(name_of(column));
-    }
-    if (quoted && !scanner_.accept('"')) scanner_.fail("a quoted field holds more than a number");
-  }
-
-  Index id(std::string_view what) {
-    const Index found = scanner_.count(what);
-    if (found == max_index) scanner_.fail(fmt::format("{} is {}, which is too large", what, found));
-    return found;
-  }
-
-  void pass_separator() {
-    if (scanner_.at_line_end()) return;
-    const char found = scanner_.accept(',') ? ',' : scanner_.accept(';') ? ';' : ' ';
-    if (separator_ != '\0' && found != separator_) {
-      scanner_.fail("the row mixes separators; write numbers with a decimal point and no commas");
-    }
-    separator_ = found;
-  }
-
-  [[noreturn]] void refuse_short_row() const {
-    scanner_.fail("the row has fewer fields than the header");
+  std::optional<T> read_attributes() {
+    const std::optional<std::string_view> weight = weight_attribute(scanner_, fields_.rest());
+    if (!weight || options_.weight_column == -1) return std::nullopt;
+    return scanner_.number_in<T>(*weight, "the weight");
   }
 
   Scanner& scanner_;
-  char separator_ = '\0';
-  Entry<Index, T> edge_{0, 0, 1};
+  const EdgeLayout& layout_;
+  const EdgeList& options_;
+  FieldCursor fields_;
 };
 
 /// A first column of labels may hold "#12", which must not vanish as a comment.
 void refuse_row_in_disguise(const Scanner& scanner, const EdgeLayout& layout) {
   const std::string_view line = scanner.rest_of_line();
   if (layout.columns.front() != EdgeColumn::ignored || line.size() < 2 || line[1] == ' ') return;
-  const auto separates = [&](char c) {
-    return layout.cell_separator == '\0' ? is_blank(c) : c == layout.cell_separator;
-  };
-  if (std::ranges::count_if(line, separates) + 1 < std::ssize(layout.columns)) return;
+  if (split_fields(scanner, line, layout.separator, Marks::text).size() < layout.columns.size())
+    return;
   scanner.fail(
       "this may be a row or a comment; put the label in quotes, or a blank after the comment's "
       "mark");
@@ -146,40 +149,55 @@ void widen_positions(EntryList<T>& list) {
 }  // namespace
 
 template <class T>
-FileMatrix<T> parse_edge_list(Source& source) {
-  using Edge = std::optional<Entry<Index, T>>;
+FileMatrix<T> parse_edge_list(Source& source, const EdgeList& options) {
+  using Edge = Entry<Index, T>;
+  constexpr Index no_node = -1;  // at both ends of a row that holds no edge
+  check_edge_options(source, options);
   TextFile file(source, Dialect::table);
-  const EdgeLayout layout = read_edge_layout(file);
+  const EdgeLayout layout = read_edge_layout(file, options);
 
   const auto parse = [&](Scanner& scanner) -> Edge {
     const char first = scanner.unread().front();
     if (scanner.at_line_end()) {
       refuse_row_in_disguise(scanner, layout);
-    } else if ((first >= '0' && first <= '9') || !is_empty_row(scanner.rest_of_line())) {
-      return EdgeRow<T>(scanner).read(layout);
+    } else if ((first >= '0' && first <= '9') ||
+               !is_empty_row(scanner.rest_of_line(), layout.separator)) {
+      return EdgeRow<T>(scanner, layout, options).read();
     }
     scanner.skip_line();
-    return std::nullopt;
+    return {no_node, no_node, 0};
   };
   EntryList<T> list;
-  Index nodes = 0;
+  Index rows = 0, cols = 0;
   const auto keep = [&](std::span<const Edge> edges, Index) {
+    Index last_row = rows - 1, last_col = cols - 1;
     for (const Edge& edge : edges) {
-      if (edge) nodes = std::max({nodes, edge->row + 1, edge->col + 1});
+      last_row = std::max(last_row, edge.row);
+      last_col = std::max(last_col, edge.col);
     }
-    if (nodes > most_narrow_position) widen_positions<T>(list);
+    rows = last_row + 1;
+    cols = last_col + 1;
+    if (std::max(rows, cols) > most_narrow_position) widen_positions<T>(list);
     const auto append_to = [&](auto& entries) {
+      const std::size_t most = edges.size() * (options.undirected ? 2 : 1);
+      entries.reserve(static_cast<Index>(std::bit_ceil(entries.size() + most)));
+      auto* next = entries.extend(static_cast<Index>(most));
       for (const Edge& edge : edges) {
-        if (edge) put_entry(entries.extend(1), edge->row, edge->col, edge->value);
+        if (edge.row == no_node) continue;
+        next = put_entry(next, edge.row, edge.col, edge.value);
+        if (options.undirected && edge.row != edge.col)
+          next = put_entry(next, edge.col, edge.row, edge.value);
       }
+      entries.truncate(next - entries.begin());
     };
     std::visit(append_to, list);
   };
   file.read_records<Edge, Comments::parsed>(max_index, parse, keep);
-  return {{1, nodes, nodes}, list};
+  if (!options.bipartite) rows = cols = std::max(rows, cols);
+  return {{1, rows, cols}, list};
 }
 
-template FileMatrix<float> parse_edge_list(Source&);
-template FileMatrix<double> parse_edge_list(Source&);
+template FileMatrix<float> parse_edge_list(Source&, const EdgeList&);
+template FileMatrix<double> parse_edge_list(Source&, const EdgeList&);
 
 }  // namespace dsl::detail::io

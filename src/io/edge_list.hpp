@@ -1,13 +1,14 @@
 // The parser of edge lists.
 #pragma once
 
+#include "dsl/edge_list.hpp"
 #include "io/contents.hpp"
 #include "io/stream.hpp"
 
 namespace dsl::detail::io {
 
-/// A square matrix, just large enough, with an entry at (source, target) for each edge.
+/// A matrix, just large enough, with an entry at (source, target) for each edge.
 template <class T>
-FileMatrix<T> parse_edge_list(Source& source);
+FileMatrix<T> parse_edge_list(Source& source, const EdgeList& options);
 
 }  // namespace dsl::detail::io

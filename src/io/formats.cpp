@@ -29,22 +29,23 @@ FileMatrix<T> parse_matrix_file(Source& file, Kind wanted, std::optional<std::st
     if (is_npy(source)) return parse_npy<T>(source, wanted);
     if (!is_tar(source)) return parse_matrix_market<T>(source);
     FileMatrix<T> matrix;
-    read_main_matrix(source, [&](Source& member) { matrix = parse_matrix_market<T>(member); });
+    read_main_matrix(
+        source, [&](Source& member) { matrix = parse_unpacked(member, parse_matrix_market<T>); });
     return matrix;
   });
 }
 
 template <class T>
-FileMatrix<T> parse_edge_file(Source& file) {
-  return parse_unpacked(file, [](Source& source) {
+FileMatrix<T> parse_edge_file(Source& file, const EdgeList& options) {
+  return parse_unpacked(file, [&](Source& source) {
     if (is_tar(source)) source.fail("this is a tar archive; unpack the edge list first");
-    return parse_edge_list<T>(source);
+    return parse_edge_list<T>(source, options);
   });
 }
 
 template FileMatrix<float> parse_matrix_file(Source&, Kind, std::optional<std::string_view>);
 template FileMatrix<double> parse_matrix_file(Source&, Kind, std::optional<std::string_view>);
-template FileMatrix<float> parse_edge_file(Source&);
-template FileMatrix<double> parse_edge_file(Source&);
+template FileMatrix<float> parse_edge_file(Source&, const EdgeList&);
+template FileMatrix<double> parse_edge_file(Source&, const EdgeList&);
 
 }  // namespace dsl::detail::io

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "dsl/edge_list.hpp"
 #include "io/contents.hpp"
 #include "io/stream.hpp"
 
@@ -16,6 +17,6 @@ FileMatrix<T> parse_matrix_file(Source& file, Kind wanted,
 
 /// An edge list, perhaps in gzip.
 template <class T>
-FileMatrix<T> parse_edge_file(Source& file);
+FileMatrix<T> parse_edge_file(Source& file, const EdgeList& options);
 
 }  // namespace dsl::detail::io

@@ -59,8 +59,10 @@ Batch<T> read_batch(const detail::Path& path, std::string_view array, Device dev
 }
 
 template <class T>
-Sparse<T> read_edge_list(const detail::Path& path, Device device) {
-  return detail::io::read_tensor<Sparse<T>>(path, device, detail::io::parse_edge_file<T>);
+Sparse<T> read_edge_list(const detail::Path& path, const EdgeList& options, Device device) {
+  return detail::io::read_tensor<Sparse<T>>(path, device, [&](detail::io::Source& file) {
+    return detail::io::parse_edge_file<T>(file, options);
+  });
 }
 
 template Sparse<float> read_sparse(const detail::Path&, Device);
@@ -73,7 +75,7 @@ template Batch<float> read_batch(const detail::Path&, Device);
 template Batch<double> read_batch(const detail::Path&, Device);
 template Batch<float> read_batch(const detail::Path&, std::string_view, Device);
 template Batch<double> read_batch(const detail::Path&, std::string_view, Device);
-template Sparse<float> read_edge_list(const detail::Path&, Device);
-template Sparse<double> read_edge_list(const detail::Path&, Device);
+template Sparse<float> read_edge_list(const detail::Path&, const EdgeList&, Device);
+template Sparse<double> read_edge_list(const detail::Path&, const EdgeList&, Device);
 
 }  // namespace dsl

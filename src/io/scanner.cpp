@@ -76,8 +76,13 @@ bool is_spreadsheet_error(std::string_view text) {
   return false;
 }
 
+bool is_number(std::string_view text) {
+  double value = 0;
+  return parse_any_number(std::string(text), value) != std::errc::invalid_argument;
+}
+
 std::string_view Scanner::word() {
-  const std::string_view found(at_, std::find_if(at_, end_, [&](char c) { return ends_word(c); }));
+  const std::string_view found(at_, std::find_if(at_, end_, ends_word));
   leave_word(found.end());
   return found;
 }
@@ -86,18 +91,19 @@ std::string_view Scanner::rest_of_line() const {
   return {at_, std::find_if(at_, end_, [](char c) { return is_line_end(c); })};
 }
 
+const char* Scanner::line_start() const {
+  const char* start = at_;
+  while (start != begin_ && is_blank(start[-1])) --start;
+  return start;
+}
+
 void Scanner::fail_at(Index line_number, std::string_view cause) const {
   throw FileError(
       fmt::format("{}:{}: {}", source_->name(), std::max<Index>(line_number, 1), cause));
 }
 
-std::string_view Scanner::required_word(std::string_view what) {
-  if (at_line_end() || ends_word(*at_)) fail(fmt::format("{} is missing", what));
-  return word();
-}
-
-Index Scanner::unusual_count(std::string_view what) {
-  const std::string_view text = required_word(what);
+Index Scanner::count_in(std::string_view text, std::string_view what) const {
+  if (text.empty()) fail(fmt::format("{} is missing", what));
   Index value = 0;
   const std::errc error = parse_word(text, value);
   if (error == std::errc::result_out_of_range) {
@@ -115,21 +121,22 @@ Index Scanner::unusual_count(std::string_view what) {
 }
 
 template <class T>
-T Scanner::unusual_number(std::string_view what) {
-  const std::string_view text = required_word(what);
+T Scanner::number_in(std::string_view text, std::string_view what, std::string_view advice) const {
+  if (text.empty()) fail(fmt::format("{} is missing", what));
   T value = 0;
   const std::errc error = parse_any_number(std::string(text), value);
   if (error == std::errc{}) return value;
   if (error == std::errc::result_out_of_range) {
     fail(fmt::format("{} {} is outside the range of {}", what, quote(text), number_name<T>));
   }
-  const bool has_comma = text.find(',') != std::string_view::npos;
-  fail(fmt::format("{} is {}, which is not a number{}", what, quote(text),
-                   has_comma ? "; write it with a decimal point and no commas" : ""));
+  if (text.find(',') != std::string_view::npos)
+    advice = "write it with a decimal point and no commas";
+  fail(fmt::format("{} is {}, which is not a number{}{}", what, quote(text),
+                   advice.empty() ? "" : "; ", advice));
 }
 
-template float Scanner::unusual_number<float>(std::string_view);
-template double Scanner::unusual_number<double>(std::string_view);
+template float Scanner::number_in(std::string_view, std::string_view, std::string_view) const;
+template double Scanner::number_in(std::string_view, std::string_view, std::string_view) const;
 
 void Scanner::refuse_rest_of_line(std::string_view last_read) const {
   fail(fmt::format("the line should end after {}, but goes on with {}", last_read,

@@ -6,18 +6,29 @@
 
 #include "io/decimal.hpp"
 #include "io/stream.hpp"
+#include "io/words.hpp"
 
 namespace dsl::detail::io {
 
-constexpr bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\f' || c == '\v'; }
 constexpr bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 
 /// Whether `text` starts with a cell such as #N/A, whose row must not pass for a comment.
 bool is_spreadsheet_error(std::string_view text);
 
+/// Whether a comment starts at `at`, in a table's line that goes on to its line end.
+inline bool is_table_comment(const char* at) {
+  if (*at != '#') return *at == '%';
+  std::size_t length = 1;
+  while (length < sizeof "#DIV/0!" && !is_line_end(at[length])) ++length;
+  return !is_spreadsheet_error({at, length});
+}
+
+/// Whether all of `text` is a number in C or Fortran notation, of any size.
+bool is_number(std::string_view text);
+
 enum class Dialect : bool {
   matrix_market,  ///< '%' starts a comment
-  table,          ///< so does '#', and a comma, a semicolon or a quote ends a word
+  table,          ///< so does '#', and a whole number may be in floating-point form
 };
 
 /// A cursor over whole lines, which end in LF, CRLF or CR. Every complaint is a `FileError` that
@@ -26,7 +37,8 @@ class Scanner {
  public:
   /// `lines` is empty or ends in a line end, and `decimal_overrun` zeros follow it.
   Scanner(const Source& source, Dialect dialect, std::string_view lines, Index lines_before)
-      : at_(lines.begin()),
+      : begin_(lines.begin()),
+        at_(lines.begin()),
         end_(lines.end()),
         lines_passed_(lines_before),
         dialect_(dialect),
@@ -57,10 +69,9 @@ class Scanner {
 
   /// A whole number that is not negative.
   Index count(std::string_view what) {
-    std::uint64_t value = 0;
-    const char* const stop = append_digits(at_, value);
-    if (stop == at_ || stop - at_ > 18 || !leave_word(stop)) return unusual_count(what);
-    return static_cast<Index>(value);
+    Index value = 0;
+    const char* const stop = quick_count(at_, value);
+    return stop != nullptr && leave_word(stop) ? value : count_in(word_of_data(), what);
   }
 
   /// A number in C or Fortran notation, rounded once to `T`. One too large for `T` is refused.
@@ -68,15 +79,14 @@ class Scanner {
   T number(std::string_view what) {
     T value = 0;
     const char* const stop = quick_decimal(at_, value);
-    return stop != nullptr && leave_word(stop) ? value : unusual_number<T>(what);
+    return stop != nullptr && leave_word(stop) ? value : number_in<T>(word_of_data(), what);
   }
 
-  /// Passes `mark` if it comes next.
-  bool accept(char mark) {
-    if (*at_ != mark) return false;
-    skip(1);
-    return true;
-  }
+  /// As `count` and `number`, for a field that has been cut out. `advice` ends the complaint about
+  /// one that is no number.
+  Index count_in(std::string_view text, std::string_view what) const;
+  template <class T>
+  T number_in(std::string_view text, std::string_view what, std::string_view advice = {}) const;
 
   /// Whether at most a comment is left of this line.
   bool at_line_end() const { return is_line_end(*at_) || at_comment(); }
@@ -85,13 +95,12 @@ class Scanner {
     if (!at_line_end()) refuse_rest_of_line(last_read);
   }
 
-  /// Passes some of this line, and the blanks after that.
-  void skip(std::size_t bytes) {
-    for (at_ += bytes; is_blank(*at_);) ++at_;
-  }
-
+  /// To the end of this line, or back to its start.
+  void move_to(const char* place) { at_ = place; }
   void skip_line() { at_ += rest_of_line().size(); }
   std::string_view rest_of_line() const;
+  /// Where the blanks before the first word begin. No word of the line may have been passed.
+  const char* line_start() const;
   std::string_view unread() const { return {at_, end_}; }
 
   Index lines_passed() const { return lines_passed_; }
@@ -103,14 +112,10 @@ class Scanner {
 
  private:
   bool at_comment() const {
-    return *at_ == '%' ||
-           (*at_ == '#' && dialect_ == Dialect::table && !is_spreadsheet_error(unread()));
+    return dialect_ == Dialect::table ? is_table_comment(at_) : *at_ == '%';
   }
 
-  bool ends_word(char c) const {
-    return is_blank(c) || is_line_end(c) ||
-           (dialect_ == Dialect::table && (c == ',' || c == ';' || c == '"'));
-  }
+  static bool ends_word(char c) { return is_blank(c) || is_line_end(c); }
 
   /// Moves on to the next word, if this one ends at `stop`.
   bool leave_word(const char* stop) {
@@ -120,12 +125,10 @@ class Scanner {
     return true;
   }
 
-  std::string_view required_word(std::string_view what);
-  Index unusual_count(std::string_view what);
-  template <class T>
-  T unusual_number(std::string_view what);
+  std::string_view word_of_data() { return at_line_end() ? std::string_view() : word(); }
   [[noreturn]] void refuse_rest_of_line(std::string_view last_read) const;
 
+  const char* begin_;
   const char* at_;  ///< within a line, never at a blank
   const char* end_;
   Index lines_passed_;

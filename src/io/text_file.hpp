@@ -73,7 +73,11 @@ Index TextFile::read_records(Index most, const Parse& parse, const Keep& keep) {
       const auto seek = [&] {
         return comments == Comments::parsed ? block.seek_line() : block.seek_data();
       };
-      for (; room > 0 && seek(); --room) records_.push_back(parse_(block));
+      // With push_back, a record goes through the stack, and reloading it stalls.
+      for (; room > 0 && seek(); --room) {
+        Record& record = records_.emplace_back();
+        record = parse_(block);
+      }
       return std::ssize(records_);
     }
 

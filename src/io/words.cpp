@@ -6,6 +6,12 @@
 
 namespace dsl::detail::io {
 
+std::string_view trimmed(std::string_view text) {
+  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+  return text;
+}
+
 std::string lower_case(std::string_view word) {
   std::string lower(word);
   for (char& c : lower) {

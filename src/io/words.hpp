@@ -10,6 +10,11 @@ namespace dsl::detail::io {
 template <class T>
 inline constexpr std::string_view number_name = sizeof(T) == sizeof(float) ? "float" : "double";
 
+constexpr bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\f' || c == '\v'; }
+
+/// Without the blanks at its ends.
+std::string_view trimmed(std::string_view text);
+
 /// Not `std::tolower`, which depends on the locale.
 std::string lower_case(std::string_view word);
 

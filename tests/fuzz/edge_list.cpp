@@ -4,6 +4,15 @@
 #include "harness.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  fuzz::parse_in_blocks_and_whole(data, size, fuzz::io::parse_edge_list<float>);
+  for (const dsl::EdgeList& options : {
+           dsl::EdgeList{},
+           dsl::EdgeList{.undirected = true, .weight_column = -1},
+           dsl::EdgeList{.weight_column = 3, .separator = "\t"},
+           dsl::EdgeList{.first_id = 1, .bipartite = true, .weight_column = 2, .separator = "::"},
+       }) {
+    fuzz::parse_in_blocks_and_whole(data, size, [&](fuzz::Input& input) {
+      return fuzz::io::parse_edge_list<float>(input, options);
+    });
+  }
   return 0;
 }

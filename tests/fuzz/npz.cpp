@@ -17,8 +17,8 @@ struct Packed final : fuzz::io::Sink {
 /// "NAME:CONTENTS" with "@@" between them.
 std::string zip_of(std::string_view list) {
   std::vector<fuzz::io::ZipMember> members;
-  for (const std::string name :
-       {"format", "shape", "data", "indptr", "indices", "row", "col", "coords", "arr_0"}) {
+  for (const std::string name : {"format", "shape", "data", "indptr", "indices", "row", "col",
+                                 "coords", "offsets", "arr_0"}) {
     const std::size_t label = list.find(name + ":");
     if (label == std::string_view::npos) continue;
     const std::string_view rest = list.substr(label + name.size() + 1);

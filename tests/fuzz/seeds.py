@@ -31,6 +31,10 @@ def edge_list() -> Iterator[bytes]:
     yield b"\xef\xbb\xbfsource,target,weight\n0, 1, 2.5\n,,\n3,4,1e3"
     yield b'"";"to";"from"\n"0";"1";"2"\n'
     yield b"% note\n1.0e+00 2.0 -1 # note\n4000000000 0 .5\n"
+    yield b'A title\n\n,userId,item_id,"stars, 1-5",created_at\n,1,2,.5,"a ""b"", c"\n'
+    yield b"# u v time w\n1\t2\t\t4\n"
+    yield b"1::2::3::4\n5::6::7::8\n"
+    yield b"1 2 {'a': ['}', \"\\'\"], 'weight': np.float64(0.25)}\n2 1 {}\n"
 
 
 def array(kind: str, shape: tuple[int, ...], data: bytes, fortran: bool = False) -> bytes:
@@ -53,11 +57,14 @@ def npz() -> Iterator[bytes]:
     shared = {"shape": indices(2, 2), "data": array("<f8", (2,), struct.pack("<2d", 1, 2))}
     compressed = shared | {"indptr": indices(0, 1, 2), "indices": indices(1, 0)}
     coo = shared | {"format": array("|S3", (), b"coo")}
+    square = array("|u1", (2, 2), bytes([1, 2, 3, 4]), fortran=True)
     for members in (
         compressed | {"format": array("|S3", (), b"csr")},
         compressed | {"format": array("<U3", (), "csc".encode("utf-32-le"))},
         coo | {"row": indices(0, 1), "col": indices(1, 1)},
         coo | {"coords": array("|u1", (2, 2), bytes([0, 1, 1, 1]))},
+        compressed | {"format": array("|S3", (), b"bsr"), "data": array("|b1", (2, 1, 1), b"\1\1")},
+        shared | {"format": array("|S3", (), b"dia"), "offsets": indices(-1, 1), "data": square},
         {"arr_0": indices(7, 8, 9)},
     ):
         yield b"@@".join(name.encode() + b":" + data for name, data in members.items())
@@ -75,13 +82,19 @@ def archive() -> Iterator[bytes]:
     yield gzip.compress(MATRIX[:30]) + gzip.compress(MATRIX[30:], compresslevel=0)
     long_name = "n" * 60
     for style in (tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT):
-        for names in (["a/a_b.mtx", "a/a.mtx"], ["b.mtx"], [f"{long_name}/{long_name}.mtx"]):
+        for names in (
+            ["a/a_b.mtx", "a/a.mtx"],
+            ["b.mtx"],
+            ["c.mtx.gz"],
+            [f"{long_name}/{long_name}.mtx"],
+        ):
             packed = io.BytesIO()
             with tarfile.open(fileobj=packed, mode="w", format=style) as tar:
                 for name in names:
                     member = tarfile.TarInfo(name)
-                    member.size = len(MATRIX)
-                    tar.addfile(member, io.BytesIO(MATRIX))
+                    contents = gzip.compress(MATRIX) if name.endswith(".gz") else MATRIX
+                    member.size = len(contents)
+                    tar.addfile(member, io.BytesIO(contents))
             yield packed.getvalue()[:2560]
             yield gzip.compress(packed.getvalue())
 

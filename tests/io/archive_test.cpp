@@ -56,6 +56,9 @@ TEST_F(Archives, GiveTheMatrixNamedAfterItsFolder) {
       other + tar_member("././@LongLink", long_path + '\0', 'L') + cut_off,
       other + tar_member("pax", "255 path=" + long_path + "\n", 'x') + cut_off,
       other + tar_member("renamed/a.mtx", holding(1)),
+      tar_member("matrix.mtx.gz", gzip_of(holding(1))),
+      other + tar_member("a/a.mtx.gz", gzip_of(holding(1))),
+      tar_member("b.mtx.gz", gzip_of(holding(9))) + tar_member("b.mtx", holding(1)),
       tar_member("README", "text") + tar_member("._b.mtx", "?") + tar_member("b.mtx", holding(1)),
   };
   for (const std::string& members : layouts) {
@@ -65,6 +68,7 @@ TEST_F(Archives, GiveTheMatrixNamedAfterItsFolder) {
   expect_refused(tar_gz(other + tar_member("c.mtx", holding(1))), "'a/a_b.mtx', 'c.mtx'");
   expect_refused(tar_gz(tar_member("a/a.mtx", holding(1)) + tar_member("b/b.mtx", holding(2))),
                  "the one that you mean");
+  expect_refused(tar_gz(tar_member("a/a.mtx.bz2", "BZh9")), "bzip2");
   expect_refused(tar_gz(tar_member("a/a.rb", "text")), "no .mtx file");
   expect_refused(tar_gz(tar_member("a/a.mtx", holding(1) + "2\n")), "a/a.mtx:4: ");
 }

@@ -139,7 +139,7 @@ TEST_F(NumpyFiles, OfScipyAreCheckedThroughout) {
             expected);
 
   for (const auto& [changes, cause] : std::vector<std::pair<Arrays, std::string>>{
-           {{{"format", npy_of("|S3", "", "bsr")}}, "tocsr"},
+           {{{"format", npy_of("|S3", "", "lil")}}, "'lil', not 'csr'"},
            {{{"format", list_of({1})}}, "one short string"},
            {{{"shape", list_of({2})}}, "1-dimensional"},
            {{{"shape", list_of({2, -3})}}, "negative"},
@@ -161,6 +161,53 @@ TEST_F(NumpyFiles, OfScipyAreCheckedThroughout) {
   expect_refused(zip_of({{"a.npy", array, 1U << 31}}), "claims 2147483648 bytes");
   expect_refused(zip_of({{"format.npy", coo}, {"format.npy", coo}}), "more than once");
   expect_refused(zip_of({{"graph.mtx", "text"}}), "'graph.mtx'; unpack it first");
+}
+
+TEST_F(NumpyFiles, OfScipyMayHoldDiagonals) {
+  const Rows expected{
+      {0, 2, 0, 0, 0, 0}, {0, 0, 2, 0, 0, 0}, {0, 0, 0, 2, 0, 0}, {0, 0, 0, 0, 2, 0}};
+  const auto sparse = dsl::read_sparse<float>(sample("dia.npz"));
+  EXPECT_EQ(sparse.nnz(), 4);
+  EXPECT_EQ(rows_of(sparse), expected);
+  EXPECT_EQ(rows_of(dsl::read_dense<double>(sample("dia.npz"))), expected);
+
+  const auto diagonals = [](const std::vector<Index>& offsets, bool fortran) {
+    return scipy_file({{"format", npy_of("|S3", "", "dia")},
+                       {"offsets", list_of(offsets)},
+                       {"data", npy_of("|u1", "2, 4", "\1\2\3\4\5\6\7\10", fortran)}});
+  };
+  EXPECT_EQ(rows_in(diagonals({-1, 1}, false)), (Rows{{0, 6, 0}, {1, 0, 7}}));
+  EXPECT_EQ(rows_in(diagonals({-1, 1}, true)), (Rows{{0, 4, 0}, {1, 0, 6}}));
+  EXPECT_EQ(rows_in(diagonals({INT64_MIN, INT64_MAX}, false)), (Rows{{0, 0, 0}, {0, 0, 0}}));
+  expect_refused(diagonals({0}, false), "offsets.npy: its shape is (1,), but should be (2,)");
+}
+
+TEST_F(NumpyFiles, OfScipyMayHoldBlocks) {
+  Rows counting(4);
+  for (int at = 0; at < 24; ++at) counting[at / 6].push_back(at + 1);
+  for (const char* name : {"bsr.npz", "bsr_fortran.npz"}) {
+    EXPECT_EQ(rows_of(dsl::read_sparse<float>(sample(name))), counting) << name;
+    EXPECT_EQ(rows_of(dsl::read_dense<double>(sample(name))), counting) << name;
+  }
+
+  const auto blocks = [](const std::string& shape, const std::vector<Index>& columns) {
+    return scipy_file({{"format", npy_of("|S3", "", "bsr")},
+                       {"indptr", list_of({0, 2})},
+                       {"indices", list_of(columns)},
+                       {"data", npy_of("|u1", shape, "\1\2\3\4")}});
+  };
+  EXPECT_EQ(rows_in(blocks("2, 2, 1", {2, 0})), (Rows{{3, 0, 1}, {4, 0, 2}}));
+  expect_refused(blocks("2, 2, 1", {0, INT64_MAX}), "block 1 is at");
+  expect_refused(blocks("2, 1, 2", {0, 0}), "blocks of 1 x 2 do not tile");
+  expect_refused(blocks("4,", {0, 0}), "should be 3-dimensional");
+}
+
+TEST_F(NumpyFiles, OfBooleansKeepDuplicatesAtOne) {
+  const std::string bytes =
+      scipy_file({{"indices", list_of({1, 2, 2})}, {"data", npy_of("|b1", "3,", "\1\1\1")}});
+  const Rows expected{{0, 1, 0}, {0, 0, 1}};
+  EXPECT_EQ(rows_in(bytes), expected);
+  EXPECT_EQ(rows_of(dsl::read_sparse<float>(file_with(bytes))), expected);
 }
 
 }  // namespace

@@ -17,6 +17,12 @@ np.savez_compressed(HERE / "two_arrays.npz", zeros=np.zeros(1000), second=[7, 8,
 scipy.sparse.save_npz(HERE / "csr.npz", scipy.sparse.csr_array(MATRIX))
 scipy.sparse.save_npz(HERE / "csc.npz", scipy.sparse.csc_matrix(MATRIX, dtype="f4"))
 scipy.sparse.save_npz(HERE / "coo.npz", scipy.sparse.coo_array(MATRIX), compressed=False)
+scipy.sparse.save_npz(HERE / "dia.npz", 2 * scipy.sparse.eye(4, 6, k=1))
+COUNTING = np.arange(1, 25).reshape(4, 6)
+scipy.sparse.save_npz(HERE / "bsr.npz", scipy.sparse.bsr_array(COUNTING, blocksize=(2, 2)))
+blocks = scipy.sparse.bsr_array(COUNTING, blocksize=(2, 3), dtype="f4")
+blocks.data = np.asfortranarray(blocks.data)
+scipy.sparse.save_npz(HERE / "bsr_fortran.npz", blocks)
 
 with tempfile.TemporaryDirectory() as scratch:
     folder = Path(scratch, "small")
