@@ -59,6 +59,22 @@ auto copy_eigen_sparse(const E& object) {
       std::span(rows.innerIndexPtr(), entries), std::span(rows.valuePtr(), entries));
 }
 
+/// A compressed matrix's own arrays. Those of a column-major one are the CSR of its transpose.
+template <class E>
+auto share_eigen_sparse(E& object) {
+  using Result = Sparse<typename E::Scalar>;
+  const Result outer_by_inner = Result::view_csr(
+      object.outerSize(), object.innerSize(), std::as_const(object).outerIndexPtr(),
+      std::as_const(object).innerIndexPtr(), object.valuePtr());
+  if constexpr ((int{E::Flags} & Eigen::RowMajorBit) != 0) {
+    return outer_by_inner;
+  } else {
+    const Type type{dtype_of<typename E::Scalar>, Kind::sparse, {1, object.rows(), object.cols()}};
+    return Internals::wrap<Result>(
+        reordered_view({Op::transpose}, type, Internals::term(outer_by_inner)));
+  }
+}
+
 }  // namespace detail
 
 /// The memory of a dense matrix, array, block, map or transpose, neither copied nor owned: a
@@ -79,23 +95,28 @@ auto view(E&& object) {
   }
 }
 
-/// A `Sparse` that shares the arrays of a compressed row-major matrix, and is then read-only if
-/// that is const. It is a copy of any other sparse object, and of a temporary matrix.
+/// A `Sparse` that shares the arrays of a compressed matrix, and is read-only if that is const or
+/// column-major. Of a temporary matrix or an expression it is a copy. Of any other sparse object it
+/// is a read-only copy, since a write would not reach the object.
 template <detail::EigenSparse E>
 auto view(E&& object) {
   using Object = std::remove_cvref_t<E>;
-  constexpr unsigned csr = Eigen::RowMajorBit | Eigen::CompressedAccessBit;
-  if constexpr ((int{Object::Flags} & csr) == csr && !detail::EigenTemporary<E> &&
+  using Result = Sparse<typename Object::Scalar>;
+  constexpr bool may_be_compressed = (int{Object::Flags} & Eigen::CompressedAccessBit) != 0;
+  if constexpr (may_be_compressed && !detail::EigenTemporary<E> &&
                 detail::IndexType<typename Object::StorageIndex>) {
     // A sparse vector has no offsets, and those of a block of later rows do not start at 0.
     const auto* offsets = std::as_const(object).outerIndexPtr();
-    if (object.isCompressed() && offsets != nullptr && offsets[0] == 0) {
-      return Sparse<typename Object::Scalar>::view_csr(object.rows(), object.cols(), offsets,
-                                                       std::as_const(object).innerIndexPtr(),
-                                                       object.valuePtr());
-    }
+    if (object.isCompressed() && offsets != nullptr && offsets[0] == 0)
+      return detail::share_eigen_sparse(object);
   }
-  return detail::copy_eigen_sparse(object);
+  const Result copy = detail::copy_eigen_sparse(object);
+  if constexpr (!detail::EigenTemporary<E> &&
+                (may_be_compressed || (int{Object::Flags} & Eigen::LvalueBit) != 0)) {
+    return detail::Internals::wrap<Result>(detail::as_read_only(*detail::Internals::term(copy)));
+  } else {
+    return copy;
+  }
 }
 
 /// A map of a CPU tensor's memory, valid while that storage lives.

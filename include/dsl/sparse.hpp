@@ -12,7 +12,7 @@ namespace detail {
 /// A tensor as it is, or an expression after running it.
 template <AnyExpression E>
 TermPtr computed(const E& operand) {
-  return Internals::term(ResultOf<E>(operand));
+  return in_memory(Internals::term(ResultOf<E>(operand)));
 }
 
 }  // namespace detail

@@ -124,6 +124,12 @@ void take_gradients(const TermPtr& value, const TermPtr& cotangent, std::span<Te
       return describe(*operand,
                       operands.size() == 1 ? "the operand" : fmt::format("operand {}", index));
     };
+    if (is_reordered_view(*operand)) {
+      TermPtr in_stored_order = operand->operands.front();
+      take_gradients(value, cotangent, {&in_stored_order, 1});
+      operands[index] = make_term(operand->operation, operand->type, {in_stored_order});
+      continue;
+    }
     if (operand->operation.op != Op::input) {
       throw Error(
           fmt::format("{}: {} is an expression; a gradient is taken for a tensor", call, name()));

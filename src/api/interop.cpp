@@ -84,7 +84,14 @@ void check_receiver_may_write(std::string_view call, const Term& tensor) {
                   call, name_or(tensor, "the tensor")));
 }
 
+TermPtr as_read_only(const Term& tensor) {
+  Array array = tensor.array;
+  array.read_only = true;
+  return make_tensor(tensor.type, std::move(array));
+}
+
 void check_on_host(std::string_view call, const Term& tensor) {
+  check_in_memory(call, tensor);
   if (tensor.array.device.is_cpu()) return;
   throw DeviceError(fmt::format("{}: {} is on {}; use .to(dsl::cpu())", call,
                                 name_or(tensor, "the tensor"), to_string(tensor.array.device)));

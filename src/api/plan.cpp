@@ -146,6 +146,7 @@ void write_in_place(const TermPtr& target, const TermPtr& value) {
 }
 
 Index entry_count(const TermPtr& term) {
+  if (is_reordered_view(*term)) return entry_count(term->operands.front());
   if (term->array.pattern) return term->array.pattern->entries();
   return with_stack_room(stack_for_planning, [&] { return derived_entry_count(term); });
 }

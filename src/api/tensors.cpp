@@ -81,16 +81,38 @@ void check_pointer(std::string_view call, const void* data, Index element_size, 
   backend_for(device).check_address(call, data);
 }
 
+TermPtr reordered_view(const Operation& operation, const Type& type, const TermPtr& tensor) {
+  auto view = std::make_shared<Term>(*make_term(operation, type, {tensor}));
+  view->array.read_only = true;
+  return view;
+}
+
+TermPtr in_memory(const TermPtr& tensor) {
+  return is_reordered_view(*tensor) ? with_name(*evaluate(tensor), tensor->name) : tensor;
+}
+
+void check_in_memory(std::string_view call, const Term& tensor) {
+  if (!is_reordered_view(tensor)) return;
+  throw Error(fmt::format(
+      "{}: {} is a read-only view of a column-major sparse matrix, so its values do not "
+      "lie in rows; view that matrix's transpose, or use .clone()",
+      call, name_or(tensor, "the tensor")));
+}
+
 void check_writable(const Term& tensor) {
-  if (tensor.array.read_only) {
-    throw Error(fmt::format("{} is a read-only view of const memory, and cannot be written",
-                            name_or(tensor, "the target")));
-  }
+  check_in_memory("writing", tensor);
+  if (!tensor.array.read_only) return;
+  throw Error(fmt::format("{} is a read-only view of const memory{}, and cannot be written",
+                          name_or(tensor, "the target"),
+                          tensor.array.owner ? ", or of a matrix that had to be copied" : ""));
 }
 
 TermPtr part_of(const Term& tensor, const Operation& operation, Kind kind) {
   const Signature whole{tensor.type.kind, tensor.type.shape, tensor.name};
   const Shape shape = result_shape(operation, kind, {&whole, 1});
+  if (is_reordered_view(tensor))
+    return reordered_view(operation, {tensor.type.dtype, kind, shape},
+                          std::make_shared<Term>(tensor));
   Array array = tensor.array;
   array.layout = view_layout(operation, whole.shape, array.layout);
   if (!shape.empty()) array.data += array.layout.offset * size_of(tensor.type.dtype);
@@ -103,6 +125,7 @@ TermPtr part_of(const Term& tensor, const Operation& operation, Kind kind) {
 TermPtr moved_to(const TermPtr& tensor, Device device) {
   const Device home = tensor->array.device;
   if (home == device) return tensor;
+  if (is_reordered_view(*tensor)) return moved_to(in_memory(tensor), device);
   if (home.is_cuda() && device.is_cuda()) return moved_to(moved_to(tensor, cpu()), device);
 
   const PatternPtr& pattern = tensor->array.pattern;
@@ -121,7 +144,9 @@ TermPtr moved_to(const TermPtr& tensor, Device device) {
   return with_name(*copy, tensor->name);
 }
 
-TermPtr on_host(const Term& tensor) { return moved_to(std::make_shared<Term>(tensor), cpu()); }
+TermPtr on_host(const Term& tensor) {
+  return moved_to(in_memory(std::make_shared<Term>(tensor)), cpu());
+}
 
 double stored_element(const Term& tensor, Index k, Index i, Index j) {
   return with_element_type(tensor.type.dtype, [&]<class T>(T value) -> double {
@@ -131,7 +156,10 @@ double stored_element(const Term& tensor, Index k, Index i, Index j) {
   });
 }
 
-double scalar_value(const Term& scalar) { return stored_element(scalar, 0, 0, 0); }
+double scalar_value(const Term& scalar) {
+  if (is_reordered_view(scalar)) return scalar_value(*on_host(scalar));
+  return stored_element(scalar, 0, 0, 0);
+}
 
 void set_scalar(const Term& scalar, double value) {
   check_writable(scalar);
@@ -143,6 +171,7 @@ void set_scalar(const Term& scalar, double value) {
 
 void* element_address(const Term& tensor, Index k, Index i, Index j) {
   check_position(tensor, k, i, j);
+  check_in_memory("a reference to an element", tensor);
   if (!tensor.array.device.is_cpu()) {
     throw DeviceError(
         fmt::format("{} is on {}, so its elements have no references; use .to(dsl::cpu())",
@@ -153,6 +182,7 @@ void* element_address(const Term& tensor, Index k, Index i, Index j) {
 
 double sparse_element(const Term& tensor, Index k, Index i, Index j) {
   check_position(tensor, k, i, j);
+  if (is_reordered_view(tensor)) return sparse_element(*tensor.operands.front(), k, j, i);
   const Index entry = tensor.array.pattern->find(i, j);
   return entry < 0 ? 0 : stored_element(tensor, k, entry, 0);
 }

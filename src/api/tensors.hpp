@@ -31,6 +31,10 @@ inline std::string_view name_or(const Term& term, std::string_view otherwise) {
   return term.name.empty() ? otherwise : term.name;
 }
 
+inline bool is_reordered_view(const Term& term) {
+  return term.operation.op != Op::input && term.array.read_only;
+}
+
 void check_writable(const Term& tensor);
 
 /// Calls `body` with a `T{}` of the element type.

@@ -6,6 +6,7 @@
 #include <dsl/eigen.hpp>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "support/errors.hpp"
 #include "support/gpu.hpp"
@@ -16,6 +17,7 @@ namespace sparsefuse_test {
 namespace {
 
 using EigenCsr = Eigen::SparseMatrix<double, Eigen::RowMajor>;
+using EigenCsc = Eigen::SparseMatrix<double>;
 
 struct EigenDenseView : testing::Test {
   EigenDenseView() { m << 1, 2, 3, 4, 5, 6; }
@@ -108,13 +110,64 @@ TEST_F(EigenSparseView, SharesCompressedRows) {
   EXPECT_EQ(dsl::view(EigenCsr(0, 0)).nnz(), 0);
 }
 
-TEST_F(EigenSparseView, CopiesColumnsButSharesTheirTranspose) {
-  auto columns = compressed<Eigen::SparseMatrix<double>>();
-  const dsl::Sparse<double> copy = dsl::view(columns), shared = dsl::view(columns.transpose());
-  EXPECT_TRUE(holds(shared, expected.t()));
-  EXPECT_EQ(shared.data(), columns.valuePtr());
-  columns.coeffRef(0, 0) = 9;
-  EXPECT_TRUE(holds(copy, expected));
+TEST_F(EigenSparseView, SharesCompressedColumns) {
+  auto columns = compressed<EigenCsc>();
+  const dsl::Sparse<double> S = dsl::view(columns);
+  const auto y = dsl::Vector<double>::zeros(2);
+  const auto stored = dsl::Vector<double>::zeros(2);
+  const dsl::Sparse<double> doubled = S.clone();
+  const dsl::Plan plan =
+      dsl::compile(assign(y, S * dsl::Vector<double>{1, 10, 100}),
+                   assign(stored, S.values().segment(1, 2)), assign(doubled, 2 * S));
+  EXPECT_TRUE(holds(S, expected));
+
+  columns.coeffRef(0, 2) = 9;
+  plan.run();
+  EXPECT_TRUE(holds(y, oracle::vector({901, 30})));
+  EXPECT_TRUE(holds(stored, oracle::vector({9, 3})));
+  EXPECT_TRUE(holds(doubled, oracle::sparse({{2, _, 18}, {_, 6, _}})));
+  EXPECT_EQ(S(0, 2), 9);
+  EXPECT_EQ(S.nnz(), 3);
+  EXPECT_EQ(S.to_coo().values, (std::vector<double>{1, 9, 3}));
+  EXPECT_EQ(dsl::Scalar<double>(S.values().segment(1, 1)).value(), 9);
+  EXPECT_EQ(row_argmax(S), (std::vector<dsl::Index>{2, 1}));
+  EXPECT_EQ(to_string(S.named("S")), to_string(S.clone().named("S")));
+  if (tests_have_a_gpu) {
+    EXPECT_EQ(S.to(dsl::cuda())(0, 2), 9);
+  }
+}
+
+TEST_F(EigenSparseView, SharesTheTransposeOfEitherOrder) {
+  auto columns = compressed<EigenCsc>();
+  const dsl::Sparse<double> of_columns = dsl::view(columns.transpose());
+  const dsl::Sparse<double> of_rows = dsl::view(csr.transpose());
+  EXPECT_EQ(of_columns.data(), columns.valuePtr());
+  EXPECT_TRUE(holds(of_columns, expected.t()));
+  csr.coeffRef(0, 2) = 9;
+  EXPECT_TRUE(holds(of_rows, oracle::sparse({{1, _}, {_, 3}, {9, _}})));
+}
+
+TEST_F(EigenSparseView, OfColumnsHasAGradient) {
+  auto columns = compressed<EigenCsc>();
+  const dsl::Sparse<double> S = dsl::view(columns);
+  const auto loss = sum(S * dsl::Vector<double>{1, 10, 100});
+  EXPECT_TRUE(holds(dsl::eval(grad(loss, S)), oracle::sparse({{1, _, 100}, {_, 10, _}})));
+  EXPECT_TRUE(holds(dsl::eval(grad(loss, S.values())), oracle::vector({1, 100, 10})));
+}
+
+TEST_F(EigenSparseView, RefusesWritesThatWouldBeLost) {
+  auto columns = compressed<EigenCsc>();
+  const dsl::Sparse<double> S = dsl::view(columns);
+  EXPECT_ERROR(dsl::Error, S *= 2, "read-only", "column-major", "transpose");
+  EXPECT_ERROR(dsl::Error, S.values() += 1, "column-major");
+  EXPECT_ERROR(dsl::Error, S.values()(0) = 1, "column-major");
+  EXPECT_ERROR(dsl::Error, S.data(), "column-major");
+  EXPECT_ERROR(dsl::Error, dsl::to_eigen(S), "column-major");
+
+  auto loose = uncompressed<EigenCsr>();
+  EXPECT_ERROR(dsl::Error, dsl::view(loose) *= 2, "read-only", "had to be copied");
+  EXPECT_ERROR(dsl::Error, dsl::view(csr.middleRows(1, 1)) *= 2, "had to be copied");
+  EXPECT_EQ((dsl::view(EigenCsc(columns)) *= 2)(1, 1), 6);
 }
 
 TEST_F(EigenSparseView, CopiesWhatIsNotPlainCsrOrIsAboutToDie) {

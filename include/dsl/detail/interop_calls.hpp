@@ -23,6 +23,9 @@ Array lend(const Term& tensor);
 /// Throws `Error` if the tensor is read-only, for a receiver that cannot be told so.
 void check_receiver_may_write(std::string_view call, const Term& tensor);
 
+/// The same storage, which cannot be written through the result.
+TermPtr as_read_only(const Term& tensor);
+
 /// Throws `DeviceError` unless the tensor is in the host's memory.
 void check_on_host(std::string_view call, const Term& tensor);
 

@@ -45,7 +45,10 @@ class Tensor : public Expression<Derived, T, K> {
   /// Where the storage is.
   Device device() const { return term_->array.device; }
   /// The first element; for a sparse tensor, the first stored value.
-  T* data() const { return reinterpret_cast<T*>(term_->array.data); }
+  T* data() const {
+    if (term_->operation.op != Op::input) check_in_memory("data()", *term_);
+    return reinterpret_cast<T*>(term_->array.data);
+  }
 
   /// A copy with storage of its own.
   Derived clone() const { return Internals::wrap<Derived>(evaluate(term_)); }

@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <iterator>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <vector>
 
@@ -68,6 +69,15 @@ TermPtr sparse_identity(const Type& type, Device device);
 TermPtr sparse_from_nonzeros(const Term& matrix, Device device);
 /// The same of any term, which it runs.
 TermPtr pruned(const TermPtr& matrix);
+
+/// A reordered view is a tensor whose elements lie in memory in another order, as those of a
+/// column-major sparse matrix do, or a part of one. Its term is an expression of that memory, so it
+/// always has the current values, but it has no addresses and cannot be written.
+TermPtr reordered_view(const Operation& operation, const Type& type, const TermPtr& tensor);
+/// The tensor, or a copy of a reordered view.
+TermPtr in_memory(const TermPtr& tensor);
+/// Throws `Error` for a reordered view.
+void check_in_memory(std::string_view call, const Term& tensor);
 
 /// A view that shares the tensor's storage.
 TermPtr part_of(const Term& tensor, const Operation& operation, Kind kind);
