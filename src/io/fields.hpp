@@ -51,18 +51,16 @@ class FieldCursor {
 
   /// As the scanner's `count`.
   Index count(std::string_view what) {
-    const bool quoted = *at_ == '"';
     Index value = 0;
-    if (leave_number(quick_count(at_ + quoted, value), quoted)) return value;
+    if (pass_number([&](const char* at) { return quick_count(at, value); })) return value;
     return unusual_count(scanner_, text(Marks::comments), what);
   }
 
   /// As the scanner's `number`. `advice` ends the complaint about a field that is none.
   template <class T>
   T number(std::string_view what, std::string_view advice) {
-    const bool quoted = *at_ == '"';
     T value = 0;
-    if (leave_number(quick_decimal(at_ + quoted, value), quoted)) return value;
+    if (pass_number([&](const char* at) { return quick_decimal(at, value); })) return value;
     return scanner_.number_in<T>(text(Marks::comments), what, advice);
   }
 
@@ -98,9 +96,17 @@ class FieldCursor {
   }
 
   static bool starts_with_text(const char* at, std::string_view text);
-  /// Moves past the field, if it ends with the number that ends at `stop`.
-  bool leave_number(const char* stop, bool quoted) {
-    if (stop == nullptr || (quoted && *stop++ != '"')) return false;
+  /// Moves past the field if it is one number, whose end `read` returns.
+  template <class Read>
+  bool pass_number(const Read& read) {
+    if (*at_ != '"') return leave_field(read(at_));
+    const char* const stop = read(at_ + 1);
+    return stop != nullptr && *stop == '"' && leave_field(stop + 1);
+  }
+
+  /// False unless the field ends at `stop`.
+  bool leave_field(const char* stop) {
+    if (stop == nullptr) return false;
     if (!is_line_end(*stop) && !at_separator(stop)) {
       const char* const after = past_padding(stop);
       if (after == stop) return false;
