@@ -88,8 +88,9 @@ auto view(E&& object) {
   if constexpr (detail::EigenTemporary<E>) {
     auto kept = std::make_shared<E>(std::forward<E>(object));
     const auto unowned = detail::view_eigen_dense(*kept);
-    return detail::Internals::wrap<std::remove_const_t<decltype(unowned)>>(detail::with_release(
-        *detail::Internals::term(unowned), [kept]() mutable { kept.reset(); }));
+    return detail::Internals::wrap<std::remove_const_t<decltype(unowned)>>(
+        detail::borrow(*detail::Internals::term(unowned), detail::UsedBy::its_device,
+                       [kept]() mutable { kept.reset(); }));
   } else {
     return detail::view_eigen_dense(object);
   }

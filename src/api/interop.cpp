@@ -71,6 +71,7 @@ TermPtr borrow(const Term& view, UsedBy used_by, std::function<void()> release) 
 }
 
 Array lend(const Term& tensor) {
+  check_in_memory("exporting", tensor);
   Array array = tensor.array;
   backend_for(array.device).wait_for_all_streams();
   array.owner = std::make_shared<LentMemory>(tensor.array);
