@@ -65,7 +65,7 @@ std::optional<std::string_view> weight_attribute(const Scanner& scanner,
   } while (take_mark(rest, ','));
   if (!take_mark(rest, '}')) refuse();
   rest = trimmed(rest);
-  if (!rest.empty() && !is_table_comment(rest.data())) refuse();
+  if (!rest.empty() && !is_table_comment(rest.begin())) refuse();
   return weight;
 }
 

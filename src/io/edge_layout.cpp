@@ -133,7 +133,7 @@ class EdgeListTop {
   }
 
   void refuse_open_quote(const Row& row) const {
-    FieldCursor cursor(scanner_, scanner_.unread().data(), row.separator);
+    FieldCursor cursor(scanner_, scanner_.unread().begin(), row.separator);
     do {
       cursor.text(Marks::comments);
     } while (cursor.next());
@@ -214,7 +214,7 @@ class EdgeListTop {
   EdgeLayout layout_under(Row header) const {
     drop_aligning_tabs(header);
     FieldList cells = first_edge_ ? fields_of(*first_edge_, header.separator) : FieldList();
-    if (cells.size() > header.fields.size()) {
+    if (first_edge_ && cells.size() > header.fields.size()) {
       // Pandas leaves its index unnamed, and a name such as "% share" is no comment.
       FieldList literal = fields_of(header, header.separator, Marks::text);
       if (literal.size() == cells.size()) header.fields = std::move(literal);

@@ -57,7 +57,7 @@ class EdgeRow {
         // Between tabs, a row's first cell may be empty.
         fields_(scanner,
                 layout.columns.front() == EdgeColumn::ignored ? scanner.line_start()
-                                                              : scanner.unread().data(),
+                                                              : scanner.unread().begin(),
                 layout.separator) {}
 
   Entry<Index, T> read() {
