@@ -2,8 +2,6 @@
 #pragma once
 
 #include <boost/hana/basic_tuple.hpp>
-#include <boost/hana/fold_left.hpp>
-#include <boost/hana/type.hpp>
 #include <boost/hana/unpack.hpp>
 #include <type_traits>
 #include <utility>
@@ -32,23 +30,18 @@ struct ArgumentLeaf {
   Argument argument;
 };
 
+template <class First, class... Rest>
+struct FirstValueType {
+  using type = typename First::value_type;
+};
+
+template <class First, class... Rest>
+  requires std::is_arithmetic_v<First>
+struct FirstValueType<First, Rest...> : FirstValueType<Rest...> {};
+
 /// The element type of the first operand that is not a C++ number.
 template <class... Operands>
-constexpr auto element_type_of() {
-  return hana::fold_left(hana::make_basic_tuple(hana::type_c<Operands>...), hana::type_c<void>,
-                         [](auto found, auto next) {
-                           using Next = typename decltype(next)::type;
-                           if constexpr (std::is_void_v<typename decltype(found)::type> &&
-                                         !std::is_arithmetic_v<Next>) {
-                             return hana::type_c<typename Next::value_type>;
-                           } else {
-                             return found;
-                           }
-                         });
-}
-
-template <class... Operands>
-using ElementType = typename decltype(element_type_of<Operands...>())::type;
+using ElementType = typename FirstValueType<Operands...>::type;
 
 template <Op O, Function F>
 struct Apply {
@@ -71,6 +64,16 @@ struct ApplyAs {
   static constexpr Kind kind = K;
 };
 
+/// Unlike a lambda in `Expr`, this is compiled once for all operations on the same operands.
+struct TermWriter {
+  TermPtr operator()(const auto&... operands) const {
+    return make_term(operation, type, {Internals::term(operands)...});
+  }
+
+  const Operation& operation;
+  Type type;
+};
+
 template <class How, class... Operands>
 class Expr : public Expression<Expr<How, Operands...>, typename How::template Element<Operands...>,
                                How::template kind<Operands...>> {
@@ -87,10 +90,8 @@ class Expr : public Expression<Expr<How, Operands...>, typename How::template El
   Signature signature() const { return {Expr::kind, shape_}; }
 
   TermPtr term() const {
-    return hana::unpack(operands_, [this](const auto&... operands) {
-      return make_term(operation_, {dtype_of<typename Expr::value_type>, Expr::kind, shape_},
-                       {Internals::term(operands)...});
-    });
+    const Type type{dtype_of<typename Expr::value_type>, Expr::kind, shape_};
+    return hana::unpack(operands_, TermWriter{operation_, type});
   }
 
   hana::basic_tuple<Operands...> operands_;
