@@ -53,6 +53,7 @@ std::vector<std::string> compiler_flags() {
   std::vector<std::string> flags = {"-std=c++20",
                                     "-fPIC",
                                     "-shared",
+                                    "-nostdlib",
                                     "-pipe",
                                     "-w",
                                     "-fno-exceptions",
@@ -65,7 +66,7 @@ std::vector<std::string> compiler_flags() {
   flags.emplace_back("-mprefer-vector-width=512");
 #endif
   if (sanitizers.empty()) {
-    flags.insert(flags.end(), {"-O2", "-nostdlib", "-fno-stack-protector"});
+    flags.insert(flags.end(), {"-O2", "-fno-stack-protector"});
   } else {
     flags.insert(flags.end(),
                  {"-O0", "-g1", "-DSPARSEFUSE_PORTABLE_LANES", "-fno-sanitize-recover=all",
@@ -76,7 +77,10 @@ std::vector<std::string> compiler_flags() {
 
 /// The process's own, but with temporary files in a folder that is known to take them.
 std::vector<std::string> compiler_environment(const fs::path& scratch) {
-  std::vector<std::string> variables = {"TMPDIR=" + scratch.string()};
+  std::vector<std::string> variables;
+  // Clang puts a random digit for every % in a temporary file's path, its folder's included.
+  if (scratch.string().find('%') == std::string::npos)
+    variables.push_back("TMPDIR=" + scratch.string());
   for (char** each = environ; each != nullptr && *each != nullptr; ++each) {
     if (!std::string_view(*each).starts_with("TMPDIR=")) variables.emplace_back(*each);
   }
