@@ -53,7 +53,7 @@ struct BuiltInOperand {
   const void* columns;
   long batch, rows, cols;
   long entries;
-  bool wide, on_host;
+  int wide, on_host;  // as bools, they would leave bytes of the arguments unset
 };
 
 struct BuiltInArguments {
