@@ -10,6 +10,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "runtime/sanitizers.hpp"
 #include "support/backend.hpp"
 #include "support/expected_figures.hpp"
 #include "support/residuals.hpp"
@@ -59,12 +60,18 @@ struct FactorizationAccuracy : BackendTest {
     }
   }
 
+  /// Emulated and sanitized kernels compile slowly, so they get a sample of the orders.
   static void check_orders(Index first, Index last) {
-    constexpr std::array<Index, 7> emulated_orders = {1, 2, 3, 5, 8, 13, 32};
-    const bool compiles_slowly = is_emulated() && options().lowering == dsl::Lowering::jit;
+    constexpr std::array<Index, 8> sample = {1, 2, 3, 5, 8, 13, 21, 32};
+    const bool compiles_slowly = options().lowering == dsl::Lowering::jit &&
+                                 (is_emulated() || !dsl::detail::sanitizers.empty());
+    int checked = 0;
     for (Index n = first; n <= last; ++n) {
-      if (!compiles_slowly || std::ranges::count(emulated_orders, n) > 0) check_order<double>(n);
+      if (compiles_slowly && std::ranges::count(sample, n) == 0) continue;
+      check_order<double>(n);
+      ++checked;
     }
+    EXPECT_GT(checked, 0) << "the sample has none of these orders";
   }
 };
 INSTANTIATE_TEST_SUITE_P(, FactorizationAccuracy, testing::ValuesIn(backends()),
