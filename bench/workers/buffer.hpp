@@ -29,9 +29,9 @@ class Buffer {
   explicit Buffer(std::size_t size) : size_(size) {
     // Arrays that all start on a page boundary would compete for the same cache sets.
     static std::size_t made = 0;
-    const std::size_t stagger = ++made % 32 * 17 * 64;
-    memory_.reset(allocate_huge_pages(stagger + size * sizeof(T)), std::free);
-    data_ = static_cast<T*>(memory_.get()) + stagger / sizeof(T);
+    const std::size_t stagger = ++made % 32 * 17 * 64 / sizeof(T);
+    memory_.reset(allocate_huge_pages((stagger + size) * sizeof(T)), std::free);
+    data_ = static_cast<T*>(memory_.get()) + stagger;
     std::fill_n(data_, size, T{});
   }
 

@@ -120,9 +120,7 @@ Node function_of_sparse(Draft& draft) {
 Node pruned_function(Draft& draft) {
   const Index n = draw_side(draft);
   const Node A = scattered(draft, n, n), B = scattered(draft, n, n);
-  const Node dense = draft.dice.chance(0.4)   ? A < -0.25
-                     : draft.dice.chance(0.5) ? maximum(A, B)
-                                              : A < B;
+  Node dense = draft.dice.chance(0.4) ? A < -0.25 : draft.dice.chance(0.5) ? maximum(A, B) : A < B;
   if (draft.is_nudged()) return dense;
   Node pruned = write<kind::matrix>([](const auto& x) { return prune(x); }, dense);
   pruned.features.insert("prune");

@@ -146,6 +146,7 @@ class Application {
                     b = in_range(Expansion::of(forms_, wide_, second, task.flips));
     const Wide x = wide_.densified(task.x.values);
     std::vector<Wide> columns;
+    columns.reserve(wide_.node(x).shape.cols);
     for (Index col = 0; col < wide_.node(x).shape.cols; ++col)
       columns.push_back(
           in_range(a.with_columns_scaled(wide_, wide_.column(x, col))).row_dots(wide_, b));

@@ -114,7 +114,7 @@ NodeId SparsePlusFill::absent_counts(Graph& graph) const {
 /// For each row, the sum of the rows of `x` at its absent columns.
 Wide SparsePlusFill::absent_sums(const WideArithmetic& wide, const Wide& x) const {
   if (wide.is_ones(x)) return {absent_counts(wide.graph)};
-  const Wide all = wide.col_sums(x);
+  Wide all = wide.col_sums(x);
   if (!entries) return all;
   return wide.subtract(all, wide.densified(wide.product({ones_at(wide.graph, *entries)}, x)));
 }
