@@ -27,6 +27,16 @@ function(sparsefuse_warnings target)
   endif()
 endfunction()
 
+# CMake's prologue would hide precompiled headers from warnings and from clang-tidy.
+set(CMAKE_PCH_PROLOGUE "")
+
+# As target_precompile_headers, in the presets' builds. A compiler cache does better without.
+function(sparsefuse_precompile target)
+  if(PROJECT_IS_TOP_LEVEL AND CMAKE_UNITY_BUILD AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    target_precompile_headers(${target} ${ARGN})
+  endif()
+endfunction()
+
 find_package(fmt 9 REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED)
 include(cmake/OpenMPRuntime.cmake)

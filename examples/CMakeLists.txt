@@ -5,17 +5,26 @@ function(add_example_test name)
                        ENVIRONMENT "SPARSEFUSE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels")
 endfunction()
 
-foreach(example als attention batched_solve conjugate_gradient gat gaussian_process gcn inspect_plan
+foreach(example attention als batched_solve conjugate_gradient gat gaussian_process gcn inspect_plan
                 multigrid pagerank triangle_count)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE sparsefuse::dsl)
   sparsefuse_warnings(${example})
   add_example_test(${example} ${example})
+  if(NOT example STREQUAL attention)
+    sparsefuse_precompile(${example} REUSE_FROM attention)
+  endif()
 endforeach()
+
+sparsefuse_precompile(attention PRIVATE <dsl/dsl.hpp> <algorithm> <filesystem> <fstream> <iostream>
+                      <random>)
 
 # Unoptimized and sanitized, these take minutes, and gcn runs the same kinds of step.
 set_tests_properties(example.attention example.gat example.gaussian_process PROPERTIES
                      LABELS unsanitized)
+if(SPARSEFUSE_SANITIZE)
+  set_target_properties(gat gaussian_process PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
 
 find_package(Eigen3 3.4 QUIET CONFIG)
 if(Eigen3_FOUND)

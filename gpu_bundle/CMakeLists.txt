@@ -37,6 +37,7 @@ target_link_libraries(fallbacks PRIVATE sparsefuse::dsl)
 
 foreach(target bundle_vendor fallbacks find_gpu probes race race_factorizations race_spgemm)
   sparsefuse_warnings(${target})
+  sparsefuse_precompile(${target} REUSE_FROM attention)
 endforeach()
 
 if(BUILD_TESTING)

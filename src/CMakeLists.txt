@@ -43,6 +43,9 @@ endif()
 target_compile_options(sparsefuse PRIVATE -ffp-contract=off -fno-fast-math -fno-math-errno
                        -fno-semantic-interposition -fopenmp-simd)
 sparsefuse_warnings(sparsefuse)
+sparsefuse_precompile(sparsefuse PRIVATE <algorithm> <boost/container/small_vector.hpp>
+  <boost/container/static_vector.hpp> <filesystem> <fmt/format.h> <fmt/ranges.h> <functional> <map>
+  <memory> <mutex> <optional> <set> <span> <unordered_map> <vector>)
 if(CMAKE_UNITY_BUILD_BATCH_SIZE GREATER 8)
   # Large batches join unrelated files, whose parameters then shadow each other's constants.
   target_compile_options(sparsefuse PRIVATE -Wno-shadow)
@@ -52,6 +55,9 @@ if(SPARSEFUSE_SANITIZE)
   target_compile_options(sparsefuse PUBLIC
     -fsanitize=${SPARSEFUSE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_link_options(sparsefuse PUBLIC -fsanitize=${SPARSEFUSE_SANITIZE})
+  # Unoptimized, the digests of kernels would be a tenth of the tests' time.
+  set_source_files_properties(runtime/disk_cache.cpp PROPERTIES COMPILE_OPTIONS -O1
+                              SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 
 # Generated kernels get the library's sanitizers, however those were asked for.

@@ -33,6 +33,7 @@ target_compile_definitions(sparsefuse_tests PRIVATE
                            SPARSEFUSE_TEST_BINARY_DIR="${CMAKE_CURRENT_BINARY_DIR}")
 target_compile_options(sparsefuse_tests PRIVATE -O0)
 sparsefuse_warnings(sparsefuse_tests)
+sparsefuse_precompile(sparsefuse_tests PRIVATE <filesystem> <gmock/gmock.h> support/backend.hpp)
 
 # The library, its kernels and the doubles keep these checks, which would add half to the tests' own
 # compile time. A linked target's flags come last, after those that the library passes on.
@@ -64,22 +65,16 @@ if(SPARSEFUSE_HAS_CUDA)
   include(cuda/Shards.cmake)
 endif()
 
-# So is starting a sanitized program.
 if(SPARSEFUSE_SANITIZE)
-  string(APPEND sharded_tests ":*/cpu_*")
-  # These are slow to compile, and other cases of their suites reach the same code.
-  set(left_out "RandomExpressions.HaveTheGradients*:FactorizationAccuracy.OrdersUpTo24/*")
-  foreach(shard RANGE 6)
-    add_test(NAME cpu.values${shard}
-             COMMAND sparsefuse_tests --gtest_brief=1 --gtest_filter=*/cpu_*-${left_out})
-    set_tests_properties(cpu.values${shard} PROPERTIES ENVIRONMENT
-                         "${kernel_cache};GTEST_TOTAL_SHARDS=7;GTEST_SHARD_INDEX=${shard}")
-  endforeach()
+  # The random gradients are slow to compile, and other suites reach the same code.
+  set(left_out "${sharded_tests}:RandomExpressions.HaveTheGradients*")
+  configure_file(Suites.cmake.in Suites.cmake @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/Suites.cmake)
+else()
+  gtest_discover_tests(sparsefuse_tests TEST_FILTER "-${sharded_tests}"
+                       DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+                       PROPERTIES TIMEOUT 900 ENVIRONMENT ${kernel_cache})
 endif()
-
-gtest_discover_tests(sparsefuse_tests TEST_FILTER "-${sharded_tests}"
-                     DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-                     PROPERTIES TIMEOUT 900 ENVIRONMENT ${kernel_cache})
 
 add_subdirectory(compile_errors)
 add_subdirectory(docs)

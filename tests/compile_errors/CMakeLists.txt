@@ -2,14 +2,24 @@
 # the compiler's own, are in types_test.cpp.
 
 set(includes "$<TARGET_PROPERTY:sparsefuse_tests,INCLUDE_DIRECTORIES>")
+set(compile ${CMAKE_CXX_COMPILER} -std=c++20 -Werror)
+set(include_flags "-I$<JOIN:${includes},;-I>")
+
+# The statements share one parse of the library's headers.
+configure_file(operands.hpp operands.hpp COPYONLY)
+add_test(NAME CompileError.OperandsCompile
+         COMMAND ${compile} "${include_flags}" -x c++-header operands.hpp -o operands.hpp.gch
+         COMMAND_EXPAND_LISTS)
+set_tests_properties(CompileError.OperandsCompile PROPERTIES
+                     FIXTURES_SETUP operands LABELS unsanitized)
 
 function(add_compile_test name statement)
-  configure_file(statement.cpp.in ${name}.cpp @ONLY)
+  file(CONFIGURE OUTPUT ${name}.cpp CONTENT "void use() { @statement@; }\n" @ONLY)
   add_test(NAME CompileError.${name}
-           COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -Werror
-                   "-I$<JOIN:${includes},;-I>" ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp
+           COMMAND ${compile} "${include_flags}" -fsyntax-only -include operands.hpp ${name}.cpp
            COMMAND_EXPAND_LISTS)
-  set_tests_properties(CompileError.${name} PROPERTIES ENVIRONMENT LC_ALL=C LABELS unsanitized)
+  set_tests_properties(CompileError.${name} PROPERTIES
+                       ENVIRONMENT LC_ALL=C FIXTURES_REQUIRED operands LABELS unsanitized)
 endfunction()
 
 function(rejects name statement message)

@@ -182,6 +182,16 @@ TEST_F(GpuEmulatedDoubles, AMissingBarrierShowsInOnlyOneOrder) {
   EXPECT_EQ(last_result(ThreadOrder::shuffled, true), 63);
 }
 
+TEST_F(GpuEmulatedDoubles, TellsKernelsWithBarriersFromTheRest) {
+  float* const data = counting(64);
+  cuda_doubles::take_barrier_seen();
+  ASSERT_EQ(launch("take_from_the_left", 1, 64, data), CUDA_SUCCESS);
+  ASSERT_EQ(launch("copy", 1, 1, data), CUDA_SUCCESS);
+  EXPECT_TRUE(cuda_doubles::take_barrier_seen());
+  ASSERT_EQ(launch("vote_and_shift", 1, 4, data), CUDA_SUCCESS);
+  EXPECT_FALSE(cuda_doubles::take_barrier_seen());
+}
+
 TEST_F(GpuEmulatedDoubles, CatchesDivergence) {
   float* const data = counting(32);
   expect_violation(launch("sum_eights", 1, 32, data, -1, 5), "deadlock");

@@ -103,6 +103,10 @@ ThreadOrder thread_order() {
   return with_state([](const State& now) { return now.order; });
 }
 
+bool take_barrier_seen() {
+  return with_state([](State& now) { return std::exchange(now.barrier_seen, false); });
+}
+
 void set_machine(Machine machine) {
   with_state([&](State& now) { now.machine = machine; });
 }

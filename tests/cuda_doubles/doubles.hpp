@@ -20,6 +20,8 @@ enum class ThreadOrder { forward, reversed, shuffled };
 /// The order in which the blocks of a grid, and the threads of a block, get to run.
 void set_thread_order(ThreadOrder order);
 ThreadOrder thread_order();
+/// Whether a kernel has reached a `__syncthreads` or a `__syncwarp` since the last call.
+bool take_barrier_seen();
 
 /// The computer that the doubles pretend to be.
 struct Machine {

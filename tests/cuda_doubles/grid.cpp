@@ -59,7 +59,7 @@ class Scheduler {
     return *scheduler;
   }
 
-  std::string run(const Launch& launch) {
+  GridOutcome run(const Launch& launch) {
     prepare(launch);
     const std::uint64_t blocks = std::uint64_t{launch.grid.x} * launch.grid.y * launch.grid.z;
     // Any step that is coprime to the count visits every block once.
@@ -77,7 +77,7 @@ class Scheduler {
       idle_.clear();
       fibers_.clear();
     }
-    return fault_;
+    return {fault_, barrier_seen_};
   }
 
  private:
@@ -87,6 +87,7 @@ class Scheduler {
     launch_ = launch;
     draws_ = 0;
     fault_.clear();
+    barrier_seen_ = false;
     size_ = launch.block.x * launch.block.y * launch.block.z;
     for (unsigned id = 0; id < size_; ++id) {
       threads_[id].index = position_in(launch.block, id);
@@ -181,6 +182,7 @@ class Scheduler {
                           int width) {
     Thread& self = threads_[current_];
     self.meeting = meeting;
+    barrier_seen_ |= meeting == Meeting::block_barrier || meeting == Meeting::warp_barrier;
     if (meeting == Meeting::block_barrier) {
       join_barrier(operand);
     } else {
@@ -255,6 +257,7 @@ class Scheduler {
   ThreadView* view_ = nullptr;
   std::uint64_t draws_ = 0;
   std::string fault_;
+  bool barrier_seen_ = false;
 
   unsigned size_ = 0, current_ = 0, ended_ = 0, at_barrier_ = 0;
   int barrier_line_ = 0;
@@ -272,6 +275,6 @@ class Scheduler {
 
 }  // namespace
 
-std::string run_grid(const Launch& launch) { return Scheduler::instance().run(launch); }
+GridOutcome run_grid(const Launch& launch) { return Scheduler::instance().run(launch); }
 
 }  // namespace sparsefuse_test::cuda_doubles

@@ -19,7 +19,12 @@ struct Launch {
   unsigned long long seed;
 };
 
-/// Returns what went wrong at a barrier or a shuffle, or "".
-std::string run_grid(const Launch& launch);
+struct GridOutcome {
+  /// What went wrong at a barrier or a shuffle, or "".
+  std::string fault;
+  bool barrier_seen = false;
+};
+
+GridOutcome run_grid(const Launch& launch);
 
 }  // namespace sparsefuse_test::cuda_doubles

@@ -93,8 +93,9 @@ void run_kernel(const ModuleFunction& function, Dim3 grid, Dim3 block, void** pa
     arguments[n] = copies[n].data();
   }
   const DeviceAccess access;
-  const std::string fault =
+  const auto [fault, barrier_seen] =
       run_grid({&kernel, arguments.data(), grid, block, state().order, state().launches++});
+  state().barrier_seen |= barrier_seen;
   if (!fault.empty()) {
     throw Violation(fmt::format("in {}, {}", function.name, fault), CUDA_ERROR_LAUNCH_FAILED);
   }

@@ -64,9 +64,10 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram* program) {
 nvrtcResult nvrtcCompileProgram(nvrtcProgram handle, int count, const char* const* options) {
   Program& program = programs().at(handle, "the program");
   const auto compile = SPARSEFUSE_REAL(nvrtc, nvrtcCompileProgram);
-  // Its optimizer is most of a sanitized run's time, and what it makes is never executed.
+  // Its optimizer and assembler would be most of a sanitized run, and what they make is never
+  // executed. The tests without sanitizers go through both.
   std::vector<const char*> words(options, options + count);
-  if (address_sanitized()) words.push_back("--Ofast-compile=max");
+  if (address_sanitized()) words.push_back("--fdevice-syntax-only");
   // Other threads may compile, or use the device, meanwhile.
   state().mutex.unlock();
   const nvrtcResult status = compile(handle, static_cast<int>(words.size()), words.data());

@@ -27,6 +27,7 @@ struct State {
   ThreadOrder order = ThreadOrder::forward;
   /// Since the order was set. It seeds the shuffle.
   std::uint64_t launches = 0;
+  bool barrier_seen = false;
   std::vector<const char*> calls;
   std::size_t call_count = 0;
   std::optional<std::size_t> call_to_fail;

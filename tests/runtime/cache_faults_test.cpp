@@ -21,6 +21,7 @@ SPARSEFUSE_CHILD_PROGRAM(need_one_kernel) { expect_threes_squared(); }
 SPARSEFUSE_CHILD_PROGRAM(need_one_kernel_ignoring_children) {
   std::signal(SIGCHLD, SIG_IGN);
   expect_all_equal(square(many_threes()), 9);
+  std::signal(SIGCHLD, SIG_DFL);  // the leak check at exit waits for a child of its own
 }
 
 SPARSEFUSE_CHILD_PROGRAM(cut_the_file_of_a_loaded_kernel) {

@@ -18,6 +18,7 @@ SPARSEFUSE_CHILD_PROGRAM(negate_threes) {
 SPARSEFUSE_CHILD_PROGRAM(square_threes_ignoring_children) {
   std::signal(SIGCHLD, SIG_IGN);
   expect_threes_squared();
+  std::signal(SIGCHLD, SIG_DFL);  // the leak check at exit waits for a child of its own
 }
 
 SPARSEFUSE_CHILD_PROGRAM(square_threes_automatically) {

@@ -3,12 +3,14 @@
 #include <gtest/gtest.h>
 
 #include <cstdlib>
+#include <filesystem>
 #include <string>
 
 #include "support/gpu.hpp"
 
 #ifdef SPARSEFUSE_TESTS_HAVE_A_GPU
 #include "cuda_doubles/doubles.hpp"
+#include "support/process.hpp"
 
 namespace sparsefuse_test {
 namespace {
@@ -36,6 +38,27 @@ class ViolationCheck final : public testing::EmptyTestEventListener {
   }
 };
 
+/// Threads that exchange data need a barrier, and whether they have enough of them shows only in
+/// some orders. So the tests that reached one run again, forward and reversed.
+class OtherThreadOrders final : public testing::EmptyTestEventListener {
+  void OnTestEnd(const testing::TestInfo& test) override {
+    if (cuda_doubles::take_barrier_seen())
+      filter_ += std::string(test.test_suite_name()) + '.' + test.name() + ':';
+  }
+
+  void OnEnvironmentsTearDownStart(const testing::UnitTest& /*tests*/) override {
+    if (filter_.empty()) return;
+    const std::string self = std::filesystem::read_symlink("/proc/self/exe");
+    for (const char* order : {"forward", "reversed"}) {
+      Process again({self, "--gtest_brief=1", "--gtest_filter=" + filter_},
+                    {{"SPARSEFUSE_TEST_THREAD_ORDER", order}});
+      EXPECT_TRUE(succeeded(again.wait())) << "with SPARSEFUSE_TEST_THREAD_ORDER=" << order;
+    }
+  }
+
+  std::string filter_;
+};
+
 void prepare_the_gpu() {
   using cuda_doubles::ThreadOrder;
   if (!gpu_is_emulated()) return;
@@ -44,7 +67,9 @@ void prepare_the_gpu() {
   cuda_doubles::set_thread_order(order == "forward"    ? ThreadOrder::forward
                                  : order == "reversed" ? ThreadOrder::reversed
                                                        : ThreadOrder::shuffled);
-  testing::UnitTest::GetInstance()->listeners().Append(new ViolationCheck);
+  testing::TestEventListeners& listeners = testing::UnitTest::GetInstance()->listeners();
+  listeners.Append(new ViolationCheck);
+  if (order == "all") listeners.Append(new OtherThreadOrders);
 }
 
 }  // namespace
