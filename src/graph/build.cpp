@@ -39,6 +39,22 @@ NodeId densified(Graph& graph, NodeId a) {
   return node.sparse() ? graph.add({{Op::dense}, node.dtype, node.shape, no_pattern, {a}}) : a;
 }
 
+bool is_repatterning(const Graph& graph, const Node& node) {
+  if (node.operation != Operation{Op::realign}) return false;
+  const Shape& from = graph.operand(node).shape;
+  return from.rows == node.shape.rows && from.cols == node.shape.cols;
+}
+
+NodeId shifted(Graph& graph, NodeId a, Index i, Index j, Index rows, Index cols) {
+  const Node& node = graph[a];
+  const Shape shape{node.shape.batch, rows, cols};
+  if (shape == node.shape) return a;
+  const PatternId pattern = graph.patterns.block(node.pattern, i, j, rows, cols);
+  if (node.op() == Op::constant)
+    return constant(graph, node.dtype, constant_value(node), shape, pattern);
+  return graph.add({{Op::realign, Function::copy, {0, i, j}}, node.dtype, shape, pattern, {a}});
+}
+
 NodeId elementwise(Graph& graph, Function function, const NodeList& operands, const Shape& shape,
                    PatternId pattern) {
   NodeList aligned;

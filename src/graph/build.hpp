@@ -20,6 +20,12 @@ inline bool is_zero(const Node& node) {
 NodeId at_pattern(Graph& graph, NodeId a, PatternId pattern, const Shape& shape);
 NodeId densified(Graph& graph, NodeId a);
 
+/// Whether the node is a sparse operand at another pattern, with every entry where it was.
+bool is_repatterning(const Graph& graph, const Node& node);
+
+/// The `rows` x `cols` block of a sparse `a` at (i, j). Where it reaches past `a`, it is empty.
+NodeId shifted(Graph& graph, NodeId a, Index i, Index j, Index rows, Index cols);
+
 /// An elementwise function with the given shape and pattern, of operands that are aligned to it.
 NodeId elementwise(Graph& graph, Function function, const NodeList& operands, const Shape& shape,
                    PatternId pattern);

@@ -61,6 +61,15 @@ std::vector<NodeId> Graph::reachable(std::span<const NodeId> roots) const {
   return {descending.rbegin(), descending.rend()};
 }
 
+std::vector<int> Graph::reader_counts(std::span<const NodeId> roots) const {
+  std::vector<int> readers(nodes_.size());
+  for (const NodeId root : roots) ++readers[root];
+  for (const NodeId id : reachable(roots)) {
+    for (const NodeId operand : nodes_[id].operands) ++readers[operand];
+  }
+  return readers;
+}
+
 PatternId Graph::elementwise_pattern(Function function, const NodeList& operands) {
   const PatternId a = nodes_[operands.front()].pattern, b = nodes_[operands.back()].pattern;
   const bool both = a != no_pattern && b != no_pattern;

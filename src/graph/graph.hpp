@@ -63,6 +63,8 @@ class Graph {
 
   /// The nodes that `roots` need, in ascending order.
   std::vector<NodeId> reachable(std::span<const NodeId> roots) const;
+  /// For each node: how often it is a root, or an operand of a node that they need.
+  std::vector<int> reader_counts(std::span<const NodeId> roots) const;
 
   /// The pattern of an elementwise function of `operands`, if it is sparse.
   PatternId elementwise_pattern(Function function, const NodeList& operands);

@@ -69,6 +69,7 @@ std::string_view name_of(Op op) {
     case Op::band: return "band";
     case Op::sample: return "sample";
     case Op::realign: return "realign";
+    case Op::paste: return "paste";
     case Op::sddmm: return "sddmm";
     case Op::spmm: return "spmm";
     case Op::sampled_spmm: return "sampled_spmm";

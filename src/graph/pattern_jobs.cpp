@@ -1,12 +1,14 @@
 #include "graph/pattern_jobs.hpp"
 
 #include <algorithm>
-#include <array>
 
 namespace dsl::detail {
 namespace {
 
 constexpr int most_filters = 6;
+
+/// Shorter unions are built in pairs, which are remembered for later plans.
+constexpr std::size_t most_paired_terms = 8;
 
 std::optional<ProductRecipe> recipe_beneath(const PatternTable& table, PatternId id,
                                             const std::vector<bool>& built, ProductRecipe recipe,
@@ -48,34 +50,75 @@ std::optional<ProductRecipe> recipe_beneath(const PatternTable& table, PatternId
   }
 }
 
-std::array<PatternId, 4> ingredients_of(const PatternTable& table, const PatternJob& job) {
-  if (job.product) return {job.product->a, job.product->b, job.product->keep, job.product->drop};
-  return {table[job.id].a, table[job.id].b, no_pattern, no_pattern};
+/// For each pattern: how many formulas need it, directly or not, for those that are `wanted`.
+std::vector<int> user_counts(const PatternTable& table, const std::vector<bool>& wanted) {
+  std::vector<int> users(table.size());
+  for (PatternId id = table.size() - 1; id >= 0; --id) {
+    if (!wanted[id] && users[id] == 0) continue;
+    for (const PatternId operand : {table[id].a, table[id].b}) {
+      if (operand != no_pattern) ++users[operand];
+    }
+  }
+  return users;
+}
+
+/// The terms of a long union, down to the partial unions that something else needs.
+std::vector<PatternId> terms_of(const PatternTable& table, PatternId id,
+                                const std::vector<bool>& built, const std::vector<int>& users) {
+  if (table[id].op != PatternOp::unite) return {};
+  std::vector<PatternId> terms, pending = {table[id].a, table[id].b};
+  while (!pending.empty()) {
+    const PatternId next = pending.back();
+    pending.pop_back();
+    if (table[next].op == PatternOp::unite && !built[next] && users[next] <= 1) {
+      pending.insert(pending.end(), {table[next].a, table[next].b});
+    } else {
+      terms.push_back(next);
+    }
+  }
+  if (terms.size() <= most_paired_terms) return {};
+  std::ranges::sort(terms);
+  terms.erase(std::unique(terms.begin(), terms.end()), terms.end());
+  return terms;
+}
+
+std::vector<PatternId> ingredients_of(const PatternTable& table, const PatternJob& job) {
+  if (!job.terms.empty()) return {job.terms.rbegin(), job.terms.rend()};
+  if (job.product) return {job.product->drop, job.product->keep, job.product->b, job.product->a};
+  return {table[job.id].b, table[job.id].a};
 }
 
 }  // namespace
 
 std::vector<PatternJob> pattern_jobs(const PatternTable& table, std::vector<bool> wanted) {
-  std::vector<PatternJob> jobs, pending;
+  struct Pending {
+    PatternJob job;
+    std::vector<PatternId> ingredients;  ///< those still to look at, from the back
+  };
+  std::vector<PatternJob> jobs;
+  std::vector<Pending> pending;
   std::vector<bool> started(table.size());
+  const std::vector<int> users = user_counts(table, wanted);
   const auto start = [&](PatternId id) {
     started[id] = wanted[id] = true;
-    pending.push_back(
-        {id, recipe_beneath(table, id, wanted,
-                            {.lowest = -table[id].rows, .highest = table[id].cols}, 0)});
+    const PatternJob job{id,
+                         recipe_beneath(table, id, wanted,
+                                        {.lowest = -table[id].rows, .highest = table[id].cols}, 0),
+                         terms_of(table, id, wanted, users)};
+    pending.push_back({job, ingredients_of(table, job)});
   };
   for (PatternId root = table.size() - 1; root >= 0; --root) {
     if (wanted[root] && !started[root]) start(root);
     while (!pending.empty()) {
-      const std::array ingredients = ingredients_of(table, pending.back());
-      const auto* missing = std::ranges::find_if(
-          ingredients, [&](PatternId id) { return id != no_pattern && !started[id]; });
-      if (missing != ingredients.end()) {
-        start(*missing);
-      } else {
-        jobs.push_back(pending.back());
+      std::vector<PatternId>& ingredients = pending.back().ingredients;
+      if (ingredients.empty()) {
+        jobs.push_back(std::move(pending.back().job));
         pending.pop_back();
+        continue;
       }
+      const PatternId next = ingredients.back();
+      ingredients.pop_back();
+      if (next != no_pattern && !started[next]) start(next);
     }
   }
   return jobs;

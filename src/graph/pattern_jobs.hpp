@@ -22,7 +22,9 @@ struct ProductRecipe {
 
 struct PatternJob {
   PatternId id;
-  std::optional<ProductRecipe> product;  ///< without it, the pattern's own formula says how
+  // Without either of these, the pattern's own formula says how.
+  std::optional<ProductRecipe> product;
+  std::vector<PatternId> terms = {};  ///< of a long union, whose partial unions are never built
 };
 
 /// The `wanted` patterns and their ingredients, each after its own. Masks and triangles go into

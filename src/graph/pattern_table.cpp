@@ -55,8 +55,7 @@ PatternId PatternTable::input(Index rows, Index cols, int size_class, bool wide,
                               LongestLines longest) {
   formulas_.push_back({PatternOp::input, rows, cols, no_pattern, no_pattern, {inputs_++}});
   const double most = std::min(std::ldexp(1.0, size_class) - 1, area_of(formulas_.back()));
-  stats_.push_back(
-      {0.75 * most, most, wide, false, false, fitted(longest, formulas_.back(), most)});
+  stats_.push_back({0.75 * most, most, wide, false, fitted(longest, formulas_.back(), most)});
   return size() - 1;
 }
 
@@ -93,6 +92,17 @@ PatternId PatternTable::unite(PatternId a, PatternId b) {
 PatternId PatternTable::intersect(PatternId a, PatternId b, int depth) {
   if (is_subset(a, b)) return a;
   if (is_subset(b, a)) return b;
+  // (x & y) & b is x & b if y holds b, which spares building y.
+  for (const auto& [both, mask] : {std::pair(a, b), std::pair(b, a)}) {
+    const PatternFormula terms = formulas_[both];
+    if (depth == 0 || terms.op != PatternOp::intersect) continue;
+    for (const auto& [kept, spared] : {std::pair(terms.a, terms.b), std::pair(terms.b, terms.a)}) {
+      if (formulas_[spared].op != PatternOp::unite || !is_subset(mask, spared)) continue;
+      const PatternId masked = intersect(kept, mask, depth - 1);
+      known_subsets_.insert({masked, both});
+      return masked;
+    }
+  }
   // Masking each term of a sum keeps a product among them from being formed.
   for (const auto& [sum, mask] : {std::pair(a, b), std::pair(b, a)}) {
     const PatternFormula terms = formulas_[sum];
@@ -174,7 +184,6 @@ PatternId PatternTable::add(const PatternFormula& formula) {
       formula.cols > std::numeric_limits<std::int32_t>::max() || most > most_narrow_entries_;
   formulas_.push_back(formula);
   stats_.push_back({estimate(formula, a.entries, b.entries), most, wide,
-                    formula.op == PatternOp::full || a.has_full || b.has_full,
                     formula.op == PatternOp::product || a.has_product || b.has_product,
                     fitted(line_bounds(formula.op, a.longest, b.longest), formula, most)});
   return found->second;

@@ -54,7 +54,6 @@ struct PatternStats {
   double entries = 0;        ///< an estimate
   double most_entries = 0;   ///< a bound
   bool wide = false;         ///< has 64-bit indices
-  bool has_full = false;     ///< it is made from a dense block
   bool has_product = false;  ///< it is made from one, which a mask may spare
   LongestLines longest;
 };

@@ -26,6 +26,7 @@ void assign_arena_slots(Schedule& schedule) {
     for (const int place : step.written) {
       if (!is_temporary(step.operands[place])) continue;
       Buffer& buffer = buffers[step.operands[place].buffer];
+      if (buffer.slot != none) continue;  // it is updated in place
       const double bytes = stored_values(buffer.shape, buffer.pattern, entries) *
                            static_cast<double>(size_of(buffer.dtype));
       if (free_slots.empty()) {

@@ -52,6 +52,7 @@ double flops_given(const Graph& graph, const Node& node, const FactorOf& factor)
   const Factor a = factor(graph.operand(node));
   switch (node.op()) {
     case Op::map: return result.size() * info_of(node.operation.function).cost;
+    case Op::paste: return factor(graph.operand(node, 1)).size();
     case Op::cholesky_factor: return result.size() * a.cols / 3;
     case Op::lu_factor: return 2 * a.size() * a.cols / 3;
     case Op::substitute: return result.size() * a.cols;

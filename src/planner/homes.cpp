@@ -1,5 +1,6 @@
 #include "planner/homes.hpp"
 
+#include "graph/box.hpp"
 #include "graph/build.hpp"
 #include "graph/op_table.hpp"
 #include "graph/views.hpp"
@@ -33,9 +34,15 @@ Homes::Homes(const Program& program, std::span<const NodeId> roots, const std::v
                                : computed_outputs_.back();
   }
 
+  const std::vector<int> readers = graph.reader_counts(roots);
+  const auto may_overwrite = [&](NodeId id) {
+    return readers[id] == 1 && !graph[id].view() && !is_leaf(graph[id].op());
+  };
   for (const NodeId id : graph.reachable(roots)) {
     const Node& node = graph[id];
-    if (node.view()) {
+    if (node.op() == Op::paste && may_overwrite(node.operands[0])) {
+      operands_[id] = of(node.operands[0]);
+    } else if (node.view()) {
       operands_[id] = viewed(node);
     } else if (is_leaf(node.op())) {
       operands_[id] = leaf(node);
@@ -71,12 +78,31 @@ Operand Homes::codes(NodeId factor) {
 Operand Homes::realigned_source(const Node& node) {
   Operand source = of(node.operands[0]);
   const auto& arguments = node.operation.arguments;
-  const IndexMapFormula formula{source.pattern, node.pattern, arguments[0] != 0, arguments[1],
-                                arguments[2]};
+  source.index_map =
+      index_map_for({source.pattern, node.pattern, arguments[0] != 0, arguments[1], arguments[2]});
+  return source;
+}
+
+Operand Homes::pasted_region(NodeId id) {
+  const Node &node = program_.graph[id], &part = program_.graph.operand(node, 1);
+  const auto [k, i, j] = pasted_box(program_.graph, node).first;
+  Operand region = of(id);
+  region.shape = part.shape;
+  if (node.sparse()) {
+    region.first_plane = k;
+    if (part.pattern != node.pattern)
+      region.index_map = index_map_for({node.pattern, part.pattern});
+  } else {
+    region.layout.offset = region.layout.at(k, i, j);
+    region.layout = broadcasting(part.shape, region.layout);
+  }
+  return region;
+}
+
+int Homes::index_map_for(const IndexMapFormula& formula) {
   const auto [found, is_new] = index_map_ids_.try_emplace(formula, index_maps.size());
   if (is_new) index_maps.push_back(formula);
-  source.index_map = found->second;
-  return source;
+  return found->second;
 }
 
 Operand Homes::add_buffer(Buffer::Role role, int slot, const Node& node, const Layout* layout) {

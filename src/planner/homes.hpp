@@ -30,6 +30,8 @@ class Homes {
   Operand codes(NodeId factor);
   /// How a `realign` node reads its operand.
   Operand realigned_source(const Node& node);
+  /// The elements of a `paste` node that its part changes.
+  Operand pasted_region(NodeId id);
 
   /// Where output `index` is computed, and where it ends up. These differ if it is staged.
   const Operand& computed_output(std::size_t index) const { return computed_outputs_[index]; }
@@ -41,6 +43,7 @@ class Homes {
 
  private:
   Operand add_buffer(Buffer::Role role, int slot, const Node& node, const Layout* layout = nullptr);
+  int index_map_for(const IndexMapFormula& formula);
   Operand leaf(const Node& node);
   Operand viewed(const Node& view) const;
 

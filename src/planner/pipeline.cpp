@@ -40,11 +40,12 @@ std::vector<RewritePass> rewrite_passes() {
        {&fold_transpose, &mask_reads_sparse, &push_mask, &masked_product_to_sddmm,
         &mask_sparse_product, &push_part, &push_values}},
       // A mask changes which order of a chain is cheapest, and which operand is gathered.
-      {"masked products", {&fold_transpose, &order_product_chain}},
+      {"masked products", {&push_part, &fold_transpose, &order_product_chain}},
       {"masked sums", {&sum_masked_product}},
       {"order", {&settle_order}},
       {"kernel forms",
-       {&fold_transpose, &choose_kernel_form, &pack_gathered_operand, &collect_checks}},
+       {&accumulate_long_sums, &fold_transpose, &choose_kernel_form, &pack_gathered_operand,
+        &collect_checks}},
   };
 }
 
@@ -87,7 +88,8 @@ Schedule plan_schedule(Program program, Lowering lowering, bool rewrite) {
 
   const std::vector<RewritePass> as_written = {
       {"order", {&rules::drop_fence, &rules::norm_as_sums, &rules::settle_order}},
-      {"kernel forms", {&rules::choose_kernel_form, &rules::collect_checks}}};
+      {"kernel forms",
+       {&rules::accumulate_long_sums, &rules::choose_kernel_form, &rules::collect_checks}}};
   for (const RewritePass& pass : rewrite ? rewrite_passes() : as_written) {
     outputs = (rewriter.*pass.run)(pass.rules, outputs);
     verify(graph, written, outputs, pass.name);

@@ -18,8 +18,6 @@ bool reads_whole(const Graph& graph, const Node& reader, bool reader_whole, cons
   const bool broadcast =
       operand.shape.rows != reader.shape.rows || operand.shape.cols != reader.shape.cols;
   switch (reader.op()) {
-    case Op::block:
-    case Op::slice: return false;
     case Op::sample: return broadcast || graph.patterns[reader.pattern].op == PatternOp::full;
     case Op::realign:
       if (graph.patterns.is_subset(operand.pattern, reader.pattern)) return reader_whole;

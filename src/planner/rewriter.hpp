@@ -71,7 +71,7 @@ class Rewriter {
 
   /// Whether the node has more than one reader.
   bool shared(NodeId id) const { return facts_of(id).readers > 1; }
-  /// Whether something needs all of the node, and not only a mask or a part of it.
+  /// Whether something needs all of the node, and not only a mask of it.
   bool needed_whole(NodeId id) const { return facts_of(id).whole; }
 
   const std::vector<Firing>& firings() const { return firings_; }

@@ -13,6 +13,7 @@
 #include "planner/fusion.hpp"
 #include "planner/hazards.hpp"
 #include "planner/homes.hpp"
+#include "planner/paste_steps.hpp"
 #include "planner/routines.hpp"
 #include "planner/sweep_builder.hpp"
 
@@ -38,8 +39,8 @@ std::vector<OutputPlacement> place_outputs(Schedule& schedule) {
       placement = {output.operands[0], true};
     }
     const Node& node = graph[placement.node];
-    const bool unfit =
-        node.op() == Op::product && target && !suits_blas(output.shape, target->layout);
+    const bool unfit = node.op() == Op::paste || (node.op() == Op::product && target &&
+                                                  !suits_blas(output.shape, target->layout));
     // A sweep stores scalars last, so a copy lets a late step write one after all its readers.
     const bool late = schedule.lowering == Lowering::jit && target && is_total(node.op());
     if (output.shape.empty()) {
@@ -174,7 +175,11 @@ void plan_steps(Schedule& schedule) {
     Homes homes(schedule.program, roots, fusion.stored, placements, staged);
     schedule.steps.clear();
     for (const Group& group : fusion.groups) {
-      schedule.steps.push_back(step_for(schedule, fusion, group, homes));
+      if (graph[group.nodes.front()].op() == Op::paste) {
+        add_paste_steps(graph, group.nodes.front(), homes, schedule.steps);
+      } else {
+        schedule.steps.push_back(step_for(schedule, fusion, group, homes));
+      }
     }
     merge_private_factors(schedule.steps);
     for (std::size_t index = 0; index < staged.size(); ++index) {

@@ -140,6 +140,26 @@ PatternPtr product_pattern(const ProductRecipe& recipe, const PatternRequest& re
   });
 }
 
+PatternPtr union_pattern(std::span<const PatternId> terms, const PatternRequest& request,
+                         std::span<const PatternPtr> built) {
+  double work = 0;
+  const Pattern* largest = built[terms.front()].get();
+  for (const PatternId id : terms) {
+    work += static_cast<double>(8 * built[id]->entries() + request.rows);
+    if (built[id]->entries() > largest->entries()) largest = built[id].get();
+  }
+  const auto list = [&](Index i, Columns& out) {
+    for (const PatternId id : terms) {
+      const Pattern& term = *built[id];
+      for (Index entry = term.begin(i); entry < term.end(i); ++entry)
+        out.push_back(term.column(entry));
+    }
+    std::ranges::sort(out);
+    out.erase(std::unique(out.begin(), out.end()), out.end());
+  };
+  return sharing_if_equal(PatternBuilder(request).from_rows(work, list), *largest);
+}
+
 PatternPtr full_pattern(const PatternRequest& request) {
   PatternBuilder builder(request);
   for (Index row = 0; row < request.rows; ++row) builder.set_count(row, request.cols);
@@ -155,7 +175,7 @@ std::vector<PatternPtr> build_patterns(const PatternTable& table, std::vector<bo
                                        std::span<const PatternPtr> inputs, const MemoryLimit& limit,
                                        const Backend* backend, std::span<const Index> value_bytes) {
   std::vector<PatternPtr> patterns(table.size());
-  for (const auto& [id, recipe] : pattern_jobs(table, std::move(wanted))) {
+  for (const auto& [id, recipe, terms] : pattern_jobs(table, std::move(wanted))) {
     const PatternFormula& formula = table[id];
     PatternRequest request{formula.rows, formula.cols, table.stats(id).wide, limit, backend};
     if (formula.op == PatternOp::input) {
@@ -164,6 +184,8 @@ std::vector<PatternPtr> build_patterns(const PatternTable& table, std::vector<bo
       patterns[id] = identity_pattern(formula.rows, formula.cols, request.wide, limit);
     } else if (formula.op == PatternOp::full) {
       patterns[id] = full_pattern(request);
+    } else if (!terms.empty()) {
+      patterns[id] = union_pattern(terms, request, patterns);
     } else if (recipe) {
       request.value_bytes = value_bytes.empty() ? 0 : value_bytes[id];
       patterns[id] = product_pattern(*recipe, request, patterns);

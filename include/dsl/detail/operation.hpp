@@ -96,6 +96,7 @@ enum class Op : std::uint8_t {
   band,           // a `Layout`: 1 where that position is at most 0, else 0
   sample,         // a dense operand at the node's pattern
   realign,        // transposed, row, col: a sparse operand at the node's pattern, 0 where absent
+  paste,          // member, row, col: see `pasted` in graph/box.hpp
   sddmm,          // a * b.t() at the node's pattern
   spmm,           // flipped: sparse times dense, 1 if written as dense times sparse
   sampled_spmm,   // sparse times dense at the node's pattern

@@ -138,6 +138,16 @@ inline void realign_elements(const BuiltInArguments& args) {
   });
 }
 
+// Combines each entry of a sparse part into the entry of the result that the index map names.
+template <class T, class F>
+inline void paste_entries(const BuiltInArguments& args, F function) {
+  for_elements(args.in[0], [&](long k, long entry, long) {
+    const long to = index_at(args.out.at.map, args.out.wide, entry);
+    write<T>(args.out, k, to, 0,
+             function(read<T>(args.out, k, to, 0), read<T>(args.in[0], k, entry, 0)));
+  });
+}
+
 template <class T>
 inline void densify_elements(const BuiltInArguments& args) {
   for_rows(args.out, [&](long k, long i) {

@@ -223,6 +223,18 @@ inline V sigmoid(V x) {
   return (x < V{} ? e : splat<V>(1)) / (1 + e);
 }
 
+template <class V>
+inline V tanh_slope(V x) {
+  const V e = exp(-abs(x)), secant = 2 * e / (1 + e * e);
+  return secant * secant;
+}
+
+template <class V>
+inline V sigmoid_slope(V x) {
+  const V e = exp(-abs(x));
+  return e / ((1 + e) * (1 + e));
+}
+
 // 2/(2N+1) + 2z/(2N+3) + ...
 template <int N, class V>
 inline V log_series(V z) {

@@ -23,6 +23,9 @@ std::string call_for(const StepPlan& step) {
                          info_of(step.operation.function).formula);
     case Op::sample: return "sample_elements<T>(args)";
     case Op::realign: return "realign_elements<T>(args)";
+    case Op::paste:
+      return fmt::format("paste_entries<T>(args, [](V a, V b) -> V {{ return {}; }})",
+                         info_of(step.operation.function).formula);
     case Op::noise:
     case Op::band: return fmt::format("generate_elements<T, {}>(args)", op == Op::noise);
     case Op::dense: return "densify_elements<T>(args)";

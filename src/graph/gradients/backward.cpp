@@ -1,18 +1,10 @@
 #include "graph/gradients/backward.hpp"
 
+#include "graph/gradients/part_cotangents.hpp"
 #include "graph/gradients/pullbacks.hpp"
+#include "graph/gradients/reach.hpp"
 
 namespace dsl::detail {
-namespace {
-
-NodeList parts_of(const Cotangent& cotangent) {
-  NodeList parts;
-  if (cotangent.dense) parts.push_back(*cotangent.dense);
-  if (cotangent.sparse) parts.push_back(*cotangent.sparse);
-  return parts;
-}
-
-}  // namespace
 
 NodeId BackwardPasses::gradient(NodeId value, NodeId seed, NodeId input) {
   const auto [pass, is_new] = passes_.try_emplace({value, seed});
@@ -30,19 +22,37 @@ BackwardPasses::Cotangents BackwardPasses::run(NodeId value, NodeId seed) {
     }
   }
 
+  const GuardedPullbacks pullbacks(graph_, nodes);
   Cotangents cotangents;
-  cotangents[value].add(graph_, graph_[value], seed);
-  for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) {
-    const Cotangent cotangent = cotangents[*id];
-    const NodeList operands = differentiable_operands(graph_, graph_[*id]);
-    for (const NodeId g : parts_of(cotangent)) {
-      for (std::size_t position = 0; position < operands.size(); ++position) {
-        const NodeId operand = operands[position];
-        if (!varies[operand]) continue;
-        if (const std::optional<NodeId> term = pull_back(graph_, *id, g, position))
-          cotangents[operand].add(graph_, graph_[operand], *term);
+  std::unordered_map<NodeId, std::vector<PartCotangent>> of_parts;
+  const auto pass_on = [&](NodeId id, const CotangentTerm& g) {
+    const Node& node = graph_[id];
+    const NodeList operands = differentiable_operands(graph_, node);
+    for (std::size_t position = 0; position < operands.size(); ++position) {
+      const NodeId operand = operands[position];
+      if (!varies[operand]) continue;
+      if (const std::optional<Box> box = part_taken(graph_, node)) {
+        const auto confine = [&](NodeId term) { return confined(graph_, node, term); };
+        if (box->shape == graph_[operand].shape) {
+          cotangents[operand].add(graph_, graph_[operand], g);
+        } else {
+          of_parts[operand].push_back({*box, node.view() ? g : g.moved(graph_, confine)});
+        }
+      } else if (const std::optional<CotangentTerm> term = pullbacks.pull(id, g, position)) {
+        cotangents[operand].add(graph_, graph_[operand], *term);
       }
     }
+  };
+
+  cotangents[value].add(graph_, graph_[value], {seed});
+  for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) {
+    Cotangent& cotangent = cotangents[*id];
+    if (const auto parts = of_parts.extract(*id)) {
+      for (const CotangentTerm& term : assembled(graph_, graph_[*id], parts.mapped()))
+        cotangent.add(graph_, graph_[*id], term);
+    }
+    if (cotangent.dense) pass_on(*id, *cotangent.dense);
+    if (cotangent.sparse) pass_on(*id, *cotangent.sparse);
   }
   return cotangents;
 }

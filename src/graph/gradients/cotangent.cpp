@@ -2,33 +2,69 @@
 
 #include "graph/build.hpp"
 #include "graph/gradients/derivatives.hpp"
+#include "graph/shapes.hpp"
 
 namespace dsl::detail {
 
-void Cotangent::add(Graph& graph, const Node& node, NodeId term) {
-  const auto add_to = [&](std::optional<NodeId>& total, NodeId more) {
-    total = total ? elementwise(graph, Function::add, {*total, more}) : more;
+NodeId CotangentTerm::reach_node(Graph& graph) const {
+  const Node& node = graph[value];
+  const NodeId given = reach ? *reach : constant(graph, node.dtype, 1);
+  if (!node.sparse()) return densified(graph, given);
+  return at_pattern(graph, given, node.pattern,
+                    {graph[given].shape.batch, node.shape.rows, node.shape.cols});
+}
+
+CotangentTerm CotangentTerm::simplified(const Graph& graph) const {
+  if (!reach) return *this;
+  const Node& given = graph[*reach];
+  const bool everywhere = given.op() == Op::constant && constant_value(given) != 0 &&
+                          (!given.sparse() || given.pattern == graph[value].pattern);
+  return everywhere ? CotangentTerm{value} : *this;
+}
+
+void Cotangent::add(Graph& graph, const Node& node, const CotangentTerm& term) {
+  const auto add_to = [&](std::optional<CotangentTerm>& total, const CotangentTerm& more) {
+    total = total ? sum_of(graph, *total, more) : more;
   };
-  if (graph[term].sparse()) {
-    add_to(sparse, confined(graph, node, term));
+  const auto confine = [&](NodeId each) { return confined(graph, node, each); };
+  if (graph[term.value].sparse()) {
+    add_to(sparse, term.moved(graph, confine));
   } else {
     add_to(dense, term);
   }
   if (!node.sparse() || !dense) return;
   // At a sparse node, a dense term is worth keeping only while it spares reading the pattern.
-  const Shape& shape = graph[*dense].shape;
+  const Shape& shape = graph[dense->value].shape;
   if (sparse || (shape.rows == node.shape.rows && shape.cols == node.shape.cols)) {
-    add_to(sparse, confined(graph, node, *dense));
+    add_to(sparse, dense->moved(graph, confine));
     dense.reset();
   }
 }
 
 NodeId Cotangent::whole(Graph& graph, const Node& node) const {
-  if (dense && sparse)
-    return spread_over(graph, node, elementwise(graph, Function::add, {*dense, *sparse}));
-  const std::optional<NodeId> term = dense ? dense : sparse;
-  return term ? spread_over(graph, node, *term)
+  if (dense && sparse) {
+    return spread_over(graph, node,
+                       elementwise(graph, Function::add, {dense->value, sparse->value}));
+  }
+  const std::optional<CotangentTerm>& term = dense ? dense : sparse;
+  return term ? spread_over(graph, node, term->value)
               : constant(graph, node.dtype, 0, node.shape, node.pattern);
+}
+
+CotangentTerm sum_of(Graph& graph, const CotangentTerm& a, const CotangentTerm& b) {
+  const NodeId value = elementwise(graph, Function::add, {a.value, b.value});
+  const auto reaches_all = [&](const CotangentTerm& term) {
+    return !term.reach && graph[term.value].pattern == graph[value].pattern;
+  };
+  if (reaches_all(a) || reaches_all(b) || (!a.reach && !b.reach)) return {value};
+  const NodeList reaches = {a.reach_node(graph), b.reach_node(graph)};
+  return {value, elementwise(graph, Function::add, reaches), a.from_parts || b.from_parts};
+}
+
+NodeId guarded(Graph& graph, NodeId reach, NodeId value) {
+  const Node& node = graph[value];
+  return elementwise(graph, Function::where, {reach, value, constant(graph, node.dtype, 0)},
+                     broadcast(graph[reach].shape, node.shape), node.pattern);
 }
 
 NodeId confined(Graph& graph, const Node& node, NodeId term) {
@@ -36,6 +72,8 @@ NodeId confined(Graph& graph, const Node& node, NodeId term) {
   const Node& given = graph[term];
   const PatternId pattern =
       given.sparse() ? graph.patterns.intersect(given.pattern, node.pattern) : node.pattern;
+  // Reading from the source spares the patterns in between, such as those of partial sums.
+  if (pattern != given.pattern && is_repatterning(graph, given)) term = given.operands[0];
   return at_pattern(graph, term, pattern, {given.shape.batch, node.shape.rows, node.shape.cols});
 }
 
@@ -74,6 +112,13 @@ NodeId summed_to(Graph& graph, NodeId term, const Shape& from, const Shape& to) 
     }
   }
   return scaled_by(graph, term, constant(graph, graph[term].dtype, repeats));
+}
+
+NodeId summed_for(Graph& graph, const Node& node, const Node& operand, NodeId term) {
+  const bool only_stored =
+      operand.sparse() && graph.patterns.is_subset(operand.pattern, node.pattern);
+  return summed_to(graph, only_stored ? term : confined(graph, node, term), node.shape,
+                   operand.shape);
 }
 
 }  // namespace dsl::detail

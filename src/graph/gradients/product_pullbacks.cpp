@@ -7,19 +7,6 @@
 #include "graph/shapes.hpp"
 
 namespace dsl::detail {
-namespace {
-
-constexpr double blas_pays_from_density = 0.25;
-
-/// Such a cotangent is better made dense for dense factors. One from a mask never is, so that what
-/// the mask hides stays unread.
-bool is_of_large_blocks(const Graph& graph, const Node& node) {
-  const PatternStats& stats = graph.patterns.stats(node.pattern);
-  const double area = static_cast<double>(node.shape.rows) * static_cast<double>(node.shape.cols);
-  return stats.has_full && stats.entries >= blas_pays_from_density * area;
-}
-
-}  // namespace
 
 NodeId pulled_through_product(Graph& graph, const Node& node, NodeId g, std::size_t side) {
   const Node &a = graph.operand(node, 0), &b = graph.operand(node, 1), &own = side == 0 ? a : b;
@@ -28,9 +15,6 @@ NodeId pulled_through_product(Graph& graph, const Node& node, NodeId g, std::siz
   const bool whole =
       a.sparse() && b.sparse() && node.pattern == graph.patterns.product(a.pattern, b.pattern);
   if (!whole) g = confined(graph, node, g);
-
-  if (graph[g].sparse() && !a.sparse() && !b.sparse() && is_of_large_blocks(graph, graph[g]))
-    g = densified(graph, g);
 
   const auto summed = side == 0 ? &Shape::cols : &Shape::rows;
   const auto kept = side == 0 ? &Shape::rows : &Shape::cols;

@@ -1,5 +1,6 @@
 #include "graph/gradients/pullbacks.hpp"
 
+#include "graph/box.hpp"
 #include "graph/build.hpp"
 #include "graph/gradients/cotangent.hpp"
 #include "graph/gradients/derivatives.hpp"
@@ -9,29 +10,16 @@
 namespace dsl::detail {
 namespace {
 
-/// A block's cotangent as a sparse one of the matrix that it was taken from.
-NodeId placed_in(Graph& graph, const Node& operand, const Node& block, NodeId g, Index i, Index j) {
-  if (!graph[g].sparse()) {
-    const Shape shape{graph[g].shape.batch, block.shape.rows, block.shape.cols};
-    g = at_pattern(graph, g,
-                   block.sparse() ? block.pattern : graph.patterns.full(shape.rows, shape.cols),
-                   shape);
-  }
-  const Shape shape{graph[g].shape.batch, operand.shape.rows, operand.shape.cols};
-  const PatternId pattern = graph.patterns.block(graph[g].pattern, -i, -j, shape.rows, shape.cols);
-  return graph.add(
-      {{Op::realign, Function::copy, {0, -i, -j}}, operand.dtype, shape, pattern, {g}});
+/// The part of a term that lies in `box`.
+NodeId piece_of(Graph& graph, NodeId g, const Box& box) {
+  return cut(graph, g, box.in_broadcast(graph[g].shape));
 }
 
-/// `g` in matrix `k` of a batch, and 0 in the others.
-NodeId placed_in_batch(Graph& graph, const Node& batch, NodeId g, Index k) {
-  const auto band = [&](const Layout& position) {
-    return graph.add({with_layout(Op::band, position), batch.dtype, {batch.shape.batch, 1, 1}});
-  };
-  const NodeId is_k = scaled_by(graph, band({-k, 1, 0, 0}), band({k, -1, 0, 0}));
-  const Shape shape{batch.shape.batch, graph[g].shape.rows, graph[g].shape.cols};
-  return elementwise(graph, Function::where, {is_k, g, constant(graph, batch.dtype, 0)}, shape,
-                     graph[g].pattern);
+/// A constant stays one, so that a reach of everywhere is still known for that.
+NodeId cast_back(Graph& graph, NodeId g, DType dtype) {
+  const Node& node = graph[g];
+  if (node.op() != Op::constant) return converted(graph, g, dtype);
+  return constant(graph, dtype, constant_value(node), node.shape, node.pattern);
 }
 
 /// Views and merges have their inverses for gradients.
@@ -82,21 +70,18 @@ NodeId pulled_through_softmax(Graph& graph, NodeId y, NodeId g) {
   const auto map = [&](Function function, const NodeList& operands) {
     return elementwise(graph, function, operands, node.shape, node.pattern);
   };
+  const bool logs = node.op() == Op::log_softmax;
+  const NodeId p = logs ? map(Function::exp, {y}) : y;
+  const auto balanced = [&](NodeId term) {
+    const NodeId total = reduced(graph, Op::row_sum, term);
+    return map(Function::subtract, {term, map(Function::multiply, {p, total})});
+  };
   g = spread_over(graph, node, g);
-  if (node.op() == Op::log_softmax) {
-    const NodeId total = reduced(graph, Op::row_sum, g);
-    return map(Function::subtract, {g, map(Function::multiply, {map(Function::exp, {y}), total})});
-  }
+  // Each row of the result sums to 0. Where one probability is nearly 1 its slope cancels, and
+  // balancing the row once more recovers it from the others.
+  if (logs) return balanced(balanced(g));
   const NodeId mean = reduced(graph, Op::row_sum, map(Function::multiply, {g, y}));
-  return map(Function::multiply, {y, map(Function::subtract, {g, mean})});
-}
-
-/// For an operation that may broadcast its operand, and keeps only the positions that it stores.
-NodeId summed_for(Graph& graph, const Node& node, const Node& operand, NodeId term) {
-  const bool only_stored =
-      operand.sparse() && graph.patterns.is_subset(operand.pattern, node.pattern);
-  return summed_to(graph, only_stored ? term : confined(graph, node, term), node.shape,
-                   operand.shape);
+  return balanced(map(Function::multiply, {y, map(Function::subtract, {g, mean})}));
 }
 
 }  // namespace
@@ -115,24 +100,44 @@ NodeList differentiable_operands(const Graph& graph, const Node& node) {
   return operands;
 }
 
-std::optional<NodeId> pull_back(Graph& graph, NodeId id, NodeId g, std::size_t position) {
+bool only_moves_elements(Op op) {
+  switch (op) {
+    case Op::realign:
+    case Op::sample:
+    case Op::paste:
+    case Op::cast:
+    case Op::transpose:
+    case Op::diagonal:
+    case Op::values:
+    case Op::with_values:
+    case Op::flatten:
+    case Op::unflatten:
+    case Op::split_cols:
+    case Op::concat_cols:
+    case Op::dense:
+    case Op::as_written:
+    case Op::batch_sum:
+    case Op::sum:
+    case Op::row_sum:
+    case Op::col_sum: return true;
+    default: return false;
+  }
+}
+
+NodeId pull_back(Graph& graph, NodeId id, NodeId g, std::size_t position) {
   const Node &node = graph[id], &operand = graph.operand(node, position);
   const auto& [first, second, third, fourth] = node.operation.arguments;
   switch (node.op()) {
-    case Op::map: {
-      const std::optional<NodeId> term = pulled_through_map(graph, id, g, position);
-      return term ? std::optional(summed_for(graph, node, operand, *term)) : std::nullopt;
-    }
     case Op::realign:
-      if (operand.shape.rows != node.shape.rows || operand.shape.cols != node.shape.cols)
-        return placed_in(graph, operand, node, g, second, third);
+      if (!is_repatterning(graph, node)) {
+        const Shape shape{graph[g].shape.batch, operand.shape.rows, operand.shape.cols};
+        return piece_of(graph, g, {{0, -second, -third}, shape});
+      }
       [[fallthrough]];
     case Op::sample: return summed_for(graph, node, operand, g);
-    case Op::cast:
-      return graph.add({{Op::cast}, operand.dtype, graph[g].shape, graph[g].pattern, {g}});
+    case Op::paste: return position == 0 ? g : piece_of(graph, g, pasted_box(graph, node));
+    case Op::cast: return cast_back(graph, g, operand.dtype);
     case Op::transpose: return flipped(graph, g);
-    case Op::block: return placed_in(graph, operand, node, g, first, second);
-    case Op::slice: return placed_in_batch(graph, operand, g, first);
     case Op::diagonal:
     case Op::values:
     case Op::with_values:
@@ -153,7 +158,6 @@ std::optional<NodeId> pull_back(Graph& graph, NodeId id, NodeId g, std::size_t p
     case Op::row_max: return shared_among_ties(graph, id, g);
     case Op::softmax:
     case Op::log_softmax: return pulled_through_softmax(graph, id, g);
-    case Op::product: return pulled_through_product(graph, node, g, position);
     default: return pulled_through_factorization(graph, id, spread_over(graph, node, g), position);
   }
 }

@@ -48,6 +48,7 @@ std::size_t written_arguments(const Node& node) {
     case Op::triu: return node.operation.arguments[0] != 0 ? 1 : 0;
     case Op::split_cols: return 1;
     case Op::unflatten: return 2;
+    case Op::paste: return node.operation.arguments == Operation{}.arguments ? 0 : 3;
     default: return 0;
   }
 }

@@ -1,95 +1,256 @@
-// Pushing blocks, batch members and value vectors down towards the leaves.
+// Pushing blocks and batch members down towards the leaves.
+//
+// From the outputs back, each node collects the boxes that its readers need, and joins those that
+// overlap into regions. It is computed once for each region, or whole if that is no more work. So
+// parts are never computed over and over, however they overlap.
+#include <algorithm>
+#include <map>
+
+#include "graph/box.hpp"
 #include "graph/build.hpp"
+#include "graph/implicit_matrices.hpp"
 #include "graph/op_table.hpp"
-#include "graph/shapes.hpp"
 #include "planner/rules.hpp"
 
 namespace dsl::detail {
 namespace {
 
-enum Dimensions : std::uint8_t { in_rows = 1, in_cols = 2, in_both = 3 };
+/// Past this many boxes, each counts as so many more elements: it needs kernels of its own.
+constexpr std::size_t most_free_boxes = 4;
+constexpr double elements_per_kernel = 16384;
 
-/// The piece of `id` that the part needs. An extent of 1 broadcasts, so it stays as it is.
-NodeId needed_piece(Graph& graph, const Node& part, NodeId id, Dimensions dimensions) {
-  const Node& node = graph[id];
-  if (part.op() == Op::slice) {
-    if (node.shape.batch == 1) return id;
-    return view_of(graph, part.operation, id, {1, node.shape.rows, node.shape.cols}, node.pattern);
-  }
-  const bool rows = (dimensions & in_rows) != 0 && node.shape.rows != 1;
-  const bool cols = (dimensions & in_cols) != 0 && node.shape.cols != 1;
-  const Shape shape{node.shape.batch, rows ? part.shape.rows : node.shape.rows,
-                    cols ? part.shape.cols : node.shape.cols};
-  if (shape == node.shape) return id;
-  const Index i = rows ? part.operation.arguments[0] : 0;
-  const Index j = cols ? part.operation.arguments[1] : 0;
-  if (node.sparse()) {
-    return graph.add({{Op::realign, Function::copy, {0, i, j}},
-                      node.dtype,
-                      shape,
-                      graph.patterns.block(node.pattern, i, j, shape.rows, shape.cols),
-                      {id}});
-  }
-  return view_of(graph, {Op::block, Function::copy, {i, j, shape.rows, shape.cols}}, id, shape);
+/// How many earlier regions a box tries to join.
+constexpr std::size_t region_lookback = 8;
+
+/// Applying an implicit matrix term by term takes about as long as forming this many of its lines.
+constexpr double lines_per_application = 256;
+
+Box transposed_box(Box box) {
+  std::swap(box.first.rows, box.first.cols);
+  std::swap(box.shape.rows, box.shape.cols);
+  return box;
 }
 
-Rewritten push_part_down(Rewriter& rewriter, NodeId id) {
-  Graph& graph = rewriter.graph;
-  const Node& part = graph[id];
-  if (part.op() != Op::block && part.op() != Op::slice) return {};
-  const NodeId whole = part.operands[0];
-  if (rewriter.needed_whole(whole)) return {};
-
-  Node pushed = graph[whole];
-  pushed.shape = part.shape;
-  NodeList& operands = pushed.operands;
-  if (pushed.op() == Op::product) {
-    operands = {needed_piece(graph, part, operands[0], in_rows),
-                needed_piece(graph, part, operands[1], in_cols)};
-    return graph.add(pushed);
+/// Whether a part of the node can be computed from parts of its operands.
+bool has_separable_parts(const Node& node) {
+  switch (node.op()) {
+    case Op::map:
+    case Op::cast:
+    case Op::dense:
+    case Op::sample:
+    case Op::realign:
+    case Op::transpose:
+    case Op::product: return true;
+    default: return false;
   }
-  const bool pointwise = pushed.op() == Op::map || pushed.op() == Op::cast ||
-                         pushed.op() == Op::dense || pushed.op() == Op::sample;
-  // Large blocks of a shared map overlap, as in a stencil, and would each compute it again.
-  const bool large = element_count(part.shape) >= element_count(graph[whole].shape) / 16;
-  const bool repeats =
-      part.op() == Op::block && large && rewriter.shared(whole) && rewriter.needed_whole(id);
-  if (!pointwise || repeats) return {};
-  for (NodeId& operand : operands) operand = needed_piece(graph, part, operand, in_both);
-  return graph.add(pushed);
 }
 
-Rewritten push_values_down(Rewriter& rewriter, NodeId id) {
-  Graph& graph = rewriter.graph;
-  const Node& node = graph[id];
-  if (node.op() != Op::with_values && !is_total(node.op())) return {};
-  const Node& values = graph.operand(node);
-  if (values.op() == Op::values) {
-    const NodeId sparse = values.operands[0];
-    if (is_total(node.op())) return reduced(graph, node.op(), sparse);
-    if (graph[sparse].pattern == node.pattern) return sparse;
-  }
-  if (is_total(node.op()) || values.op() != Op::map || values.sparse() ||
-      rewriter.shared(node.operands[0]))
-    return {};
+/// What `box` of a node needs of its operand at `position`.
+Box box_of_operand(const Graph& graph, const Node& node, const Box& box, std::size_t position) {
+  const Shape& shape = graph.operand(node, position).shape;
+  if (!has_separable_parts(node)) return Box::all_of(shape);
+  Box needed = box.in_broadcast(shape);
+  const auto take_all = [&](Index Shape::* extent) {
+    needed.first.*extent = 0;
+    needed.shape.*extent = shape.*extent;
+  };
+  if (node.sparse() || (node.op() == Op::product && position == 1)) take_all(&Shape::rows);
+  if (node.sparse() || (node.op() == Op::product && position == 0)) take_all(&Shape::cols);
+  return needed;
+}
 
-  NodeList operands = values.operands;
-  for (NodeId& operand : operands) {
-    const Shape& shape = graph[operand].shape;
-    if (shape.rows != values.shape.rows || graph[operand].scalar()) continue;
-    operand = view_of(graph, node.operation, operand,
-                      {shape.batch, node.shape.rows, node.shape.cols}, node.pattern);
+class PartPusher {
+ public:
+  PartPusher(Graph& graph, std::span<const NodeId> nodes)
+      : graph_(graph),
+        nodes_(nodes),
+        implicit_(implicit_matrices(graph, nodes)),
+        views_(graph.size()),
+        needs_(graph.size()),
+        wholes_(graph.size()) {}
+
+  std::vector<NodeId> run(std::span<const NodeId> outputs) {
+    for (const NodeId id : nodes_) views_[id] = view_through(id);
+    for (const NodeId id : outputs) demand(id, Box::all_of(graph_[id].shape), 1);
+    for (auto id = nodes_.rbegin(); id != nodes_.rend(); ++id) choose_regions(*id);
+    for (const NodeId id : nodes_) compute_regions(id);
+    std::vector<NodeId> result;
+    for (const NodeId id : outputs) result.push_back(piece(id, Box::all_of(graph_[id].shape)));
+    return result;
   }
-  return elementwise(graph, values.operation.function, operands, node.shape, node.pattern);
+
+ private:
+  /// A node as a box of the one beneath its blocks, members and dense transposes.
+  struct View {
+    NodeId base = 0;
+    Shape first = {0, 0, 0};
+    bool transposed = false;
+
+    Box in_base(const Box& box) const {
+      Box result = transposed ? transposed_box(box) : box;
+      for (const auto extent : all_extents) result.first.*extent += first.*extent;
+      return result;
+    }
+  };
+
+  struct Region {
+    Box box;
+    /// The share of it that is computed, under a mask or as an implicit matrix. Joining regions
+    /// gives that up, since each reader then takes a block of the result.
+    double density = 1;
+    NodeId node = 0;
+
+    double work() const { return density * box.volume(); }
+  };
+
+  struct Demand {
+    double density = 0;
+    std::size_t region = 0;
+  };
+
+  struct Needs {
+    std::map<Box, Demand> demands;
+    std::vector<Region> regions;
+  };
+
+  View view_through(NodeId id) const {
+    const Node& node = graph_[id];
+    if (!node.view()) return {id};
+    View view = views_[node.operands[0]];
+    if (node.op() == Op::transpose) {
+      view.transposed = !view.transposed;
+      return view;
+    }
+    const std::optional<Box> box = part_taken(graph_, node);
+    return box ? View{view.base, view.in_base(*box).first, view.transposed} : View{id};
+  }
+
+  /// A sparse node is split into members only.
+  Box box_to_compute(NodeId base, Box box) const {
+    const Node& node = graph_[base];
+    if (!node.sparse()) return box;
+    return {{box.first.batch, 0, 0}, {box.shape.batch, node.shape.rows, node.shape.cols}};
+  }
+
+  void demand(NodeId id, const Box& box, double density) {
+    const View& view = views_[id];
+    double& total = needs_[view.base].demands[box_to_compute(view.base, view.in_base(box))].density;
+    total = std::min(1.0, total + density);
+  }
+
+  void choose_regions(NodeId id) {
+    const Node& node = graph_[id];
+    Needs& needs = needs_[id];
+    if (needs.demands.empty()) return;
+    const Box whole = Box::all_of(node.shape);
+    const bool only_whole = needs.demands.size() == 1 && needs.demands.contains(whole);
+    if (only_whole || (has_separable_parts(node) && !node.view())) join_demands(needs, whole);
+
+    double work = 0;
+    for (const Region& region : needs.regions) work += region.work() + overhead(needs.regions);
+    if (needs.regions.empty() || work >= whole.volume()) {
+      needs.regions = {{whole}};
+      for (auto& [box, demand] : needs.demands) demand.region = 0;
+    }
+    for (const Region& region : needs.regions) {
+      for (std::size_t position = 0; position < node.operands.size(); ++position) {
+        demand(node.operands[position], box_of_operand(graph_, node, region.box, position),
+               density_of_operand(node, region.density, node.operands[position]));
+      }
+    }
+  }
+
+  /// The share of an operand that is computed, when `density` of the node is.
+  double density_of_operand(const Node& node, double density, NodeId id) const {
+    const Shape& shape = graph_[id].shape;
+    const auto rows = static_cast<double>(shape.rows), cols = static_cast<double>(shape.cols);
+    const Op op = node.op();
+    const bool applies =
+        op == Op::product || op == Op::row_sum || op == Op::col_sum || is_total(op) || is_norm(op);
+    if (applies && implicit_[id]) return lines_per_application * (rows + cols) / (rows * cols);
+    if (graph_[id].sparse() || shape.rows != node.shape.rows || shape.cols != node.shape.cols)
+      return 1;
+    if (op == Op::sample) return graph_.patterns.stats(node.pattern).entries / (rows * cols);
+    return op == Op::map || op == Op::cast || op == Op::batch_sum ? density : 1;
+  }
+
+  static double overhead(const auto& boxes) {
+    return boxes.size() > most_free_boxes ? elements_per_kernel : 0;
+  }
+
+  static void join_demands(Needs& needs, const Box& whole) {
+    std::vector<Region>& regions = needs.regions;
+    for (auto& [box, demand] : needs.demands) {
+      const Region own{box, demand.density};
+      demand.region = regions.size();
+      for (std::size_t back = 1; back <= std::min(regions.size(), region_lookback); ++back) {
+        Region& earlier = regions[regions.size() - back];
+        Box both = earlier.box.around(box);
+        if (both.shape.batch > 1) {
+          both.first.batch = 0;
+          both.shape.batch = whole.shape.batch;
+        }
+        if (both.volume() > earlier.work() + own.work() + overhead(needs.demands)) continue;
+        earlier = {both};
+        demand.region = regions.size() - back;
+        break;
+      }
+      if (demand.region == regions.size()) regions.push_back(own);
+    }
+  }
+
+  void compute_regions(NodeId id) {
+    const Node& node = graph_[id];
+    if (views_[id].base != id) {
+      if (const std::optional<NodeId> operand = wholes_[node.operands[0]])
+        wholes_[id] = rebuilt(graph_, node, {*operand});
+      return;
+    }
+    for (Region& region : needs_[id].regions) {
+      Node part = node;
+      part.shape = region.box.shape;
+      for (std::size_t position = 0; position < node.operands.size(); ++position) {
+        part.operands[position] =
+            piece(node.operands[position], box_of_operand(graph_, node, region.box, position));
+      }
+      region.node = graph_.add(part);
+      if (part.shape == node.shape) wholes_[id] = region.node;
+    }
+  }
+
+  /// A box that was demanded of `id`, from the region that has it.
+  NodeId piece(NodeId id, const Box& box) {
+    const View& view = views_[id];
+    const Needs& needs = needs_[view.base];
+    const Box in_base = view.in_base(box);
+    const Region& region =
+        needs.regions[needs.demands.at(box_to_compute(view.base, in_base)).region];
+    if (const std::optional<NodeId> whole = wholes_[id]; whole && region.node == wholes_[view.base])
+      return cut(graph_, *whole, box);
+    const NodeId part = cut(graph_, region.node, in_base.within(region.box));
+    return view.transposed ? transposed(graph_, part) : part;
+  }
+
+  Graph& graph_;
+  std::span<const NodeId> nodes_;
+  std::vector<bool> implicit_;
+  std::vector<View> views_;
+  std::vector<Needs> needs_;
+  std::vector<std::optional<NodeId>> wholes_;  ///< the new form of each node that is made whole
+};
+
+std::vector<NodeId> push_parts_down(Graph& graph, std::span<const NodeId> outputs) {
+  const std::vector<NodeId> nodes = graph.reachable(outputs);
+  const auto is_part = [&](NodeId id) {
+    return graph[id].op() == Op::block || graph[id].op() == Op::slice;
+  };
+  if (std::ranges::none_of(nodes, is_part)) return {outputs.begin(), outputs.end()};
+  return PartPusher(graph, nodes).run(outputs);
 }
 
 }  // namespace
 
-const Rule rules::push_part{"push-part", "only the part that is read is computed", exact,
-                            push_part_down};
-
-const Rule rules::push_values{"push-values",
-                              "work on a vector of values is done on the entries themselves", exact,
-                              push_values_down};
+const Rule rules::push_part{"push-part", "only the part that is read is computed", exact, nullptr,
+                            push_parts_down};
 
 }  // namespace dsl::detail

@@ -131,6 +131,29 @@ void realign_elements(const Operation& /*operation*/, Operands operands) {
   });
 }
 
+/// Combines each entry of a sparse part into the entry of `out` that the index map names.
+template <class T>
+void paste_entries(const Operation& operation, Operands operands) {
+  const BoundOperand &part = operands[0], &out = operands[1];
+  const Index entries = part.pattern->entries();
+  const FunctionLoop<T> loop = loop_of<T>(operation.function);
+  const Shape chunks{part.shape.batch, ceil_div(entries, chunk_length), 1};
+  if (chunks.empty()) return;
+  for_each_row(chunks, 4 * work_in(part), [&](Index k, Index chunk) {
+    const Index first = chunk * chunk_length, count = std::min(chunk_length, entries - first);
+    const auto target = [&](Index at) -> T& {
+      return out.as<T>()[out.layout.at(k, (*out.index_map)[first + at], 0)];
+    };
+    Chunk<T> totals, terms;
+    for (Index at = 0; at < count; ++at) {
+      totals[at] = target(at);
+      terms[at] = part.as<T>()[part.layout.at(k, first + at, 0)];
+    }
+    loop(count, totals.data(), terms.data(), terms.data(), totals.data());
+    for (Index at = 0; at < count; ++at) target(at) = totals[at];
+  });
+}
+
 template <class T>
 void generate_elements(const Operation& operation, Operands operands) {
   const Layout layout = layout_argument(operation);
@@ -161,6 +184,7 @@ BuiltIn elementwise_built_in(Op op) {
     case Op::cast: return map_in_row_order<T, Other>;
     case Op::sample: return sample_elements<T>;
     case Op::realign: return realign_elements<T>;
+    case Op::paste: return paste_entries<T>;
     case Op::noise:
     case Op::band: return generate_elements<T>;
     case Op::dense: return densify_elements<T>;

@@ -30,6 +30,7 @@ Geometry geometry_of(Op op, const BoundOperand& first, const BoundOperand& out) 
     return {blocks_for_threads(chunks * results), chunks,
             chunks > 1 ? blocks_for_warps(results) : 0};
   }
+  if (op == Op::paste) return {blocks_for_threads(element_count(stored_shape(first)))};
   if (op == Op::map || op == Op::cast || op == Op::realign) return {blocks_for_threads(results)};
   return {results == 0 ? 0 : blocks_for_warps(out.shape.batch * out.shape.rows)};
 }

@@ -1,0 +1,98 @@
+#include "graph/box.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "graph/build.hpp"
+
+namespace dsl::detail {
+
+double Box::volume() const {
+  return static_cast<double>(shape.batch) * static_cast<double>(shape.rows) *
+         static_cast<double>(shape.cols);
+}
+
+bool Box::contains(const Box& other) const {
+  return std::ranges::all_of(all_extents, [&](auto extent) {
+    return first.*extent <= other.first.*extent && other.end(extent) <= end(extent);
+  });
+}
+
+bool Box::overlaps(const Box& other) const {
+  return std::ranges::all_of(all_extents, [&](auto extent) {
+    return std::max(first.*extent, other.first.*extent) < std::min(end(extent), other.end(extent));
+  });
+}
+
+Box Box::around(const Box& other) const {
+  Box both;
+  for (const auto extent : all_extents) {
+    both.first.*extent = std::min(first.*extent, other.first.*extent);
+    both.shape.*extent = std::max(end(extent), other.end(extent)) - both.first.*extent;
+  }
+  return both;
+}
+
+Box Box::within(const Box& outer) const {
+  Box inner = *this;
+  for (const auto extent : all_extents) inner.first.*extent -= outer.first.*extent;
+  return inner;
+}
+
+Box Box::in_broadcast(const Shape& operand) const {
+  Box covered = *this;
+  for (const auto extent : all_extents) {
+    if (operand.*extent != 1) continue;
+    covered.first.*extent = 0;
+    covered.shape.*extent = 1;
+  }
+  return covered;
+}
+
+bool Box::operator<(const Box& other) const {
+  const auto key = [](const Box& box) {
+    return std::tie(box.first.batch, box.first.rows, box.first.cols, box.shape.batch,
+                    box.shape.rows, box.shape.cols);
+  };
+  return key(*this) < key(other);
+}
+
+std::optional<Box> part_taken(const Graph& graph, const Node& node) {
+  const auto& [first, second, third, fourth] = node.operation.arguments;
+  if (node.op() == Op::slice) return Box{{first, 0, 0}, node.shape};
+  if (node.op() == Op::block) return Box{{0, first, second}, node.shape};
+  if (node.op() != Op::realign || first != 0) return {};
+  const Shape& whole = graph.operand(node).shape;
+  if (node.shape.rows >= whole.rows && node.shape.cols >= whole.cols) return {};
+  return Box{{0, second, third}, node.shape};
+}
+
+NodeId cut(Graph& graph, NodeId a, const Box& box) {
+  const Node& node = graph[a];
+  const auto [k, i, j] = box.first;
+  if (box.shape.batch != node.shape.batch) {
+    a = view_of(graph, {Op::slice, Function::copy, {k}}, a, {1, node.shape.rows, node.shape.cols},
+                node.pattern);
+  }
+  const Shape& shape = box.shape;
+  if (shape == graph[a].shape) return a;
+  if (!node.sparse())
+    return view_of(graph, {Op::block, Function::copy, {i, j, shape.rows, shape.cols}}, a, shape);
+  return shifted(graph, a, i, j, shape.rows, shape.cols);
+}
+
+NodeId pasted(Graph& graph, Function function, NodeId base, NodeId part, const Shape& first) {
+  const Node& node = graph[base];
+  return graph.add({{Op::paste, function, {first.batch, first.rows, first.cols}},
+                    node.dtype,
+                    node.shape,
+                    node.pattern,
+                    {base, part}});
+}
+
+Box pasted_box(const Graph& graph, const Node& paste) {
+  const auto& arguments = paste.operation.arguments;
+  return {{arguments[0], arguments[1], arguments[2]}, graph.operand(paste, 1).shape};
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,39 @@
+// Working on a sparse matrix in place of its vector of values.
+#include "graph/build.hpp"
+#include "graph/op_table.hpp"
+#include "planner/rules.hpp"
+
+namespace dsl::detail {
+namespace {
+
+Rewritten push_values_down(Rewriter& rewriter, NodeId id) {
+  Graph& graph = rewriter.graph;
+  const Node& node = graph[id];
+  if (node.op() != Op::with_values && !is_total(node.op())) return {};
+  const Node& values = graph.operand(node);
+  if (values.op() == Op::values) {
+    const NodeId sparse = values.operands[0];
+    if (is_total(node.op())) return reduced(graph, node.op(), sparse);
+    if (graph[sparse].pattern == node.pattern) return sparse;
+  }
+  if (is_total(node.op()) || values.op() != Op::map || values.sparse() ||
+      rewriter.shared(node.operands[0]))
+    return {};
+
+  NodeList operands = values.operands;
+  for (NodeId& operand : operands) {
+    const Shape& shape = graph[operand].shape;
+    if (shape.rows != values.shape.rows || graph[operand].scalar()) continue;
+    operand = view_of(graph, node.operation, operand,
+                      {shape.batch, node.shape.rows, node.shape.cols}, node.pattern);
+  }
+  return elementwise(graph, values.operation.function, operands, node.shape, node.pattern);
+}
+
+}  // namespace
+
+const Rule rules::push_values{"push-values",
+                              "work on a vector of values is done on the entries themselves", exact,
+                              push_values_down};
+
+}  // namespace dsl::detail
