@@ -49,7 +49,7 @@ auto gradients_of(const TermPtr& value, const TermPtr& cotangent,
 
 /// The gradient of `loss` for each operand, as a `Lazy` of its type, shape and pattern: one, a
 /// `std::tuple` of several, or a `std::vector` for a `std::vector` of tensors. Throws `Error` if
-/// the loss does not read an operand.
+/// the loss does not read an operand, or reads an evaluated result of one.
 template <AnyExpression Loss, class... Operands>
   requires(sizeof...(Operands) > 0)
 auto grad(const Loss& loss, const Operands&... operands) {

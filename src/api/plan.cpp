@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "api/executables.hpp"
+#include "api/history_recorder.hpp"
 #include "api/overlap.hpp"
 #include "api/tensors.hpp"
 #include "codegen/emit.hpp"
@@ -90,7 +91,12 @@ Index derived_entry_count(const TermPtr& term) {
 
 struct CompiledPlan {
   CompiledPlan(const Options& chosen, std::vector<Output> assignments)
-      : options(chosen), outputs(std::move(assignments)), bound(bound_plan(outputs, options)) {}
+      : options(chosen),
+        outputs(std::move(assignments)),
+        bound(bound_plan(outputs, options)),
+        histories(outputs) {
+    histories.reserve();
+  }
 
   Report report(std::span<const double> seconds = {}) const {
     return with_stack_room(stack_for_planning, [&] {
@@ -100,11 +106,13 @@ struct CompiledPlan {
 
   void run(std::vector<double>* seconds = nullptr) {
     with_stack_room(stack_for_running, [&] { bound.run(seconds); });
+    histories.record();
   }
 
   Options options;
   std::vector<Output> outputs;  ///< they keep the storage alive
   BoundPlan bound;
+  HistoryRecorder histories;
 };
 
 Output checked_assignment(TermPtr target, TermPtr value) {
@@ -133,6 +141,7 @@ void evaluate_outputs(const Options& options, std::span<const Output> outputs,
       results[index] = make_tensor(outputs[index].value->type, plan.take_result(index));
     }
   });
+  HistoryRecorder(outputs).record(results);
 }
 
 TermPtr evaluate(const TermPtr& term) {

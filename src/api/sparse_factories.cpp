@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "api/duplicate_sum.hpp"
+#include "api/history.hpp"
 #include "api/tensors.hpp"
 #include "dsl/errors.hpp"
 #include "graph/shapes.hpp"
@@ -214,7 +215,9 @@ TermPtr sparse_from_nonzeros(const Term& matrix, Device device) {
       }
       grouped.offsets[i + 1] = std::ssize(grouped.entries);
     }
-    return grouped.to_tensor(type, device);
+    TermPtr nonzeros = grouped.to_tensor(type, device);
+    record_copy(*nonzeros, matrix);
+    return nonzeros;
   });
 }
 

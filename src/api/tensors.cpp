@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "api/history.hpp"
 #include "dsl/errors.hpp"
 #include "graph/op_table.hpp"
 #include "graph/shapes.hpp"
@@ -45,7 +46,10 @@ TermPtr make_tensor(const Type& type, Array array) {
   auto term = std::make_shared<Term>();
   term->type = type;
   term->array = std::move(array);
-  if (term->array.origin.identity == 0) term->array.origin.identity = new_identity();
+  if (Origin& origin = term->array.origin; origin.identity == 0) {
+    origin.identity = new_identity();
+    origin.history = std::make_shared<History>();
+  }
   return term;
 }
 
@@ -122,6 +126,12 @@ TermPtr part_of(const Term& tensor, const Operation& operation, Kind kind) {
   return make_tensor({tensor.type.dtype, kind, shape}, std::move(array));
 }
 
+TermPtr cloned(const TermPtr& tensor) {
+  TermPtr copy = evaluate(tensor);
+  record_constant(*copy);
+  return copy;
+}
+
 TermPtr moved_to(const TermPtr& tensor, Device device) {
   const Device home = tensor->array.device;
   if (home == device) return tensor;
@@ -141,6 +151,7 @@ TermPtr moved_to(const TermPtr& tensor, Device device) {
   } else {
     backend_for(device).copy_from_host(copy->array.data, source->array.data, bytes);
   }
+  record_copy(*copy, *tensor);
   return with_name(*copy, tensor->name);
 }
 
@@ -167,6 +178,7 @@ void set_scalar(const Term& scalar, double value) {
     const auto rounded = static_cast<T>(value);
     backend_for(scalar.array.device).copy_from_host(scalar.array.data, &rounded, sizeof(T));
   });
+  record_constant(scalar);
 }
 
 void* element_address(const Term& tensor, Index k, Index i, Index j) {

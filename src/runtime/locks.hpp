@@ -19,6 +19,7 @@ enum class Lock : std::uint8_t {
   libraries,
   releases,
   pool,
+  histories,
   count
 };
 

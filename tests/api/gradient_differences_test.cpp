@@ -46,7 +46,7 @@ struct SmallOperands {
                      squares = dsl::Batch<double>::random(2, 4, 4, 6, device);
   dsl::Sparse<double> S = sparse({{0.3, _, -0.8}, {_, _, _}, {0.6, -0.2, 0.9}, {_, 0.4, _}}),
                       T = sparse({{_, 0.5, 0.7}, {-0.4, _, _}, {0.1, _, -0.6}, {_, _, _}});
-  dsl::SparseBatch<double> Z = dsl::eval({.lowering = dsl::Lowering::library}, X.mask(S));
+  dsl::SparseBatch<double> Z = dsl::eval({.lowering = dsl::Lowering::library}, X.mask(S)).clone();
 };
 
 using Losses = std::function<std::vector<Loss>(const SmallOperands&)>;

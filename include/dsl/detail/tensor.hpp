@@ -51,7 +51,7 @@ class Tensor : public Expression<Derived, T, K> {
   }
 
   /// A copy with storage of its own.
-  Derived clone() const { return Internals::wrap<Derived>(evaluate(term_)); }
+  Derived clone() const { return Internals::wrap<Derived>(cloned(term_)); }
   /// This tensor if it is on `device`, else a copy there.
   Derived to(Device device) const { return Internals::wrap<Derived>(moved_to(term_, device)); }
   /// The same storage, with a name for reports and errors.

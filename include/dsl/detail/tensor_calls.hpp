@@ -81,6 +81,8 @@ void check_in_memory(std::string_view call, const Term& tensor);
 
 /// A view that shares the tensor's storage.
 TermPtr part_of(const Term& tensor, const Operation& operation, Kind kind);
+/// A copy that is a constant to every gradient.
+TermPtr cloned(const TermPtr& tensor);
 TermPtr moved_to(const TermPtr& tensor, Device device);
 /// Runs `value`, any term, into `target`.
 void write_in_place(const TermPtr& target, const TermPtr& value);

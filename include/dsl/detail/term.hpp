@@ -15,6 +15,7 @@
 
 namespace dsl::detail {
 
+class History;
 class Pattern;
 struct Term;
 using TermPtr = std::shared_ptr<const Term>;
@@ -25,6 +26,7 @@ struct Origin {
   TermPtr whole = nullptr;     ///< null unless this is a part
   bool values = false;         ///< it is a part of a sparse tensor's `values()`
   Shape first = {0, 0, 0};     ///< the position of its first element
+  std::shared_ptr<History> history = nullptr;  ///< of that tensor
 };
 
 /// A tensor's memory.
