@@ -108,36 +108,30 @@ void Sources::gather() {
 
 Sources& History::write(const Box& box, Time now) {
   written_at_ = now;
-  const auto is_hidden = [&](const Write& each) { return box.contains(each.box); };
-  const auto hidden = std::ranges::find_if(writes_, is_hidden);
-  if (hidden != writes_.end()) {
-    std::rotate(hidden, hidden + 1, writes_.end());
-    writes_.erase(std::remove_if(writes_.begin(), writes_.end() - 1, is_hidden), writes_.end() - 1);
-  } else if (writes_.size() < most_writes) {
-    writes_.emplace_back();
-  } else {
-    Write& last = writes_.back();
-    last.box = last.box.around(box);
-    last.at = now;
-    last.exact = false;
-    return last.sources;
+  for (Write& each : writes_) {
+    if (!box.contains(each.box)) continue;
+    each.at = 0;
+    each.sources.clear();
   }
+  const auto own = record_for(box);
+  std::rotate(own, own + 1, writes_.end());
   Write& last = writes_.back();
-  last.box = box;
+  last.exact = last.at == 0;
+  last.box = last.exact ? box : last.box.around(box);
   last.at = now;
-  last.exact = true;
-  last.sources.clear();
   return last.sources;
 }
 
 void History::reserve(const Box& box, std::size_t sources) {
-  auto own =
-      std::ranges::find_if(writes_, [&](const Write& each) { return box.contains(each.box); });
-  if (own == writes_.end()) {
-    own = writes_.size() < most_writes ? writes_.insert(writes_.begin(), {box, 0, {}})
-                                       : writes_.end() - 1;
-  }
-  own->sources.reserve(sources);
+  record_for(box)->sources.reserve(sources);
+}
+
+History::Writes::iterator History::record_for(const Box& box) {
+  const auto own = std::ranges::find(writes_, box, &Write::box);
+  if (own != writes_.end()) return own;
+  if (writes_.size() < most_writes) return writes_.insert(writes_.end(), {box, 0, {}});
+  const auto vacant = std::ranges::find(writes_, Time{0}, &Write::at);
+  return vacant != writes_.end() ? vacant : writes_.end() - 1;
 }
 
 bool History::written_since(Time time, const Box& box) const {

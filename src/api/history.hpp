@@ -65,7 +65,7 @@ class History {
  public:
   struct Write {
     Box box;
-    Time at = 0;
+    Time at = 0;  ///< or 0 while it is only room for one
     Sources sources;
     bool exact = true;  ///< or else the box is around several
   };
@@ -92,9 +92,14 @@ class History {
   }
 
  private:
+  using Writes = boost::container::small_vector<Write, 1>;
+
+  /// Writes to more parts than this share a record, as if each had the sources of all.
   static constexpr std::size_t most_writes = 32;
 
-  boost::container::small_vector<Write, 1> writes_;  ///< from the oldest
+  Writes::iterator record_for(const Box& box);
+
+  Writes writes_;  ///< from the oldest
   Time written_at_ = 0;
   Time overwritten_at_ = 0;
 };

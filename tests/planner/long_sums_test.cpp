@@ -88,28 +88,34 @@ TEST(LongSumAtScale, KeepsNoPartialPatterns) {
   const auto terms = scattered_terms(5000, 300, 10, dsl::cpu());
   const auto weights = dsl::Matrix<float>::random(300, 300, 1);
   const dsl::Sparse<float> some = scattered_terms(1, 300, 30'000, dsl::cpu())[0];
-  LazySum plain = terms[0], mixed = terms[0];
+  LazySum plain = terms[0], alternating = terms[0], mixed = terms[0];
   for (std::size_t turn = 1; turn < terms.size(); ++turn) {
     plain = turn % 2 == 0 ? LazySum(plain + 0.5 * terms[turn]) : LazySum(plain - terms[turn]);
+    alternating = terms[turn] - alternating;
     mixed = continued(mixed, terms[turn], turn);
   }
   EXPECT_LT(total_flops(explain(plain)), 4 * 5000 * 10);
 
-  const auto expect_small = [&](const LazySum& value) {
+  const auto expect_small = [&]<class E>(const E& value) {
     for (const bool rewrite : {true, false}) {
       const dsl::Options options{.rewrite = rewrite};
       const double before = heap_in_use();
-      const dsl::Sparse<float> target = eval(options, value);
+      const auto target = eval(options, value);
       const dsl::Plan plan = compile(options, assign(target, value));
       EXPECT_LT(heap_in_use() - before, 64 << 20) << rewrite;
     }
   };
   expect_small(plain);
   expect_small(mixed);
-  expect_small(grad(dot(plain, weights), terms[1]));
+  expect_small(plain.t() * weights.col(0));
+  expect_small(sum(mixed));
+  expect_small(grad(dot(alternating, weights), terms[1]));
+  expect_small(grad(sum(square(plain * weights.col(0))), terms[1]));
   expect_small(grad(dot(plain, some), terms[1]));
   EXPECT_TRUE(holds(eval(grad(dot(plain, weights), terms[1])),
                     -contents(weights).mask(contents(terms[1]))));
+  EXPECT_TRUE(holds(eval(grad(dot(alternating, weights), terms[2])),
+                    -contents(weights).mask(contents(terms[2]))));
 }
 
 }  // namespace

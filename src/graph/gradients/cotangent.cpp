@@ -72,9 +72,14 @@ NodeId confined(Graph& graph, const Node& node, NodeId term) {
   const Node& given = graph[term];
   const PatternId pattern =
       given.sparse() ? graph.patterns.intersect(given.pattern, node.pattern) : node.pattern;
+  const Shape shape{given.shape.batch, node.shape.rows, node.shape.cols};
+  if (!given.sparse() || pattern == given.pattern) return at_pattern(graph, term, pattern, shape);
   // Reading from the source spares the patterns in between, such as those of partial sums.
-  if (pattern != given.pattern && is_repatterning(graph, given)) term = given.operands[0];
-  return at_pattern(graph, term, pattern, {given.shape.batch, node.shape.rows, node.shape.cols});
+  bool negated = false;
+  for (; graph[term].is(Function::negate); term = graph[term].operands[0]) negated = !negated;
+  if (is_repatterning(graph, graph[term])) term = graph[term].operands[0];
+  term = at_pattern(graph, term, pattern, shape);
+  return negated ? elementwise(graph, Function::negate, {term}) : term;
 }
 
 NodeId spread_over(Graph& graph, const Node& node, NodeId term) {

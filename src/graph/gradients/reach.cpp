@@ -94,14 +94,9 @@ std::optional<CotangentTerm> GuardedPullbacks::pull(NodeId id, const CotangentTe
   }
 }
 
-std::optional<CotangentTerm> GuardedPullbacks::through_map(NodeId id, CotangentTerm g,
+std::optional<CotangentTerm> GuardedPullbacks::through_map(NodeId id, const CotangentTerm& g,
                                                            std::size_t position) const {
   const Node &node = graph_[id], &operand = graph_.operand(node, position);
-  // A term of a sparse difference needs the negation at its own positions only.
-  if (node.is(Function::subtract) && graph_[g.value].sparse() && is_repatterning(graph_, operand)) {
-    g = g.moved(graph_,
-                [&](NodeId term) { return confined(graph_, graph_.operand(operand), term); });
-  }
   const std::optional<CotangentTerm> term = pulled_through_map(graph_, id, g, position);
   if (!term) return {};
   return term->moved(graph_, [&](NodeId each) { return summed_for(graph_, node, operand, each); });

@@ -22,7 +22,8 @@ class GuardedPullbacks {
   /// A guard would make the planner form a matrix that it could otherwise apply term by term.
   bool may_guard(NodeId id) const;
 
-  std::optional<CotangentTerm> through_map(NodeId id, CotangentTerm g, std::size_t position) const;
+  std::optional<CotangentTerm> through_map(NodeId id, const CotangentTerm& g,
+                                           std::size_t position) const;
   CotangentTerm through_product(const Node& node, const CotangentTerm& g, std::size_t side) const;
 
   Graph& graph_;
