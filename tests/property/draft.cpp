@@ -89,14 +89,15 @@ Draft::Draft(std::uint64_t seed, dsl::Device on_device, double nudge)
   }
 }
 
-// A nudge must still show in the last digits, and a gradient may square a scale.
 double Draft::large_offset() {
-  if (is_nudged()) return 1e3;
+  if (is_nudged()) return 1e3;  // a nudge must still show
   return is_double ? dice.pick({1e6, 1e12, 3e15}) : dice.pick({1e3, 1e5, 3e6});
 }
 
 double Draft::huge_scale() {
-  return is_double && !is_nudged() ? dice.pick({1e160, 1e250}) : dice.pick({1e20, 1e27});
+  // A gradient may cube a scale, and then pass through a cast to `float`.
+  if (is_nudged()) return dice.pick({1e6, 1e9});
+  return is_double ? dice.pick({1e160, 1e250}) : dice.pick({1e20, 1e27});
 }
 
 Numbers Draft::draw_numbers() {

@@ -71,7 +71,7 @@ class Draft {
   bool is_nudged() const { return nudge_ != 0; }
   /// An offset that takes up between a third and nearly all of the type's digits.
   double large_offset();
-  /// A number in the type's range whose square is not.
+  /// A number in the type's range whose square is not. A nudged program gets a milder one.
   double huge_scale();
 
   Dice dice;
