@@ -31,7 +31,7 @@ struct HubProduct : BackendTest {
 
   const Index n = is_emulated() ? 3000 : 60'000;
   const float size = static_cast<float>(n);
-  const dsl::Sparse<float> C = columns(1), R = eval(C.t()),
+  const dsl::Sparse<float> C = columns(1), R = eval(C.t()).clone(),
                            P = dsl::Sparse<float>::identity(n, device());
   const dsl::Vector<float> x = dsl::Vector<float>::full(n, 1, device());
 };
