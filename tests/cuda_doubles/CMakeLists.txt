@@ -7,6 +7,14 @@ file(READ prelude.cuh prelude)
 string(REGEX REPLACE "#pragma once\n|#include \"[^\n]*\n" "" prelude "${abi}${prelude}")
 file(CONFIGURE OUTPUT prelude_text.inc CONTENT "R\"prelude(@prelude@)prelude\"\n" @ONLY)
 
+# Clang's sanitizer does not check the alignment of a structure that is assigned whole, which is how
+# kernels load vectors. That of g++ does, and its code runs with either's runtime.
+set(kernel_compiler ${CMAKE_CXX_COMPILER})
+if(SPARSEFUSE_SANITIZE)
+  find_program(SPARSEFUSE_GXX g++ REQUIRED)
+  set(kernel_compiler ${SPARSEFUSE_GXX})
+endif()
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(sparsefuse_cuda_doubles STATIC ${sources})
 target_include_directories(sparsefuse_cuda_doubles PRIVATE
@@ -15,7 +23,7 @@ target_include_directories(sparsefuse_cuda_doubles SYSTEM PRIVATE ${CUDAToolkit_
 target_link_libraries(sparsefuse_cuda_doubles PRIVATE
                       sparsefuse::dsl Boost::context sparsefuse::blas ${CMAKE_DL_LIBS})
 target_compile_definitions(sparsefuse_cuda_doubles PRIVATE
-                           SPARSEFUSE_CXX_COMPILER="${CMAKE_CXX_COMPILER}"
+                           SPARSEFUSE_CXX_COMPILER="${kernel_compiler}"
                            SPARSEFUSE_TEST_BINARY_DIR="${CMAKE_CURRENT_BINARY_DIR}")
 target_compile_options(sparsefuse_cuda_doubles PRIVATE -O2)
 sparsefuse_warnings(sparsefuse_cuda_doubles)
