@@ -77,6 +77,7 @@ std::vector<NodeId> Rewriter::run(std::span<const Rule* const> rules,
   }
 
   std::vector<NodeId> result;
+  result.reserve(outputs.size());
   for (const NodeId output : outputs) result.push_back(settled[output]);
   return result;
 }
@@ -112,6 +113,7 @@ std::vector<NodeId> Rewriter::run_from_outputs(std::span<const Rule* const> rule
   forms_.reset();
 
   std::vector<NodeId> result;
+  result.reserve(outputs.size());
   for (const NodeId output : outputs) result.push_back(settled[output]);
   return result;
 }

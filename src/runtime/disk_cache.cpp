@@ -45,8 +45,7 @@ std::string read_private_file(const fs::path& path) {
 }
 
 fs::path folder_from_environment() {
-  if (const std::string chosen = environment("SPARSEFUSE_CACHE_DIR"); !chosen.empty())
-    return chosen;
+  if (std::string chosen = environment("SPARSEFUSE_CACHE_DIR"); !chosen.empty()) return chosen;
   if (const fs::path caches = environment("XDG_CACHE_HOME"); caches.is_absolute()) {
     return caches / "sparsefuse" / "kernels";
   }
