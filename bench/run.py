@@ -27,6 +27,9 @@ WARM_ALLOCATOR = {
     "THP_MEM_ALLOC_ENABLE": "1",
 }
 
+# Another checkout's time over this one's: no change may cost more than a tenth.
+TARGETS_OF_ALL = {"other checkout": 0.91}
+
 # Eigen, GraphBLAS and the floor have no such switch, and keep every instruction.
 AVX2_ONLY = {
     "SPARSEFUSE_CPU_ARCH": "x86-64-v3",
@@ -46,6 +49,12 @@ def parse_arguments() -> argparse.Namespace:
         help=f"run only what has NAME in its name: {', '.join(NAMES)}",
     )
     parser.add_argument("--alone", action="store_true", help="leave the peers out, for tuning")
+    parser.add_argument(
+        "--against",
+        type=Path,
+        metavar="CHECKOUT",
+        help="also race another checkout of SparseFuse, in which ./dev bench has been run",
+    )
     parser.add_argument("--all-forms", action="store_true", help="show peers' slower forms too")
     parser.add_argument("--avx2", action="store_true", help="keep the libraries from using AVX-512")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the ratios: .svg or .png")
@@ -108,7 +117,7 @@ def report_race(workload: Workload, outcomes: list[Outcome], all_forms: bool) ->
     all_agree = True
     for peer in peers:
         ratio = peer.seconds / ours.seconds
-        least = workload.targets.get(peer.contender)
+        least = (TARGETS_OF_ALL | workload.targets).get(peer.contender)
         target = f">= {least} {verdict(ratio >= least)}" if least else ""
         result = ""
         if peer.difference is not None:
@@ -165,6 +174,9 @@ def main() -> int:
     environment = os.environ | {"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads}
     environment |= AVX2_ONLY if arguments.avx2 else {}
     field = contenders(arguments.build, peers, environment)
+    if arguments.against:
+        other = arguments.against / "build/release/bench/sparsefuse"
+        field.append(Contender("other checkout", [str(other)], environment))
     setting = Setting(arguments.build / "latency", environment, peers, arguments.turns)
 
     print(f"{threads} threads; the load average is {os.getloadavg()[0]:.1f}\n")
