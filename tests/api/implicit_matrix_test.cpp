@@ -139,7 +139,7 @@ TEST(ImplicitMatrixAtScale, HasAnyNumberOfTermsAndAnyDepth) {
   const dsl::Options library{.lowering = dsl::Lowering::library};
   on_a_small_stack([&] {
     EXPECT_TRUE(is_linear(explain(many * ones), n * terms / 100));
-    EXPECT_FLOAT_EQ(dsl::eval(library, many * ones)(0), n * terms + 1);
+    EXPECT_FLOAT_EQ(dsl::eval(library, many * ones)(0), static_cast<float>(n * terms + 1));
     EXPECT_TRUE(is_linear(explain(symmetrized * ones), n));
     EXPECT_FLOAT_EQ(dsl::eval(library, symmetrized * ones)(0), n + 1);
   });

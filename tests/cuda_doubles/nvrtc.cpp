@@ -1,5 +1,5 @@
 // The real NVRTC compiles and reports, but the image that comes back holds the source text.
-#include <cstdlib>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -78,7 +78,7 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram handle, int count, const char* cons
     const std::string_view option = options[n];
     if (!option.starts_with("-arch=") && !option.starts_with("--gpu-architecture=")) continue;
     program.image.is_ptx = option.find("=compute_") != std::string_view::npos;
-    program.image.architecture = std::atoi(options[n] + option.find('_') + 1);
+    program.image.architecture = std::stoi(options[n] + option.find('_') + 1);
   }
   require(program.image.architecture != 0, "no option names the architecture");
   program.compiled = true;
