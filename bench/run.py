@@ -53,7 +53,8 @@ def parse_arguments() -> argparse.Namespace:
         "--against",
         type=Path,
         metavar="CHECKOUT",
-        help="also race another checkout of SparseFuse, in which ./dev bench has been run",
+        help="also race another checkout of SparseFuse, in which ./dev bench has been run; "
+        "comparing results needs NumPy",
     )
     parser.add_argument("--all-forms", action="store_true", help="show peers' slower forms too")
     parser.add_argument("--avx2", action="store_true", help="keep the libraries from using AVX-512")
@@ -67,8 +68,8 @@ def parse_arguments() -> argparse.Namespace:
         arguments.turns = 3 if arguments.alone else 7
     if arguments.threads < 1 or arguments.turns < 1:
         parser.error("--threads and --turns must be at least 1")
-    if arguments.chart and arguments.alone:
-        parser.error("--chart needs the peers")
+    if arguments.chart and (arguments.alone or arguments.against):
+        parser.error("--chart needs the peers, and no other checkout")
     for part in arguments.names:
         if not any(part in name for name in NAMES):
             parser.error(f"nothing is named like '{part}'; there are {', '.join(NAMES)}")

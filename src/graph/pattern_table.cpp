@@ -92,6 +92,8 @@ PatternId PatternTable::unite(PatternId a, PatternId b) {
 PatternId PatternTable::intersect(PatternId a, PatternId b, int depth) {
   if (is_subset(a, b)) return a;
   if (is_subset(b, a)) return b;
+  if (const auto known = intersections_.find(std::minmax(a, b)); known != intersections_.end())
+    return known->second;
   // (x & y) & b is x & b if y holds b, which spares building y.
   for (const auto& [both, mask] : {std::pair(a, b), std::pair(b, a)}) {
     const PatternFormula terms = formulas_[both];
@@ -105,16 +107,37 @@ PatternId PatternTable::intersect(PatternId a, PatternId b, int depth) {
   }
   // Masking each term of a sum keeps a product among them from being formed.
   for (const auto& [sum, mask] : {std::pair(a, b), std::pair(b, a)}) {
-    const PatternFormula terms = formulas_[sum];
-    if (depth == 0 || terms.op != PatternOp::unite || !stats_[sum].has_product) continue;
-    if (stats_[sum].entries < stats_[mask].entries) continue;
-    const PatternId first = intersect(terms.a, mask, depth - 1);
-    const PatternId masked = unite(first, intersect(terms.b, mask, depth - 1));
-    known_subsets_.insert({{masked, a}, {masked, b}});
-    return masked;
+    if (depth > 0 && is_sum_with_product(sum) && stats_[sum].most_entries >= stats_[mask].entries)
+      return masked_term_by_term(sum, mask, depth - 1);
   }
   return add(
       {PatternOp::intersect, formulas_[a].rows, formulas_[a].cols, std::min(a, b), std::max(a, b)});
+}
+
+bool PatternTable::is_sum_with_product(PatternId id) const {
+  return formulas_[id].op == PatternOp::unite && stats_[id].has_product;
+}
+
+PatternId PatternTable::masked_term_by_term(PatternId sum, PatternId mask, int depth) {
+  std::set<PatternId> partial_sums = {sum};
+  for (auto id = partial_sums.end(); id != partial_sums.begin();) {
+    const PatternFormula& terms = formulas_[*--id];
+    for (const PatternId term : {terms.a, terms.b}) {
+      if (is_sum_with_product(term)) partial_sums.insert(term);
+    }
+  }
+  PatternId masked = no_pattern;
+  for (const PatternId id : partial_sums) {
+    const PatternFormula terms = formulas_[id];
+    const PatternId first = intersect(terms.a, mask, depth),
+                    second = intersect(terms.b, mask, depth);
+    masked = intersections_[std::minmax(id, mask)] = unite(first, second);
+    // Rules go on to ask what each term has in common with the masked sum.
+    intersections_[std::minmax(terms.a, masked)] = first;
+    intersections_[std::minmax(terms.b, masked)] = second;
+    known_subsets_.insert({{masked, id}, {masked, mask}});
+  }
+  return masked;
 }
 
 PatternId PatternTable::subtract(PatternId a, PatternId b) {

@@ -109,6 +109,8 @@ class PatternTable {
  private:
   PatternId add(const PatternFormula& formula);
   PatternId intersect(PatternId a, PatternId b, int depth);
+  bool is_sum_with_product(PatternId id) const;
+  PatternId masked_term_by_term(PatternId sum, PatternId mask, int depth);
   bool is_subset(PatternId part, PatternId whole, int depth) const;
 
   std::vector<PatternFormula> formulas_;
@@ -116,6 +118,7 @@ class PatternTable {
   std::map<PatternFormula, PatternId> ids_;
   std::map<PatternId, PatternId> reassociated_;
   std::set<std::pair<PatternId, PatternId>> known_subsets_;  ///< that the formulas do not show
+  std::map<std::pair<PatternId, PatternId>, PatternId> intersections_;  ///< that have no formula
   Index inputs_ = 0;
   double most_narrow_entries_ = std::numeric_limits<double>::infinity();
 };

@@ -51,6 +51,15 @@ TEST_P(HubProduct, IsNotFormedUnderAScalarOrInASum) {
   EXPECT_EQ(sparing(grad(dot(x, (2 * (C * R) - P) * x), x))(7), 4 * size - 2);
 }
 
+TEST_P(HubProduct, IsNotFormedBeneathAnyNumberOfTerms) {
+  dsl::Lazy<dsl::Sparse<float>> total = C * R;
+  for (Index col = 1; col <= 20; ++col)
+    total = total + dsl::Sparse<float>::from_coo(n, n, {7}, {col}, {1}, device());
+  EXPECT_EQ(sparing(total * x)(7), size + 20);
+  EXPECT_EQ(sparing(total.mask(P))(7, 7), 2);
+  EXPECT_EQ(sparing(total.t().mask(columns(10)))(20, 7), 2);
+}
+
 TEST_P(HubProduct, IsNotFormedUnderATransposeOrABlock) {
   EXPECT_EQ(sparing((C * R).t() * x)(7), size);
   EXPECT_TRUE(holds(sparing((C * R).t().mask(P)).values(), oracle::full({1, n, 1}, 1)));
