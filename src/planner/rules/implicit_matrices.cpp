@@ -295,24 +295,15 @@ class ImplicitMatrices {
   const Node& node_;
 };
 
-template <Structure Of>
-Rewritten implicit_product(Rewriter& rewriter, NodeId id) {
-  const Node& node = rewriter.graph[id];
-  if (node.op() != Op::product || node.pinned()) return {};
-  return ImplicitMatrices(rewriter, id).product(Of);
-}
+enum Readers : std::uint8_t { of_products = 1, of_reductions = 2, of_both = 3 };
 
-template <Structure Of>
-Rewritten implicit_reduction(Rewriter& rewriter, NodeId id) {
+template <Structure Of, Readers Taken>
+Rewritten without_forming(Rewriter& rewriter, NodeId id) {
   const Node& node = rewriter.graph[id];
-  if (!node.has_order() || node.op() == Op::product || node.pinned()) return {};
-  return ImplicitMatrices(rewriter, id).reduction(Of);
-}
-
-template <Structure Of>
-Rewritten implicit_product_or_reduction(Rewriter& rewriter, NodeId id) {
-  const Rewritten product = implicit_product<Of>(rewriter, id);
-  return product ? product : implicit_reduction<Of>(rewriter, id);
+  const Readers reader = node.op() == Op::product ? of_products : of_reductions;
+  if (!node.has_order() || node.pinned() || (Taken & reader) == 0) return {};
+  ImplicitMatrices matrices(rewriter, id);
+  return reader == of_products ? matrices.product(Of) : matrices.reduction(Of);
 }
 
 constexpr std::string_view in_wider_arithmetic =
@@ -321,20 +312,20 @@ constexpr std::string_view in_wider_arithmetic =
 
 }  // namespace
 
-const Rule rules::distribute_product{"distribute-product",
-                                     "a sum of sparse and low-rank terms is applied term by term",
-                                     in_wider_arithmetic, implicit_product<Structure::linear>};
+const Rule rules::distribute_product{
+    "distribute-product", "a sum of sparse and low-rank terms is applied term by term",
+    in_wider_arithmetic, without_forming<Structure::linear, of_products>};
 
 const Rule rules::push_sum_through_product{
     "push-sum-through-product", "summing a factor first makes the product thin",
-    in_wider_arithmetic, implicit_reduction<Structure::linear>};
+    in_wider_arithmetic, without_forming<Structure::linear, of_reductions>};
 
 const Rule rules::split_fill{"split-fill",
                              "a function of sparse operands has one value where they store none",
-                             in_wider_arithmetic, implicit_product_or_reduction<Structure::fill>};
+                             in_wider_arithmetic, without_forming<Structure::fill, of_both>};
 
 const Rule rules::expand_square{
     "expand-square", "the square of a sparse plus low-rank matrix is summed from its terms",
-    in_wider_arithmetic, implicit_product_or_reduction<Structure::square>};
+    in_wider_arithmetic, without_forming<Structure::square, of_both>};
 
 }  // namespace dsl::detail
