@@ -131,8 +131,10 @@ void Capture::note_sparse_product(Entry& entry) {
     return operand != none && entries_[operand].multiplies_patterns;
   });
   const bool passes_it_on = op == Op::transpose || op == Op::cast || op == Op::detach;
-  const bool masks_it = op == Op::mask || op == Op::mask_out || op == Op::dot || op == Op::tril ||
-                        op == Op::triu || op == Op::diagonal;
+  const auto is_dense = [](const TermPtr& of) { return of && !is_sparse(of->type.kind); };
+  const bool masks_it = op == Op::mask || op == Op::mask_out || op == Op::tril || op == Op::triu ||
+                        op == Op::diagonal ||
+                        (op == Op::dot && std::ranges::none_of(entry.term->operands, is_dense));
   entry.multiplies_patterns =
       (op == Op::product && is_sparse(entry.term->type.kind)) || (reads_one && passes_it_on);
   fears_skew_ |= reads_one && !passes_it_on && !masks_it;
@@ -217,11 +219,11 @@ void Capture::note_machine(const Options& options) {
   const Device device = bindings_.device;
   machine_ = options.target.empty() ? backend_for(device).machine() : machine_named(options.target);
   key_.insert(key_.end(), {device.is_cpu() ? none : device.ordinal(), machine_.architecture});
-  if (!machine_.gpu()) return;
   for (const PatternPtr& pattern : bindings_.patterns) {
     for (const Index length : longest_lines(*pattern, machine_, fears_skew_))
       key_.push_back(length);
   }
+  if (!machine_.gpu()) return;
   for (const Term* input : bindings_.inputs)
     key_.push_back(static_cast<Index>(placement_of(*input)));
   auto planned = targets_.begin();

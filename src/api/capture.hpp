@@ -26,7 +26,8 @@ class Capture {
   Capture(std::span<const Output> outputs, const Options& options, Widths widths = Widths::hopeful);
 
   /// Equal for captures that can share a schedule: structure, shapes, layouts, pattern sharing,
-  /// index widths, size classes, aliasing, the machine, and on a GPU alignment and hubs.
+  /// index widths, size classes, aliasing, the machine, hubs where they matter, and on a GPU
+  /// alignment.
   std::string_view key() const {
     return {reinterpret_cast<const char*>(key_.data()), key_.size() * sizeof(Index)};
   }

@@ -48,14 +48,15 @@ GradientPaths::Tree tree_of(const Term& root, TermList& beneath) {
 
 GradientPaths::GradientPaths(std::span<const Output> outputs) {
   struct Open {
-    const Term* root;
+    const Term* root = nullptr;
     Tree tree;
     TermList beneath;  ///< those that are not yet in the tree
   };
   std::unordered_map<const Term*, std::size_t> places;
   boost::container::small_vector<Open, 2> stack;
   const auto open = [&](const Term* root) {
-    Open& top = stack.emplace_back(Open{root, {}, {}});
+    Open& top = stack.emplace_back();
+    top.root = root;
     top.tree = tree_of(*root, top.beneath);
   };
   for (const Output& output : outputs) {

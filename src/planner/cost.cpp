@@ -74,8 +74,10 @@ double flops_given(const Graph& graph, const Node& node, const FactorOf& factor)
     case Op::product_residual: {
       const bool two_words =
           node.operation.arguments[1] == 1 && a.entries <= longest_two_word_sum * a.rows;
-      return (two_words ? 10 : 22) * result.batch *
-             terms_of_whole_product(a, factor(graph.operand(node, 1)));
+      const Factor b = factor(graph.operand(node, 1));
+      const double terms =
+          result.sparse && !b.sparse ? result.entries * a.cols : terms_of_whole_product(a, b);
+      return (two_words ? 10 : 22) * result.batch * terms;
     }
     case Op::norm:
     case Op::row_norm: return 2 * a.size();
@@ -167,12 +169,16 @@ double flops_of(const Graph& graph, const Node& node, std::span<const double> pa
   });
 }
 
-Work work_of(const Graph& graph, NodeId id) {
+Work work_of(const Graph& graph, NodeId id, Skew skew) {
   const Node& node = graph[id];
   if (node.operands.empty() || node.view()) return {};
   const Factor a = factor_of(graph, node.operands[0]);
-  if (node.op() == Op::product)
-    return product_work(a, factor_of(graph, node.operands[1]), std::nullopt, Skew::feared_if_large);
+  if (node.op() == Op::product) {
+    std::optional<double> mask_entries;
+    if (node.sparse() && !is_whole_product(graph, node))
+      mask_entries = factor_of(graph, id).entries;
+    return product_work(a, factor_of(graph, node.operands[1]), mask_entries, skew);
+  }
   const double flops =
       flops_given(graph, node, [&](const Node& of) { return nominal_factor(graph, of); });
   const double read = node.op() == Op::sample ? 0 : a.size();

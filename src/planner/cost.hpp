@@ -58,8 +58,8 @@ bool is_expansive_product(const Graph& graph, NodeId id);
 /// The arithmetic of one node, given the entries of each pattern.
 double flops_of(const Graph& graph, const Node& node, std::span<const double> pattern_entries);
 
-/// The work of one node, by the planner's own estimates. It fears skew in a large product.
-Work work_of(const Graph& graph, NodeId id);
+/// The work of one node, by the planner's own estimates.
+Work work_of(const Graph& graph, NodeId id, Skew skew = Skew::feared_if_large);
 
 /// How many values a tensor of this shape and pattern stores.
 double stored_values(const Shape& shape, PatternId pattern,

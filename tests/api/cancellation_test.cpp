@@ -173,6 +173,33 @@ TEST_P(Cancellation, AsWrittenKeepsAChainInItsOrder) {
   EXPECT_TRUE(starts_with(grad(dot(as_written(B * A * tiny), x), tiny), 1.6e35));
 }
 
+TEST_P(Cancellation, RowsOfAnImplicitMatrixStayUnreadToo) {
+  const Index n = 900;
+  const auto ones = filled<float>(n, 1);
+  const auto A = dsl::Sparse<float>::identity(n, device());
+  const auto but_5 = [&](double value) {
+    return tabulated<float>(n, [&](Index i) { return i == 5 ? value : 1; });
+  };
+  const auto E = prune(diag(but_5(0)));
+  const auto u = but_5(not_a_number);
+  const auto count = static_cast<double>(n);
+  EXPECT_TRUE(starts_with(ones.t() * (E * (A + u)), count));
+  EXPECT_TRUE(starts_with(((A + u.t()) * E) * ones, count));
+  EXPECT_TRUE(starts_with(ones.t() * (E * square(A + u)), count + 2));
+  EXPECT_TRUE(starts_with(ones.t() * (E * square(A + u * ones.t())), count + 2));
+  EXPECT_TRUE(starts_with(ones.t() * (E * ((A + ones.t()) / but_5(0))), count));
+  const auto thin = eval(E.block(0, 0, n, 8));
+  EXPECT_EQ(eval((A + u) * thin).to(dsl::cpu())(5, 5), 0);
+  EXPECT_TRUE(starts_with(log(2 * A) * thin, std::log(2.0)));
+}
+
+TEST_P(Cancellation, AWideSpreadOfScalesLosesNothing) {
+  const Index n = 900;
+  const auto x = tabulated<double>(n, [](Index i) { return i == 0 ? 1e200 : 1e-200; });
+  const auto A = dsl::Sparse<double>::identity(n, device());
+  EXPECT_TRUE(rewritten_starts_with("distribute-product", hadamard(A + 1, (1 / x).t()) * x, n + 1));
+}
+
 TEST_P(Cancellation, RowsThatASparseFactorNeverReadsStayUnread) {
   for (const Index n : {2, 200}) {
     for (const float unread : {std::nanf(""), std::numeric_limits<float>::infinity()}) {

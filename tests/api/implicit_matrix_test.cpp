@@ -2,6 +2,7 @@
 // oracle where that can form it, and for linear work and memory where nothing could.
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <dsl/dsl.hpp>
 #include <vector>
 
@@ -98,6 +99,19 @@ TEST_P(ImplicitMatrix, SparsePlusLowRankIsSquared) {
 TEST_P(ImplicitMatrix, SumsAndProductsNest) {
   check(IMPLICIT_FORMULA(((A - u * v.t()) * (A + v * u.t()) + u * u.t()) * x));
   check(IMPLICIT_FORMULA(norm((A - u * v.t()) * (B + v * u.t()))));
+  check(IMPLICIT_FORMULA(row_norm((A - u.t()) * B)));
+  check(IMPLICIT_FORMULA(((A - u.t()).t() * (B + x)).mask(A)));
+}
+
+TEST_P(ImplicitMatrix, ABatchIsSummed) {
+  const auto [A, B, F, u, v, x] = BandsAndFactors<float>(300, device());
+  const auto H = dsl::Batch<float>::random(3, 300, 1, 5, device());
+  const auto formula = [](const auto& members, const auto& sparse, const auto& weights) {
+    const auto total = batch_sum(members * members.t() + sparse);
+    return total * weights + row_norm(total);
+  };
+  EXPECT_TRUE(agrees(formula, H, A, x));
+  EXPECT_LT(explain(options(), formula(H, A, x)).peak_bytes(), sizeof(float) * 300 * 300);
 }
 
 TEST(ImplicitMatrixAtScale, GradientsAreLinearToo) {
@@ -110,6 +124,10 @@ TEST(ImplicitMatrixAtScale, GradientsAreLinearToo) {
   EXPECT_TRUE(is_linear(explain(grad(sum(square(hadamard(A - u.t(), x) * F)), x)), unformable));
   EXPECT_TRUE(is_linear(explain(grad(mean(exp(A - u.t())), u)), unformable));
   EXPECT_TRUE(is_linear(explain(grad(sum(square(exp(A - u) * F)), u)), unformable));
+  EXPECT_TRUE(is_linear(explain(grad(norm((A - u.t()) * (B - u.t())), A)), 4 * unformable));
+  const auto H = dsl::Batch<float>::random(3, unformable, 1, 5);
+  EXPECT_TRUE(is_linear(explain(grad(sum(square((A - u.t()) * H)), u)), unformable));
+  EXPECT_TRUE(is_linear(explain(grad(sum(square(exp(A - u.t()) * H)), u)), 3 * unformable));
   const dsl::Scalar<float> s(2);
   EXPECT_TRUE(is_linear(explain(grad(sum(square(maximum(A, s) * x)), s)), unformable));
   EXPECT_TRUE(is_linear(explain(grad(sum(square(pow(A + 2, s) * x)), s)), unformable));
@@ -142,6 +160,7 @@ TEST(ImplicitMatrixAtScale, HasAnyNumberOfTermsAndAnyDepth) {
     EXPECT_FLOAT_EQ(dsl::eval(library, many * ones)(0), static_cast<float>(n * terms + 1));
     EXPECT_TRUE(is_linear(explain(symmetrized * ones), n));
     EXPECT_FLOAT_EQ(dsl::eval(library, symmetrized * ones)(0), n + 1);
+    EXPECT_FLOAT_EQ(dsl::eval(library, norm(symmetrized)).value(), std::sqrt(n * (n + 3.0)));
   });
 }
 

@@ -29,9 +29,11 @@ CudaAccess::Address CudaAccess::address(const Access& access, Context context) c
       continue;
     }
     at.stride = step;
-    at.index = "c";
-    if (coordinate == Coordinate::column && on_pattern) at.index = "columns[c]";
-    if (coordinate == Coordinate::mapped) at.index = names_[access.operand] + "_map[c]";
+    if (coordinate == Coordinate::mapped) {
+      at.index = names_[access.operand] + "_map[c]";
+    } else {
+      at.index = std::string(coordinate == Coordinate::column && on_pattern ? "columns[c]" : "c");
+    }
   }
   return at;
 }

@@ -66,8 +66,7 @@ class Application {
     const Node& node = graph_[task.matrix];
     const Form& form = forms_[task.matrix];
     switch (form.implicit || task.matrix == root_ ? form.kind : Form::Kind::stored) {
-      case Form::Kind::stored:
-        return by_stored(task.flips ? flipped(graph_, task.matrix) : task.matrix, task.x);
+      case Form::Kind::stored: return by_forming(task);
       case Form::Kind::same:
       case Form::Kind::transpose: {
         const bool flips = task.flips != (form.kind == Form::Kind::transpose);
@@ -77,7 +76,9 @@ class Application {
       case Form::Kind::sum: return by_sum(node, task);
       case Form::Kind::scaling: return by_scaling(node, form, task);
       case Form::Kind::product: return by_product(node, task);
-      case Form::Kind::pairwise: return by_pairwise(task);
+      case Form::Kind::batch_sum: return by_batch_sum(node, task);
+      case Form::Kind::pairwise:
+        return node.sparse() ? by_weighted_sparse(form, task) : by_pairwise(task);
       case Form::Kind::fill: return by_fill(task);
     }
     return {};
@@ -96,6 +97,38 @@ class Application {
     const Wide result = wide_.densified(wide_.product(read_by(x, matrix), x.values));
     if (!node.sparse()) return {result};
     return {result, support_of_product(graph_, wide_.of(matrix).front(), x.support)};
+  }
+
+  ThinOperand by_forming(const Multiplication& task) const {
+    return by_stored(task.flips ? flipped(graph_, task.matrix) : task.matrix, task.x);
+  }
+
+  std::optional<ThinOperand> by_batch_sum(const Node& node, const Multiplication& task) {
+    if (wide_.node(task.x.values).shape.batch > 1) return by_forming(task);
+    const ThinOperand* each = result_of({node.operands[0], task.flips, task.x});
+    if (each == nullptr) return {};
+    return ThinOperand{wide_.batch_sum(each->values, graph_.operand(node).shape.batch)};
+  }
+
+  /// `hadamard(X, U * V.t())` times a column `x` is the dots of the rows of U with those of
+  /// `X * hadamard(V, x)`.
+  std::optional<ThinOperand> by_weighted_sparse(const Form& form, const Multiplication& task) {
+    const Expansion weights = Expansion::of(forms_, wide_, form.carrier, task.flips);
+    if (weights.sparse || !weights.low_rank) return by_forming(task);
+    const auto& [left, right] = *weights.low_rank;
+    std::vector<Wide> columns;
+    Support support;
+    for (Index col = 0; col < wide_.node(task.x.values).shape.cols; ++col) {
+      const Wide weighted = wide_.multiply(right, wide_.column(task.x.values, col));
+      const ThinOperand* inner =
+          result_of({form.scaled,
+                     task.flips,
+                     {kept_within(wide_, task.x.support, weighted), task.x.support}});
+      if (inner == nullptr) return {};
+      support = inner->support;
+      columns.push_back(wide_.row_sums(wide_.multiply(left, inner->values)));
+    }
+    return ThinOperand{kept_within(wide_, support, wide_.side_by_side(columns)), support};
   }
 
   std::optional<ThinOperand> by_sum(const Node& node, const Multiplication& task) {
@@ -142,9 +175,11 @@ class Application {
     const auto in_range = [&](const Expansion& expansion) {
       return forms_[task.matrix].widest == DType::f64 ? expansion.balanced(wide_) : expansion;
     };
-    const Expansion a = Expansion::of(forms_, wide_, first, task.flips),
-                    b = in_range(Expansion::of(forms_, wide_, second, task.flips));
-    const Wide x = wide_.densified(task.x.values);
+    const auto expanded = [&](NodeId id) {
+      return Expansion::of(forms_, wide_, id, task.flips).with_columns_kept(wide_, task.x.support);
+    };
+    const Expansion a = expanded(first), b = in_range(expanded(second));
+    const Wide& x = task.x.values;
     std::vector<Wide> columns;
     columns.reserve(wide_.node(x).shape.cols);
     for (Index col = 0; col < wide_.node(x).shape.cols; ++col)
@@ -159,7 +194,7 @@ class Application {
 
   ThinOperand by_fill(const Multiplication& task) const {
     const SparsePlusFill split(forms_, task.matrix, task.flips);
-    const Wide absent = split.absent_times(wide_, task.x.values);
+    const Wide absent = split.absent_times(wide_, task.x.values, task.x.support);
     if (split.entries) return {wide_.add(by_stored(*split.entries, task.x).values, absent)};
     return {wide_.spread(absent, {1, 1, wide_.node(task.x.values).shape.cols})};
   }
@@ -175,8 +210,8 @@ class Application {
 }  // namespace
 
 std::optional<Wide> form_times(Forms& forms, const WideArithmetic& wide, NodeId matrix, bool flips,
-                               const Wide& x, NodeId most_nodes) {
-  return Application(forms, wide, matrix).run({matrix, flips, {x}}, most_nodes);
+                               const Wide& x, const Support& support, NodeId most_nodes) {
+  return Application(forms, wide, matrix).run({matrix, flips, {x, support}}, most_nodes);
 }
 
 }  // namespace dsl::detail

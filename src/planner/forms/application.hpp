@@ -5,12 +5,14 @@
 
 #include "planner/forms/forms.hpp"
 #include "planner/forms/wide_arithmetic.hpp"
+#include "planner/rules/support.hpp"
 
 namespace dsl::detail {
 
 /// The node `matrix`, or its transpose, times `x`, as a dense matrix. It is opened even if it is
-/// not implicit. Gives nothing if that takes more than `most_nodes`, as repeated squaring would.
+/// not implicit. If it has a pairwise product, `x` must be dense. Gives nothing if that takes more
+/// than `most_nodes`, as repeated squaring would.
 std::optional<Wide> form_times(Forms& forms, const WideArithmetic& wide, NodeId matrix, bool flips,
-                               const Wide& x, NodeId most_nodes);
+                               const Wide& x, const Support& support, NodeId most_nodes);
 
 }  // namespace dsl::detail

@@ -1,5 +1,6 @@
 #include "planner/forms/expansion.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "graph/build.hpp"
@@ -13,23 +14,59 @@ void add_into(const WideArithmetic& wide, std::optional<Wide>& sum, const Wide& 
   sum = sum ? wide.add(*sum, term) : term;
 }
 
+/// A low-rank term. Its scalar stays apart, so that the same factors are known when they recur.
+struct WeightedTerm {
+  Wide left;
+  Wide right;
+  Wide weight = {};  ///< 1, if it is empty
+  bool negative = false;
+
+  Wide signed_weight(const WideArithmetic& wide) const {
+    const Wide size = weight.empty() ? wide.ones(1) : weight;
+    return negative ? wide.negated(size) : size;
+  }
+
+  Wide weighted_left(const WideArithmetic& wide) const {
+    if (!weight.empty()) return wide.multiply(left, signed_weight(wide));
+    return negative ? wide.negated(left) : left;
+  }
+};
+
 /// An expansion whose low-rank terms are not yet joined.
 struct Terms {
   std::optional<Wide> sparse;
-  std::vector<LowRank> low_rank = {};
+  std::vector<WeightedTerm> low_rank = {};
+
+  void add(const WideArithmetic& wide, const WeightedTerm& term) {
+    const auto same = std::ranges::find_if(low_rank, [&](const WeightedTerm& each) {
+      return each.left == term.left && each.right == term.right;
+    });
+    if (same == low_rank.end()) return low_rank.push_back(term);
+    *same = {term.left, term.right, wide.add(same->signed_weight(wide), term.signed_weight(wide))};
+  }
 
   Terms transposed(const WideArithmetic& wide) const {
     Terms result = *this;
     if (sparse) result.sparse = wide.transposed(*sparse);
-    for (LowRank& term : result.low_rank) std::swap(term.left, term.right);
+    for (WeightedTerm& term : result.low_rank) std::swap(term.left, term.right);
+    return result;
+  }
+
+  Terms summed_over_batch(const WideArithmetic& wide, Index count) const {
+    Terms result;
+    if (sparse) result.sparse = wide.batch_sum(*sparse, count);
+    for (const auto& [left, right, weight, negative] : low_rank) {
+      for (Index k = 0; k < count; ++k)
+        result.add(wide, {wide.member(left, k), wide.member(right, k), weight, negative});
+    }
     return result;
   }
 
   Expansion joined(const WideArithmetic& wide) const {
     if (low_rank.empty()) return {sparse, std::nullopt};
     std::vector<Wide> lefts, rights;
-    for (const LowRank& term : low_rank) {
-      lefts.push_back(term.left);
+    for (const WeightedTerm& term : low_rank) {
+      lefts.push_back(term.weighted_left(wide));
       rights.push_back(term.right);
     }
     return {sparse, LowRank{wide.side_by_side(lefts), wide.side_by_side(rights)}};
@@ -78,6 +115,8 @@ class Expander {
     if (form.kind == Form::Kind::product) return multiplied(id);
     const Terms first = part(node.operands[0], node.shape);
     if (form.kind == Form::Kind::sum) return added(node, first);
+    if (form.kind == Form::Kind::batch_sum)
+      return first.summed_over_batch(wide_, graph_.operand(node).shape.batch);
     return form.kind == Form::Kind::transpose ? first.transposed(wide_) : first;
   }
 
@@ -96,13 +135,14 @@ class Expander {
   }
 
   Terms added(const Node& node, Terms terms) const {
-    const auto with_sign = [&](const Wide& a) {
-      return node.is(Function::subtract) ? wide_.negated(a) : a;
-    };
+    const bool subtracts = node.is(Function::subtract);
     const Terms second = part(node.operands[1], node.shape);
-    if (second.sparse) add_into(wide_, terms.sparse, with_sign(*second.sparse));
-    for (const LowRank& term : second.low_rank)
-      terms.low_rank.push_back({with_sign(term.left), term.right});
+    if (second.sparse)
+      add_into(wide_, terms.sparse, subtracts ? wide_.negated(*second.sparse) : *second.sparse);
+    for (WeightedTerm term : second.low_rank) {
+      term.negative ^= subtracts;
+      terms.add(wide_, term);
+    }
     return terms;
   }
 
@@ -110,9 +150,16 @@ class Expander {
     Terms terms = part(form.scaled, node.shape);
     if (terms.sparse) terms.sparse = scaled_as(wide_, node, form, false, *terms.sparse);
     const bool columns = scales_columns(graph_, node, form, false);
-    for (LowRank& term : terms.low_rank) {
-      Wide& factor = columns ? term.right : term.left;
-      factor = scaled_as(wide_, node, form, columns, factor);
+    for (WeightedTerm& term : terms.low_rank) {
+      if (node.is(Function::negate)) {
+        term.negative = !term.negative;
+      } else if (scales_evenly(graph_, node, form)) {
+        term = {term.left, term.right,
+                scaled_as(wide_, node, form, false, term.signed_weight(wide_))};
+      } else {
+        Wide& factor = columns ? term.right : term.left;
+        factor = scaled_as(wide_, node, form, columns, factor);
+      }
     }
     return terms;
   }
@@ -191,6 +238,26 @@ Wide Expansion::row_dots(const WideArithmetic& wide, const Expansion& other) con
     add_dots(other.low_rank->left, wide.product(*sparse, other.low_rank->right));
   if (low_rank) add_dots(low_rank->left, other.times(wide, low_rank->right));
   return sum.value_or(Wide{});
+}
+
+Wide Expansion::at(const WideArithmetic& wide, PatternId pattern, const Shape& shape) const {
+  std::optional<Wide> sum;
+  if (sparse) {
+    sum = wide.each_word(*sparse, [&](NodeId word) {
+      return at_pattern(wide.graph, word, pattern,
+                        {wide.graph[word].shape.batch, shape.rows, shape.cols});
+    });
+  }
+  if (low_rank)
+    add_into(wide, sum, wide.product(low_rank->left, wide.transposed(low_rank->right), pattern));
+  return wide.spread(sum.value_or(Wide{}), shape);
+}
+
+Expansion Expansion::with_columns_kept(const WideArithmetic& wide, const Support& support) const {
+  Expansion result = *this;
+  if (sparse) result.sparse = kept_within(wide, flipped(wide.graph, support), *sparse);
+  if (low_rank) result.low_rank = {low_rank->left, kept_within(wide, support, low_rank->right)};
+  return result;
 }
 
 Expansion Expansion::with_columns_scaled(const WideArithmetic& wide, const Wide& by) const {

@@ -5,6 +5,7 @@
 
 #include "planner/forms/forms.hpp"
 #include "planner/forms/wide_arithmetic.hpp"
+#include "planner/rules/support.hpp"
 
 namespace dsl::detail {
 
@@ -24,6 +25,10 @@ struct Expansion {
   /// The dot product of each row with that row of `other`.
   Wide row_dots(const WideArithmetic& wide, const Expansion& other) const;
 
+  /// Its elements at a pattern, for a batch of that shape.
+  Wide at(const WideArithmetic& wide, PatternId pattern, const Shape& shape) const;
+
+  Expansion with_columns_kept(const WideArithmetic& wide, const Support& support) const;
   Expansion with_columns_scaled(const WideArithmetic& wide, const Wide& by) const;
   /// The same matrix, with each column of V near 1 in size, so that no product of two overflows.
   Expansion balanced(const WideArithmetic& wide) const;

@@ -32,11 +32,11 @@ FillAndPattern fill_and_pattern(Graph& graph, const Node& node,
   if (node.op() == Op::constant) return {constant(graph, node.dtype, constant_value(node))};
   if (node.op() == Op::dense) return {constant(graph, node.dtype, 0), graph.operand(node).pattern};
 
-  NodeList fills;
+  NodeList fills = node.operands;
   PatternId pattern = no_pattern;
-  for (const NodeId id : node.operands) {
+  for (NodeId& id : fills) {
     const FillAndPattern own = is_broadcast(graph[id]) ? FillAndPattern{id} : known.at(id);
-    fills.push_back(own.fill);
+    id = own.fill;
     if (own.pattern == no_pattern) continue;
     pattern = pattern == no_pattern ? own.pattern : graph.patterns.unite(pattern, own.pattern);
   }
@@ -77,7 +77,8 @@ SparsePlusFill::SparsePlusFill(const Forms& forms, NodeId id, bool flips) {
   if (entries) entries = flipped(graph, *entries);
 }
 
-Wide SparsePlusFill::absent_times(const WideArithmetic& wide, const Wide& x) const {
+Wide SparsePlusFill::absent_times(const WideArithmetic& wide, const Wide& x,
+                                  const Support& support) const {
   Graph& graph = wide.graph;
   if (is_zero(graph[fill])) {
     // All that a zero can add is NaN, from an element of `x` that is not finite.
@@ -85,9 +86,12 @@ Wide SparsePlusFill::absent_times(const WideArithmetic& wide, const Wide& x) con
     if (wide.is_ones(x)) return {zero};
     return {reduced(graph, Op::col_sum, elementwise(graph, Function::multiply, {x.front(), zero}))};
   }
-  const Wide part = graph[fill].shape.cols > 1 ? absent_sums_weighted_by_fill(wide, x)
+  // It is 1 where `x` has an element that is multiplied at all.
+  const NodeId read = wide.node(x).sparse() ? ones_at(graph, x.front())
+                                            : kept_within(graph, support, wide.ones(shape.cols)[0]);
+  const Wide part = graph[fill].shape.cols > 1 ? absent_sums_weighted_by_fill(wide, x, read)
                                                : wide.multiply(absent_sums(wide, x), wide.of(fill));
-  return kept_within(wide, absent_counts(graph), part);
+  return kept_within(wide, absent_sums(WideArithmetic(graph, 1), {read}).front(), part);
 }
 
 NodeId SparsePlusFill::extreme(Graph& graph, Op reduction) const {
@@ -120,18 +124,19 @@ Wide SparsePlusFill::absent_sums(const WideArithmetic& wide, const Wide& x) cons
 }
 
 /// A fill that is not finite cannot be taken out of a sum again, so it is counted apart.
-Wide SparsePlusFill::absent_sums_weighted_by_fill(const WideArithmetic& wide, const Wide& x) const {
+Wide SparsePlusFill::absent_sums_weighted_by_fill(const WideArithmetic& wide, const Wide& x,
+                                                  NodeId read) const {
   Graph& graph = wide.graph;
   const NodeId weights = wide.of(flipped(graph, fill)).front();
   const NodeId finite = elementwise(graph, Function::finite_part, {weights});
-  const NodeId unbounded = elementwise(graph, Function::subtract, {weights, finite});
-  const NodeId is_unbounded =
-      elementwise(graph, Function::where,
-                  {unbounded, constant(graph, DType::f64, 1), constant(graph, DType::f64, 0)});
+  NodeId unbounded = elementwise(graph, Function::subtract, {weights, finite});
+  if (!graph[read].sparse() && !wide.is_ones({read}))
+    unbounded = kept_within(graph, read, unbounded);
 
   const WideArithmetic plain(graph, 1);
-  const Wide of_unbounded = kept_within(plain, absent_sums(plain, {is_unbounded}).front(),
-                                        plain.col_sums(plain.multiply({x.front()}, {unbounded})));
+  const Wide of_unbounded =
+      kept_within(plain, absent_sums(plain, {kept_within(graph, unbounded, read)}).front(),
+                  plain.col_sums(plain.multiply({x.front()}, {unbounded})));
   const Wide weighted = wide.is_ones(x) ? Wide{finite} : wide.multiply(x, {finite});
   return wide.add(absent_sums(wide, weighted), of_unbounded);
 }

@@ -8,6 +8,7 @@
 
 #include "planner/forms/forms.hpp"
 #include "planner/forms/wide_arithmetic.hpp"
+#include "planner/rules/support.hpp"
 
 namespace dsl::detail {
 
@@ -17,8 +18,8 @@ struct SparsePlusFill {
 
   /// For each row, in `double`, which counts exactly.
   NodeId absent_counts(Graph& graph) const;
-  /// What the absent positions add to the product with `x`.
-  Wide absent_times(const WideArithmetic& wide, const Wide& x) const;
+  /// What the absent positions add to the product with `x`, whose rows have that support.
+  Wide absent_times(const WideArithmetic& wide, const Wide& x, const Support& support = {}) const;
   /// The `max`, `min` or `row_max`. The fill must not differ between columns.
   NodeId extreme(Graph& graph, Op reduction) const;
 
@@ -28,7 +29,7 @@ struct SparsePlusFill {
 
  private:
   Wide absent_sums(const WideArithmetic& wide, const Wide& x) const;
-  Wide absent_sums_weighted_by_fill(const WideArithmetic& wide, const Wide& x) const;
+  Wide absent_sums_weighted_by_fill(const WideArithmetic& wide, const Wide& x, NodeId read) const;
 };
 
 }  // namespace dsl::detail

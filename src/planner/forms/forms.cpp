@@ -10,6 +10,9 @@
 namespace dsl::detail {
 namespace {
 
+/// Each member of a summed batch takes nodes of its own.
+constexpr Index most_summed_members = 1024;
+
 constexpr double no_expansion = std::numeric_limits<double>::infinity();
 
 /// The scalar, row or column that an operand of a map repeats, if it does.
@@ -20,7 +23,9 @@ std::optional<NodeId> repeated_by(const Graph& graph, NodeId id) {
 
 /// The operands that a form is made of, as against the factor that scales it.
 NodeList parts_of(const Node& node, const Form& form) {
-  return form.kind == Form::Kind::scaling ? NodeList{form.scaled} : node.operands;
+  const bool scales =
+      form.kind == Form::Kind::scaling || (form.kind == Form::Kind::pairwise && node.sparse());
+  return scales ? NodeList{form.scaled} : node.operands;
 }
 
 /// The fill of a function of two matrices that have these.
@@ -57,6 +62,8 @@ void Forms::recognise(NodeId id) {
   const bool is_matrix = node.shape.rows > 1 && node.shape.cols > 1;
   Form form = is_matrix ? structure_of(id) : Form{};
   form.widest = node.dtype;
+  if (is_matrix && node.sparse() && graph.patterns.stats(node.pattern).has_product)
+    form.unmasked = unmasked(node);
   if (is_matrix && !node.sparse()) form.fill = fill_of(node);
 
   const auto is_fill = [&](NodeId of) { return forms_[of].kind == Form::Kind::fill; };
@@ -71,7 +78,8 @@ void Forms::recognise(NodeId id) {
   }
 
   form.forming = work_of(graph, id);
-  form.has_sum = form.kind == Form::Kind::sum || form.kind == Form::Kind::fill;
+  form.has_sum = form.kind == Form::Kind::sum || form.kind == Form::Kind::batch_sum ||
+                 form.kind == Form::Kind::fill;
   form.has_scaling = form.kind == Form::Kind::scaling && !node.is(Function::negate);
   form.has_pairwise = form.kind == Form::Kind::pairwise;
   form.has_varying_fill = form.kind == Form::Kind::fill && form.fill != Form::Fill::uniform;
@@ -127,6 +135,10 @@ Form Forms::structure_of(NodeId id) const {
     case Op::transpose: return {Form::Kind::transpose};
     case Op::dense:
     case Op::cast: return {Form::Kind::same};
+    case Op::batch_sum: {
+      const bool opens = !node.sparse() && graph.operand(node).shape.batch <= most_summed_members;
+      return {opens ? Form::Kind::batch_sum : Form::Kind::stored};
+    }
     case Op::realign: {
       const bool only_widens = node.operation == Operation{Op::realign} &&
                                graph.patterns.is_subset(graph.operand(node).pattern, node.pattern);
@@ -163,10 +175,47 @@ Form Forms::structure_of_map(const Node& node) const {
       for (const Form& form : {scaling(0, 1), scaling(1, 0)}) {
         if (form.kind == Form::Kind::scaling) return form;
       }
+      if (node.sparse()) return weighted_sparse_form(node);
       [[fallthrough]];
     case Function::square: return {pairs ? Form::Kind::pairwise : Form::Kind::stored};
     default: return {};
   }
+}
+
+Form Forms::weighted_sparse_form(const Node& node) const {
+  for (const std::size_t side : {0, 1}) {
+    const NodeId matrix = node.operands[side];
+    const std::optional<NodeId> weights = forms_[node.operands[1 - side]].unmasked;
+    if (forms_[matrix].implicit && weights && forms_[*weights].implicit &&
+        forms_[*weights].rank < no_expansion)
+      return {.kind = Form::Kind::pairwise, .scaled = matrix, .carrier = *weights};
+  }
+  return {};
+}
+
+std::optional<NodeId> Forms::unmasked(const Node& node) {
+  if (node.op() == Op::sample) return node.operands[0];
+  const bool multiplies = node.op() == Op::product;
+  NodeList operands = node.operands;
+  for (NodeId& id : operands) {
+    if (!graph[id].sparse()) continue;
+    const std::optional<NodeId> dense = forms_[id].unmasked;
+    if (!dense || multiplies) return {};
+    id = *dense;
+  }
+  std::optional<NodeId> result;
+  if (multiplies && !node.pinned()) {
+    result = product(graph, operands[0], operands[1]);
+  } else if (node.op() == Op::map) {
+    result = elementwise(graph, node.operation.function, operands);
+  } else if (node.op() == Op::transpose) {
+    result = flipped(graph, operands[0]);
+  } else if (node.operation == Operation{Op::realign} &&
+             graph.patterns.is_subset(node.pattern, graph.operand(node).pattern)) {
+    return operands[0];
+  }
+  if (result) recognise(*result);
+  return result;
 }
 
 Form::Fill Forms::fill_of(const Node& node) const {
@@ -217,6 +266,7 @@ void Forms::find_carrier(const Node& node, Form& form) const {
 }
 
 std::array<NodeId, 2> Forms::pair_in(NodeId id) {
+  if (graph[id].sparse()) return {forms_[id].carrier, forms_[id].scaled};
   if (forms_[id].fill_of_coefficient == Form::Fill::unknown)
     return {graph[id].operands.front(), graph[id].operands.back()};
   const NodeId carrier = forms_[id].carrier;
@@ -237,22 +287,30 @@ std::array<NodeId, 2> Forms::pair_in(NodeId id) {
   return {carrier, coefficients[id]};
 }
 
-double Forms::rank_of(const Node& node, const Form& form) const {
+double Forms::rank_of(const Node& node, const Form& form) {
   if (node.sparse()) return 0;
   if (form.kind == Form::Kind::fill) return 1;
   if (form.kind == Form::Kind::pairwise) return no_expansion;
+  const auto only_weighs = [&](const Node& of, const Form& its) {
+    return its.kind == Form::Kind::sum || its.kind == Form::Kind::same ||
+           its.kind == Form::Kind::transpose || scales_evenly(graph, of, its);
+  };
   double rank = 0;
   for (const NodeId id : parts_of(node, form)) {
     if (graph[id].sparse()) continue;
-    if (forms_[id].implicit) {
-      rank += forms_[id].rank;
-    } else if (form.kind == Form::Kind::product) {
+    const Form& part = forms_[id];
+    if (!part.implicit && form.kind == Form::Kind::product)
       return static_cast<double>(graph.operand(node).shape.cols);
-    } else {
-      rank += is_broadcast(graph[id]) ? 1 : no_expansion;
-    }
+    const double own = part.implicit ? part.rank : is_broadcast(graph[id]) ? 1 : no_expansion;
+    if (own == no_expansion) return own;
+    rank += own;
+    const bool is_term = !part.implicit || !only_weighs(graph[id], part);
+    if (is_term && all_terms_.insert(id).second) rank_of_all_terms_ += own;
   }
-  return rank;
+  if (form.kind == Form::Kind::batch_sum)
+    return rank * static_cast<double>(graph.operand(node).shape.batch);
+  // A term that comes up again only changes its weight, or that of its transpose.
+  return only_weighs(node, form) ? std::min(rank, 2 * rank_of_all_terms_) : rank;
 }
 
 double Forms::size_as_operand(NodeId id) {

@@ -9,6 +9,8 @@
 #include <array>
 #include <deque>
 #include <functional>
+#include <optional>
+#include <set>
 #include <span>
 #include <utility>
 #include <vector>
@@ -26,7 +28,9 @@ struct Form {
     sum,      ///< or a difference
     scaling,  ///< of `scaled`: a negation, or a product, quotient or selection by `factor`
     product,
-    pairwise,  ///< the elementwise product of two forms, or the square of one
+    batch_sum,
+    pairwise,  ///< the elementwise product of two forms, or the square of one. If it is
+               ///< sparse, they are `scaled` and `carrier`.
     fill,      ///< sparse plus fill, and not linear in its sparse operands
   };
 
@@ -42,6 +46,10 @@ struct Form {
   /// after another. Such a node is `carrier` times a coefficient that has this fill.
   Fill fill_of_coefficient = Fill::unknown;
   NodeId carrier = 0;
+
+  /// On the pattern of a sparse product: a dense node with the same values there, as the
+  /// cotangent `(g * x.t()).mask(A * B)` has.
+  std::optional<NodeId> unmasked = {};
 
   /// Whether it is better used by its structure than formed.
   bool implicit = false;
@@ -88,14 +96,24 @@ class Forms {
   Form::Fill fill_of(const Node& node) const;
   Form::Fill fill_as_operand(NodeId id) const;
   void find_carrier(const Node& node, Form& form) const;
-  double rank_of(const Node& node, const Form& form) const;
+  std::optional<NodeId> unmasked(const Node& node);
+  Form weighted_sparse_form(const Node& node) const;
+  double rank_of(const Node& node, const Form& form);
   double size_as_operand(NodeId id);
 
   std::function<int(NodeId)> readers_;
   std::deque<Form> forms_;  ///< references to them stay valid
   std::vector<bool> counted_;
   double size_of_all_operands_ = 0;
+  std::set<NodeId> all_terms_;
+  double rank_of_all_terms_ = 0;
 };
+
+/// Whether the form multiplies or divides by one number, or negates.
+inline bool scales_evenly(const Graph& graph, const Node& node, const Form& form) {
+  return form.kind == Form::Kind::scaling && !node.is(Function::where) &&
+         (node.is(Function::negate) || graph[form.factor].scalar());
+}
 
 /// A dense scalar, row or column.
 inline bool is_broadcast(const Node& node) {

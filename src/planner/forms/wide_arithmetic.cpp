@@ -70,12 +70,13 @@ Wide WideArithmetic::divide(const Wide& a, NodeId divisor) const {
   return normalized(quotient);
 }
 
-Wide WideArithmetic::product(const Wide& a, const Wide& b) const {
-  if (node(a).shape.cols == 1 && !node(a).sparse() && !node(b).sparse()) return multiply(a, b);
+Wide WideArithmetic::product(const Wide& a, const Wide& b, PatternId mask) const {
+  if (mask == no_pattern && node(a).shape.cols == 1 && !node(a).sparse() && !node(b).sparse())
+    return multiply(a, b);
   Addends addends;
   for (int i = 0; i < std::ssize(a); ++i) {
     for (int j = 0; j < std::ssize(b) && i + j < words_; ++j) {
-      const NodeId plain = plain_product(a[i], b[j]);
+      const NodeId plain = plain_product(a[i], b[j], mask);
       addends[i + j].push_back(plain);
       const int residual_words = words_ - (i + j) - 1;
       for (int word = 0; word < residual_words; ++word) {
@@ -89,6 +90,21 @@ Wide WideArithmetic::product(const Wide& a, const Wide& b) const {
     }
   }
   return total(addends);
+}
+
+Wide WideArithmetic::member(const Wide& a, Index k) const {
+  const Node& like = node(a);
+  if (like.shape.batch == 1) return a;
+  return each_word(a, [&](NodeId word) {
+    return view_of(graph, {Op::slice, Function::copy, {k}}, word,
+                   {1, like.shape.rows, like.shape.cols}, like.pattern);
+  });
+}
+
+Wide WideArithmetic::batch_sum(const Wide& a, Index count) const {
+  Wide sum = member(a, 0);
+  for (Index k = 1; k < count; ++k) sum = add(sum, member(a, k));
+  return sum;
 }
 
 Wide WideArithmetic::transposed(const Wide& a) const {
@@ -180,15 +196,18 @@ Wide WideArithmetic::normalized(Wide words) const {
   return words;
 }
 
-NodeId WideArithmetic::plain_product(NodeId a, NodeId b) const {
+NodeId WideArithmetic::plain_product(NodeId a, NodeId b, PatternId mask) const {
   const Node &left = graph[a], &right = graph[b];
   const bool flips = left.op() == Op::transpose && !left.sparse();
   const NodeId stored = flips ? left.operands[0] : a;
   // BLAS would need a copy in `double`, where a sweep converts a column's partner as it reads it.
   const bool sweeps = graph[stored].op() == Op::cast && !left.sparse() && !right.sparse() &&
                       right.shape.cols == 1 && (!flips || left.shape.rows <= max_lanes);
-  if (!sweeps && !is_ones({b}))
-    return in_order(graph, graph[detail::product(graph, a, b)], Order::pinned);
+  if (mask != no_pattern || (!sweeps && !is_ones({b}))) {
+    Node product = graph[detail::product(graph, a, b)];
+    if (mask != no_pattern) product.pattern = mask;
+    return in_order(graph, product, Order::pinned);
+  }
 
   const NodeId terms =
       is_ones({b}) ? stored : map(Function::multiply, {stored, flips ? b : flipped(graph, b)});

@@ -34,10 +34,14 @@ class WideArithmetic {
   Wide multiply(const Wide& a, const Wide& b) const;
   Wide divide(const Wide& a, NodeId divisor) const;
 
-  /// The matrix product, sparse if both operands are.
-  Wide product(const Wide& a, const Wide& b) const;
+  /// The matrix product, sparse if both operands are. That of dense ones may be at a `mask` only.
+  Wide product(const Wide& a, const Wide& b, PatternId mask = no_pattern) const;
   Wide row_sums(const Wide& a) const { return product(a, ones(node(a).shape.cols)); }
   Wide col_sums(const Wide& a) const { return transposed(row_sums(transposed(a))); }
+
+  /// Matrix `k` of a batch, or the one matrix that stands for all.
+  Wide member(const Wide& a, Index k) const;
+  Wide batch_sum(const Wide& a, Index count) const;
 
   Wide transposed(const Wide& a) const;
   Wide densified(const Wide& a) const;
@@ -65,7 +69,7 @@ class WideArithmetic {
   NodeId add_up(Addends& addends, int place) const;
   Wide total(Addends addends) const;
   Wide normalized(Wide words) const;
-  NodeId plain_product(NodeId a, NodeId b) const;
+  NodeId plain_product(NodeId a, NodeId b, PatternId mask) const;
 
   int words_;
 };

@@ -1,7 +1,7 @@
 // Products, sums, extremes and norms of implicit matrices, without forming them. The rules build
 // the other way of computing a node, and keep it if it is less work.
 #include <algorithm>
-#include <set>
+#include <limits>
 
 #include "graph/build.hpp"
 #include "graph/op_table.hpp"
@@ -47,17 +47,23 @@ class ImplicitMatrices {
 
   /// The best way to compute a product whose operand has that structure.
   Rewritten product(Structure structure) {
-    if (node_.sparse() || !is_whole_product(graph_, node_)) return {};
+    if (node_.sparse() && is_whole_product(graph_, node_)) return {};
+    if (node_.sparse()) return structure == Structure::linear ? masked_product() : std::nullopt;
+    if (!is_whole_product(graph_, node_)) return {};
     std::vector<Candidate> candidates;
+    bool has_structural_zeros = false;
     for (const std::size_t side : {0, 1}) {
       const NodeId matrix = node_.operands[side], other = node_.operands[1 - side];
       if (!has_thin_product(matrix) || structure_of(matrix) != structure) continue;
-      const bool flips = side == 1;
-      const Rewritten result = times(matrix, flips, flips ? flipped(graph_, other) : other);
-      candidates.push_back(
-          {result && flips ? flipped(graph_, *result) : result, forms_.saved_by_reader(matrix)});
+      const Support inner = support_of(other, side), outer = support_of(other, 1 - side);
+      has_structural_zeros |= inner || outer;
+      Rewritten result = side == 0 ? times(matrix, false, other, inner)
+                                   : flipped(graph_, times(matrix, true, flipped(graph_, other),
+                                                           flipped(graph_, inner)));
+      if (result) result = kept_within(graph_, outer, *result);
+      candidates.push_back({result, forms_.saved_by_reader(matrix)});
     }
-    if (!candidates.empty()) candidates.push_back(product_of_expansions());
+    if (!candidates.empty() && !has_structural_zeros) candidates.push_back(product_of_expansions());
     return best_of(candidates);
   }
 
@@ -81,6 +87,70 @@ class ImplicitMatrices {
   }
 
  private:
+  /// That of the rows (on side 0) or the columns of an operand of this product, where they have
+  /// zeros that the product as written does not multiply.
+  Support support_of(NodeId operand, std::size_t side) const {
+    if (graph_[operand].sparse()) {
+      // Along the inner dimension, a sparse operand skips them by itself.
+      if (operand == node_.operands[1 - side]) return {};
+      const NodeId lines = side == 0 ? operand : flipped(graph_, operand);
+      const NodeId counts = support_of_product(graph_, lines, {});
+      return side == 0 ? counts : flipped(graph_, counts);
+    }
+    if (node_.order() != Order::reassociated) return {};
+    return support_at_end(graph_, operand, side);
+  }
+
+  /// The operand at `side` of a masked product, without a mask of its own if that hides nothing.
+  NodeId unmasked_operand(const Node& product, std::size_t side) const {
+    const NodeId own = product.operands[side];
+    const std::optional<NodeId> dense = forms_[own].unmasked;
+    const Node& other = graph_.operand(product, 1 - side);
+    if (!dense || !other.sparse() || !forms_[*dense].implicit) return own;
+    PatternTable& patterns = graph_.patterns;
+    const PatternId across = patterns.transpose(other.pattern);
+    const PatternId read = side == 0 ? patterns.product(node_.pattern, across)
+                                     : patterns.product(across, node_.pattern);
+    return patterns.is_subset(read, graph_[own].pattern) ? *dense : own;
+  }
+
+  /// A product that is needed at a pattern only, and has an implicit factor.
+  Rewritten masked_product() const {
+    const bool samples = node_.op() == Op::sample;
+    const Node& product = samples ? graph_.operand(node_) : node_;
+    NodeList factors = product.operands;
+    Work spared;
+    int implicit = 0, sums = 0;
+    for (const std::size_t side : {0, 1}) {
+      const NodeId own = product.operands[side];
+      const NodeId factor = factors[side] = samples ? own : unmasked_operand(product, side);
+      if (graph_[factor].sparse() || !forms_[factor].implicit) continue;
+      ++implicit;
+      sums += forms_[factor].has_sum ? 1 : 0;
+      spared += factor == own ? forms_.saved_by_reader(own) : work_of_pattern(product, side);
+    }
+    if (implicit == 0) return {};
+    if (samples) {
+      spared += product_work(factor_of(graph_, factors[0]), factor_of(graph_, factors[1]),
+                             factor_of(graph_, id_).entries);
+    }
+    const NodeId whole = detail::product(graph_, factors[0], factors[1]);
+    forms_.recognise(whole);
+    if (!is_worth_expanding(whole)) return {};
+    const WideArithmetic wide(graph_, words_for(forms_[whole].widest, sums));
+    const Wide result =
+        Expansion::of(forms_, wide, whole, false).at(wide, node_.pattern, node_.shape);
+    return best_of({{wide.rounded(result, node_.dtype), spared}});
+  }
+
+  /// Of the sparse product at whose pattern the operand at `side` lies.
+  Work work_of_pattern(const Node& product, std::size_t side) const {
+    const Factor own = factor_of(graph_, id_),
+                 other = factor_of(graph_, flipped(graph_, product.operands[1 - side]));
+    return side == 0 ? product_work(own, other, {}, Skew::feared_if_large)
+                     : product_work(other, own, {}, Skew::feared_if_large);
+  }
+
   bool is_sum() const {
     return node_.op() == Op::sum || node_.op() == Op::row_sum || node_.op() == Op::col_sum;
   }
@@ -120,8 +190,9 @@ class ImplicitMatrices {
     const auto opens = [&](NodeId of) { return forms_[of].implicit && forms_[of].has_pairwise; };
     return std::ranges::all_of(forms_.beneath(matrix, opens), [&](NodeId of) {
       return !opens(of) || forms_[of].kind != Form::Kind::pairwise ||
-             std::ranges::all_of(forms_.pair_in(of),
-                                 [&](NodeId part) { return is_worth_expanding(part); });
+             std::ranges::all_of(forms_.pair_in(of), [&](NodeId part) {
+               return graph_[part].sparse() || is_worth_expanding(part);
+             });
     });
   }
 
@@ -134,33 +205,47 @@ class ImplicitMatrices {
     return {graph_, words_for(form.widest, cancellations)};
   }
 
-  std::optional<Wide> applied(const WideArithmetic& wide, NodeId matrix, bool flips,
-                              const Wide& x) const {
+  std::optional<Wide> applied(const WideArithmetic& wide, NodeId matrix, bool flips, const Wide& x,
+                              const Support& support = {}) const {
     if (!has_affordable_squares(matrix)) return {};
     const double most_nodes = most_new_nodes + most_new_nodes_per_node * rewriter_.nodes_at_start();
-    return form_times(forms_, wide, matrix, flips, x,
+    return form_times(forms_, wide, matrix, flips, x, support,
                       static_cast<NodeId>(std::min(most_nodes, 1e9)));
   }
 
-  /// `matrix`, or its transpose, times `x`.
-  Rewritten times(NodeId matrix, bool flips, NodeId x) const {
+  /// For each column, a power of two midway between its largest and its smallest element but 0.
+  NodeId middle_scales(NodeId x) const {
+    const auto map = [&](Function function, const NodeList& operands) {
+      return elementwise(graph_, function, operands);
+    };
+    const NodeId sizes = flipped(graph_, map(Function::abs, {x}));
+    const NodeId infinity = constant(graph_, DType::f64, std::numeric_limits<double>::infinity());
+    const NodeId nonzero = elementwise(graph_, Function::where, {sizes, sizes, infinity},
+                                       graph_[sizes].shape, graph_[sizes].pattern);
+    const NodeId largest = reduced(graph_, Op::row_max, sizes);
+    const NodeId least =
+        map(Function::negate, {reduced(graph_, Op::row_max, map(Function::negate, {nonzero}))});
+    const NodeId middle =
+        map(Function::multiply, {map(Function::sqrt, {largest}), map(Function::sqrt, {least})});
+    return flipped(graph_, map(Function::binade, {middle}));
+  }
+
+  /// `matrix`, or its transpose, times `x`, whose rows have that support.
+  Rewritten times(NodeId matrix, bool flips, NodeId x, const Support& support) const {
     const Form& form = forms_[matrix];
     const WideArithmetic wide = arithmetic_for(matrix);
-    if (goes_by_fill(matrix)) return fill_times(wide, matrix, flips, x);
-    if (form.has_pairwise && graph_[x].shape.cols > most_columns_through_a_square) return {};
+    if (goes_by_fill(matrix)) return fill_times(wide, matrix, flips, x, support);
+    if (form.has_pairwise &&
+        (graph_[x].sparse() || graph_[x].shape.cols > most_columns_through_a_square))
+      return {};
 
     // A scalar is applied after the matrix, whose product with `x` may be out of range without it.
     // `double` has room for any `float`, and else `x` is brought near 1 and back.
     const bool rescales = form.has_scaling && form.widest == DType::f64;
-    Wide columns = wide.of(x);
-    NodeId scales = 0;
-    if (rescales) {
-      const NodeId sizes = flipped(graph_, elementwise(graph_, Function::abs, {columns.front()}));
-      scales = flipped(
-          graph_, elementwise(graph_, Function::binade, {reduced(graph_, Op::row_max, sizes)}));
-      columns = {elementwise(graph_, Function::divide, {columns.front(), scales})};
-    }
-    const std::optional<Wide> result = applied(wide, matrix, flips, columns);
+    NodeId columns = wide.of(x).front();
+    const NodeId scales = rescales ? middle_scales(columns) : 0;
+    if (rescales) columns = elementwise(graph_, Function::divide, {columns, scales});
+    const std::optional<Wide> result = applied(wide, matrix, flips, {columns}, support);
     if (!result) return {};
     const NodeId first = result->front();
     return wide.rounded(
@@ -168,13 +253,16 @@ class ImplicitMatrices {
   }
 
   /// With no `x`, the sum of each row. Only the absent part has terms that cancel.
-  NodeId fill_times(const WideArithmetic& wide, NodeId matrix, bool flips, Rewritten x) const {
+  NodeId fill_times(const WideArithmetic& wide, NodeId matrix, bool flips, Rewritten x,
+                    const Support& support = {}) const {
     const SparsePlusFill split(forms_, matrix, flips);
     const NodeId absent = wide.rounded(
-        split.absent_times(wide, x ? wide.of(*x) : wide.ones(split.shape.cols)), node_.dtype);
+        split.absent_times(wide, x ? wide.of(*x) : wide.ones(split.shape.cols), support),
+        node_.dtype);
     if (!split.entries) return wide.spread({absent}, {split.shape.batch, split.shape.rows, 1})[0];
-    const NodeId present = x ? densified(graph_, detail::product(graph_, *split.entries, *x))
-                             : reduced(graph_, Op::row_sum, *split.entries);
+    const NodeId entries = kept_within(graph_, flipped(graph_, support), *split.entries);
+    const NodeId present = x ? densified(graph_, detail::product(graph_, entries, *x))
+                             : reduced(graph_, Op::row_sum, entries);
     return is_zero(graph_[absent]) ? present
                                    : elementwise(graph_, Function::add, {present, absent});
   }
@@ -260,7 +348,7 @@ class ImplicitMatrices {
     for (const NodeId of : forms_.beneath(root, is_new)) {
       const Node& node = graph_[of];
       if (!is_new(of) || node.operands.empty() || node.view() || forms_.has_fill(of)) continue;
-      work += work_of(graph_, of);
+      work += work_of(graph_, of, Skew::ignored);  // the alternative is dense, so no worse
       work.cost += cost_of_a_node;
       if (node.op() != Op::sample || !forms_.has_fill(node.operands[0])) continue;
       // The mask will move down, and do this share of the work beneath it.
@@ -300,8 +388,11 @@ enum Readers : std::uint8_t { of_products = 1, of_reductions = 2, of_both = 3 };
 template <Structure Of, Readers Taken>
 Rewritten without_forming(Rewriter& rewriter, NodeId id) {
   const Node& node = rewriter.graph[id];
-  const Readers reader = node.op() == Op::product ? of_products : of_reductions;
-  if (!node.has_order() || node.pinned() || (Taken & reader) == 0) return {};
+  const bool samples_product =
+      node.op() == Op::sample && rewriter.forms()[node.operands[0]].kind == Form::Kind::product &&
+      rewriter.graph.operand(node).shape == node.shape && !rewriter.needed_whole(node.operands[0]);
+  const Readers reader = node.op() == Op::product || samples_product ? of_products : of_reductions;
+  if (!(node.has_order() || samples_product) || node.pinned() || (Taken & reader) == 0) return {};
   ImplicitMatrices matrices(rewriter, id);
   return reader == of_products ? matrices.product(Of) : matrices.reduction(Of);
 }

@@ -2,6 +2,8 @@
 //
 // A pattern is a formula that no later rule can change, and that of a block names the whole. So
 // this works on the expression as written, before gradients are taken, and infers patterns anew.
+#include <algorithm>
+#include <array>
 #include <map>
 
 #include "graph/build.hpp"
@@ -23,6 +25,14 @@ struct Window {
   auto operator<=>(const Window&) const = default;
 };
 
+/// Whether a window of its result needs only windows of its operands.
+bool is_separable(Op op) {
+  constexpr std::array separable = {Op::block, Op::transpose, Op::map,    Op::cast,
+                                    Op::dense, Op::product,   Op::mask,   Op::mask_out,
+                                    Op::tril,  Op::triu,      Op::detach, Op::as_written};
+  return std::ranges::count(separable, op) > 0;
+}
+
 /// Whether the node reads its operand at some positions only, to which rules can confine it.
 bool selects_from(const Graph& graph, const Node& node, std::size_t position) {
   const bool by_pattern = node.op() == Op::dot || node.is(Function::multiply);
@@ -33,10 +43,15 @@ bool selects_from(const Graph& graph, const Node& node, std::size_t position) {
 class ProductParts {
  public:
   explicit ProductParts(Graph& graph)
-      : graph_(graph), windows_(graph.size()), whole_(graph.size()), split_(graph.size()) {}
+      : graph_(graph),
+        windows_(graph.size()),
+        whole_(graph.size()),
+        split_(graph.size()),
+        has_product_(graph.size()) {}
 
   std::vector<NodeId> run(std::span<const NodeId> outputs) {
     const std::vector<NodeId> nodes = graph_.reachable(outputs);
+    for (const NodeId id : nodes) has_product_[id] = has_product(graph_[id]);
     for (const NodeId id : outputs) demand(id, Window::all_of(graph_[id]), true);
     for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) demand_operands(*id);
     for (const NodeId id : nodes) {
@@ -55,23 +70,18 @@ class ProductParts {
     if (whole) whole_[id] = true;
   }
 
+  /// Whether it is a sparse product, or elementwise work on one.
+  bool has_product(const Node& node) const {
+    if (node.sparse()) return graph_.patterns.stats(node.pattern).has_product;
+    return node.op() != Op::product && std::ranges::any_of(node.operands, [&](NodeId id) {
+             return has_product_[id] && is_separable(node.op());
+           });
+  }
+
   bool is_worth_splitting(NodeId id) const {
     const Node& node = graph_[id];
-    if (!node.sparse() || !graph_.patterns.stats(node.pattern).has_product) return false;
-    switch (node.op()) {
-      case Op::block: return true;
-      case Op::map:
-      case Op::cast:
-      case Op::product:
-      case Op::transpose:
-      case Op::mask:
-      case Op::mask_out:
-      case Op::tril:
-      case Op::triu:
-      case Op::detach:
-      case Op::as_written: break;
-      default: return false;
-    }
+    if (!has_product_[id] || !is_separable(node.op())) return false;
+    if (node.op() == Op::block) return true;
     double area = 0;
     for (const auto& [window, result] : windows_[id]) area += window.area();
     return !whole_[id] && area <= most_coverage * Window::all_of(node).area();
@@ -156,6 +166,7 @@ class ProductParts {
       windows_;              ///< that are needed of each node, and their nodes
   std::vector<bool> whole_;  ///< whether something needs all its values
   std::vector<bool> split_;  ///< whether each window is computed apart
+  std::vector<bool> has_product_;
 };
 
 std::vector<NodeId> take_parts_of_factors(Graph& graph, std::span<const NodeId> outputs) {

@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "graph/build.hpp"
-#include "graph/shapes.hpp"
 
 namespace dsl::detail {
 
@@ -13,21 +12,16 @@ namespace dsl::detail {
 using Support = std::optional<NodeId>;
 
 /// The support of `sparse` times an operand that has the given one.
-inline NodeId support_of_product(Graph& graph, NodeId sparse, const Support& of_operand) {
-  const Node& node = graph[sparse];
-  const NodeId ones =
-      constant(graph, node.dtype, 1, {1, node.shape.rows, node.shape.cols}, node.pattern);
-  if (!of_operand) return reduced(graph, Op::row_sum, ones);
-  return product(graph, ones, converted(graph, *of_operand, node.dtype));
-}
+NodeId support_of_product(Graph& graph, NodeId sparse, const Support& of_operand);
+
+/// The support of the rows (on side 0) or of the columns (on side 1) of a dense product, if a
+/// sparse factor stands at that end of its chain. That of columns is a row.
+Support support_at_end(Graph& graph, NodeId id, std::size_t side);
 
 /// `a`, with 0 in the rows or columns outside `support`.
-inline NodeId kept_within(Graph& graph, const Support& support, NodeId a) {
-  if (!support) return a;
-  const Node& node = graph[a];
-  return elementwise(graph, Function::where,
-                     {converted(graph, *support, node.dtype), a, constant(graph, node.dtype, 0)},
-                     broadcast(node.shape, graph[*support].shape), node.pattern);
-}
+NodeId kept_within(Graph& graph, const Support& support, NodeId a);
+
+/// The support of the transpose.
+Support flipped(Graph& graph, const Support& support);
 
 }  // namespace dsl::detail

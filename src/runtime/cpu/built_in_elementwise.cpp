@@ -144,7 +144,7 @@ void paste_entries(const Operation& operation, Operands operands) {
     const auto target = [&](Index at) -> T& {
       return out.as<T>()[out.layout.at(k, (*out.index_map)[first + at], 0)];
     };
-    Chunk<T> totals, terms;
+    Chunk<T> totals = {}, terms = {};
     for (Index at = 0; at < count; ++at) {
       totals[at] = target(at);
       terms[at] = part.as<T>()[part.layout.at(k, first + at, 0)];

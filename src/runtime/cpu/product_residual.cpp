@@ -44,8 +44,9 @@ class ResidualRow {
 
   template <int Words>
   void compute_in() const {
-    if (b_.pattern == nullptr && out_.count < ways / 2) {
-      for (Index j = 0; j < out_.count; ++j) out_[j] = dot<Words>(j).residual(rounded_[j], word_);
+    if (b_.pattern == nullptr && (out_.pattern != nullptr || out_.count < ways / 2)) {
+      for (Index at = 0; at < out_.count; ++at)
+        out_[at] = dot<Words>(out_.column(at)).residual(rounded_[at], word_);
       return;
     }
     TripleSums<panel> sums;

@@ -139,6 +139,7 @@ void wait_for_gpus_in_use() {
 }
 
 void release_gpu_pools() {
+  if (cuda_api::driver_is_inherited()) return;  // the pools are the parent's
   const auto lock = hold(Lock::gpus);
   for (const auto& [ordinal, gpu] : open_gpus()) {
     if (gpu.backend) gpu.backend->release_pool();
