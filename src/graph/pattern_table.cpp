@@ -212,6 +212,13 @@ PatternId PatternTable::add(const PatternFormula& formula) {
   return found->second;
 }
 
+/// Whether it is the union of a pattern and its transpose.
+bool PatternTable::is_symmetrized(PatternId id) const {
+  const PatternFormula& terms = formulas_[id];
+  return terms.op == PatternOp::unite && formulas_[terms.b].op == PatternOp::transpose &&
+         formulas_[terms.b].a == terms.a;
+}
+
 bool PatternTable::is_subset(PatternId part, PatternId whole, int depth) const {
   if (part == whole || known_subsets_.contains({part, whole})) return true;
   if (depth == 0) return false;
@@ -224,7 +231,9 @@ bool PatternTable::is_subset(PatternId part, PatternId whole, int depth) const {
     case PatternOp::subtract:
     case PatternOp::tril:
     case PatternOp::triu: return holds(inner.a, whole);
-    case PatternOp::transpose: return outer.op == PatternOp::transpose && holds(inner.a, outer.a);
+    case PatternOp::transpose:
+      return outer.op == PatternOp::transpose ? holds(inner.a, outer.a)
+                                              : is_symmetrized(inner.a) && holds(inner.a, whole);
     default: return false;
   }
 }

@@ -111,6 +111,7 @@ class PatternTable {
   PatternId intersect(PatternId a, PatternId b, int depth);
   bool is_sum_with_product(PatternId id) const;
   PatternId masked_term_by_term(PatternId sum, PatternId mask, int depth);
+  bool is_symmetrized(PatternId id) const;
   bool is_subset(PatternId part, PatternId whole, int depth) const;
 
   std::vector<PatternFormula> formulas_;

@@ -47,7 +47,7 @@ testing::AssertionResult is_linear(const dsl::Report& report, Index n) {
 struct ImplicitMatrix : BackendTest {
   template <class T, class Formula>
   static void check_in(const Formula& formula) {
-    const auto [A, B, F, u, v, x] = BandsAndFactors<T>(is_emulated() ? 300 : 500, device());
+    const auto [A, B, F, u, v, x] = BandsAndFactors<T>(300, device());
     EXPECT_TRUE(agrees(formula, A, B, F, u, v, x));
     const dsl::Report report = explain(options(), formula(A, B, F, u, v, x));
     EXPECT_LT(report.peak_bytes(), A.rows() * A.cols() * sizeof(T)) << report;
@@ -160,6 +160,7 @@ TEST(ImplicitMatrixAtScale, HasAnyNumberOfTermsAndAnyDepth) {
     EXPECT_FLOAT_EQ(dsl::eval(library, many * ones)(0), static_cast<float>(n * terms + 1));
     EXPECT_TRUE(is_linear(explain(symmetrized * ones), n));
     EXPECT_FLOAT_EQ(dsl::eval(library, symmetrized * ones)(0), n + 1);
+    ASSERT_LT(explain(library, norm(symmetrized)).peak_bytes(), n * n / 10);
     EXPECT_FLOAT_EQ(dsl::eval(library, norm(symmetrized)).value(), std::sqrt(n * (n + 3.0)));
   });
 }

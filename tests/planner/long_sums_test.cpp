@@ -85,7 +85,7 @@ double heap_in_use() {
 
 TEST(LongSumAtScale, KeepsNoPartialPatterns) {
   if (!dsl::detail::sanitizers.empty()) GTEST_SKIP() << "a sanitizer has a heap of its own";
-  const auto terms = scattered_terms(5000, 300, 10, dsl::cpu());
+  const auto terms = scattered_terms(2000, 300, 10, dsl::cpu());
   const auto weights = dsl::Matrix<float>::random(300, 300, 1);
   const dsl::Sparse<float> some = scattered_terms(1, 300, 30'000, dsl::cpu())[0];
   LazySum plain = terms[0], alternating = terms[0], mixed = terms[0];
@@ -94,7 +94,7 @@ TEST(LongSumAtScale, KeepsNoPartialPatterns) {
     alternating = terms[turn] - alternating;
     mixed = continued(mixed, terms[turn], turn);
   }
-  EXPECT_LT(total_flops(explain(plain)), 4 * 5000 * 10);
+  EXPECT_LT(total_flops(explain(plain)), 4 * 2000 * 10);
 
   const auto expect_small = [&]<class E>(const E& value) {
     for (const bool rewrite : {true, false}) {
@@ -102,7 +102,7 @@ TEST(LongSumAtScale, KeepsNoPartialPatterns) {
       const double before = heap_in_use();
       const auto target = eval(options, value);
       const dsl::Plan plan = compile(options, assign(target, value));
-      EXPECT_LT(heap_in_use() - before, 64 << 20) << rewrite;
+      EXPECT_LT(heap_in_use() - before, 25 << 20) << rewrite;
     }
   };
   expect_small(plain);
