@@ -1,6 +1,5 @@
 find_package(GTest CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
-include(GoogleTest)
 
 if(SPARSEFUSE_SANITIZE STREQUAL thread)
   include(runtime/ThreadSanitizer.cmake)
@@ -59,22 +58,30 @@ set_target_properties(sparsefuse_oracle sparsefuse_tests PROPERTIES
 
 set(kernel_cache SPARSEFUSE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernel_cache)
 
-# Loading the CUDA libraries is too slow for a process per test, so these run in shards.
-set(sharded_tests "*/cuda_*:Gpu*")
+# The sanitizers skip tests of size, which would take minutes, and the generated kernels of the
+# planner's suites, which are like those of the other suites.
+function(unsanitized_value_tests device filter)
+  set(large HubProduct.* HugeExtents.AMasked* LongProduct.IsAs* Norm.OfAnImplicit*
+            SparseProductData.* SparseProductMemory.AnError*)
+  set(of_the_planner Cancellation ImplicitMatrix Gradient GradientDifferences LeftOut)
+  list(TRANSFORM large APPEND /${device}_*)
+  list(TRANSFORM of_the_planner APPEND .*/${device}_jit)
+  string(JOIN : joined ${large} ${of_the_planner})
+  set(${filter} ${joined} PARENT_SCOPE)
+endfunction()
+
 if(SPARSEFUSE_HAS_CUDA)
   include(cuda/Shards.cmake)
 endif()
 
+set(left_out "*/cuda_*:Gpu*")
 if(SPARSEFUSE_SANITIZE)
-  # The random gradients are slow to compile, and other suites reach the same code.
-  set(left_out "${sharded_tests}:RandomExpressions.HaveTheGradients*")
-  configure_file(Suites.cmake.in Suites.cmake @ONLY)
-  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/Suites.cmake)
-else()
-  gtest_discover_tests(sparsefuse_tests TEST_FILTER "-${sharded_tests}"
-                       DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-                       PROPERTIES TIMEOUT 900 ENVIRONMENT ${kernel_cache})
+  unsanitized_value_tests(cpu value_tests)
+  string(JOIN : left_out ${left_out} ${value_tests} *AtScale.* LargeGraph.* ManyParts.*
+         RandomExpressionCo* RandomExpressions.HaveTheGradients*)
 endif()
+configure_file(Suites.cmake.in Suites.cmake @ONLY)
+set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/Suites.cmake)
 
 add_subdirectory(compile_errors)
 add_subdirectory(docs)

@@ -81,7 +81,7 @@ struct Accuracy : BackendTest {
   }
 
   /// Adding 0.1 two million times in one `float` is off by about 2%, and 200,000 times by 0.2%.
-  static Index long_sum_terms() { return is_emulated() ? 200'000 : 2'000'000; }
+  static Index long_sum_terms() { return is_slow() ? 200'000 : 2'000'000; }
   static constexpr float long_sum_term = 0.1F;
 
   static oracle::Reference long_sums(const oracle::Shape& shape) {

@@ -20,7 +20,7 @@ struct Cancellation : BackendTest {
   static constexpr double offset = std::is_same_v<T, float> ? 3e6 : 3e15;
 
   /// Large enough that nothing quadratic can run, and a multiple of 3.
-  static Index large() { return is_emulated() ? 3000 : 300'000; }
+  static Index large() { return is_slow() ? 3000 : 300'000; }
 
   template <class T, class Element>
   static dsl::Vector<T> tabulated(Index n, const Element& element) {

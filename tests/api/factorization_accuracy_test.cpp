@@ -10,7 +10,6 @@
 #include <type_traits>
 #include <vector>
 
-#include "runtime/sanitizers.hpp"
 #include "support/backend.hpp"
 #include "support/expected_figures.hpp"
 #include "support/residuals.hpp"
@@ -63,8 +62,7 @@ struct FactorizationAccuracy : BackendTest {
   /// Emulated and sanitized kernels compile slowly, so they get a sample of the orders.
   static void check_orders(Index first, Index last) {
     constexpr std::array<Index, 8> sample = {1, 2, 3, 5, 8, 13, 21, 32};
-    const bool compiles_slowly = options().lowering == dsl::Lowering::jit &&
-                                 (is_emulated() || !dsl::detail::sanitizers.empty());
+    const bool compiles_slowly = options().lowering == dsl::Lowering::jit && is_slow();
     int checked = 0;
     for (Index n = first; n <= last; ++n) {
       if (compiles_slowly && std::ranges::count(sample, n) == 0) continue;
@@ -85,7 +83,7 @@ TEST_P(FactorizationAccuracy, OrdersUpTo33) { check_orders(25, 33); }
 TEST_P(FactorizationAccuracy, LargeOrders) {
   check_order<double>(64);
   check_order<double>(100);
-  if (!is_emulated()) check_order<double>(500);
+  if (!is_slow()) check_order<double>(500);
 }
 
 TEST_P(FactorizationAccuracy, SinglePrecision) {

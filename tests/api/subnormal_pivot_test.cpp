@@ -109,7 +109,7 @@ TEST_P(SubnormalPivot, OfSomeInABatchOfSmallMatrices) {
 TEST_P(SubnormalPivot, OfLargeMatrices) {
   expect_tiny_pivots_to_work<float>(GetParam(), 1, 71);
   expect_tiny_pivots_to_work<double>(GetParam(), 3, 40);
-  if (!is_emulated()) expect_tiny_pivots_to_work<double>(GetParam(), 1, 300);
+  if (!is_slow()) expect_tiny_pivots_to_work<double>(GetParam(), 1, 300);
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 # The tests that need a GPU or its doubles, a few suites to a process. Under emulation, compiling
 # kernels is most of their time. Those labelled `thorough` are left to ./dev sanitize, which in
-# turn skips the `unsanitized` ones.
+# turn skips the `unsanitized` ones. Only ./dev test-large runs the `large` ones.
 
 function(add_gpu_shard name filter)
   cmake_parse_arguments(PARSE_ARGV 2 shard "" "" "LABELS;ENVIRONMENT")
@@ -25,8 +25,14 @@ endfunction()
 
 set(suites Accuracy Assign Attention Elementwise Factorization FactorizationAccuracy KnownFault
            MaskedSparseProduct Product Reduction Softmax SparseProduct Structure)
+unsanitized_value_tests(cuda unsanitized)
 list(JOIN suites ".*:" taken)
-add_value_shard(others "*/cuda_*-Gpu*:RandomExpressions.*:${taken}.*")
+add_value_shard(others "*/cuda_*-Gpu*:RandomExpressions.*:${taken}.*:${unsanitized}")
+string(REPLACE : ";" filters ${unsanitized})
+foreach(filter IN LISTS filters)
+  string(REGEX MATCH "^[A-Za-z]+" suite ${filter})
+  add_gpu_shard(large.${suite} ${filter} LABELS large)
+endforeach()
 foreach(suite IN LISTS suites)
   add_value_shard(${suite} "${suite}.*/cuda_*")
 endforeach()

@@ -1,8 +1,9 @@
 add_test(NAME package.find_package
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check find_package ${CMAKE_CXX_COMPILER}
                  ${PROJECT_BINARY_DIR})
-set_tests_properties(package.find_package PROPERTIES ENVIRONMENT
-                     "CMAKE_GENERATOR=${CMAKE_GENERATOR};CMAKE_PREFIX_PATH=$<JOIN:${CMAKE_PREFIX_PATH},:>")
+set(settings CMAKE_GENERATOR=${CMAKE_GENERATOR} "LDFLAGS=${CMAKE_EXE_LINKER_FLAGS}"
+             "CMAKE_PREFIX_PATH=$<JOIN:${CMAKE_PREFIX_PATH},:>")
+set_tests_properties(package.find_package PROPERTIES ENVIRONMENT "${settings}")
 
 # Never built here: this gives clang-tidy and editors a compile command.
 add_library(package_consumer OBJECT EXCLUDE_FROM_ALL consumer/main.cpp)

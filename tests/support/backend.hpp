@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/sanitizers.hpp"
 #include "support/gpu.hpp"
 #include "support/oracle/reference.hpp"
 #include "support/random.hpp"
@@ -71,6 +72,7 @@ class BackendTest : public testing::TestWithParam<Backend> {
   static const dsl::Options& options() { return GetParam().options; }
   /// Whether kernels run on the doubles, about 50 times slower than on the CPU.
   static bool is_emulated() { return device().is_cuda() && gpu_is_emulated(); }
+  static bool is_slow() { return is_emulated() || !dsl::detail::sanitizers.empty(); }
 
   template <class... Expressions>
   static auto eval(const Expressions&... expressions) {
