@@ -58,6 +58,11 @@ class Vector : public detail::Tensor<Vector<T>, T, detail::Kind::vector> {
     return Vector(detail::dense_random(Base::type_with(1, n, 1), seed, device));
   }
 
+  /// Standard normal, and the same on every device.
+  static Vector randn(Index n, std::uint64_t seed, Device device = cpu()) {
+    return Vector(detail::dense_normal(Base::type_with(1, n, 1), seed, device));
+  }
+
   /// The caller's memory, neither copied nor owned. Over `const T*` it is read-only.
   static Vector view(detail::ViewPointer<T> data, Index n, Index stride = 1,
                      Device device = cpu()) {
@@ -98,6 +103,11 @@ class Matrix : public detail::Tensor<Matrix<T>, T, detail::Kind::matrix> {
   /// Uniform in [-1, 1), and the same on every device.
   static Matrix random(Index m, Index n, std::uint64_t seed, Device device = cpu()) {
     return Matrix(detail::dense_random(Base::type_with(1, m, n), seed, device));
+  }
+
+  /// Standard normal, and the same on every device.
+  static Matrix randn(Index m, Index n, std::uint64_t seed, Device device = cpu()) {
+    return Matrix(detail::dense_normal(Base::type_with(1, m, n), seed, device));
   }
 
   /// 1 on the diagonal, and 0 elsewhere.
@@ -164,6 +174,11 @@ class Batch : public detail::Tensor<Batch<T>, T, detail::Kind::batch> {
   /// Uniform in [-1, 1), and the same on every device.
   static Batch random(Index b, Index m, Index n, std::uint64_t seed, Device device = cpu()) {
     return Batch(detail::dense_random(Base::type_with(b, m, n), seed, device));
+  }
+
+  /// Standard normal, and the same on every device.
+  static Batch randn(Index b, Index m, Index n, std::uint64_t seed, Device device = cpu()) {
+    return Batch(detail::dense_normal(Base::type_with(b, m, n), seed, device));
   }
 
   /// The caller's memory, neither copied nor owned. Over `const T*` it is read-only.

@@ -8,6 +8,7 @@
 #include "dsl/info.hpp"
 #include "dsl/io.hpp"
 #include "dsl/lazy.hpp"
+#include "dsl/ops/derived_reductions.hpp"
 #include "dsl/ops/elementwise.hpp"
 #include "dsl/ops/factorizations.hpp"
 #include "dsl/ops/product.hpp"

@@ -124,6 +124,16 @@ auto prune(const E& a) {
       detail::pruned(detail::Internals::term(a)));
 }
 
+/// Runs `a` at once, and returns the `k` largest stored elements of each row, or all if it has
+/// fewer. Ties go to the lower column, and NaN is larger than any number.
+template <AnyExpression E>
+auto row_topk(const E& a, Index k, detail::YieldsToUsers auto...) {
+  static_assert(E::kind != detail::Kind::scalar && !detail::is_batch(E::kind),
+                "dsl: row_topk() needs one matrix");
+  return detail::Internals::wrap<Sparse<typename E::value_type>>(
+      detail::sparse_from_largest(*detail::computed(a), k));
+}
+
 /// Runs `a` at once, and returns the column of each row's largest stored element: the first of
 /// ties, the first NaN if there is one, and -1 for an empty row.
 template <AnyExpression E>

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "api/tensors.hpp"
 #include "codegen/blocks/math.hpp"
@@ -65,6 +66,20 @@ TermPtr dense_random(const Type& type, std::uint64_t seed, Device device) {
     constexpr int digits = std::numeric_limits<T>::digits;
     constexpr T unit = T{2} / static_cast<T>(Index{1} << digits);
     return static_cast<T>(static_cast<Index>(random_bits(key, index) >> (64 - digits))) * unit - 1;
+  });
+}
+
+TermPtr dense_normal(const Type& type, std::uint64_t seed, Device device) {
+  namespace math = blocks::math;
+  const std::uint64_t key = math::random_bits(seed, std::numeric_limits<std::uint64_t>::max() / 5);
+  const auto in_open_unit_interval = [key](Index position) {
+    return (static_cast<double>(math::random_bits(key, position) >> 12) + 0.5) * 0x1p-52;
+  };
+  // The transform of Box and Muller (1958).
+  return tabulated(type, device, [&]<class T>(T, Index index) {
+    const double radius = std::sqrt(-2 * std::log(in_open_unit_interval(2 * index)));
+    return static_cast<T>(radius *
+                          std::cos(std::numbers::pi * in_open_unit_interval(2 * index + 1)));
   });
 }
 

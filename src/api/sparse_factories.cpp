@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -218,6 +219,47 @@ TermPtr sparse_from_nonzeros(const Term& matrix, Device device) {
     TermPtr nonzeros = grouped.to_tensor(type, device);
     record_copy(*nonzeros, matrix);
     return nonzeros;
+  });
+}
+
+TermPtr sparse_from_largest(const Term& matrix, Index count) {
+  if (count < 0) throw ShapeError(fmt::format("row_topk: k is {}, which is negative", count));
+  const Type type{matrix.type.dtype, Kind::sparse, matrix.type.shape};
+  check_sparse_type(type, matrix.array.device);
+  const TermPtr readable = on_host(matrix);
+  const BoundOperand operand = operand_of(*readable);
+  return with_element_type(type.dtype, [&]<class T>(T) {
+    using Entry = typename GroupedEntries<T>::Entry;
+    const auto ranks_before = [](const Entry& a, const Entry& b) {
+      if (std::isnan(a.value) != std::isnan(b.value)) return std::isnan(a.value);
+      return a.value > b.value || (!(a.value < b.value) && a.col < b.col);
+    };
+    GroupedEntries<T> grouped;
+    grouped.offsets.resize(type.shape.rows + 1);
+    for (Index i = 0; i < type.shape.rows && !type.shape.empty(); ++i)
+      grouped.offsets[i + 1] =
+          grouped.offsets[i] + std::min(count, StoredRow<T>(operand, 0, i).count);
+    grouped.entries.resize(grouped.offsets.back());
+    if (!grouped.entries.empty()) {
+      for_each_row(type.shape, work_in(operand), [&](Index, Index i) {
+        const StoredRow<T> row(operand, 0, i);
+        const auto entry_at = [&](Index at) { return Entry{row.column(at), row[at]}; };
+        // A heap of the best so far, whose top is the worst of them.
+        const std::span best(grouped.entries.begin() + grouped.offsets[i],
+                             grouped.entries.begin() + grouped.offsets[i + 1]);
+        for (Index at = 0; at < std::ssize(best); ++at) best[at] = entry_at(at);
+        std::ranges::make_heap(best, ranks_before);
+        for (Index at = std::ssize(best); at < row.count; ++at) {
+          if (!ranks_before(entry_at(at), best.front())) continue;
+          std::ranges::pop_heap(best, ranks_before);
+          best.back() = entry_at(at);
+          std::ranges::push_heap(best, ranks_before);
+        }
+      });
+    }
+    TermPtr largest = grouped.to_tensor(type, matrix.array.device);
+    record_copy(*largest, matrix);
+    return largest;
   });
 }
 

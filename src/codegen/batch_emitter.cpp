@@ -64,15 +64,15 @@ KernelSource emit_batch_kernel(const Machine& machine, const StepPlan& step) {
   out.close();
   out.close();
   if (machine.gpu()) {
-    return kernel_source(
-        {block_text::gpu_abi, block_text::math, block_text::combiners, block_text::gpu_group,
-         block_text::gpu_tile, block_text::gpu_small_matrices},
-        out.text());
+    return kernel_source({block_text::gpu_abi, block_text::math, block_text::activations,
+                          block_text::trigonometry, block_text::combiners, block_text::gpu_group,
+                          block_text::gpu_tile, block_text::gpu_small_matrices},
+                         out.text());
   }
-  return kernel_source(
-      {block_text::abi, block_text::math, block_text::lanes, block_text::transposes,
-       block_text::small_batches, block_text::small_matrices},
-      out.text());
+  return kernel_source({block_text::abi, block_text::math, block_text::activations,
+                        block_text::trigonometry, block_text::lanes, block_text::transposes,
+                        block_text::small_batches, block_text::small_matrices},
+                       out.text());
 }
 
 }  // namespace dsl::detail

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <dsl/dsl.hpp>
 #include <limits>
+#include <numbers>
 #include <type_traits>
 #include <vector>
 
@@ -29,6 +30,9 @@ std::vector<T> arguments_over_the_whole_range() {
     for (const T x : {special, std::nextafter(special, T{0})})
       arguments.insert(arguments.end(), {x, -x});
   }
+  // Where a sine or a cosine is nearly 0.
+  for (int n = 1; n < 90'000; n += n < 1000 ? 1 : 37)
+    arguments.push_back(static_cast<T>(n * std::numbers::pi_v<long double> / 2));
   Dice dice(1);
   for (Bits step = 0; step < steps; ++step) {
     arguments.push_back(std::bit_cast<T>(std::numeric_limits<Bits>::max() / steps * step));
@@ -39,8 +43,11 @@ std::vector<T> arguments_over_the_whole_range() {
   return arguments;
 }
 
+enum class Ulp : std::uint8_t { of_the_result, of_the_argument };
+
+/// In those of `exact`, or of `scale` if that is larger and finite.
 template <class T>
-long double error_in_ulps(T actual, long double exact) {
+long double error_in_ulps(T actual, long double exact, T scale) {
   using Limits = std::numeric_limits<T>;
   if (std::isnan(exact) || std::isnan(actual))
     return std::isnan(exact) && std::isnan(actual) ? 0 : infinity;
@@ -49,7 +56,8 @@ long double error_in_ulps(T actual, long double exact) {
   // An overflow counts as the number after the largest.
   const long double beyond = std::ldexp(1.0L, Limits::max_exponent);
   const long double wanted = std::clamp(exact, -beyond, beyond);
-  const int exponent = std::max(std::ilogb(wanted), Limits::min_exponent - 1);
+  const int exponent = std::max(
+      {std::ilogb(wanted), std::ilogb(std::isinf(scale) ? 0 : scale), Limits::min_exponent - 1});
   return std::abs(std::clamp<long double>(actual, -beyond, beyond) - wanted) /
          std::ldexp(1.0L, exponent - Limits::digits + 1);
 }
@@ -58,14 +66,15 @@ struct Accuracy : BackendTest {
   using Exact = long double (*)(long double);
 
   template <class T, class Function>
-  static void expect_within_8_ulp_in(const Function& function, Exact exact) {
+  static void expect_within_8_ulp_in(const Function& function, Exact exact, Ulp ulp) {
     const std::vector<T> arguments = arguments_over_the_whole_range<T>();
     const auto x = dsl::Vector<T>::view(arguments.data(), std::ssize(arguments));
     const dsl::Vector<T> y = eval(function(x.to(device()))).to(dsl::cpu());
     Index worst = 0;
     long double worst_error = 0;
     for (Index i = 0; i < x.size(); ++i) {
-      const long double error = error_in_ulps(y(i), exact(x(i)));
+      const long double error =
+          error_in_ulps(y(i), exact(x(i)), ulp == Ulp::of_the_argument ? x(i) : 0);
       if (error <= worst_error) continue;
       worst = i;
       worst_error = error;
@@ -75,9 +84,10 @@ struct Accuracy : BackendTest {
   }
 
   template <class Function>
-  static void expect_within_8_ulp(const Function& function, Exact exact) {
-    expect_within_8_ulp_in<float>(function, exact);
-    expect_within_8_ulp_in<double>(function, exact);
+  static void expect_within_8_ulp(const Function& function, Exact exact,
+                                  Ulp ulp = Ulp::of_the_result) {
+    expect_within_8_ulp_in<float>(function, exact, ulp);
+    expect_within_8_ulp_in<double>(function, exact, ulp);
   }
 
   /// Adding 0.1 two million times in one `float` is off by about 2%, and 200,000 times by 0.2%.
@@ -120,6 +130,54 @@ TEST_P(Accuracy, Sigmoid) {
 TEST_P(Accuracy, Elu) {
   expect_within_8_ulp([](const auto& x) { return elu(x); },
                       [](long double x) { return x > 0 ? x : std::expm1(x); });
+}
+
+TEST_P(Accuracy, CircularFunctions) {
+  expect_within_8_ulp([](const auto& x) { return sin(x); },
+                      [](long double x) { return std::sin(x); });
+  expect_within_8_ulp([](const auto& x) { return cos(x); },
+                      [](long double x) { return std::cos(x); });
+  expect_within_8_ulp([](const auto& x) { return tan(x); },
+                      [](long double x) { return std::tan(x); });
+}
+
+TEST_P(Accuracy, InverseCircularFunctions) {
+  expect_within_8_ulp([](const auto& x) { return asin(x); },
+                      [](long double x) { return std::asin(x); });
+  expect_within_8_ulp([](const auto& x) { return acos(x); },
+                      [](long double x) { return std::acos(x); });
+  expect_within_8_ulp([](const auto& x) { return atan(x); },
+                      [](long double x) { return std::atan(x); });
+  expect_within_8_ulp([](const auto& x) { return atan2(x, -1.5); },
+                      [](long double x) { return std::atan2(x, -1.5L); });
+  expect_within_8_ulp([](const auto& x) { return atan2(-0.75, x); },
+                      [](long double x) { return std::atan2(-0.75L, x); });
+  expect_within_8_ulp([](const auto& x) { return atan2(x, -x); },
+                      [](long double x) { return std::atan2(x, -x); });
+}
+
+TEST_P(Accuracy, ErfAndExpm1) {
+  expect_within_8_ulp([](const auto& x) { return erf(x); },
+                      [](long double x) { return std::erf(x); });
+  expect_within_8_ulp([](const auto& x) { return expm1(x); },
+                      [](long double x) { return std::expm1(x); });
+}
+
+TEST_P(Accuracy, Softplus) {
+  expect_within_8_ulp([](const auto& x) { return softplus(x); },
+                      [](long double x) { return x > 50 ? x : std::log1p(std::exp(x)); });
+  expect_within_8_ulp([](const auto& x) { return log_sigmoid(x); },
+                      [](long double x) { return x < -50 ? x : -std::log1p(std::exp(-x)); });
+}
+
+TEST_P(Accuracy, GeluAndSilu) {
+  expect_within_8_ulp(
+      [](const auto& x) { return gelu(x); },
+      [](long double x) { return x < -2000 ? 0 : x * std::erfc(-x / std::sqrt(2.0L)) / 2; },
+      Ulp::of_the_argument);
+  expect_within_8_ulp([](const auto& x) { return silu(x); },
+                      [](long double x) { return x < -2000 ? 0 : x / (1 + std::exp(-x)); },
+                      Ulp::of_the_argument);
 }
 
 TEST_P(Accuracy, LongSumsOfAVector) {

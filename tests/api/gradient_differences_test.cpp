@@ -123,6 +123,31 @@ TEST_P(GradientDifferences, FunctionsOfOneOperand) {
   });
 }
 
+TEST_P(GradientDifferences, SpecialFunctionsAndTheirSlopes) {
+  expect_agreement([](const SmallOperands& o) -> std::vector<Loss> {
+    const auto each = [&]<class Tensor>(const Tensor& operand) {
+      const dsl::Lazy<Tensor> a = operand;
+      return o.weigh(sin(a) + tan(a) + asin(a / 2) + atan(a)) +
+             o.weigh(erf(a) + expm1(a) + gelu(a) + silu(a) + hadamard(sign(a), a) + floor(a));
+    };
+    const Loss smooth = o.weigh(gelu(3 * o.B) + silu(3 * o.B) + atan2(o.B, o.A) + atan2(o.u, o.B));
+    return {each(o.A),
+            each(o.S),
+            smooth,
+            o.weigh(grad(smooth, o.B)),
+            o.weigh(cos(o.X) + acos(o.X / 2) + softplus(o.X) + log_sigmoid(o.X)),
+            o.weigh(clamp(o.A, o.B, o.u))};
+  });
+}
+
+TEST_P(GradientDifferences, DerivedReductions) {
+  expect_agreement([](const SmallOperands& o) -> std::vector<Loss> {
+    return {o.weigh(row_mean(o.S) + row_min(o.A) + row_logsumexp(o.X)),
+            o.weigh(col_mean(o.B) + col_max(o.Z) + col_min(o.T)), o.weigh(exp(row_logsumexp(o.S))),
+            o.weigh(trace(o.squares)), trace(o.S * o.B.t())};
+  });
+}
+
 TEST_P(GradientDifferences, FunctionsOfSeveralOperandsWithBroadcasts) {
   expect_agreement([](const SmallOperands& o) -> std::vector<Loss> {
     return {o.weigh(hadamard(o.X, o.A) - o.u / (o.B.row(1) + 2)),

@@ -23,6 +23,12 @@ float sqrtf(float);
 double sqrt(double);
 float powf(float, float);
 double pow(double, double);
+float sinf(float);
+double sin(double);
+float cosf(float);
+double cos(double);
+float tanf(float);
+double tan(double);
 }
 
 struct alignas(8) float2 {

@@ -127,6 +127,18 @@ Node pruned_function(Draft& draft) {
   return pruned;
 }
 
+/// `row_topk` runs at once too.
+Node largest_of_rows(Draft& draft) {
+  const Node A =
+      draft.operand(kind::matrix | kind::sparse, {1, draw_side(draft), draw_side(draft)});
+  const Index k = draft.dice.between(1, 4);
+  if (draft.is_nudged() || undetermined_share(row_topk(A.expected, k)) > 0) return A;
+  Node largest =
+      write < kind::matrix | kind::sparse > ([k](const auto& x) { return row_topk(x, k); }, A);
+  largest.features.insert("row_topk");
+  return largest;
+}
+
 /// `C * R` is full, though each stores little more than one line.
 Node product_of_hubs(Draft& draft) {
   const Index n = draw_side(draft);
@@ -181,9 +193,9 @@ Node consumed(Draft& draft, const Node& a) {
 
 std::vector<Motif> implicit_motifs() {
   // Those with the most forms take several turns.
-  return {nested_low_rank, function_of_sparse, product_of_hubs, many_terms,
-          nested_low_rank, function_of_sparse, product_of_hubs, pruned_function,
-          nested_low_rank, overlapping_parts};
+  return {nested_low_rank, function_of_sparse, product_of_hubs,  many_terms,
+          nested_low_rank, function_of_sparse, product_of_hubs,  pruned_function,
+          largest_of_rows, nested_low_rank,    overlapping_parts};
 }
 
 }  // namespace sparsefuse_test::property

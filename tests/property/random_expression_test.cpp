@@ -212,6 +212,7 @@ TEST(RandomExpressionCoverage, ReachesEveryOperationRuleAndKindOfInput) {
                               "hub column",
                               "unread NaN or infinity",
                               "prune",
+                              "row_topk",
                               "grad"})
     EXPECT_TRUE(drawn.contains(feature)) << feature << " was never drawn";
 

@@ -53,6 +53,7 @@ struct ValueList : Values {
 TermPtr default_tensor(DType dtype, Kind kind);
 TermPtr dense_filled(const Type& type, double value, Device device);
 TermPtr dense_random(const Type& type, std::uint64_t seed, Device device);
+TermPtr dense_normal(const Type& type, std::uint64_t seed, Device device);
 TermPtr dense_identity(const Type& type, Device device);
 TermPtr dense_from_rows(const Type& type, const std::vector<Values>& rows);
 TermPtr dense_view(const Type& type, const void* data, const Layout& layout, bool read_only,
@@ -69,6 +70,8 @@ TermPtr sparse_identity(const Type& type, Device device);
 TermPtr sparse_from_nonzeros(const Term& matrix, Device device);
 /// The same of any term, which it runs.
 TermPtr pruned(const TermPtr& matrix);
+/// The `count` largest stored elements of each row of a matrix.
+TermPtr sparse_from_largest(const Term& matrix, Index count);
 
 /// A reordered view is a tensor whose elements lie in memory in another order, as those of a
 /// column-major sparse matrix do, or a part of one. Its term is an expression of that memory, so it

@@ -52,6 +52,9 @@ using Format = Traits<Element<V>>;
 template <class V>  // NOLINTNEXTLINE(bugprone-sizeof-expression): a scalar is its own element
 inline constexpr int lanes_in = sizeof(V) / sizeof(Element<V>);
 
+template <class V>
+inline constexpr bool is_single = sizeof(Element<V>) == 4;
+
 inline constexpr double unbounded = __builtin_bit_cast(double, 0x7ffULL << 52);
 
 template <class V>
@@ -88,17 +91,7 @@ inline V lane_by_lane(V a, V b, V c, F function) {
 // Rounded once, even where the machine has no instruction for it.
 template <class V>
 inline V exact_fma(V a, V b, V c) {
-  return lane_by_lane(a, b, c, [](auto x, auto y, auto z) {
-    if constexpr (sizeof(x) == 4) return SPARSEFUSE_LIBM(fmaf)(x, y, z);
-    if constexpr (sizeof(x) == 8) return SPARSEFUSE_LIBM(fma)(x, y, z);
-  });
-}
-
-// Kernels are compiled without contraction, so that a value computed twice has the same bits.
-// This is the one place that fuses, where the machine can.
-template <class V>
-inline V fma(V a, V b, V c) {
-  [[maybe_unused]] constexpr bool single = sizeof(Element<V>) == 4;
+  [[maybe_unused]] constexpr bool single = is_single<V>;
 #if defined(__CUDACC_RTC__)
 #elif defined(__AVX512F__) && __has_builtin(__builtin_ia32_vfmaddps512_mask)
   if constexpr (sizeof(V) == 64 && single) return __builtin_ia32_vfmaddps512_mask(a, b, c, -1, 4);
@@ -114,6 +107,16 @@ inline V fma(V a, V b, V c) {
     if constexpr (!single) return (V)__builtin_neon_vfmaq_v((Bytes)c, (Bytes)a, (Bytes)b, 42);
   }
 #endif
+  return lane_by_lane(a, b, c, [](auto x, auto y, auto z) {
+    if constexpr (sizeof(x) == 4) return SPARSEFUSE_LIBM(fmaf)(x, y, z);
+    if constexpr (sizeof(x) == 8) return SPARSEFUSE_LIBM(fma)(x, y, z);
+  });
+}
+
+// Kernels are compiled without contraction, so that a value computed twice has the same bits.
+// This is the one place that fuses, where the machine can.
+template <class V>
+inline V fma(V a, V b, V c) {
 #if defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(__CUDACC_RTC__)
   return exact_fma(a, b, c);
 #else
@@ -143,6 +146,30 @@ inline V abs(V a) {
   return __builtin_bit_cast(V, bits_of(a) << 1 >> 1);
 }
 
+template <class V>
+inline Bits<V> sign_bit(V a) {
+  return bits_of(a) ^ bits_of(abs(a));
+}
+
+template <class V>
+inline V with_sign_of(V a, V magnitude) {
+  return __builtin_bit_cast(V, bits_of(magnitude) | sign_bit(a));
+}
+
+template <class V>
+inline V sign(V a) {
+  return abs(a) > V{} ? with_sign_of(a, splat<V>(1)) : a;
+}
+
+template <class V>
+inline V floor(V a) {
+  // From here up every number is whole, so adding this rounds to one.
+  const V whole = splat<V>(static_cast<double>(1ULL << Format<V>::mantissa_bits));
+  const V nearest = with_sign_of(a, abs(a) + whole - whole);
+  const V below = nearest > a ? nearest - 1 : nearest;
+  return abs(a) < whole ? below : a;
+}
+
 // Unlike fmax and fmin, these pass NaN on.
 template <class V>
 inline V maximum(V a, V b) {
@@ -166,6 +193,17 @@ template <class V>
 inline V power_of_two(V integer) {
   const Bits<V> biased = bits_of(integer + rounder<V>()) + Format<V>::exponent_bias;
   return __builtin_bit_cast(V, biased << Format<V>::mantissa_bits);
+}
+
+// The coefficients go from the constant term up. Those in the other files interpolate their
+// functions at Chebyshev points, to within half an ulp.
+template <class V, class... Higher>
+inline V polynomial([[maybe_unused]] V x, double constant, Higher... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return splat<V>(constant);
+  } else {
+    return fma(polynomial(x, higher...), x, splat<V>(constant));
+  }
 }
 
 constexpr double factorial(int n) { return n <= 1 ? 1 : n * factorial(n - 1); }
@@ -202,37 +240,18 @@ inline V exp(V x) {
   return x < least ? V{} : result;
 }
 
-// exp(x) - 1, for x <= 0.
+// exp(x) - 1, for x up to 40.
 template <class V>
-inline V expm1_of_negative(V x) {
+inline V small_expm1(V x) {
   const ReducedExp<V> e(x < splat<V>(-40) ? splat<V>(-40) : x);
   const V scale = power_of_two(e.n);
   return fma(scale, e.excess, scale - 1);
 }
 
 template <class V>
-inline V tanh(V x) {
-  const V t = expm1_of_negative(-2 * abs(x));
-  const V magnitude = abs(t / (t + 2));
-  return __builtin_bit_cast(V, bits_of(magnitude) | (bits_of(x) ^ bits_of(abs(x))));
-}
-
-template <class V>
-inline V sigmoid(V x) {
-  const V e = exp(-abs(x));
-  return (x < V{} ? e : splat<V>(1)) / (1 + e);
-}
-
-template <class V>
-inline V tanh_slope(V x) {
-  const V e = exp(-abs(x)), secant = 2 * e / (1 + e * e);
-  return secant * secant;
-}
-
-template <class V>
-inline V sigmoid_slope(V x) {
-  const V e = exp(-abs(x));
-  return e / ((1 + e) * (1 + e));
+inline V expm1(V x) {
+  const V large = splat<V>(40);
+  return x > large ? exp(x) : small_expm1(x > large ? large : x);
 }
 
 // 2/(2N+1) + 2z/(2N+3) + ...

@@ -148,10 +148,11 @@ class CpuEmitter {
 }  // namespace
 
 KernelSource emit_cpu_kernel(const StepPlan& step, const PatternTable& patterns) {
-  return kernel_source({block_text::abi, block_text::math, block_text::combiners, block_text::lanes,
-                        block_text::reductions, block_text::products, block_text::row_runs,
-                        block_text::transposes, block_text::panel},
-                       CpuEmitter(step, patterns).kernel());
+  return kernel_source(
+      {block_text::abi, block_text::math, block_text::activations, block_text::trigonometry,
+       block_text::combiners, block_text::lanes, block_text::reductions, block_text::products,
+       block_text::row_runs, block_text::transposes, block_text::panel},
+      CpuEmitter(step, patterns).kernel());
 }
 
 }  // namespace dsl::detail

@@ -70,8 +70,9 @@ KernelSource emit_cuda_built_in(const StepPlan& step) {
     entry("finish", "finish_sums<T>(args)");
   }
   return kernel_source(
-      {block_text::gpu_abi, block_text::math, block_text::combiners, block_text::gpu_group,
-       block_text::gpu_built_in, block_text::compensated, block_text::gpu_residual},
+      {block_text::gpu_abi, block_text::math, block_text::activations, block_text::trigonometry,
+       block_text::combiners, block_text::gpu_group, block_text::gpu_built_in,
+       block_text::compensated, block_text::gpu_residual},
       out.text());
 }
 

@@ -395,9 +395,10 @@ class CudaEmitter {
 }  // namespace
 
 KernelSource emit_cuda_sweep(const StepPlan& step, const PatternTable& patterns) {
-  return kernel_source({block_text::gpu_abi, block_text::math, block_text::combiners,
-                        block_text::gpu_group, block_text::gpu_sweep},
-                       CudaEmitter(step, patterns).kernel());
+  return kernel_source(
+      {block_text::gpu_abi, block_text::math, block_text::activations, block_text::trigonometry,
+       block_text::combiners, block_text::gpu_group, block_text::gpu_sweep},
+      CudaEmitter(step, patterns).kernel());
 }
 
 }  // namespace dsl::detail

@@ -2,7 +2,9 @@
 
 #include <array>
 
+#include "codegen/blocks/activations.hpp"
 #include "codegen/blocks/lanes.hpp"
+#include "codegen/blocks/trigonometry.hpp"
 
 namespace dsl::detail {
 namespace {

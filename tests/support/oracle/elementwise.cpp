@@ -12,8 +12,8 @@ namespace {
 constexpr double transcendental_ulps = 8;
 constexpr double pow_ulps = 64;  // exp(b * log(a)) magnifies the error of the logarithm
 
-/// Every function here is monotone on either side of 0, so over the interval that an operand may
-/// lie in, it is most extreme at one of these points.
+/// If a function is monotone on either side of 0, then over the interval that an operand may lie
+/// in, it is most extreme at one of these points. The others go through `sloped_map`.
 template <class Visit>
 void for_each_probe(const Cell& a, const Visit& visit) {
   const double low = a.value - a.error, high = a.value + a.error;
@@ -92,6 +92,48 @@ Reference stored_map(const Reference& a, double ulps, const F& f) {
     if (!x.stored) return absent;
     return probed([&](auto u, auto) { return f(u); }, x, {}, ulps, {a.epsilon});
   });
+}
+
+/// For an `f` that rises and falls, no faster than `steepest(x, error)` near its argument `x`.
+/// `scale(x, f(x))` is the number in whose ulps it may be off.
+template <class F, class Steepest, class Scale>
+Reference sloped_map(const Reference& a, const F& f, const Steepest& steepest, const Scale& scale) {
+  return generate(a.form, a.shape, a.epsilon, [&](Index k, Index i, Index j) {
+    const Cell& x = a.at(k, i, j);
+    if (!x.stored) return absent;
+    const double slope = is_finite(x) ? steepest(x.value, x.error) : infinity;
+    if (slope == infinity) return undetermined;
+    const Wide value = f(x.precise()), spread = slope * x.error;
+    const Wide ulp = a.epsilon * (std::abs(scale(x.precise(), value)) + spread);
+    return Estimate{value, spread + transcendental_ulps * ulp,
+                    squared(slope * x.noise) + squared(ulp), x.steep}
+        .in({a.epsilon});
+  });
+}
+
+template <class F>
+Reference wave(const Reference& a, const F& f) {
+  return sloped_map(a, f, [](double, double) { return 1.0; }, [](Wide, Wide y) { return y; });
+}
+
+/// x times a weight between 0 and 1. Neither of the two has a slope above 1.13.
+template <class Weight>
+Reference gated(const Reference& a, const Weight& weight) {
+  return sloped_map(
+      a, [&](Wide x) { return x * weight(x); }, [](double, double) { return 1.13; },
+      [](Wide x, Wide) { return x; });
+}
+
+Reference without_slope(Reference a) {
+  for (Cell& cell : a.cells) cell.steep = is_undetermined(cell);
+  return a;
+}
+
+/// The slope of an inverse sine or cosine is infinite at the ends of its domain.
+Reference steep_at_one(Reference result, const Reference& a) {
+  for (std::size_t n = 0; n < a.cells.size(); ++n)
+    result.cells[n].steep = result.cells[n].steep || std::abs(a.cells[n].value) >= 1;
+  return result;
 }
 
 /// 1 where `holds`, or else 0. No derivative passes through it.
@@ -240,6 +282,86 @@ Reference rsqrt(const Reference& a) {
 
 Reference sigmoid(const Reference& a) {
   return stored_map(a.dense(), transcendental_ulps, [](auto x) { return 1 / (1 + std::exp(-x)); });
+}
+
+Reference softplus(const Reference& a) {
+  return stored_map(a.dense(), transcendental_ulps,
+                    [](auto x) { return x > 50 ? x : std::log1p(std::exp(x)); });
+}
+
+Reference log_sigmoid(const Reference& a) { return -softplus(-a); }
+
+Reference gelu(const Reference& a) {
+  return gated(a, [](Wide x) { return std::erfc(-x / std::sqrt(2.0L)) / 2; });
+}
+
+Reference silu(const Reference& a) {
+  return gated(a, [](Wide x) { return 1 / (1 + std::exp(-x)); });
+}
+
+Reference erf(const Reference& a) {
+  return stored_map(a, transcendental_ulps, [](auto x) { return std::erf(x); });
+}
+
+Reference expm1(const Reference& a) {
+  return stored_map(a, transcendental_ulps, [](auto x) { return std::expm1(x); });
+}
+
+Reference sign(const Reference& a) {
+  return without_slope(stored_map(a, 0, [](auto x) { return x > 0 ? 1 : x < 0 ? -1 : x; }));
+}
+
+Reference floor(const Reference& a) {
+  // An argument that may be off may fall on either side of a step.
+  return without_slope(generate(a.form, a.shape, a.epsilon, [&](Index k, Index i, Index j) {
+    const Cell& x = a.at(k, i, j);
+    if (!x.stored || !is_finite(x)) return x;
+    const double spread = std::floor(x.value + x.error) - std::floor(x.value - x.error);
+    return Cell{.value = std::floor(x.value), .error = spread, .noise = spread};
+  }));
+}
+
+Reference sin(const Reference& a) {
+  return wave(a, [](Wide x) { return std::sin(x); });
+}
+
+Reference cos(const Reference& a) {
+  return wave(a.dense(), [](Wide x) { return std::cos(x); });
+}
+
+Reference tan(const Reference& a) {
+  const auto steepest = [](double x, double error) {
+    const double least_cosine = std::abs(std::cos(x)) - error;
+    return least_cosine > 0 ? 1 / (least_cosine * least_cosine) : infinity;
+  };
+  return sloped_map(
+      a, [](Wide x) { return std::tan(x); }, steepest, [](Wide, Wide y) { return y; });
+}
+
+Reference asin(const Reference& a) {
+  return steep_at_one(stored_map(a, transcendental_ulps, [](auto x) { return std::asin(x); }), a);
+}
+
+Reference acos(const Reference& a) {
+  return steep_at_one(
+      stored_map(a.dense(), transcendental_ulps, [](auto x) { return std::acos(x); }), a);
+}
+
+Reference atan(const Reference& a) {
+  return stored_map(a, transcendental_ulps, [](auto x) { return std::atan(x); });
+}
+
+Reference atan2(const Reference& y, const Reference& x) {
+  return zip(false, y, x, [](const Cell& rise, const Cell& run, Format format) {
+    // There the sign of a zero decides between pi and -pi.
+    if (std::abs(rise.value) <= rise.error && run.value <= run.error) return undetermined;
+    return probed([](auto v, auto u) { return std::atan2(v, u); }, rise, run, transcendental_ulps,
+                  format);
+  });
+}
+
+Reference clamp(const Reference& a, const Reference& low, const Reference& high) {
+  return minimum(maximum(a, low), high);
 }
 
 Reference dropout(const Reference& a, double p, const Reference& kept) {

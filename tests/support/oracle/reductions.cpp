@@ -67,24 +67,38 @@ Cell inner_product(std::span<const Cell> row, std::span<const Cell> column, bool
   return sparse_result && terms.empty() ? absent : terms.total({epsilon});
 }
 
-void log_softmax_in_place(std::span<Cell> row, double epsilon) {
-  const Cell top = largest_of(row);
-  const bool is_defined = !is_undetermined(top) && top.value < infinity;
+/// log(sum(exp(row - top))), for a `top` that is the row's largest element, and below infinity.
+Estimate log_of_total(std::span<const Cell> row, const Cell& top, double epsilon) {
   Wide total = 0;
-  Estimate shift;
+  Estimate moved;
   Index terms = 0;
   for (const Cell& cell : row) {
-    if (!is_defined || !cell.stored) continue;
-    shift.steep = shift.steep || cell.steep;
+    if (!cell.stored) continue;
+    moved.steep = moved.steep || cell.steep;
     if (cell.value == -infinity) continue;
     total += std::exp(cell.precise() - top.precise());
-    shift.error = std::max<Wide>(shift.error, cell.error);
-    shift.variance = std::max(shift.variance, squared(cell.noise));
+    moved.error = std::max<Wide>(moved.error, cell.error);
+    moved.variance = std::max(moved.variance, squared(cell.noise));
     ++terms;
   }
   // The total is a sum of exponentials, which a one-pass softmax also rescales a few times.
-  shift = shift + Estimate{-std::log(total), (roundings_in_sum(terms) + 64) * epsilon,
-                           squared(2 * epsilon)};
+  return moved +
+         Estimate{std::log(total), (roundings_in_sum(terms) + 64) * epsilon, squared(2 * epsilon)};
+}
+
+Cell logsumexp_of(std::span<const Cell> row, double epsilon) {
+  const Cell top = largest_of(row);
+  if (!is_finite(top)) return top;
+  return (log_of_total(row, top, epsilon) + Estimate{top.precise()})
+      .rounded({epsilon})
+      .in({epsilon});
+}
+
+void log_softmax_in_place(std::span<Cell> row, double epsilon) {
+  const Cell top = largest_of(row);
+  const bool is_defined = !is_undetermined(top) && top.value < infinity;
+  Estimate shift = is_defined ? log_of_total(row, top, epsilon) : Estimate{};
+  shift.value = -shift.value;
   for (Cell& cell : row) {
     if (!cell.stored) continue;
     if (!is_defined) {
@@ -134,6 +148,37 @@ Reference row_max(const Reference& a) {
 }
 
 Reference col_sum(const Reference& a) { return row_sum(a.t()).t(); }
+
+Reference row_mean(const Reference& a) { return row_sum(a) / static_cast<double>(a.shape.cols); }
+Reference col_mean(const Reference& a) { return row_mean(a.t()).t(); }
+Reference row_min(const Reference& a) { return -row_max(-a); }
+Reference col_max(const Reference& a) { return row_max(a.t()).t(); }
+Reference col_min(const Reference& a) { return row_min(a.t()).t(); }
+
+Reference row_logsumexp(const Reference& a) {
+  return generate(
+      Form::dense, {a.shape.batch, a.shape.rows, 1}, a.epsilon,
+      [&](Index k, Index i, Index) { return logsumexp_of(row_of(a, k, i), a.epsilon); });
+}
+
+Reference trace(const Reference& a) { return col_sum(diagonal(a)); }
+
+Reference row_topk(const Reference& a, Index k) {
+  return generate(Form::sparse, a.shape, a.epsilon, [&](Index, Index i, Index j) {
+    const Cell& own = a.at(0, i, j);
+    Index surely_ahead = 0, maybe_ahead = 0;
+    for (Index col = 0; col < a.shape.cols; ++col) {
+      const Cell& other = a.at(0, i, col);
+      if (!other.stored || col == j) continue;
+      const double lead = other.value - own.value, doubt = other.error + own.error;
+      const bool wins_a_tie = other.value == own.value && doubt == 0 && col < j;
+      surely_ahead += lead > doubt || wins_a_tie ? 1 : 0;
+      maybe_ahead += lead > -doubt || wins_a_tie ? 1 : 0;
+    }
+    if (!own.stored || surely_ahead >= k) return absent;
+    return maybe_ahead < k ? own : undetermined;
+  });
+}
 
 Reference batch_sum(const Reference& a) {
   return generate(a.form, {1, a.shape.rows, a.shape.cols}, a.epsilon, [&](Index, Index i, Index j) {

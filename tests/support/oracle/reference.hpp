@@ -150,6 +150,22 @@ Reference exp(const Reference& a);
 Reference log(const Reference& a);
 Reference rsqrt(const Reference& a);
 Reference sigmoid(const Reference& a);
+Reference softplus(const Reference& a);
+Reference log_sigmoid(const Reference& a);
+Reference gelu(const Reference& a);
+Reference silu(const Reference& a);
+Reference erf(const Reference& a);
+Reference expm1(const Reference& a);
+Reference sign(const Reference& a);
+Reference floor(const Reference& a);
+Reference sin(const Reference& a);
+Reference cos(const Reference& a);
+Reference tan(const Reference& a);
+Reference asin(const Reference& a);
+Reference acos(const Reference& a);
+Reference atan(const Reference& a);
+Reference atan2(const Reference& y, const Reference& x);
+Reference clamp(const Reference& a, const Reference& low, const Reference& high);
 /// Keeps the elements at which `kept` is not 0.
 Reference dropout(const Reference& a, double p, const Reference& kept);
 /// `a` after a trip through `float`.
@@ -181,6 +197,15 @@ Reference row_norm(const Reference& a);
 Reference row_sum(const Reference& a);
 Reference row_max(const Reference& a);
 Reference col_sum(const Reference& a);
+Reference row_mean(const Reference& a);
+Reference col_mean(const Reference& a);
+Reference row_min(const Reference& a);
+Reference col_max(const Reference& a);
+Reference col_min(const Reference& a);
+Reference row_logsumexp(const Reference& a);
+Reference trace(const Reference& a);
+/// Undetermined where rounding could change the choice.
+Reference row_topk(const Reference& a, Index k);
 Reference batch_sum(const Reference& a);
 Reference softmax(const Reference& a);
 Reference log_softmax(const Reference& a);
