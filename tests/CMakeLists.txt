@@ -1,5 +1,4 @@
 find_package(GTest CONFIG REQUIRED)
-find_package(nlohmann_json CONFIG REQUIRED)
 
 if(SPARSEFUSE_SANITIZE STREQUAL thread)
   include(runtime/ThreadSanitizer.cmake)

@@ -6,6 +6,7 @@
 #include "dsl/errors.hpp"
 #include "planner/pipeline.hpp"
 #include "runtime/diagnostics.hpp"
+#include "runtime/lasting.hpp"
 #include "runtime/locks.hpp"
 #include "runtime/lru_cache.hpp"
 #include "runtime/stack_room.hpp"
@@ -17,9 +18,8 @@ namespace {
 constexpr std::size_t most_cached_plans = 1024;
 constexpr std::size_t key_bytes_per_plan = 2048;
 
-LruCache<Executable>& cached_plans() {
-  static auto& cache = *new LruCache<Executable>(most_cached_plans);  // never destroyed
-  return cache;
+auto& cached_plans() {
+  return lasting([] { return LruCache<std::string, std::shared_ptr<const Executable>>(); });
 }
 
 std::shared_ptr<const Executable> find_cached(const Capture& capture) {
@@ -76,6 +76,7 @@ std::shared_ptr<const Executable> executable_for(const Capture& capture, const O
       with_stack_room(stack_for_planning, [&] { return new_executable(capture, options); }));
   const auto lock = hold(Lock::plans);
   cached_plans().insert(capture.key(), executable, 1 + capture.key().size() / key_bytes_per_plan);
+  cached_plans().trim_to(most_cached_plans);
   return executable;
 }
 

@@ -52,7 +52,7 @@ class FieldCursor {
   /// As the scanner's `count`.
   Index count(std::string_view what) {
     Index value = 0;
-    if (pass_number([&](const char* at) { return quick_count(at, value); })) return value;
+    if (pass_number([&](const char* at) { return scanner_.read_plain(at, value); })) return value;
     return unusual_count(scanner_, text(Marks::comments), what);
   }
 
@@ -60,7 +60,7 @@ class FieldCursor {
   template <class T>
   T number(std::string_view what, std::string_view advice) {
     T value = 0;
-    if (pass_number([&](const char* at) { return quick_decimal(at, value); })) return value;
+    if (pass_number([&](const char* at) { return scanner_.read_plain(at, value); })) return value;
     return scanner_.number_in<T>(text(Marks::comments), what, advice);
   }
 

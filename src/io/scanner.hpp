@@ -1,10 +1,12 @@
 // Splitting text into lines, words and numbers, whatever system wrote it and under any locale.
 #pragma once
 
+#include <charconv>
+#include <cmath>
 #include <cstdint>
 #include <string_view>
+#include <type_traits>
 
-#include "io/decimal.hpp"
 #include "io/stream.hpp"
 #include "io/words.hpp"
 
@@ -35,7 +37,7 @@ enum class Dialect : bool {
 /// starts with "name:line: ". `what` names the thing expected, such as "the row index".
 class Scanner {
  public:
-  /// `lines` is empty or ends in a line end, and `decimal_overrun` zeros follow it.
+  /// `lines` is empty or ends in a line end, and a zero follows it.
   Scanner(const Source& source, Dialect dialect, std::string_view lines, Index lines_before)
       : begin_(lines.begin()),
         at_(lines.begin()),
@@ -70,7 +72,7 @@ class Scanner {
   /// A whole number that is not negative.
   Index count(std::string_view what) {
     Index value = 0;
-    const char* const stop = quick_count(at_, value);
+    const char* const stop = read_plain(at_, value);
     return stop != nullptr && leave_word(stop) ? value : count_in(word_of_data(), what);
   }
 
@@ -78,8 +80,17 @@ class Scanner {
   template <class T>
   T number(std::string_view what) {
     T value = 0;
-    const char* const stop = quick_decimal(at_, value);
+    const char* const stop = read_plain(at_, value);
     return stop != nullptr && leave_word(stop) ? value : number_in<T>(word_of_data(), what);
+  }
+
+  /// Reads an everyday number that starts at `at`, in these lines. Returns its end, or null to
+  /// leave it to `count_in` or `number_in`.
+  template <class Number>
+  const char* read_plain(const char* at, Number& value) const {
+    const auto [stop, error] = std::from_chars(at, end_, value);
+    const bool is_plain = std::is_integral_v<Number> ? value >= 0 : !std::isnan(value);
+    return error == std::errc{} && is_plain ? stop : nullptr;
   }
 
   /// As `count` and `number`, for a field that has been cut out. `advice` ends the complaint about

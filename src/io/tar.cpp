@@ -1,10 +1,11 @@
 #include "io/tar.hpp"
 
+#include <archive.h>
+#include <archive_entry.h>
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <charconv>
-#include <optional>
+#include <cerrno>
+#include <new>
 #include <string_view>
 
 #include "io/resources.hpp"
@@ -13,149 +14,96 @@
 namespace dsl::detail::io {
 namespace {
 
-constexpr Index tar_block = 512;
+constexpr std::size_t tar_header_bytes = 512, tar_block_bytes = 64 << 10;
 
-std::string_view before_nul(std::string_view text) { return text.substr(0, text.find('\0')); }
-
-std::optional<Index> tar_number(std::string_view text, int base) {
-  while (text.starts_with(' ')) text.remove_prefix(1);
-  while (text.ends_with(' ')) text.remove_suffix(1);
-  Index value = 0;
-  const auto [stop, error] = std::from_chars(text.begin(), text.end(), value, base);
-  if (error != std::errc{} || stop != text.end() || value < 0) return {};
-  return value;
+std::unique_ptr<archive, int (*)(archive*)> new_tar_parser() {
+  std::unique_ptr<archive, int (*)(archive*)> parser(archive_read_new(), archive_read_free);
+  if (!parser || archive_read_support_format_tar(parser.get()) != ARCHIVE_OK)
+    throw std::bad_alloc();
+  return parser;
 }
 
-struct TarHeader {
-  std::string_view bytes;
+std::string_view text_or_nothing(const char* text) { return text == nullptr ? "" : text; }
 
-  std::string_view field(std::size_t first, std::size_t length) const {
-    return before_nul(bytes.substr(first, length));
-  }
+}  // namespace
 
-  char type() const { return bytes[156]; }
-
-  std::string path() const {
-    const std::string_view folder = field(257, 6) == "ustar" ? field(345, 155) : "";
-    return fmt::format("{}{}{}", folder, folder.empty() ? "" : "/", field(0, 100));
-  }
-
-  std::optional<Index> size() const {
-    if (bytes[124] != '\x80') return tar_number(field(124, 12), 8);
-    Index size = 0;  // GNU's base 256, from 8 GiB on
-    for (const char byte : bytes.substr(125, 11)) {
-      size = saturating_sum(saturating_product(size, 256), static_cast<unsigned char>(byte));
-    }
-    return size;
-  }
-
-  bool is_intact() const {
-    constexpr Index first = 148, length = 8;  // of the checksum, which counts itself as blanks
-    if (std::ssize(bytes) < tar_block) return false;
-    Index sum = 0;
-    for (Index at = 0; at < tar_block; ++at) {
-      sum += at >= first && at < first + length ? ' ' : static_cast<unsigned char>(bytes[at]);
-    }
-    return tar_number(field(first, length), 8) == sum;
-  }
-};
-
-/// What earlier members say of the next, where its own header has no room.
-struct TarOverrides {
-  std::optional<std::string> path;
-  std::optional<Index> size;
-
-  /// Each record is "LENGTH KEY=VALUE\n". False if one is not.
-  bool read_pax(std::string_view records) {
-    while (!records.empty()) {
-      const std::size_t blank = records.find(' ');
-      const std::size_t length = tar_number(records.substr(0, blank), 10).value_or(0);
-      if (blank == std::string_view::npos || length < blank + 2 || length > records.size()) {
-        return false;
-      }
-      const std::string_view record = records.substr(blank + 1, length - blank - 2);
-      if (record.starts_with("path=")) path = record.substr(5);
-      if (record.starts_with("size=")) {
-        size = tar_number(record.substr(5), 10);
-        if (!size) return false;
-      }
-      records.remove_prefix(length);
-    }
-    return true;
-  }
-};
-
-class TarMember final : public Source {
+class TarReader::Member final : public Source {
  public:
-  TarMember(Source& archive, std::string_view path, Index size)
-      : Source(archive, path, size), archive_(archive), left_(size) {
-    if (size > archive.most_left()) {
+  Member(const TarReader& tar, Index size) : Source(tar.source_, tar.path_, size), tar_(tar) {
+    if (size > tar.most_bytes_ - archive_filter_bytes(tar.archive_.get(), 0))
       fail(fmt::format("its header claims {} bytes, more than the archive can hold", size));
-    }
     check_unpacked_size(size);
   }
 
  private:
   std::size_t produce(char* to, std::size_t count) override {
-    count = std::min<std::size_t>(count, left_);
-    if (archive_.read(to, count) < count) fail("the tar archive is cut short");
-    left_ -= static_cast<Index>(count);
-    return count;
+    const la_ssize_t produced = archive_read_data(tar_.archive_.get(), to, count);
+    tar_.rethrow_source_failure();
+    if (produced < 0) fail("the tar archive is cut short");
+    return static_cast<std::size_t>(produced);
   }
 
-  Source& archive_;
-  Index left_;
+  const TarReader& tar_;
 };
 
-}  // namespace
+bool is_tar(Source& source) {
+  const std::string_view header = source.peek(tar_header_bytes);
+  // To libarchive, zeros are an empty archive.
+  return !header.starts_with('\0') &&
+         archive_read_open_memory(new_tar_parser().get(), header.data(), header.size()) ==
+             ARCHIVE_OK;
+}
 
-bool is_tar(Source& source) { return TarHeader{source.peek(tar_block)}.is_intact(); }
+TarReader::TarReader(Source& source)
+    : source_(source),
+      most_bytes_(source.most_left()),
+      block_(tar_block_bytes, '\0'),
+      archive_(new_tar_parser()) {
+  const auto read = [](archive*, void* self, const void** bytes) -> la_ssize_t {
+    auto& tar = *static_cast<TarReader*>(self);
+    *bytes = tar.block_.data();
+    return tar.refill();
+  };
+  const int status = archive_read_open(archive_.get(), this, nullptr, read, nullptr);
+  rethrow_source_failure();
+  if (status != ARCHIVE_OK) source_.fail("the first tar header is damaged");
+}
 
 bool TarReader::next_file() {
-  for (TarOverrides overrides;;) {
-    leave_member();
-    const std::string block = archive_.take(tar_block);
-    if (block.find_first_not_of('\0') == std::string::npos) {
-      archive_.skip(max_index);  // as far as gzip's checksum
+  while (true) {
+    if (contents_) contents_->skip(max_index);
+    archive_entry* entry = nullptr;
+    const int status = archive_read_next_header(archive_.get(), &entry);
+    rethrow_source_failure();
+    if (status == ARCHIVE_EOF) {
+      source_.skip(max_index);  // as far as gzip's checksum
       return false;
     }
-    const TarHeader header{block};
-    const std::optional<Index> size = header.is_intact() ? header.size() : std::nullopt;
-    if (!size) archive_.fail(fmt::format("the tar header after {} is damaged", quote(path_)));
-
-    if (header.type() == 'L') {
-      enter_member(*size);
-      overrides.path = before_nul(extension_text());
-    } else if (header.type() == 'x') {
-      enter_member(*size);
-      if (!overrides.read_pax(extension_text())) archive_.fail("a pax header is damaged");
-    } else {
-      path_ = overrides.path.value_or(header.path());
-      enter_member(overrides.size.value_or(*size));
-      if (header.type() == '0' || header.type() == '\0') return true;
-      overrides = {};
+    // A name that the locale cannot spell is a warning too, with EILSEQ, and comes as it is.
+    const bool is_sound =
+        status == ARCHIVE_OK || (status == ARCHIVE_WARN && archive_errno(archive_.get()) == EILSEQ);
+    if (!is_sound) {
+      source_.fail(fmt::format("the tar header after {} is damaged ({})", quote(path_),
+                               printable(text_or_nothing(archive_error_string(archive_.get())))));
     }
+    path_ = text_or_nothing(archive_entry_pathname(entry));
+    contents_ = std::make_unique<Member>(*this, archive_entry_size(entry));
+    if (archive_entry_filetype(entry) == AE_IFREG && archive_entry_hardlink(entry) == nullptr)
+      return true;
   }
 }
 
-void TarReader::leave_member() {
-  if (!contents_) return;
-  contents_->skip(contents_->most_left());
-  contents_.reset();
-  archive_.skip(padding_);
-}
-
-void TarReader::enter_member(Index size) {
-  contents_ = std::make_unique<TarMember>(archive_, path_, size);
-  padding_ = (tar_block - size % tar_block) % tar_block;
-}
-
-std::string TarReader::extension_text() {
-  const Index size = contents_->most_left();
-  if (size > Index{1} << 20) {
-    archive_.fail(fmt::format("an extended tar header claims {} bytes", size));
+Index TarReader::refill() noexcept {
+  try {
+    return static_cast<Index>(source_.read(block_.data(), block_.size()));
+  } catch (...) {
+    source_failure_ = std::current_exception();
+    return ARCHIVE_FATAL;
   }
-  return contents_->take(size);
+}
+
+void TarReader::rethrow_source_failure() const {
+  if (source_failure_) std::rethrow_exception(source_failure_);
 }
 
 }  // namespace dsl::detail::io

@@ -1,10 +1,13 @@
-// Walking through a tar archive: ustar, GNU or pax.
+// Walking through a tar archive, with libarchive.
 #pragma once
 
+#include <exception>
 #include <memory>
 #include <string>
 
 #include "io/stream.hpp"
+
+struct archive;
 
 namespace dsl::detail::io {
 
@@ -12,7 +15,9 @@ bool is_tar(Source& source);
 
 class TarReader {
  public:
-  explicit TarReader(Source& archive) : archive_(archive) {}
+  explicit TarReader(Source& source);
+  TarReader(const TarReader&) = delete;
+  TarReader& operator=(const TarReader&) = delete;
 
   /// Moves to the next regular file. False once the archive has been read to its end.
   bool next_file();
@@ -20,14 +25,19 @@ class TarReader {
   Source& contents() { return *contents_; }
 
  private:
-  void leave_member();
-  void enter_member(Index size);
-  std::string extension_text();
+  class Member;
 
-  Source& archive_;
+  /// An exception cannot pass through libarchive, so it waits in `source_failure_`.
+  Index refill() noexcept;
+  void rethrow_source_failure() const;
+
+  Source& source_;
+  Index most_bytes_;
+  std::string block_;
+  std::exception_ptr source_failure_;
+  std::unique_ptr<archive, int (*)(archive*)> archive_;
   std::string path_;
   std::unique_ptr<Source> contents_;
-  Index padding_ = 0;
 };
 
 }  // namespace dsl::detail::io

@@ -188,7 +188,7 @@ std::string_view TextFile::read_block(std::string& storage) {
       source_.fail(fmt::format("a line is longer than {} MiB", longest_line >> 20));
     }
     const std::size_t wanted = std::max(text_block_bytes(), filled);
-    storage.resize(std::max(storage.size(), filled + wanted + 1 + decimal_overrun));
+    storage.resize(std::max(storage.size(), filled + wanted + 2));
     const std::size_t count = source_.read(&storage[filled], wanted);
     filled += count;
     ended = count < wanted;
@@ -197,7 +197,7 @@ std::string_view TextFile::read_block(std::string& storage) {
     length = ended ? filled : whole_lines_length({storage.data(), filled});
   }
   unfinished_line_.assign(storage, length, filled - length);
-  std::fill_n(&storage[length], decimal_overrun, '\0');
+  storage[length] = '\0';
   return {storage.data(), length};
 }
 

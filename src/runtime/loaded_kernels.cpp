@@ -15,6 +15,7 @@ std::vector<KernelPtr> LoadedKernels::get(std::span<const std::string> sources,
     if (!find(wanted)) complete(wanted);
     const auto lock = hold(Lock::kernels);
     for (const auto& [source, kernel] : wanted) cache_.insert(source, kernel);
+    cache_.trim_to(capacity);
   }
   std::vector<KernelPtr> kernels;
   kernels.reserve(sources.size());

@@ -27,7 +27,7 @@ class LoadedKernels {
   /// Returns whether all are found now.
   bool find(Wanted& wanted);
 
-  LruCache<Kernel> cache_{capacity};
+  LruCache<std::string, KernelPtr> cache_;
 };
 
 }  // namespace dsl::detail

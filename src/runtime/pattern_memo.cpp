@@ -1,10 +1,13 @@
 #include "runtime/pattern_memo.hpp"
 
 #include <algorithm>
-#include <list>
+#include <boost/container_hash/hash.hpp>
+#include <tuple>
 
 #include "runtime/host_memory.hpp"
+#include "runtime/lasting.hpp"
 #include "runtime/locks.hpp"
+#include "runtime/lru_cache.hpp"
 #include "runtime/memory_limit.hpp"
 
 namespace dsl::detail {
@@ -15,37 +18,35 @@ constexpr std::size_t most_memos = 256;
 /// the most that has been in use. The newest one always stays.
 constexpr Index memo_share_divisor = 4;
 
-struct Memo {
-  PatternMemo::Key key;
-  std::shared_ptr<const void> result;
-  Index bytes;
-
-  Index idle_bytes() const { return result.use_count() == 1 ? bytes : 0; }
+struct MemoKeyHash {
+  std::size_t operator()(const PatternMemo::Key& key) const {
+    return boost::hash_value(std::tie(key.kind, key.patterns, key.details));
+  }
 };
 
-/// Most recently used first. Dropping a result may kill a pattern, which comes back here, so
-/// results are moved out under the lock and dropped after it.
-std::list<Memo>& memos() {
-  static auto& list = *new std::list<Memo>;  // never destroyed: patterns may outlive it at exit
-  return list;
+/// A memo's weight is its bytes.
+using Memos = LruCache<PatternMemo::Key, std::shared_ptr<const void>, MemoKeyHash>;
+using Memo = Memos::Entry;
+
+Memos& memos() {
+  return lasting([] { return Memos(); });
 }
 
-/// Nothing says when a result falls out of use, so they are counted whenever the list may change.
+Index bytes_of(const Memo& memo) { return static_cast<Index>(memo.weight); }
+Index idle_bytes_of(const Memo& memo) { return memo.value.use_count() == 1 ? bytes_of(memo) : 0; }
+
+/// Nothing says when a result falls out of use, so they are counted whenever the memos may change.
 void count_idle_memos() {
   Index bytes = 0;
-  for (const Memo& memo : memos()) bytes += memo.idle_bytes();
+  for (const Memo& memo : memos().entries()) bytes += idle_bytes_of(memo);
   set_cached_bytes(bytes);
 }
 
-/// Asks about each memo in turn, from the most recently used.
+/// Dropping a result may kill a pattern, which comes back here, so that happens outside the lock.
 template <class Unwanted>
 void forget_memos(Unwanted unwanted) {
-  std::list<Memo> dropped;
   auto lock = hold(Lock::patterns);
-  for (auto memo = memos().begin(); memo != memos().end();) {
-    const auto current = memo++;
-    if (unwanted(*current)) dropped.splice(dropped.end(), memos(), current);
-  }
+  Memos::Entries dropped = memos().take_out(unwanted);
   if (dropped.empty()) return;
   lock.unlock();
   dropped.clear();
@@ -57,16 +58,12 @@ void forget_memos(Unwanted unwanted) {
 
 std::shared_ptr<const void> PatternMemo::find(const Key& key) {
   const auto lock = hold(Lock::patterns);
-  const auto found = std::ranges::find(memos(), key, &Memo::key);
-  if (found == memos().end()) {
-    count_idle_memos();
-    return nullptr;
-  }
-  memos().splice(memos().begin(), memos(), found);
-  return found->result;
+  std::shared_ptr<const void> found = memos().find(key);
+  if (!found) count_idle_memos();
+  return found;
 }
 
-void PatternMemo::insert(const Key& key, std::shared_ptr<const void> result, Index bytes) {
+void PatternMemo::insert(const Key& key, const std::shared_ptr<const void>& result, Index bytes) {
   // A view of the caller's arrays is in use too, with values of about the same size.
   Index borrowed_bytes = 0;
   for (const Pattern* pattern : key.patterns) {
@@ -79,15 +76,15 @@ void PatternMemo::insert(const Key& key, std::shared_ptr<const void> result, Ind
   Index idle_room = most_bytes_in_use() + borrowed_bytes;
   std::size_t kept = 1;
   forget_memos([&](const Memo& memo) {
-    const Index idle = memo.idle_bytes();
-    if (kept == most_memos || memo.bytes > room || idle > idle_room) return true;
+    const Index idle = idle_bytes_of(memo);
+    if (kept == most_memos || bytes_of(memo) > room || idle > idle_room) return true;
     ++kept;
-    room -= memo.bytes;
+    room -= bytes_of(memo);
     idle_room -= idle;
     return false;
   });
   const auto lock = hold(Lock::patterns);
-  memos().push_front({key, std::move(result), bytes});
+  memos().insert(key, result, static_cast<std::size_t>(bytes));
 }
 
 void PatternMemo::forget(const Pattern* dying) {

@@ -44,7 +44,7 @@ class PatternMemo {
 
  private:
   static std::shared_ptr<const void> find(const Key& key);
-  static void insert(const Key& key, std::shared_ptr<const void> result, Index bytes);
+  static void insert(const Key& key, const std::shared_ptr<const void>& result, Index bytes);
 
   static Index bytes_held_by(const Pattern& pattern) {
     return IndexArray::bytes_for(pattern.rows() + 1 + pattern.entries(), pattern.wide());

@@ -1,17 +1,15 @@
 #include "cuda_doubles/host_module.hpp"
 
 #include <dlfcn.h>
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <cerrno>
+#include <chrono>
 #include <cstdlib>
 #include <filesystem>
 
 #include "cuda_doubles/fingerprint.hpp"
 #include "cuda_doubles/state.hpp"
+#include "runtime/cpu/child_process.hpp"
 #include "runtime/disk_cache.hpp"
 #include "runtime/sanitizers.hpp"
 #include "runtime/scratch.hpp"
@@ -98,34 +96,13 @@ class KernelCompiler {
     command.insert(command.end(), flags_.begin(), flags_.end());
     command.insert(command.end(), inputs);
     const fs::path log = draft_of(folder_ / "log");
-    const bool succeeded = spawn(std::move(command), log);
+    dsl::detail::ChildProcess compiler(std::move(command),
+                                       {"PATH=" + path_, "TMPDIR=" + folder_.string()}, log, log);
+    const bool succeeded = compiler.wait(std::chrono::minutes(10)) == 0;
     const std::string messages = dsl::detail::read_file(log).value_or("");
     fs::remove(log);
     require(succeeded, "the host compiler failed on the kernel:\n{}", messages);
     fs::rename(draft_of(output), output);
-  }
-
-  bool spawn(std::vector<std::string> command, const fs::path& log) const {
-    std::vector<std::string> environment{"PATH=" + path_, "TMPDIR=" + folder_.string()};
-    const auto pointers_to = [](std::vector<std::string>& words) {
-      std::vector<char*> pointers(words.size() + 1);
-      for (std::size_t n = 0; n < words.size(); ++n) pointers[n] = words[n].data();
-      return pointers;
-    };
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log.c_str(),
-                                     O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    pid_t child = 0;
-    const int error = posix_spawn(&child, command.front().c_str(), &actions, nullptr,
-                                  pointers_to(command).data(), pointers_to(environment).data());
-    posix_spawn_file_actions_destroy(&actions);
-    if (error != 0) return false;
-    int status = 0;
-    while (waitpid(child, &status, 0) < 0) {
-      if (errno != EINTR) return false;
-    }
-    return status == 0;
   }
 
   std::vector<std::string> flags_ = kernel_flags();

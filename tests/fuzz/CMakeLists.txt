@@ -5,7 +5,7 @@ project(sparsefuse_fuzz LANGUAGES CXX)
 
 find_package(fmt 9 REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(SPARSEFUSE_ARCHIVES REQUIRED IMPORTED_TARGET zlib libzip)
+pkg_check_modules(SPARSEFUSE_ARCHIVES REQUIRED IMPORTED_TARGET zlib libzip libarchive)
 cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../..)
 
 add_library(fuzzed_parsers STATIC small_machine.cpp)

@@ -1,4 +1,4 @@
-// The bounded map that holds plans and loaded kernels.
+// The bounded map that holds plans, loaded kernels and derived patterns.
 #include "runtime/lru_cache.hpp"
 
 #include <gtest/gtest.h>
@@ -13,6 +13,7 @@ namespace {
 struct LeastRecentlyUsed : testing::Test {
   void insert(char key, std::size_t weight = 1) {
     cache.insert(std::string(1, key), std::make_shared<const char>(key), weight);
+    cache.trim_to(3);
   }
 
   /// The values of the keys from 'a' to 'z' that are there.
@@ -24,7 +25,7 @@ struct LeastRecentlyUsed : testing::Test {
     return values;
   }
 
-  dsl::detail::LruCache<char> cache{3};
+  dsl::detail::LruCache<std::string, std::shared_ptr<const char>> cache;
 };
 
 TEST_F(LeastRecentlyUsed, ForgetsTheEntryUsedLongestAgo) {
@@ -42,6 +43,15 @@ TEST_F(LeastRecentlyUsed, AHeavyEntryDisplacesSeveralAndAlwaysStays) {
   EXPECT_EQ(kept(), "e");
   for (const char key : {'f', 'g', 'h'}) insert(key);
   EXPECT_EQ(kept(), "fgh");
+}
+
+TEST_F(LeastRecentlyUsed, WhatIsTakenOutMakesRoom) {
+  for (const char key : {'a', 'b', 'c'}) insert(key);
+  const auto taken = cache.take_out([](const auto& entry) { return entry.key == "b"; });
+  ASSERT_EQ(taken.size(), 1U);
+  EXPECT_EQ(*taken.front().value, 'b');
+  insert('d');
+  EXPECT_EQ(kept(), "acd");
 }
 
 TEST_F(LeastRecentlyUsed, ASecondInsertionOfAKeyChangesNothing) {

@@ -1,10 +1,7 @@
 #include "support/process.hpp"
 
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
@@ -17,6 +14,7 @@ namespace sparsefuse_test {
 namespace {
 
 constexpr const char* child_variable = "SPARSEFUSE_TEST_CHILD";
+constexpr std::chrono::minutes longest_child(30);
 constexpr std::string_view stats_heading = "final stats:";
 
 std::vector<std::string> environment_with(const Environment& changes) {
@@ -31,11 +29,7 @@ std::vector<std::string> environment_with(const Environment& changes) {
   return variables;
 }
 
-std::vector<char*> null_terminated(std::vector<std::string>& strings) {
-  std::vector<char*> pointers(strings.size() + 1);
-  std::ranges::transform(strings, pointers.begin(), [](std::string& text) { return text.data(); });
-  return pointers;
-}
+std::string path_of(std::FILE* file) { return "/proc/self/fd/" + std::to_string(fileno(file)); }
 
 std::string all_written_to(std::FILE* file) {
   std::string text(static_cast<std::size_t>(lseek(fileno(file), 0, SEEK_END)), '\0');
@@ -71,29 +65,23 @@ bool is_installed(const std::string& program) {
 Process::Process(std::vector<std::string> words, const Environment& changes)
     : output_(std::tmpfile(), std::fclose), errors_(std::tmpfile(), std::fclose) {
   if (!output_ || !errors_) throw std::system_error(errno, std::generic_category(), "tmpfile");
-  std::vector<std::string> variables = environment_with(changes);
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_adddup2(&files, fileno(output_.get()), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&files, fileno(errors_.get()), STDERR_FILENO);
-  if (posix_spawnp(&id_, words.front().c_str(), &files, nullptr, null_terminated(words).data(),
-                   null_terminated(variables).data()) != 0) {
-    id_ = 0;
+  try {
+    child_.emplace(std::move(words), environment_with(changes), path_of(output_.get()),
+                   path_of(errors_.get()));
+  } catch (const std::system_error& error) {
+    why_not_started_ = error.what();
   }
-  posix_spawn_file_actions_destroy(&files);
 }
 
 Process::~Process() {
-  if (id_ != 0) waitpid(id_, nullptr, 0);
+  if (child_) child_->wait(longest_child);
 }
 
 ProcessResult Process::wait() {
-  if (id_ == 0) return {false, "", "the program did not start"};
-  int status = -1;
-  while (waitpid(id_, &status, 0) < 0 && errno == EINTR) {
-  }
-  id_ = 0;
-  return {status == 0, all_written_to(output_.get()), all_written_to(errors_.get())};
+  if (!child_) return {false, "", "the program did not start: " + why_not_started_};
+  const bool succeeded = child_->wait(longest_child) == 0;
+  child_.reset();
+  return {succeeded, all_written_to(output_.get()), all_written_to(errors_.get())};
 }
 
 ChildProgram::ChildProgram(const char* name, void (*body)()) : name_(name) {

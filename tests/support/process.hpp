@@ -2,14 +2,16 @@
 #pragma once
 
 #include <gtest/gtest.h>
-#include <sys/types.h>
 
 #include <cstdio>
 #include <dsl/runtime.hpp>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "runtime/cpu/child_process.hpp"
 
 namespace sparsefuse_test {
 
@@ -42,7 +44,8 @@ class Process {
   using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
   File output_, errors_;
-  pid_t id_ = 0;
+  std::optional<dsl::detail::ChildProcess> child_;
+  std::string why_not_started_;
 };
 
 /// A test body that exists only in a process started for it. Unlike a death test, it does not

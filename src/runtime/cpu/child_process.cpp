@@ -42,13 +42,14 @@ std::chrono::nanoseconds longest_wait_for_a_processor(pid_t group) {
 }  // namespace
 
 ChildProcess::ChildProcess(std::vector<std::string> words, std::vector<std::string> variables,
-                           const std::filesystem::path& log) {
+                           const std::filesystem::path& output,
+                           const std::filesystem::path& errors) {
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT,
-                                   S_IRUSR | S_IWUSR);
-  posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
+  constexpr int appending = O_WRONLY | O_CREAT | O_APPEND, owner_only = S_IRUSR | S_IWUSR;
+  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, output.c_str(), appending, owner_only);
+  posix_spawn_file_actions_addopen(&files, STDERR_FILENO, errors.c_str(), appending, owner_only);
   // It may wait for children of its own, so it must not inherit an ignored SIGCHLD.
   sigset_t restored;
   sigemptyset(&restored);
@@ -58,8 +59,8 @@ ChildProcess::ChildProcess(std::vector<std::string> words, std::vector<std::stri
   posix_spawnattr_setsigdefault(&attributes, &restored);
   // It leads a new process group, so that one signal reaches those children too.
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
-  const int error = posix_spawn(&id_, words.front().c_str(), &files, &attributes,
-                                as_c_strings(words).data(), as_c_strings(variables).data());
+  const int error = posix_spawnp(&id_, words.front().c_str(), &files, &attributes,
+                                 as_c_strings(words).data(), as_c_strings(variables).data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
   if (error != 0) throw std::system_error(error, std::generic_category());

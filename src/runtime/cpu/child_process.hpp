@@ -15,10 +15,10 @@ class ChildProcess {
  public:
   using Clock = std::chrono::steady_clock;
 
-  /// `words` start with the program's path. What it prints goes to the file `log`. Throws
-  /// `std::system_error` if it cannot be started.
+  /// `words` start with the program. What it prints is appended to the files `output` and
+  /// `errors`, which may be one. Throws `std::system_error` if it cannot be started.
   ChildProcess(std::vector<std::string> words, std::vector<std::string> variables,
-               const std::filesystem::path& log);
+               const std::filesystem::path& output, const std::filesystem::path& errors);
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
   /// Kills it and its children, unless it has ended.

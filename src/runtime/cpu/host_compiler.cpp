@@ -115,9 +115,9 @@ ChildProcess start_compiler(const fs::path& program, const fs::path& stem) {
   words.insert(words.begin(), program);
   words.insert(words.end(),
                {with_extension(stem, ".cpp"), "-o", with_extension(stem, ".so"), "-lm"});
+  const fs::path log = with_extension(stem, ".log");
   try {
-    return {std::move(words), compiler_environment(stem.parent_path()),
-            with_extension(stem, ".log")};
+    return {std::move(words), compiler_environment(stem.parent_path()), log, log};
   } catch (const std::system_error& error) {
     throw CompileError(
         fmt::format("cannot run the compiler {}: {}", program.string(), error.code().message()));
