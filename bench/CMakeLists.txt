@@ -30,7 +30,7 @@ add_custom_target(bench_compile_times)
 add_bench_program(bench_compile_times readme_example latency/readme_example.cpp sparsefuse::dsl)
 
 if(SPARSEFUSE_HAS_CUDA)
-  add_subdirectory(../gpu_bundle ${PROJECT_BINARY_DIR}/gpu_bundle)
+  add_subdirectory(gpu)
 endif()
 
 # A peer's worker links only what is in the prefix, its OpenMP runtime included.

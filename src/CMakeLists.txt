@@ -1,20 +1,20 @@
-file(GLOB block_files CONFIGURE_DEPENDS codegen/blocks/*)
+file(GLOB prelude_files CONFIGURE_DEPENDS codegen/prelude/*)
 add_custom_command(
-  OUTPUT block_text.cpp
-  COMMAND ${CMAKE_COMMAND} "-DBLOCKS=${block_files}"
-          -DOUTPUT=block_text.cpp -P ${PROJECT_SOURCE_DIR}/cmake/EmbedBlocks.cmake
-  DEPENDS ${block_files} ${PROJECT_SOURCE_DIR}/cmake/EmbedBlocks.cmake
-  COMMENT "Embedding the kernel building blocks"
+  OUTPUT prelude_text.cpp
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${prelude_files}"
+          -DOUTPUT=prelude_text.cpp -P ${PROJECT_SOURCE_DIR}/cmake/EmbedPrelude.cmake
+  DEPENDS ${prelude_files} ${PROJECT_SOURCE_DIR}/cmake/EmbedPrelude.cmake
+  COMMENT "Embedding the kernels' prelude"
   VERBATIM)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 if(SPARSEFUSE_HAS_CUDA)
   list(FILTER sources EXCLUDE REGEX "/runtime/cuda/absent\\.cpp$")
 else()
-  list(FILTER sources EXCLUDE REGEX "/runtime/cuda/[^/]*$")
+  list(FILTER sources EXCLUDE REGEX "/runtime/cuda/((driver|vendor)/)?[^/]*$")
   list(APPEND sources runtime/cuda/absent.cpp)
 endif()
-add_library(sparsefuse ${sources} ${CMAKE_CURRENT_BINARY_DIR}/block_text.cpp)
+add_library(sparsefuse ${sources} ${CMAKE_CURRENT_BINARY_DIR}/prelude_text.cpp)
 add_library(sparsefuse::dsl ALIAS sparsefuse)
 set_target_properties(sparsefuse PROPERTIES
   EXPORT_NAME dsl POSITION_INDEPENDENT_CODE ON VERSION ${PROJECT_VERSION}
@@ -56,7 +56,7 @@ if(SPARSEFUSE_SANITIZE)
     -fsanitize=${SPARSEFUSE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_link_options(sparsefuse PUBLIC -fsanitize=${SPARSEFUSE_SANITIZE})
   # Unoptimized, the digests of kernels would be a tenth of the tests' time.
-  set_source_files_properties(runtime/disk_cache.cpp PROPERTIES COMPILE_OPTIONS -O1
+  set_source_files_properties(runtime/jit/disk_cache.cpp PROPERTIES COMPILE_OPTIONS -O1
                               SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 

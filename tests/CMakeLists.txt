@@ -6,9 +6,9 @@ if(SPARSEFUSE_SANITIZE STREQUAL thread)
 endif()
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp)
-file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.cpp property/*.cpp)
-list(FILTER support_sources EXCLUDE REGEX "_test\\.cpp$|/support/oracle/")
-file(GLOB oracle_sources CONFIGURE_DEPENDS support/oracle/*.cpp)
+file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS fixtures/*.cpp property/*.cpp)
+list(FILTER support_sources EXCLUDE REGEX "_test\\.cpp$")
+file(GLOB oracle_sources CONFIGURE_DEPENDS oracle/*.cpp)
 
 list(FILTER test_sources EXCLUDE REGEX "/tests/interop/(eigen|dlpack.*)_test\\.cpp$")
 if(NOT SPARSEFUSE_HAS_CUDA)
@@ -31,9 +31,9 @@ target_compile_definitions(sparsefuse_tests PRIVATE
                            SPARSEFUSE_TEST_BINARY_DIR="${CMAKE_CURRENT_BINARY_DIR}")
 target_compile_options(sparsefuse_tests PRIVATE -O0)
 sparsefuse_warnings(sparsefuse_tests)
-sparsefuse_precompile(sparsefuse_tests PRIVATE <filesystem> <gmock/gmock.h> support/backend.hpp)
+sparsefuse_precompile(sparsefuse_tests PRIVATE <filesystem> <gmock/gmock.h> fixtures/backend.hpp)
 
-# The library, its kernels and the doubles keep these checks, which would add half to the tests' own
+# The library, its kernels and the emulator keep these checks, which would add half to the tests' own
 # compile time. A linked target's flags come last, after those that the library passes on.
 if(SPARSEFUSE_SANITIZE)
   add_library(without_undefined_checks INTERFACE)
@@ -42,8 +42,8 @@ if(SPARSEFUSE_SANITIZE)
 endif()
 
 if(SPARSEFUSE_HAS_CUDA)
-  add_subdirectory(cuda_doubles)
-  target_link_libraries(sparsefuse_tests PRIVATE sparsefuse_cuda_doubles)
+  add_subdirectory(emulator)
+  target_link_libraries(sparsefuse_tests PRIVATE sparsefuse_emulator)
   target_include_directories(sparsefuse_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_compile_definitions(sparsefuse_tests PRIVATE SPARSEFUSE_TESTS_HAVE_A_GPU=1
                              SPARSEFUSE_TOOLKIT_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")

@@ -6,10 +6,10 @@
 #include <bit>
 
 #include "api/machines.hpp"
-#include "api/tensors.hpp"
+#include "api/tensors/tensors.hpp"
 #include "dsl/errors.hpp"
 #include "graph/views.hpp"
-#include "planner/routines.hpp"
+#include "planner/lowering/routines.hpp"
 
 namespace dsl::detail {
 namespace {

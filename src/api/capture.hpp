@@ -12,18 +12,19 @@
 #include "dsl/plan.hpp"
 #include "graph/program.hpp"
 #include "planner/report/report.hpp"
-#include "runtime/bound_plan.hpp"
+#include "runtime/plans/bound_plan.hpp"
 
 namespace dsl::detail {
 
 /// Whether derived patterns are planned with 32-bit indices until they prove too large, or with
 /// 64-bit ones wherever they might be.
-enum class Widths : bool { hopeful, safe };
+enum class Widths : bool { narrow_first, safe };
 
 class Capture {
  public:
   /// Throws if targets overlap, or devices differ. The outputs must outlive the capture.
-  Capture(std::span<const Output> outputs, const Options& options, Widths widths = Widths::hopeful);
+  Capture(std::span<const Output> outputs, const Options& options,
+          Widths widths = Widths::narrow_first);
 
   /// Equal for captures that can share a schedule: structure, shapes, layouts, pattern sharing,
   /// index widths, size classes, aliasing, the machine, hubs where they matter, and on a GPU

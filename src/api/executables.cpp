@@ -5,11 +5,12 @@
 #include "codegen/emit.hpp"
 #include "dsl/errors.hpp"
 #include "planner/pipeline.hpp"
-#include "runtime/diagnostics.hpp"
-#include "runtime/lasting.hpp"
-#include "runtime/locks.hpp"
-#include "runtime/lru_cache.hpp"
-#include "runtime/stack_room.hpp"
+#include "runtime/counters.hpp"
+#include "support/locks.hpp"
+#include "support/log.hpp"
+#include "support/lru_cache.hpp"
+#include "support/never_destroyed.hpp"
+#include "support/stack_room.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -19,7 +20,7 @@ constexpr std::size_t most_cached_plans = 1024;
 constexpr std::size_t key_bytes_per_plan = 2048;
 
 auto& cached_plans() {
-  return lasting([] { return LruCache<std::string, std::shared_ptr<const Executable>>(); });
+  return never_destroyed([] { return LruCache<std::string, std::shared_ptr<const Executable>>(); });
 }
 
 std::shared_ptr<const Executable> find_cached(const Capture& capture) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/failure_reports.hpp"
+#include "runtime/plans/failure_reports.hpp"
 
 std::vector<int> dsl::Info::codes() const {
   std::vector<int> codes(state_->count), more(state_->count);

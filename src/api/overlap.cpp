@@ -5,7 +5,7 @@
 #include <boost/container/static_vector.hpp>
 #include <numeric>
 
-#include "api/tensors.hpp"
+#include "api/tensors/tensors.hpp"
 
 namespace dsl::detail {
 namespace {

@@ -4,17 +4,17 @@
 #include <fmt/format.h>
 
 #include "api/executables.hpp"
-#include "api/history_recorder.hpp"
+#include "api/gradients/history_recorder.hpp"
 #include "api/overlap.hpp"
-#include "api/tensors.hpp"
+#include "api/tensors/tensors.hpp"
 #include "codegen/emit.hpp"
 #include "dsl/errors.hpp"
 #include "graph/shapes.hpp"
 #include "planner/pipeline.hpp"
 #include "runtime/cuda/cuda_backend.hpp"
-#include "runtime/pattern_algebra.hpp"
-#include "runtime/pattern_builder.hpp"
-#include "runtime/stack_room.hpp"
+#include "runtime/patterns/pattern_algebra.hpp"
+#include "runtime/patterns/pattern_builder.hpp"
+#include "support/stack_room.hpp"
 
 namespace dsl {
 namespace detail {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "codegen/block_text.hpp"
 #include "codegen/formulas.hpp"
+#include "codegen/prelude_text.hpp"
 #include "graph/op_table.hpp"
 
 namespace dsl::detail {
@@ -64,14 +64,15 @@ KernelSource emit_batch_kernel(const Machine& machine, const StepPlan& step) {
   out.close();
   out.close();
   if (machine.gpu()) {
-    return kernel_source({block_text::gpu_abi, block_text::math, block_text::activations,
-                          block_text::trigonometry, block_text::combiners, block_text::gpu_group,
-                          block_text::gpu_tile, block_text::gpu_small_matrices},
-                         out.text());
+    return kernel_source(
+        {prelude_text::gpu_abi, prelude_text::math, prelude_text::activations,
+         prelude_text::trigonometry, prelude_text::combiners, prelude_text::gpu_group,
+         prelude_text::gpu_tile, prelude_text::gpu_small_matrices},
+        out.text());
   }
-  return kernel_source({block_text::abi, block_text::math, block_text::activations,
-                        block_text::trigonometry, block_text::lanes, block_text::transposes,
-                        block_text::small_batches, block_text::small_matrices},
+  return kernel_source({prelude_text::abi, prelude_text::math, prelude_text::activations,
+                        prelude_text::trigonometry, prelude_text::lanes, prelude_text::transposes,
+                        prelude_text::small_batches, prelude_text::small_matrices},
                        out.text());
 }
 

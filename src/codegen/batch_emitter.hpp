@@ -1,4 +1,4 @@
-// A batch kernel as source. Both targets' building blocks have one interface, so one emitter
+// A batch kernel as source. Both targets' preludes have one interface, so one emitter
 // serves.
 #pragma once
 

@@ -24,7 +24,7 @@ bool is_word_character(char character) {
 
 void write_preamble(CodeWriter& out, std::string_view name, DType dtype) {
   if (!name.empty()) out.line("// {}", name);
-  out.line("using namespace dsl::detail::blocks;");
+  out.line("using namespace dsl::detail::prelude;");
   out.line("using T = {};", name_of(dtype));
 }
 

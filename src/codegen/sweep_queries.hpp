@@ -12,7 +12,7 @@
 
 namespace dsl::detail {
 
-/// Its name in blocks/combiners.hpp.
+/// Its name in prelude/combiners.hpp.
 inline std::string_view combiner_of(Reduction reduction) {
   static constexpr std::array names = {"Sum", "Max", "Min", "Peak"};
   return names[static_cast<std::size_t>(reduction)];

@@ -1,27 +1,12 @@
 // Arithmetic on shapes. `result_shape`, declared with the operations, is defined beside these.
 #pragma once
 
-#include <limits>
 #include <string>
 
 #include "dsl/detail/operation.hpp"
+#include "support/index_arithmetic.hpp"
 
 namespace dsl::detail {
-
-inline constexpr Index max_index = std::numeric_limits<Index>::max();
-
-/// For sizes, which are never negative. A saturated one fails every memory check.
-inline Index saturating_product(Index a, Index b) {
-  Index product = 0;
-  return __builtin_mul_overflow(a, b, &product) ? max_index : product;
-}
-
-inline Index saturating_sum(Index a, Index b) {
-  Index sum = 0;
-  return __builtin_add_overflow(a, b, &sum) ? max_index : sum;
-}
-
-inline Index ceil_div(Index a, Index b) { return a / b + (a % b != 0 ? 1 : 0); }
 
 inline Index element_count(const Shape& shape) {
   return saturating_product(saturating_product(shape.rows, shape.cols), shape.batch);

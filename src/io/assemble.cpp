@@ -10,12 +10,12 @@
 #include <utility>
 #include <vector>
 
-#include "api/duplicate_sum.hpp"
-#include "api/tensors.hpp"
+#include "api/tensors/duplicate_sum.hpp"
+#include "api/tensors/tensors.hpp"
 #include "graph/views.hpp"
-#include "runtime/cpu/walks.hpp"
-#include "runtime/memory_limit.hpp"
-#include "runtime/parallel.hpp"
+#include "runtime/cpu/loops.hpp"
+#include "runtime/memory/memory_limit.hpp"
+#include "support/parallel.hpp"
 
 namespace dsl::detail::io {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dsl/detail/term.hpp"
-#include "io/contents.hpp"
+#include "io/formats/contents.hpp"
 
 namespace dsl::detail::io {
 

@@ -3,9 +3,9 @@
 
 #include "dsl/io.hpp"
 #include "io/assemble.hpp"
-#include "io/file.hpp"
-#include "io/formats.hpp"
+#include "io/formats/formats.hpp"
 #include "io/naming_errors.hpp"
+#include "io/streams/file.hpp"
 #include "runtime/backend.hpp"
 
 namespace dsl {

@@ -1,8 +1,8 @@
 #include "io/resources.hpp"
 
-#include "runtime/host_memory.hpp"
-#include "runtime/memory_limit.hpp"
-#include "runtime/parallel.hpp"
+#include "runtime/memory/host_memory.hpp"
+#include "runtime/memory/memory_limit.hpp"
+#include "support/parallel.hpp"
 
 namespace dsl::detail::io {
 

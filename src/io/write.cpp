@@ -6,11 +6,11 @@
 #include <string_view>
 
 #include "dsl/io.hpp"
-#include "io/file.hpp"
-#include "io/gzip.hpp"
+#include "io/formats/writers.hpp"
 #include "io/naming_errors.hpp"
-#include "io/words.hpp"
-#include "io/writers.hpp"
+#include "io/streams/file.hpp"
+#include "io/streams/gzip.hpp"
+#include "io/text/words.hpp"
 
 namespace dsl::detail {
 namespace io {

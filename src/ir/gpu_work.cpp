@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "codegen/blocks/gpu_abi.hpp"
+#include "codegen/prelude/gpu_abi.hpp"
 #include "graph/shapes.hpp"
 
 namespace dsl::detail {
@@ -23,7 +23,9 @@ constexpr Index most_blocks = Index{1} << 22;
 constexpr Index most_summing_blocks = 2048;
 constexpr Index most_record_numbers = Index{1} << 20;
 
-Index groups_per_block(const Sweep& sweep) { return blocks::threads_per_block / group_size(sweep); }
+Index groups_per_block(const Sweep& sweep) {
+  return prelude::threads_per_block / group_size(sweep);
+}
 
 }  // namespace
 
@@ -52,7 +54,7 @@ Index GpuWorkPlan::blocks_for(const Sweep& sweep, Index items) const {
 }
 
 Index blocks_for_threads(Index threads) {
-  return std::min(ceil_div(threads, blocks::threads_per_block), most_blocks);
+  return std::min(ceil_div(threads, prelude::threads_per_block), most_blocks);
 }
 
 Index blocks_for_warps(Index warps) { return blocks_for_threads(saturating_product(warps, warp)); }

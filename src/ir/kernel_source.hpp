@@ -10,13 +10,13 @@ namespace dsl::detail {
 
 struct KernelSource {
   std::string text;           ///< the whole translation unit
-  std::size_t kernel_at = 0;  ///< where the building blocks end
+  std::size_t kernel_at = 0;  ///< where the prelude ends
 };
 
-inline KernelSource kernel_source(std::initializer_list<std::string_view> blocks,
+inline KernelSource kernel_source(std::initializer_list<std::string_view> prelude,
                                   std::string_view kernel) {
   KernelSource source;
-  for (const std::string_view block : blocks) source.text += block;
+  for (const std::string_view file : prelude) source.text += file;
   source.kernel_at = source.text.size();
   source.text += kernel;
   return source;

@@ -19,40 +19,40 @@ constexpr double cost_of_a_flop = 1.0 / 8;
 /// Fearing skew, a product counts as having a quarter of the most terms that it can have.
 constexpr double feared_share = 0.25, harmless_terms = 1 << 18;
 
-double terms_of_whole_product(const Factor& a, const Factor& b, Skew skew = Skew::ignored) {
+double terms_of_whole_product(const MatrixSize& a, const MatrixSize& b, Skew skew = Skew::ignored) {
   const double even = a.entries * b.entries / a.cols;
   if (skew == Skew::ignored || !a.sparse || !b.sparse) return even;
   const double most = std::min(a.entries * b.longest.row, b.entries * a.longest.column);
   return std::max(even, feared_share * (skew == Skew::feared ? most : most - harmless_terms));
 }
 
-Factor factor_with(const Node& node, double entries) {
+MatrixSize size_with(const Node& node, double entries) {
   return {static_cast<double>(node.shape.batch), static_cast<double>(node.shape.rows),
           static_cast<double>(node.shape.cols), entries, node.sparse()};
 }
 
-Factor nominal_factor(const Graph& graph, const Node& node) {
-  Factor factor = factor_with(node, 0);
+MatrixSize nominal_size(const Graph& graph, const Node& node) {
+  MatrixSize size = size_with(node, 0);
   if (!node.sparse()) {
-    factor.entries = factor.rows * factor.cols;
-    return factor;
+    size.entries = size.rows * size.cols;
+    return size;
   }
   const PatternStats& stats = graph.patterns.stats(node.pattern);
-  factor.entries = stats.entries;
-  factor.longest = stats.longest;
-  return factor;
+  size.entries = stats.entries;
+  size.longest = stats.longest;
+  return size;
 }
 
-/// `factor(node)` gives a node's sizes.
-template <class FactorOf>
-double flops_given(const Graph& graph, const Node& node, const FactorOf& factor) {
+/// `size_of_node(node)` gives a node's sizes.
+template <class SizeOf>
+double flops_given(const Graph& graph, const Node& node, const SizeOf& size_of_node) {
   if (is_leaf(node.op()) || node.view()) return 0;
-  const Factor result = factor(node);
+  const MatrixSize result = size_of_node(node);
   if (is_generator(node.op())) return result.size();
-  const Factor a = factor(graph.operand(node));
+  const MatrixSize a = size_of_node(graph.operand(node));
   switch (node.op()) {
     case Op::map: return result.size() * info_of(node.operation.function).cost;
-    case Op::paste: return factor(graph.operand(node, 1)).size();
+    case Op::paste: return size_of_node(graph.operand(node, 1)).size();
     case Op::cholesky_factor: return result.size() * a.cols / 3;
     case Op::lu_factor: return 2 * a.size() * a.cols / 3;
     case Op::substitute: return result.size() * a.cols;
@@ -62,19 +62,19 @@ double flops_given(const Graph& graph, const Node& node, const FactorOf& factor)
     case Op::sddmm: return 2 * result.size() * a.cols;
     case Op::masked_spgemm:
     case Op::masked_spgemm_sum: {
-      const Factor b = factor(graph.operand(node, 1));
-      const Factor at = node.sparse() ? result : factor(graph.operand(node, 2));
+      const MatrixSize b = size_of_node(graph.operand(node, 1));
+      const MatrixSize at = node.sparse() ? result : size_of_node(graph.operand(node, 2));
       return 2 * at.size() * std::min(a.entries / a.rows, b.entries / b.rows);
     }
     case Op::sampled_spmm: return 2 * result.size() * a.entries / a.rows;
     case Op::product:
     case Op::spmm:
     case Op::spgemm:
-      return 2 * result.batch * terms_of_whole_product(a, factor(graph.operand(node, 1)));
+      return 2 * result.batch * terms_of_whole_product(a, size_of_node(graph.operand(node, 1)));
     case Op::product_residual: {
       const bool two_words =
           node.operation.arguments[1] == 1 && a.entries <= longest_two_word_sum * a.rows;
-      const Factor b = factor(graph.operand(node, 1));
+      const MatrixSize b = size_of_node(graph.operand(node, 1));
       const double terms =
           result.sparse && !b.sparse ? result.entries * a.cols : terms_of_whole_product(a, b);
       return (two_words ? 10 : 22) * result.batch * terms;
@@ -93,9 +93,9 @@ double flops_given(const Graph& graph, const Node& node, const FactorOf& factor)
 
 }  // namespace
 
-Factor factor_of(const Graph& graph, NodeId id) { return nominal_factor(graph, graph[id]); }
+MatrixSize matrix_size(const Graph& graph, NodeId id) { return nominal_size(graph, graph[id]); }
 
-Factor product_of(const Factor& a, const Factor& b, Skew skew) {
+MatrixSize product_of(const MatrixSize& a, const MatrixSize& b, Skew skew) {
   const bool sparse = a.sparse && b.sparse;
   const double area = a.rows * b.cols;
   return {std::max(a.batch, b.batch),
@@ -107,8 +107,9 @@ Factor product_of(const Factor& a, const Factor& b, Skew skew) {
            std::min(a.rows, a.longest.column * b.longest.column)}};
 }
 
-Work product_work(const Factor& a, const Factor& b, std::optional<double> mask_entries, Skew skew) {
-  const Factor result = product_of(a, b, skew);
+Work product_work(const MatrixSize& a, const MatrixSize& b, std::optional<double> mask_entries,
+                  Skew skew) {
+  const MatrixSize result = product_of(a, b, skew);
   double terms = terms_of_whole_product(a, b, skew);
   double upkeep = 0;
   double each = a.sparse || b.sparse ? cost_on_gathered_rows : cost_in_blas;
@@ -126,7 +127,7 @@ Work product_work(const Factor& a, const Factor& b, std::optional<double> mask_e
           2 * result.batch * terms};
 }
 
-bool dots_pay(const Factor& a, const Factor& b, double mask_entries) {
+bool dots_pay(const MatrixSize& a, const MatrixSize& b, double mask_entries) {
   // The margin is for skewed rows, which cost the dots nothing and the rows far more than their
   // mean.
   constexpr double margin = 4;
@@ -150,8 +151,8 @@ bool is_whole_product(const Graph& graph, const Node& node) {
 bool is_expansive_product(const Graph& graph, NodeId id) {
   const Node& node = graph[id];
   return is_whole_product(graph, node) &&
-         factor_of(graph, id).size() >
-             factor_of(graph, node.operands[0]).size() + factor_of(graph, node.operands[1]).size();
+         matrix_size(graph, id).size() > matrix_size(graph, node.operands[0]).size() +
+                                             matrix_size(graph, node.operands[1]).size();
 }
 
 double stored_values(const Shape& shape, PatternId pattern,
@@ -164,25 +165,25 @@ double stored_values(const Shape& shape, PatternId pattern,
 
 double flops_of(const Graph& graph, const Node& node, std::span<const double> pattern_entries) {
   return flops_given(graph, node, [&](const Node& of) {
-    return factor_with(
-        of, stored_values({1, of.shape.rows, of.shape.cols}, of.pattern, pattern_entries));
+    return size_with(of,
+                     stored_values({1, of.shape.rows, of.shape.cols}, of.pattern, pattern_entries));
   });
 }
 
 Work work_of(const Graph& graph, NodeId id, Skew skew) {
   const Node& node = graph[id];
   if (node.operands.empty() || node.view()) return {};
-  const Factor a = factor_of(graph, node.operands[0]);
+  const MatrixSize a = matrix_size(graph, node.operands[0]);
   if (node.op() == Op::product) {
     std::optional<double> mask_entries;
     if (node.sparse() && !is_whole_product(graph, node))
-      mask_entries = factor_of(graph, id).entries;
-    return product_work(a, factor_of(graph, node.operands[1]), mask_entries, skew);
+      mask_entries = matrix_size(graph, id).entries;
+    return product_work(a, matrix_size(graph, node.operands[1]), mask_entries, skew);
   }
   const double flops =
-      flops_given(graph, node, [&](const Node& of) { return nominal_factor(graph, of); });
+      flops_given(graph, node, [&](const Node& of) { return nominal_size(graph, of); });
   const double read = node.op() == Op::sample ? 0 : a.size();
-  return {std::max(factor_of(graph, id).size(), read) + cost_of_a_flop * flops, flops};
+  return {std::max(matrix_size(graph, id).size(), read) + cost_of_a_flop * flops, flops};
 }
 
 std::vector<double> nominal_entries(const PatternTable& patterns) {

@@ -23,7 +23,7 @@ struct Work {
 inline constexpr double most_growth_in_flops = 2.5;
 
 /// As much of a matrix as its products' costs depend on.
-struct Factor {
+struct MatrixSize {
   double batch = 1;
   double rows = 1;
   double cols = 1;
@@ -38,16 +38,16 @@ struct Factor {
 /// meet full rows of the other. Estimates ignore that, or allow for what the longest ones could do.
 enum class Skew : std::uint8_t { ignored, feared, feared_if_large };
 
-Factor factor_of(const Graph& graph, NodeId id);
-Factor product_of(const Factor& a, const Factor& b, Skew skew = Skew::ignored);
+MatrixSize matrix_size(const Graph& graph, NodeId id);
+MatrixSize product_of(const MatrixSize& a, const MatrixSize& b, Skew skew = Skew::ignored);
 
 /// The work of `a * b`: whole, or at `mask_entries` positions only.
-Work product_work(const Factor& a, const Factor& b, std::optional<double> mask_entries = {},
+Work product_work(const MatrixSize& a, const MatrixSize& b, std::optional<double> mask_entries = {},
                   Skew skew = Skew::ignored);
 
 /// Whether a masked product of sparse factors is better computed as one dot product for each entry
 /// of the mask, than row by row.
-bool dots_pay(const Factor& a, const Factor& b, double mask_entries);
+bool dots_pay(const MatrixSize& a, const MatrixSize& b, double mask_entries);
 
 /// A product that is computed whole, not at a mask.
 bool is_whole_product(const Graph& graph, const Node& node);

@@ -5,12 +5,12 @@
 #include <array>
 
 #include "graph/verify.hpp"
-#include "planner/arena.hpp"
 #include "planner/cost.hpp"
 #include "planner/desugar.hpp"
-#include "planner/hoisting.hpp"
-#include "planner/rules.hpp"
-#include "planner/steps.hpp"
+#include "planner/lowering/hoisting.hpp"
+#include "planner/lowering/steps.hpp"
+#include "planner/memory/arena.hpp"
+#include "planner/rules/rules.hpp"
 
 namespace dsl::detail {
 namespace {

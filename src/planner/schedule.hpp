@@ -6,7 +6,7 @@
 #include "dsl/options.hpp"
 #include "graph/program.hpp"
 #include "ir/step.hpp"
-#include "planner/rewriter.hpp"
+#include "planner/rules/rewriter.hpp"
 
 namespace dsl::detail {
 

@@ -10,9 +10,9 @@
 #include "dsl/device.hpp"
 #include "ir/kernel_source.hpp"
 #include "ir/step.hpp"
-#include "runtime/host_memory.hpp"
-#include "runtime/memory_limit.hpp"
-#include "runtime/pattern.hpp"
+#include "runtime/memory/host_memory.hpp"
+#include "runtime/memory/memory_limit.hpp"
+#include "runtime/patterns/pattern.hpp"
 
 namespace dsl::detail {
 

@@ -11,7 +11,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "support/backend.hpp"
+#include "fixtures/backend.hpp"
 
 namespace sparsefuse_test {
 namespace {

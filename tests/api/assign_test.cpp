@@ -4,8 +4,8 @@
 #include <dsl/dsl.hpp>
 #include <vector>
 
-#include "support/backend.hpp"
-#include "support/errors.hpp"
+#include "fixtures/backend.hpp"
+#include "fixtures/errors.hpp"
 
 namespace sparsefuse_test {
 namespace {

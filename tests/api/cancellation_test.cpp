@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "support/backend.hpp"
+#include "fixtures/backend.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "fixtures/backend.hpp"
+#include "fixtures/small_stack.hpp"
 #include "property/memory.hpp"
-#include "support/backend.hpp"
-#include "support/small_stack.hpp"
 
 namespace sparsefuse_test {
 namespace {

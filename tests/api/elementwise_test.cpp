@@ -5,7 +5,7 @@
 #include <dsl/dsl.hpp>
 #include <vector>
 
-#include "support/backend.hpp"
+#include "fixtures/backend.hpp"
 
 namespace sparsefuse_test {
 namespace {

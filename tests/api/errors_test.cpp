@@ -1,5 +1,5 @@
 // Errors: their types, when they are thrown, and what they say.
-#include "support/errors.hpp"
+#include "fixtures/errors.hpp"
 
 #include <gtest/gtest.h>
 

@@ -10,10 +10,10 @@
 #include <type_traits>
 #include <vector>
 
-#include "support/backend.hpp"
-#include "support/expected_figures.hpp"
-#include "support/residuals.hpp"
-#include "support/test_data.hpp"
+#include "fixtures/backend.hpp"
+#include "fixtures/expected_figures.hpp"
+#include "fixtures/residuals.hpp"
+#include "fixtures/test_data.hpp"
 
 namespace sparsefuse_test {
 namespace {

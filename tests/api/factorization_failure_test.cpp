@@ -6,8 +6,8 @@
 #include <limits>
 #include <vector>
 
-#include "support/backend.hpp"
-#include "support/residuals.hpp"
+#include "fixtures/backend.hpp"
+#include "fixtures/residuals.hpp"
 
 namespace sparsefuse_test {
 namespace {

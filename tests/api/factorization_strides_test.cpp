@@ -5,8 +5,8 @@
 #include <dsl/dsl.hpp>
 #include <string>
 
-#include "support/backend.hpp"
-#include "support/residuals.hpp"
+#include "fixtures/backend.hpp"
+#include "fixtures/residuals.hpp"
 
 namespace sparsefuse_test {
 namespace {

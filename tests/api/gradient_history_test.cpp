@@ -6,10 +6,10 @@
 #include <dsl/dsl.hpp>
 #include <vector>
 
-#include "runtime/sanitizers.hpp"
-#include "support/allocations.hpp"
-#include "support/backend.hpp"
-#include "support/errors.hpp"
+#include "fixtures/allocations.hpp"
+#include "fixtures/backend.hpp"
+#include "fixtures/errors.hpp"
+#include "support/sanitizers.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -5,8 +5,8 @@
 #include <type_traits>
 #include <vector>
 
-#include "support/backend.hpp"
-#include "support/errors.hpp"
+#include "fixtures/backend.hpp"
+#include "fixtures/errors.hpp"
 
 namespace sparsefuse_test {
 namespace {

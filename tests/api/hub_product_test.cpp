@@ -5,8 +5,8 @@
 #include <numeric>
 #include <vector>
 
-#include "support/backend.hpp"
-#include "support/bands.hpp"
+#include "fixtures/backend.hpp"
+#include "fixtures/bands.hpp"
 
 namespace sparsefuse_test {
 namespace {

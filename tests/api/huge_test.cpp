@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "support/backend.hpp"
-#include "support/errors.hpp"
+#include "fixtures/backend.hpp"
+#include "fixtures/errors.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -6,9 +6,9 @@
 #include <dsl/dsl.hpp>
 #include <vector>
 
-#include "support/backend.hpp"
-#include "support/bands.hpp"
-#include "support/small_stack.hpp"
+#include "fixtures/backend.hpp"
+#include "fixtures/bands.hpp"
+#include "fixtures/small_stack.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <dsl/dsl.hpp>
 
-#include "support/backend.hpp"
+#include "fixtures/backend.hpp"
 
 namespace sparsefuse_test {
 namespace {

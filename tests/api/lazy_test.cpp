@@ -6,8 +6,8 @@
 #include <functional>
 #include <vector>
 
-#include "support/backend.hpp"
-#include "support/small_stack.hpp"
+#include "fixtures/backend.hpp"
+#include "fixtures/small_stack.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -6,7 +6,7 @@
 #include <sstream>
 #include <string>
 
-#include "support/errors.hpp"
+#include "fixtures/errors.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -5,9 +5,9 @@
 #include <numeric>
 #include <vector>
 
-#include "runtime/shifted_rows.hpp"
-#include "support/backend.hpp"
-#include "support/bands.hpp"
+#include "fixtures/backend.hpp"
+#include "fixtures/bands.hpp"
+#include "runtime/patterns/shifted_rows.hpp"
 
 namespace sparsefuse_test {
 namespace {

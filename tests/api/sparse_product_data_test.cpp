@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
-#include "support/backend.hpp"
-#include "support/expected_figures.hpp"
-#include "support/test_data.hpp"
+#include "fixtures/backend.hpp"
+#include "fixtures/expected_figures.hpp"
+#include "fixtures/test_data.hpp"
 
 namespace sparsefuse_test {
 namespace {

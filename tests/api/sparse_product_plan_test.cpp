@@ -5,8 +5,8 @@
 #include <dsl/dsl.hpp>
 #include <vector>
 
-#include "support/allocations.hpp"
-#include "support/backend.hpp"
+#include "fixtures/allocations.hpp"
+#include "fixtures/backend.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "support/backend.hpp"
+#include "fixtures/backend.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <limits>
 
-#include "support/backend.hpp"
+#include "fixtures/backend.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -7,12 +7,12 @@
 #include <string>
 #include <vector>
 
-#include "runtime/cpu/host_compiler.hpp"
-#include "runtime/disk_cache.hpp"
-#include "runtime/sanitizers.hpp"
-#include "runtime/scratch.hpp"
-#include "support/named_operands.hpp"
-#include "support/process.hpp"
+#include "fixtures/named_operands.hpp"
+#include "fixtures/process.hpp"
+#include "runtime/jit/disk_cache.hpp"
+#include "runtime/jit/host_compiler.hpp"
+#include "support/sanitizers.hpp"
+#include "support/scratch.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -3,11 +3,11 @@
 
 #include <dsl/dsl.hpp>
 
-#include "runtime/sanitizers.hpp"
-#include "support/named_operands.hpp"
-#include "support/process.hpp"
-#include "support/random.hpp"
-#include "support/tensors.hpp"
+#include "fixtures/named_operands.hpp"
+#include "fixtures/process.hpp"
+#include "fixtures/random.hpp"
+#include "fixtures/tensors.hpp"
+#include "support/sanitizers.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -1,4 +1,4 @@
-# The tests that need a GPU or its doubles, a few suites to a process. Under emulation, compiling
+# The tests that need a GPU or its emulator, a few suites to a process. Under emulation, compiling
 # kernels is most of their time. Those labelled `thorough` are left to ./dev sanitize, which in
 # turn skips the `unsanitized` ones. Only ./dev test-large runs the `large` ones.
 
@@ -40,7 +40,7 @@ foreach(shard RANGE 11)
   add_value_shard(RandomExpressions${shard} "RandomExpressions.*/cuda_${shard}")
 endforeach()
 
-# The suites of this folder. Those named GpuEmulated* look inside the doubles, even beside a GPU.
+# The suites of this folder. Those named GpuEmulated* look inside the emulator, even beside a GPU.
 add_gpu_shard(explain "GpuExplain*" LABELS unsanitized)
 add_gpu_shard(backend "Gpu*-GpuExplain*:GpuEmulated*")
 add_gpu_shard(calls "GpuEmulated*" ENVIRONMENT SPARSEFUSE_TEST_GPU=emulated)

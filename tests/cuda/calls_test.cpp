@@ -4,11 +4,11 @@
 #include <set>
 
 #include "cuda/on_a_gpu.hpp"
-#include "cuda_doubles/doubles.hpp"
-#include "runtime/cuda/gpu_compiler.hpp"
-#include "runtime/cuda/gpu_kernel.hpp"
-#include "runtime/sanitizers.hpp"
-#include "support/process.hpp"
+#include "emulator/emulator.hpp"
+#include "fixtures/process.hpp"
+#include "runtime/cuda/driver/gpu_compiler.hpp"
+#include "runtime/cuda/driver/gpu_kernel.hpp"
+#include "support/sanitizers.hpp"
 
 namespace sparsefuse_test {
 namespace {
@@ -20,9 +20,9 @@ struct GpuEmulatedCalls : OnAGpu {
   /// Without those that enter and leave the context.
   template <class Action>
   static std::vector<std::string> calls_during(const Action& action) {
-    cuda_doubles::clear_calls();
+    emulator::clear_calls();
     action();
-    std::vector<std::string> calls = cuda_doubles::calls();
+    std::vector<std::string> calls = emulator::calls();
     std::erase_if(calls, [](const std::string& call) {
       return call == "cuCtxPushCurrent" || call == "cuCtxPopCurrent";
     });
@@ -88,22 +88,22 @@ TEST_F(GpuEmulatedCalls, AKernelIsUnloadedOnlyOnceItHasFinished) {
   using namespace dsl::detail;
   static const GpuContext& context = *new GpuContext(0);
   const std::string_view source = R"(extern "C" __global__ void idle(const int unused) {})";
-  const long modules = cuda_doubles::live().modules;
+  const long modules = emulator::live().modules;
   int argument = 0;
   GpuKernel(context, compile_for_gpu({&source, 1}, context.architecture()).front().image)
       .entry("idle")
       .launch(1, &argument);
   context.report_failed_releases();
-  EXPECT_EQ(cuda_doubles::live().modules, modules);
+  EXPECT_EQ(emulator::live().modules, modules);
 }
 
 SPARSEFUSE_CHILD_PROGRAM(fault_in_a_kernel) {
   const NamedOperands in = operands_on_the_gpu();
   const dsl::Plan plan =
       compile(library_lowering, assign(in.Z, softmax((in.U * in.V.t()).mask(in.S)) * in.W));
-  cuda_doubles::fail_next_launch_asynchronously();
+  emulator::fail_next_launch_asynchronously();
   EXPECT_ERROR(dsl::DeviceError, plan.run(), "step 2 (softmax)", "CUDA_ERROR_ILLEGAL_ADDRESS");
-  cuda_doubles::clear_calls();
+  emulator::clear_calls();
 }
 
 TEST_F(GpuEmulatedCalls, SyncPinsAKernelsFaultToItsStep) {
@@ -112,21 +112,21 @@ TEST_F(GpuEmulatedCalls, SyncPinsAKernelsFaultToItsStep) {
 
 TEST_F(GpuEmulatedCalls, OtherwiseTheFaultSurfacesAtTheNextWait) {
   const dsl::Plan plan = compile(jit_lowering, assign(Z, attention()));
-  cuda_doubles::fail_next_launch_asynchronously();
+  emulator::fail_next_launch_asynchronously();
   plan.run();
   EXPECT_ERROR(dsl::DeviceError, dsl::synchronize(), "CUDA_ERROR_ILLEGAL_ADDRESS",
                "SPARSEFUSE_SYNC=1");
-  cuda_doubles::clear_calls();
+  emulator::clear_calls();
 }
 
 TEST_F(GpuEmulatedCalls, AFailedLaunchNamesItsOwnStepAndStopsThePlan) {
   const dsl::Plan plan = compile(library_lowering, assign(Z, softmax((U * V.t()).mask(S)) * W));
   calls_of(plan);
-  const std::vector<std::string> calls = cuda_doubles::calls();
-  cuda_doubles::clear_calls();
-  cuda_doubles::fail_call(std::ranges::find(calls, "cuLaunchKernel") - calls.begin());
+  const std::vector<std::string> calls = emulator::calls();
+  emulator::clear_calls();
+  emulator::fail_call(std::ranges::find(calls, "cuLaunchKernel") - calls.begin());
   EXPECT_ERROR(dsl::DeviceError, plan.run(), "step 2 (softmax)", "cuLaunchKernel");
-  EXPECT_EQ(std::ranges::count(cuda_doubles::calls(), "cusparseSpMM"), 0);
+  EXPECT_EQ(std::ranges::count(emulator::calls(), "cusparseSpMM"), 0);
 }
 
 }  // namespace

@@ -4,14 +4,14 @@
 #include <algorithm>
 
 #include "cuda/on_a_gpu.hpp"
-#include "cuda_doubles/doubles.hpp"
+#include "emulator/emulator.hpp"
 
 namespace sparsefuse_test {
 namespace {
 
 struct GpuEmulatedFactorization : testing::Test {
-  void SetUp() override { cuda_doubles::clear_calls(); }
-  void TearDown() override { cuda_doubles::clear_calls(); }
+  void SetUp() override { emulator::clear_calls(); }
+  void TearDown() override { emulator::clear_calls(); }
 
   static dsl::Batch<double> blank(dsl::Index count, dsl::Index n) {
     return dsl::Batch<double>::zeros(count, n, n, the_gpu);
@@ -27,7 +27,7 @@ struct GpuEmulatedFactorization : testing::Test {
   }
 
   static std::ptrdiff_t calls_to(std::string_view name) {
-    return std::ranges::count(cuda_doubles::calls(), name);
+    return std::ranges::count(emulator::calls(), name);
   }
 };
 
@@ -69,7 +69,7 @@ TEST_F(GpuEmulatedFactorization, ARunWithInfoNeitherWaitsNorSetsUp) {
     dsl::Info of_cholesky, of_inverse;
     const dsl::Plan plan = compile(library_lowering, assign(L, cholesky(A, of_cholesky)),
                                    assign(X, inverse(A, of_inverse)));
-    cuda_doubles::clear_calls();
+    emulator::clear_calls();
     plan.run();
     for (const char* call :
          {"cuStreamSynchronize", "cuCtxSynchronize", "cuMemAlloc", "cuMemcpyHtoDAsync",
@@ -81,9 +81,9 @@ TEST_F(GpuEmulatedFactorization, ARunWithInfoNeitherWaitsNorSetsUp) {
 }
 
 TEST_F(GpuEmulatedFactorization, AShortWorkspaceIsCaught) {
-  cuda_doubles::understate_solver_workspaces();
+  emulator::understate_solver_workspaces();
   EXPECT_THROW(eval(library_lowering, cholesky(regular(1, 7))), dsl::DeviceError);
-  EXPECT_THAT(cuda_doubles::take_violations(),
+  EXPECT_THAT(emulator::take_violations(),
               testing::ElementsAre(testing::HasSubstr("the device workspace is short")));
 }
 

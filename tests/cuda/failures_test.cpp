@@ -9,11 +9,11 @@
 #include <set>
 
 #include "cuda/on_a_gpu.hpp"
-#include "cuda_doubles/doubles.hpp"
+#include "emulator/emulator.hpp"
+#include "fixtures/process.hpp"
 #include "runtime/cuda/cuda_backend.hpp"
-#include "runtime/disk_cache.hpp"
-#include "runtime/scratch.hpp"
-#include "support/process.hpp"
+#include "runtime/jit/disk_cache.hpp"
+#include "support/scratch.hpp"
 
 namespace sparsefuse_test {
 namespace {
@@ -69,35 +69,35 @@ int in_a_fresh_process(const std::function<int()>& body) {
 enum Outcome { survived, went_wrong, had_no_such_call };
 
 /// What the scenario leaves for the process to reuse is `kept`, with or without a failure.
-Outcome fail_one_call(void (*scenario)(), std::size_t index, const cuda_doubles::Live& kept) {
-  cuda_doubles::fail_call(index);
+Outcome fail_one_call(void (*scenario)(), std::size_t index, const emulator::Live& kept) {
+  emulator::fail_call(index);
   std::string message;
   try {
     scenario();
   } catch (const dsl::DeviceError& error) {
     message = error.what();
   }
-  const std::string failed = cuda_doubles::failed_call();
+  const std::string failed = emulator::failed_call();
   if (failed.empty()) return had_no_such_call;
   fmt::print("failed {}\n", failed);
   EXPECT_TRUE(mentions(message, {failed})) << "call " << index;
 
-  cuda_doubles::clear_calls();
+  emulator::clear_calls();
   scenario();
-  EXPECT_EQ(cuda_doubles::live(), kept) << "after " << failed << ", call " << index;
-  EXPECT_EQ(cuda_doubles::take_violations(), std::vector<std::string>{})
+  EXPECT_EQ(emulator::live(), kept) << "after " << failed << ", call " << index;
+  EXPECT_EQ(emulator::take_violations(), std::vector<std::string>{})
       << failed << ", call " << index;
   return testing::Test::HasFailure() ? went_wrong : survived;
 }
 
-void fail_each_call(void (*scenario)(), const cuda_doubles::Live& kept) {
+void fail_each_call(void (*scenario)(), const emulator::Live& kept) {
   dsl::set_num_threads(1);  // so that the calls come in one order
   const auto warm_the_disk_cache = [&] { return scenario(), 0; };
   ASSERT_EQ(in_a_fresh_process(warm_the_disk_cache), 0);
   // Loading is slow, so the children inherit the libraries.
   for (const auto library :
        {dsl::detail::cuda_api::Library::nvrtc, dsl::detail::cuda_api::Library::cusparse}) {
-    ASSERT_EQ(cuda_doubles::symbols().open(library), "");
+    ASSERT_EQ(emulator::symbols().open(library), "");
   }
   for (std::size_t index = 0;; ++index) {
     const int outcome = in_a_fresh_process([&] { return fail_one_call(scenario, index, kept); });

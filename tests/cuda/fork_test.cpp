@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "cuda/on_a_gpu.hpp"
-#include "cuda_doubles/doubles.hpp"
-#include "support/process.hpp"
+#include "emulator/emulator.hpp"
+#include "fixtures/process.hpp"
 
 namespace sparsefuse_test {
 namespace {
@@ -19,7 +19,7 @@ bool passes_after_a_fork(const Body& body) {
   const pid_t child = fork();
   if (child == 0) {
     EXPECT_NO_THROW(body());
-    EXPECT_EQ(cuda_doubles::take_violations(), std::vector<std::string>{});
+    EXPECT_EQ(emulator::take_violations(), std::vector<std::string>{});
     static_cast<void>(std::fflush(nullptr));
     _exit(testing::Test::HasFailure() ? 1 : 0);
   }
@@ -38,13 +38,13 @@ SPARSEFUSE_CHILD_PROGRAM(fork_after_using_the_gpu) {
   std::optional x = dsl::Vector<float>{1, 2}.to(the_gpu);
   std::optional plan = compile(library_lowering, assign(*x, -*x));
   EXPECT_TRUE(passes_after_a_fork([&] {
-    cuda_doubles::clear_calls();
+    emulator::clear_calls();
     expect_only_the_cpu();
     EXPECT_ERROR(dsl::DeviceError, plan->run(), "forked");
     EXPECT_ERROR(dsl::DeviceError, x->to(dsl::cpu()), "forked");
     plan.reset();
     x.reset();
-    EXPECT_EQ(cuda_doubles::calls(), std::vector<std::string>{});
+    EXPECT_EQ(emulator::calls(), std::vector<std::string>{});
     EXPECT_TRUE(passes_after_a_fork(expect_only_the_cpu)) << "in a grandchild";
   }));
   plan->run();
@@ -59,8 +59,7 @@ TEST(GpuFork, AChildOfAProcessThatUsedTheGpuHasOnlyTheCpu) {
 
 SPARSEFUSE_CHILD_PROGRAM(fork_before_and_after_another_library_starts_cuda) {
   EXPECT_TRUE(passes_after_a_fork([] { EXPECT_TRUE(dsl::cuda_available()); }));
-  void* const start =
-      cuda_doubles::symbols().find(dsl::detail::cuda_api::Library::driver, "cuInit");
+  void* const start = emulator::symbols().find(dsl::detail::cuda_api::Library::driver, "cuInit");
   ASSERT_EQ(reinterpret_cast<decltype(&cuInit)>(start)(0), CUDA_SUCCESS);
   EXPECT_TRUE(passes_after_a_fork(expect_only_the_cpu));
 }

@@ -2,10 +2,10 @@
 #include <filesystem>
 
 #include "cuda/on_a_gpu.hpp"
-#include "cuda_doubles/doubles.hpp"
-#include "runtime/disk_cache.hpp"
-#include "runtime/scratch.hpp"
-#include "support/process.hpp"
+#include "emulator/emulator.hpp"
+#include "fixtures/process.hpp"
+#include "runtime/jit/disk_cache.hpp"
+#include "support/scratch.hpp"
 
 namespace sparsefuse_test {
 namespace {
@@ -21,17 +21,17 @@ void expect_no_usable_gpu(std::string_view reason) {
 void expect_a_working_gpu() { EXPECT_EQ(sum(dsl::Vector<float>{1, 2}.to(the_gpu)).value(), 3); }
 
 SPARSEFUSE_CHILD_PROGRAM(on_machines_without_a_gpu) {
-  const std::vector<std::pair<cuda_doubles::Machine, std::string>> machines = {
+  const std::vector<std::pair<emulator::Machine, std::string>> machines = {
       {{.driver_installed = false}, "there is no NVIDIA driver: libcuda.so.1"},
       {{.stub_driver = true}, "stub driver"},
       {{.driver_version = 12080}, "driver is too old: it runs CUDA 12.8"},
       {{.devices = 0}, "finds no GPU"},
       {{.has_nvrtc = false}, "NVRTC is missing: libnvrtc.so.13"}};
   for (const auto& [machine, reason] : machines) {
-    cuda_doubles::set_machine(machine);
+    emulator::set_machine(machine);
     expect_no_usable_gpu(reason);
   }
-  cuda_doubles::set_machine({});
+  emulator::set_machine({});
   expect_a_working_gpu();
 }
 
@@ -40,7 +40,7 @@ TEST(GpuEmulatedMachines, EachReasonForHavingNoGpuIsToldApart) {
 }
 
 SPARSEFUSE_CHILD_PROGRAM(without_vendor_libraries) {
-  cuda_doubles::set_machine({.has_cusparse = false, .has_cublas = false});
+  emulator::set_machine({.has_cusparse = false, .has_cublas = false});
   const NamedOperands in = operands_on_the_gpu();
   EXPECT_ERROR(dsl::DeviceError, eval(library_lowering, in.S * in.U), "cuSPARSE is missing",
                "libcusparse.so.12");
@@ -54,18 +54,18 @@ TEST(GpuEmulatedMachines, ALibraryIsNeededOnlyByItsOwnSteps) {
 }
 
 SPARSEFUSE_CHILD_PROGRAM(on_a_volta) {
-  cuda_doubles::set_machine({.major = 7, .minor = 0});
+  emulator::set_machine({.major = 7, .minor = 0});
   expect_no_usable_gpu("the GPU is too old: it is sm_70");
 }
 
 TEST(GpuEmulatedMachines, AGpuOlderThanNvrtcIsRefused) { EXPECT_TRUE(succeeded(on_a_volta.run())); }
 
 SPARSEFUSE_CHILD_PROGRAM(on_a_future_gpu) {
-  cuda_doubles::set_machine({.major = 15, .minor = 0});
+  emulator::set_machine({.major = 15, .minor = 0});
   expect_a_working_gpu();
   const auto A = dsl::Batch<float>::full(3, 16, 16, 1, the_gpu);
   EXPECT_TRUE(holds(dsl::eval(A * A[0]), oracle::full({3, 16, 16}, 16)));
-  EXPECT_EQ(std::ranges::count(cuda_doubles::calls(), "cublasSgemmStridedBatched"), 0)
+  EXPECT_EQ(std::ranges::count(emulator::calls(), "cublasSgemmStridedBatched"), 0)
       << "with a batch stride of 0";
 }
 
@@ -86,7 +86,7 @@ TEST(GpuEmulatedMachines, TheToolkitsRealStubIsRecognised) {
 
 SPARSEFUSE_CHILD_PROGRAM(on_a_small_gpu) {
   constexpr Index mebibyte_of_floats = 1 << 18;
-  cuda_doubles::set_machine({.memory = std::size_t{32} << 20});
+  emulator::set_machine({.memory = std::size_t{32} << 20});
   const auto allocate = [](Index mebibytes) {
     return dsl::Vector<float>::zeros(mebibytes * mebibyte_of_floats, the_gpu);
   };

@@ -7,9 +7,9 @@
 #include <string>
 
 #include "cuda/on_a_gpu.hpp"
-#include "runtime/cuda/api.hpp"
-#include "runtime/scratch.hpp"
-#include "support/process.hpp"
+#include "fixtures/process.hpp"
+#include "runtime/cuda/driver/api.hpp"
+#include "support/scratch.hpp"
 
 namespace sparsefuse_test {
 namespace {

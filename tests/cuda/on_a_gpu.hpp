@@ -5,11 +5,11 @@
 
 #include <dsl/dsl.hpp>
 
-#include "support/errors.hpp"
-#include "support/gpu.hpp"
-#include "support/named_operands.hpp"
-#include "support/oracle/reference.hpp"
-#include "support/tensors.hpp"
+#include "fixtures/errors.hpp"
+#include "fixtures/gpu.hpp"
+#include "fixtures/named_operands.hpp"
+#include "fixtures/tensors.hpp"
+#include "oracle/reference.hpp"
 
 namespace sparsefuse_test {
 

@@ -6,15 +6,15 @@
 #include <numeric>
 #include <vector>
 
-#include "cuda_doubles/doubles.hpp"
+#include "emulator/emulator.hpp"
 
-namespace sparsefuse_test::spgemm_doubles_test {
+namespace sparsefuse_test::spgemm_emulator_test {
 
-using cuda_doubles::CompletedSpgemm;
-using cuda_doubles::SpgemmFault;
-using cuda_doubles::SpgemmStage;
 using dsl::detail::cuda_api::cusparse;
 using dsl::detail::cuda_api::driver;
+using emulator::CompletedSpgemm;
+using emulator::SpgemmFault;
+using emulator::SpgemmStage;
 using testing::ElementsAre;
 using Indices = std::vector<std::int32_t>;
 
@@ -22,16 +22,16 @@ constexpr cusparseStatus_t success = CUSPARSE_STATUS_SUCCESS;
 
 void expect_violation(cusparseStatus_t status, const char* message) {
   EXPECT_NE(status, success);
-  EXPECT_THAT(cuda_doubles::take_violations(), ElementsAre(testing::HasSubstr(message)));
+  EXPECT_THAT(emulator::take_violations(), ElementsAre(testing::HasSubstr(message)));
 }
 
 /// Unless a test changes them, A and B are both [1 2; 0 3].
 class GpuEmulatedSpgemmDouble : public testing::Test {
  protected:
   void SetUp() override {
-    cuda_doubles::install();
-    cuda_doubles::clear_calls();
-    before_ = cuda_doubles::live();
+    emulator::install();
+    emulator::clear_calls();
+    before_ = emulator::live();
     CUcontext context = nullptr;
     driver().cuDevicePrimaryCtxRetain(&context, 0);
     driver().cuCtxPushCurrent(context);
@@ -50,9 +50,9 @@ class GpuEmulatedSpgemmDouble : public testing::Test {
     driver().cuStreamDestroy(stream_);
     driver().cuCtxPopCurrent(nullptr);
     driver().cuDevicePrimaryCtxRelease(0);
-    cuda_doubles::clear_calls();
-    EXPECT_THAT(cuda_doubles::take_violations(), testing::IsEmpty());
-    EXPECT_EQ(cuda_doubles::live(), before_);
+    emulator::clear_calls();
+    EXPECT_THAT(emulator::take_violations(), testing::IsEmpty());
+    EXPECT_EQ(emulator::live(), before_);
   }
 
   char* allocate(std::size_t bytes) {
@@ -163,7 +163,7 @@ class GpuEmulatedSpgemmDouble : public testing::Test {
   std::int64_t entries = 0;
 
  private:
-  cuda_doubles::Live before_;
+  emulator::Live before_;
   CUstream stream_ = nullptr;
   cusparseHandle_t handle_ = nullptr;
   std::vector<CUdeviceptr> allocations_;
@@ -184,7 +184,7 @@ TEST_F(GpuEmulatedSpgemmDouble, EachAlgorithmMultipliesInLessMemoryThanTheLast) 
     EXPECT_LT(size2, previous);
     previous = size2;
   }
-  EXPECT_THAT(cuda_doubles::completed_spgemms(),
+  EXPECT_THAT(emulator::completed_spgemms(),
               ElementsAre(CompletedSpgemm{1, 2}, CompletedSpgemm{2, 2}, CompletedSpgemm{3, 2}));
 }
 
@@ -206,7 +206,7 @@ TEST_F(GpuEmulatedSpgemmDouble, CallsMustComeInOrder) {
 }
 
 TEST_F(GpuEmulatedSpgemmDouble, DescriptorsServeOneAttempt) {
-  cuda_doubles::misbehave({SpgemmFault::insufficient_resources, SpgemmStage::work_query, 1});
+  emulator::misbehave({SpgemmFault::insufficient_resources, SpgemmStage::work_query, 1});
   EXPECT_EQ(work(nullptr), CUSPARSE_STATUS_INSUFFICIENT_RESOURCES);
   expect_violation(work(nullptr), "after a failure");
   auto* const used = c;
@@ -275,28 +275,28 @@ TEST_F(GpuEmulatedSpgemmDouble, OnlyWideIndicesCountPast31Bits) {
 }
 
 TEST_F(GpuEmulatedSpgemmDouble, MisbehaviourHitsOnlyWhatItNames) {
-  cuda_doubles::misbehave({SpgemmFault::alloc_failed, SpgemmStage::work, 2});
-  cuda_doubles::misbehave({SpgemmFault::alloc_failed, SpgemmStage::compute, 0, 2});
-  cuda_doubles::misbehave({SpgemmFault::unsorted_rows, SpgemmStage::copy, 1, 1, 1});
+  emulator::misbehave({SpgemmFault::alloc_failed, SpgemmStage::work, 2});
+  emulator::misbehave({SpgemmFault::alloc_failed, SpgemmStage::compute, 0, 2});
+  emulator::misbehave({SpgemmFault::unsorted_rows, SpgemmStage::copy, 1, 1, 1});
   for (const Indices& expected : {Indices{1, 0, 1}, Indices{0, 1, 1}}) {
     restart(CUSPARSE_SPGEMM_ALG1);
     prepare_to_copy();
     ASSERT_EQ(copy(), success);
     EXPECT_EQ(download(columns, 3), expected);
   }
-  cuda_doubles::misbehave({SpgemmFault::negative_nnz, SpgemmStage::get_size});
+  emulator::misbehave({SpgemmFault::negative_nnz, SpgemmStage::get_size});
   restart(CUSPARSE_SPGEMM_ALG3);
   prepare_to_copy();
   EXPECT_EQ(entries, -1833421600);
 }
 
 TEST_F(GpuEmulatedSpgemmDouble, TheChosenAllocationIsRefused) {
-  cuda_doubles::clear_calls();
-  cuda_doubles::refuse_allocation(1);
+  emulator::clear_calls();
+  emulator::refuse_allocation(1);
   allocate(8);
   CUdeviceptr address = 0;
   EXPECT_EQ(driver().cuMemAlloc.unchecked(&address, 8), CUDA_ERROR_OUT_OF_MEMORY);
   allocate(8);
 }
 
-}  // namespace sparsefuse_test::spgemm_doubles_test
+}  // namespace sparsefuse_test::spgemm_emulator_test

@@ -8,19 +8,19 @@
 #include <vector>
 
 #include "cuda/on_a_gpu.hpp"
-#include "cuda_doubles/doubles.hpp"
-#include "runtime/diagnostics.hpp"
-#include "support/process.hpp"
+#include "emulator/emulator.hpp"
+#include "fixtures/process.hpp"
+#include "support/environment.hpp"
 
 namespace sparsefuse_test::spgemm_test {
 
-using cuda_doubles::CompletedSpgemm;
-using cuda_doubles::misbehave;
+using emulator::CompletedSpgemm;
+using emulator::misbehave;
 using testing::ElementsAre;
 using testing::IsEmpty;
-using Fault = cuda_doubles::SpgemmFault;
-using Stage = cuda_doubles::SpgemmStage;
-using Misbehaviour = cuda_doubles::SpgemmMisbehaviour;
+using Fault = emulator::SpgemmFault;
+using Stage = emulator::SpgemmStage;
+using Misbehaviour = emulator::SpgemmMisbehaviour;
 using Route = std::vector<CompletedSpgemm>;
 
 constexpr Index rows_of_a = 32;
@@ -46,20 +46,20 @@ struct Factors {
 Route route_of(const std::function<void()>& plant, const Factors& in = {},
                const dsl::Options& options = jit_lowering) {
   const oracle::Reference expected = contents(in.A) * contents(in.B);
-  cuda_doubles::clear_calls();
+  emulator::clear_calls();
   plant();
   EXPECT_TRUE(holds(eval(options, in.A * in.B), expected));
-  return cuda_doubles::completed_spgemms();
+  return emulator::completed_spgemms();
 }
 
 /// Also checks for leaks. Those of memory show only when SPARSEFUSE_SYNC turns the pool off.
 Route route_despite(const std::function<void()>& plant) {
-  const cuda_doubles::Live before = cuda_doubles::live();
+  const emulator::Live before = emulator::live();
   Route route = route_of(plant);
-  cuda_doubles::clear_calls();
-  EXPECT_EQ(cuda_doubles::live().descriptors, before.descriptors);
+  emulator::clear_calls();
+  EXPECT_EQ(emulator::live().descriptors, before.descriptors);
   if (dsl::detail::is_switched_on("SPARSEFUSE_SYNC")) {
-    EXPECT_EQ(cuda_doubles::live().allocations, before.allocations);
+    EXPECT_EQ(emulator::live().allocations, before.allocations);
   }
   return route;
 }
@@ -161,7 +161,7 @@ std::vector<std::size_t> allocations_during(int algorithm) {
   route_of([&] { refuse_those_before(algorithm); });
   std::vector<std::size_t> places;
   std::size_t count = 0;
-  for (const std::string& call : cuda_doubles::calls()) {
+  for (const std::string& call : emulator::calls()) {
     if (call == "cusparseSpGEMM_copy") break;
     if (call == "cusparseSpGEMM_createDescr") places.clear();
     if (call == "cuMemAlloc") places.push_back(count++);
@@ -179,8 +179,8 @@ void refuse_each_allocation() {
       const Route route = route_despite([&] {
         refuse_those_before(algorithm);
         // The allocator tries a second time.
-        cuda_doubles::refuse_allocation(place);
-        cuda_doubles::refuse_allocation(place + 1);
+        emulator::refuse_allocation(place);
+        emulator::refuse_allocation(place + 1);
       });
       EXPECT_THAT(route, is_whole_by(std::min(algorithm + 1, 3)));
     }
@@ -189,13 +189,13 @@ void refuse_each_allocation() {
 
 long cusparse_calls() {
   return std::ranges::count_if(
-      cuda_doubles::calls(), [](const std::string& call) { return call.starts_with("cusparse"); });
+      emulator::calls(), [](const std::string& call) { return call.starts_with("cusparse"); });
 }
 
 TEST(GpuEmulatedSpgemm, TheFirstAlgorithmIsEnough) {
   const std::int64_t queries = dsl::stats().workspace_queries;
   EXPECT_THAT(route_of(nothing), is_whole_by(1));
-  EXPECT_EQ(std::ranges::count(cuda_doubles::calls(), "cusparseSpGEMM_createDescr"), 1);
+  EXPECT_EQ(std::ranges::count(emulator::calls(), "cusparseSpGEMM_createDescr"), 1);
   EXPECT_EQ(dsl::stats().workspace_queries - queries, 2);
   EXPECT_THAT(route_of(nothing, {}, library_lowering), is_whole_by(1));
 }
@@ -252,7 +252,7 @@ TEST(GpuEmulatedSpgemm, APlanCallsNoCusparseWhileItRuns) {
   for (const dsl::Options& options : {jit_lowering, library_lowering}) {
     const dsl::Plan plan = compile(options, assign(C, in.A * in.B));
     in.A.values().copy_from(in.A.values() + 1);
-    cuda_doubles::clear_calls();
+    emulator::clear_calls();
     plan.run();
     EXPECT_EQ(cusparse_calls(), 0);
     EXPECT_TRUE(holds(C, contents(in.A) * contents(in.B)));

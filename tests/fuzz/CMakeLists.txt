@@ -15,7 +15,7 @@ target_link_libraries(fuzzed_parsers PUBLIC fmt::fmt PkgConfig::SPARSEFUSE_ARCHI
 target_compile_options(fuzzed_parsers PUBLIC -Wall -Wextra -Wpedantic -Wshadow)
 
 if(PROJECT_IS_TOP_LEVEL)
-  file(GLOB parsers CONFIGURE_DEPENDS ${root}/src/io/*.cpp)
+  file(GLOB_RECURSE parsers CONFIGURE_DEPENDS ${root}/src/io/*.cpp)
   list(FILTER parsers EXCLUDE REGEX "/(assemble|file|read|resources|write[^/]*)\\.cpp$")
   target_sources(fuzzed_parsers PRIVATE ${parsers})
   set(checks -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)

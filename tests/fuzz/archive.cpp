@@ -4,7 +4,7 @@
 #include <string>
 
 #include "harness.hpp"
-#include "io/formats.hpp"
+#include "io/formats/formats.hpp"
 
 namespace {
 

@@ -1,5 +1,5 @@
 // Fuzzes the parser of edge lists.
-#include "io/edge_list.hpp"
+#include "io/formats/edge_list/edge_list.hpp"
 
 #include "harness.hpp"
 

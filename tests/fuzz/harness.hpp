@@ -10,8 +10,8 @@
 #include <variant>
 
 #include "dsl/errors.hpp"
-#include "io/contents.hpp"
-#include "io/stream.hpp"
+#include "io/formats/contents.hpp"
+#include "io/streams/stream.hpp"
 
 namespace fuzz {
 

@@ -1,5 +1,5 @@
 // Fuzzes the Matrix Market parser.
-#include "io/matrix_market.hpp"
+#include "io/formats/matrix_market/matrix_market.hpp"
 
 #include "harness.hpp"
 

@@ -1,5 +1,5 @@
 // Fuzzes the .npy parser.
-#include "io/npy.hpp"
+#include "io/formats/numpy/npy.hpp"
 
 #include "harness.hpp"
 

@@ -1,10 +1,10 @@
 // Fuzzes the .npz parser.
-#include "io/npz.hpp"
+#include "io/formats/numpy/npz.hpp"
 
 #include <vector>
 
 #include "harness.hpp"
-#include "io/zip.hpp"
+#include "io/streams/zip.hpp"
 
 namespace {
 

@@ -6,8 +6,8 @@
 #include <array>
 #include <dsl/errors.hpp>
 
+#include "fixtures/errors.hpp"
 #include "graph/build.hpp"
-#include "support/errors.hpp"
 
 namespace sparsefuse_test {
 namespace {

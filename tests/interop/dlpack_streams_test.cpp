@@ -1,5 +1,5 @@
 // Memory that changes hands while another library's stream, which is not ordered with ours, is at
-// work on it. These run on a real GPU as they do on the doubles.
+// work on it. These run on a real GPU as they do on the emulator.
 #include <chrono>
 #include <cstdint>
 #include <dsl/dlpack.hpp>
@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "cuda/on_a_gpu.hpp"
-#include "cuda_doubles/doubles.hpp"
-#include "runtime/cuda/context.hpp"
+#include "emulator/emulator.hpp"
+#include "runtime/cuda/driver/context.hpp"
 
 namespace sparsefuse_test {
 namespace {
@@ -48,7 +48,7 @@ class OtherStream {
   static dsl::detail::cuda_api::Call<Signature> call(const char* name) {
     namespace api = dsl::detail::cuda_api;
     api::SymbolSource& source =
-        gpu_is_emulated() ? cuda_doubles::symbols() : api::installed_libraries();
+        gpu_is_emulated() ? emulator::symbols() : api::installed_libraries();
     return {name, reinterpret_cast<Signature*>(source.find(api::Library::driver, name))};
   }
 

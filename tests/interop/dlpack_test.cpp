@@ -8,11 +8,11 @@
 #include <optional>
 #include <vector>
 
-#include "support/backend.hpp"
-#include "support/errors.hpp"
+#include "fixtures/backend.hpp"
+#include "fixtures/errors.hpp"
 
 #ifdef SPARSEFUSE_TESTS_HAVE_A_GPU
-#include "cuda_doubles/doubles.hpp"
+#include "emulator/emulator.hpp"
 #endif
 
 namespace sparsefuse_test {
@@ -181,14 +181,14 @@ TEST_P(Dlpack, AReadOnlyViewIsNotExported) {
 
 #ifdef SPARSEFUSE_TESTS_HAVE_A_GPU
 bool has_waited_since_the_last_launch() {
-  const std::vector<std::string> calls = cuda_doubles::calls();
+  const std::vector<std::string> calls = emulator::calls();
   const auto launch = std::find(calls.rbegin(), calls.rend(), "cuLaunchKernel");
   const auto waits = [](const std::string& call) { return call.ends_with("Synchronize"); };
   return launch != calls.rend() && std::any_of(calls.rbegin(), launch, waits);
 }
 
 TEST(GpuEmulatedDlpack, MemoryChangesHandsOnlyWhenTheWorkOnItIsDone) {
-  if (!gpu_is_emulated()) GTEST_SKIP() << "this looks inside the doubles";
+  if (!gpu_is_emulated()) GTEST_SKIP() << "this looks inside the emulator";
   ForeignTensor foreign(dsl::cuda(1), {2, 2});
   foreign.managed.deleter = [](DLManagedTensor* self) {
     *static_cast<int*>(self->manager_ctx) = has_waited_since_the_last_launch() ? 1 : -1;

@@ -8,10 +8,10 @@
 #include <utility>
 #include <vector>
 
-#include "support/errors.hpp"
-#include "support/gpu.hpp"
-#include "support/oracle/reference.hpp"
-#include "support/tensors.hpp"
+#include "fixtures/errors.hpp"
+#include "fixtures/gpu.hpp"
+#include "fixtures/tensors.hpp"
+#include "oracle/reference.hpp"
 
 namespace sparsefuse_test {
 namespace {

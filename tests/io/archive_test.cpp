@@ -4,10 +4,10 @@
 #include <string>
 #include <thread>
 
-#include "io/file.hpp"
 #include "io/fixture.hpp"
-#include "io/gzip.hpp"
 #include "io/packing.hpp"
+#include "io/streams/file.hpp"
+#include "io/streams/gzip.hpp"
 
 namespace archive_test {
 namespace {

@@ -10,8 +10,8 @@
 
 #include "dsl/errors.hpp"
 #include "dsl/io.hpp"
-#include "support/expected_figures.hpp"
-#include "support/test_data.hpp"
+#include "fixtures/expected_figures.hpp"
+#include "fixtures/test_data.hpp"
 
 namespace market_data_test {
 namespace {

@@ -2,8 +2,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "support/backend.hpp"
-#include "support/named_operands.hpp"
+#include "fixtures/backend.hpp"
+#include "fixtures/named_operands.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <dsl/dsl.hpp>
 
-#include "support/named_operands.hpp"
+#include "fixtures/named_operands.hpp"
 
 namespace sparsefuse_test {
 namespace {

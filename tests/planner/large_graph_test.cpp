@@ -6,7 +6,7 @@
 #include <dsl/dsl.hpp>
 #include <vector>
 
-#include "support/named_operands.hpp"
+#include "fixtures/named_operands.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -5,9 +5,9 @@
 #include <dsl/dsl.hpp>
 #include <vector>
 
-#include "runtime/sanitizers.hpp"
-#include "support/backend.hpp"
-#include "support/flops.hpp"
+#include "fixtures/backend.hpp"
+#include "fixtures/flops.hpp"
+#include "support/sanitizers.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <dsl/dsl.hpp>
 
-#include "support/errors.hpp"
-#include "support/named_operands.hpp"
+#include "fixtures/errors.hpp"
+#include "fixtures/named_operands.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -6,9 +6,9 @@
 #include <set>
 #include <type_traits>
 
-#include "support/backend.hpp"
-#include "support/flops.hpp"
-#include "support/named_operands.hpp"
+#include "fixtures/backend.hpp"
+#include "fixtures/flops.hpp"
+#include "fixtures/named_operands.hpp"
 
 namespace sparsefuse_test {
 namespace {

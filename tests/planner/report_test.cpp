@@ -10,8 +10,8 @@
 #include <string_view>
 #include <vector>
 
-#include "support/errors.hpp"
-#include "support/named_operands.hpp"
+#include "fixtures/errors.hpp"
+#include "fixtures/named_operands.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -1,5 +1,5 @@
 // Each rewrite rule: what it makes of an expression, and where it must keep still.
-#include "planner/rules.hpp"
+#include "planner/rules/rules.hpp"
 
 #include <gtest/gtest.h>
 
@@ -10,7 +10,7 @@
 #include <string_view>
 #include <utility>
 
-#include "support/named_operands.hpp"
+#include "fixtures/named_operands.hpp"
 
 namespace sparsefuse_test {
 namespace {

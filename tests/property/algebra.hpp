@@ -1,5 +1,5 @@
-// The operations that motifs are written in, on values whose kinds are chosen at run time. Each is
-// compiled once, here, so a formula may be as long or as random as it likes.
+// The operations that scenarios are written in, on values whose kinds are chosen at run time. Each
+// is compiled once, here, so a formula may be as long or as random as it likes.
 #pragma once
 
 #include "property/node.hpp"

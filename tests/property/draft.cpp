@@ -6,7 +6,7 @@
 #include <numeric>
 #include <utility>
 
-#include "support/tensors.hpp"
+#include "fixtures/tensors.hpp"
 
 namespace sparsefuse_test::property {
 namespace {

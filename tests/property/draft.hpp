@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "fixtures/random.hpp"
 #include "property/memory.hpp"
 #include "property/node.hpp"
-#include "support/random.hpp"
 
 namespace sparsefuse_test::property {
 

@@ -4,8 +4,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "fixtures/tensors.hpp"
 #include "property/operations.hpp"
-#include "support/tensors.hpp"
 
 namespace sparsefuse_test::property {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "support/backend.hpp"
+#include "fixtures/backend.hpp"
 
 namespace sparsefuse_test::property {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "support/tensors.hpp"
+#include "fixtures/tensors.hpp"
 
 namespace sparsefuse_test::property {
 

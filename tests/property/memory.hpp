@@ -8,8 +8,8 @@
 #include <type_traits>
 #include <variant>
 
-#include "support/oracle/reference.hpp"
-#include "support/random.hpp"
+#include "fixtures/random.hpp"
+#include "oracle/reference.hpp"
 
 namespace sparsefuse_test::property {
 

@@ -11,7 +11,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "support/oracle/reference.hpp"
+#include "oracle/reference.hpp"
 
 namespace sparsefuse_test::property {
 

@@ -35,7 +35,7 @@ Operation unary(std::string name, Formula formula) {
           [formula](Draft&, const Node& a) { return write<Accepts>(formula, a); }};
 }
 
-/// The same for one that motifs use too.
+/// The same for one that scenarios use too.
 inline Operation unary(std::string name, Kinds accepts, Node (*function)(const Node&)) {
   return {std::move(name), accepts, [function](Draft&, const Node& a) { return function(a); }};
 }
@@ -47,13 +47,13 @@ std::vector<Operation> reduction_operations();
 std::vector<Operation> factorization_operations();
 
 /// An opening that uniform draws would seldom write.
-using Motif = Node (*)(Draft&);
+using Scenario = Node (*)(Draft&);
 /// One for each rewrite rule, and long rows.
-std::vector<Motif> rule_motifs();
+std::vector<Scenario> rule_scenarios();
 /// Matrices that are cheaper to use than to form, such as sparse plus low rank.
-std::vector<Motif> implicit_motifs();
+std::vector<Scenario> implicit_scenarios();
 /// Numbers that a careless plan loses: close ones, huge and tiny ones, and those beside a NaN.
-std::vector<Motif> delicate_motifs();
+std::vector<Scenario> delicate_scenarios();
 
 /// A product with thin factors, a total or a norm of `a`, none of which needs all of it at once.
 Node consumed(Draft& draft, const Node& a);

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <limits>
 
-#include "support/oracle/reference.hpp"
-#include "support/tensors.hpp"
+#include "fixtures/tensors.hpp"
+#include "oracle/reference.hpp"
 
 namespace sparsefuse_test::oracle {
 namespace {

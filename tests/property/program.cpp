@@ -8,7 +8,7 @@
 #include <optional>
 #include <utility>
 
-#include "support/tensors.hpp"
+#include "fixtures/tensors.hpp"
 
 namespace sparsefuse_test::property {
 namespace {
@@ -32,11 +32,12 @@ std::optional<Node> attempt(const Operation& operation, Draft& draft, const Node
   return result;
 }
 
-/// Seeds take turns at the motifs and the operations, so that a few hundred reach them all.
+/// Seeds take turns at the scenarios and the operations, so that a few hundred reach them all.
 Node draw_opening(Draft& draft, std::uint64_t seed) {
-  static const auto all_motifs = joined({rule_motifs(), implicit_motifs(), delicate_motifs()});
+  static const auto all_scenarios =
+      joined({rule_scenarios(), implicit_scenarios(), delicate_scenarios()});
   const std::size_t turn = seed / 2;
-  if (seed % 2 == 0) return all_motifs[turn % all_motifs.size()](draft);
+  if (seed % 2 == 0) return all_scenarios[turn % all_scenarios.size()](draft);
   const Operation& operation = all_operations()[turn % all_operations().size()];
   for (;;) {
     if (auto node = attempt(operation, draft, draft.any_input(operation.accepts))) return *node;

@@ -13,10 +13,10 @@
 #include <string>
 #include <vector>
 
-#include "planner/rules.hpp"
+#include "fixtures/backend.hpp"
+#include "planner/rules/rules.hpp"
 #include "property/gradient_check.hpp"
 #include "property/program.hpp"
-#include "support/backend.hpp"
 
 namespace sparsefuse_test::property {
 namespace {

@@ -11,10 +11,10 @@
 #include <fstream>
 #include <vector>
 
-#include "runtime/sanitizers.hpp"
-#include "support/errors.hpp"
-#include "support/named_operands.hpp"
-#include "support/process.hpp"
+#include "fixtures/errors.hpp"
+#include "fixtures/named_operands.hpp"
+#include "fixtures/process.hpp"
+#include "support/sanitizers.hpp"
 
 namespace {
 

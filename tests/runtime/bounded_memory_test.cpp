@@ -9,15 +9,15 @@
 #include <string>
 #include <vector>
 
-#include "runtime/cpu/host_kernels.hpp"
-#include "runtime/host_memory.hpp"
-#include "runtime/loaded_kernels.hpp"
+#include "fixtures/errors.hpp"
+#include "fixtures/named_operands.hpp"
+#include "fixtures/process.hpp"
+#include "runtime/jit/host_kernels.hpp"
+#include "runtime/jit/loaded_kernels.hpp"
+#include "runtime/memory/host_memory.hpp"
 #include "runtime/pretend_system.hpp"
-#include "runtime/sanitizers.hpp"
-#include "runtime/scratch.hpp"
-#include "support/errors.hpp"
-#include "support/named_operands.hpp"
-#include "support/process.hpp"
+#include "support/sanitizers.hpp"
+#include "support/scratch.hpp"
 
 namespace sparsefuse_test {
 namespace {

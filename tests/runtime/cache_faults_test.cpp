@@ -10,8 +10,8 @@
 
 #include "runtime/kernel_cache.hpp"
 #include "runtime/pretend_system.hpp"
-#include "runtime/sanitizers.hpp"
-#include "runtime/scratch.hpp"
+#include "support/sanitizers.hpp"
+#include "support/scratch.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -1,5 +1,5 @@
 // The folder of entries under the kernel cache.
-#include "runtime/disk_cache.hpp"
+#include "runtime/jit/disk_cache.hpp"
 
 #include <gtest/gtest.h>
 
@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <string>
 
-#include "runtime/scratch.hpp"
+#include "support/scratch.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -1,5 +1,5 @@
 // The pool of large blocks, and what AddressSanitizer sees in its place.
-#include "runtime/host_memory.hpp"
+#include "runtime/memory/host_memory.hpp"
 
 #include <gtest/gtest.h>
 
@@ -9,10 +9,10 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/sanitizers.hpp"
-#include "support/errors.hpp"
-#include "support/named_operands.hpp"
-#include "support/process.hpp"
+#include "fixtures/errors.hpp"
+#include "fixtures/named_operands.hpp"
+#include "fixtures/process.hpp"
+#include "support/sanitizers.hpp"
 
 namespace sparsefuse_test {
 namespace {

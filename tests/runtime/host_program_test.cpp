@@ -9,12 +9,12 @@
 #include <dsl/dsl.hpp>
 #include <thread>
 
+#include "fixtures/errors.hpp"
+#include "fixtures/process.hpp"
 #include "runtime/known_answers.hpp"
-#include "runtime/openmp.hpp"
-#include "runtime/sanitizers.hpp"
-#include "runtime/scratch.hpp"
-#include "support/errors.hpp"
-#include "support/process.hpp"
+#include "support/openmp.hpp"
+#include "support/sanitizers.hpp"
+#include "support/scratch.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -7,8 +7,8 @@
 #include <sstream>
 #include <thread>
 
-#include "runtime/cpu/child_process.hpp"
 #include "runtime/kernel_cache.hpp"
+#include "support/child_process.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -1,8 +1,8 @@
 // The switch to 64-bit indices, with its threshold lowered from about 2^31 entries.
 #include <gtest/gtest.h>
 
-#include "runtime/pattern.hpp"
-#include "support/backend.hpp"
+#include "fixtures/backend.hpp"
+#include "runtime/patterns/pattern.hpp"
 
 namespace sparsefuse_test {
 namespace {

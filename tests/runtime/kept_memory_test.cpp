@@ -3,11 +3,11 @@
 
 #include <fstream>
 
-#include "runtime/host_memory.hpp"
-#include "runtime/sanitizers.hpp"
-#include "support/backend.hpp"
-#include "support/named_operands.hpp"
-#include "support/process.hpp"
+#include "fixtures/backend.hpp"
+#include "fixtures/named_operands.hpp"
+#include "fixtures/process.hpp"
+#include "runtime/memory/host_memory.hpp"
+#include "support/sanitizers.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -11,10 +11,10 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/scratch.hpp"
-#include "support/errors.hpp"
-#include "support/named_operands.hpp"
-#include "support/process.hpp"
+#include "fixtures/errors.hpp"
+#include "fixtures/named_operands.hpp"
+#include "fixtures/process.hpp"
+#include "support/scratch.hpp"
 
 namespace sparsefuse_test {
 

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <csignal>
 
-#include "runtime/sanitizers.hpp"
+#include "support/sanitizers.hpp"
 
 namespace sparsefuse_test {
 namespace {

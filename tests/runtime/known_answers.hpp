@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <dsl/dsl.hpp>
 
-#include "support/named_operands.hpp"
+#include "fixtures/named_operands.hpp"
 
 namespace sparsefuse_test {
 

@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "support/backend.hpp"
+#include "fixtures/backend.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -1,5 +1,5 @@
 // The bounded map that holds plans, loaded kernels and derived patterns.
-#include "runtime/lru_cache.hpp"
+#include "support/lru_cache.hpp"
 
 #include <gtest/gtest.h>
 

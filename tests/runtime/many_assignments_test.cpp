@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "api/overlap.hpp"
-#include "support/errors.hpp"
-#include "support/named_operands.hpp"
+#include "fixtures/errors.hpp"
+#include "fixtures/named_operands.hpp"
 
 namespace sparsefuse_test {
 namespace {

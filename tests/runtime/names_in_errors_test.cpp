@@ -5,7 +5,7 @@
 #include <dsl/dsl.hpp>
 #include <string>
 
-#include "support/errors.hpp"
+#include "fixtures/errors.hpp"
 
 namespace sparsefuse_test {
 namespace {

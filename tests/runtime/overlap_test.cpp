@@ -8,7 +8,7 @@
 #include <dsl/dsl.hpp>
 #include <vector>
 
-#include "support/random.hpp"
+#include "fixtures/random.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -7,8 +7,8 @@
 #include <filesystem>
 #include <string>
 
-#include "runtime/scratch.hpp"
-#include "runtime/system_files.hpp"
+#include "support/scratch.hpp"
+#include "support/system_files.hpp"
 
 namespace sparsefuse_test {
 

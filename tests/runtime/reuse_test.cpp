@@ -4,10 +4,10 @@
 #include <dsl/dsl.hpp>
 #include <optional>
 
-#include "support/allocations.hpp"
-#include "support/named_operands.hpp"
-#include "support/process.hpp"
-#include "support/tensors.hpp"
+#include "fixtures/allocations.hpp"
+#include "fixtures/named_operands.hpp"
+#include "fixtures/process.hpp"
+#include "fixtures/tensors.hpp"
 
 namespace sparsefuse_test {
 namespace {

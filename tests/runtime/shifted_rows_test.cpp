@@ -1,5 +1,5 @@
 // Products of bands and grids, whose rows repeat one another.
-#include "runtime/shifted_rows.hpp"
+#include "runtime/patterns/shifted_rows.hpp"
 
 #include <gtest/gtest.h>
 
@@ -7,8 +7,8 @@
 #include <map>
 #include <vector>
 
-#include "support/backend.hpp"
-#include "support/bands.hpp"
+#include "fixtures/backend.hpp"
+#include "fixtures/bands.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -1,10 +1,10 @@
 // Any expression plans and runs on a thread with little stack.
-#include "support/small_stack.hpp"
+#include "fixtures/small_stack.hpp"
 
-#include "runtime/stack_room.hpp"
-#include "support/backend.hpp"
-#include "support/named_operands.hpp"
-#include "support/process.hpp"
+#include "fixtures/backend.hpp"
+#include "fixtures/named_operands.hpp"
+#include "fixtures/process.hpp"
+#include "support/stack_room.hpp"
 
 namespace sparsefuse_test {
 namespace {

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <vector>
 
-#include "runtime/pattern.hpp"
-#include "support/random.hpp"
+#include "fixtures/random.hpp"
+#include "runtime/patterns/pattern.hpp"
 
 namespace sparsefuse_test {
 namespace {

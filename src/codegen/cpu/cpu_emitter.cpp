@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "codegen/block_text.hpp"
 #include "codegen/cpu/regular_rows.hpp"
 #include "codegen/cpu/row_emitter.hpp"
 #include "codegen/formulas.hpp"
+#include "codegen/prelude_text.hpp"
 #include "codegen/sweep_queries.hpp"
 #include "ir/work.hpp"
 
@@ -148,11 +148,11 @@ class CpuEmitter {
 }  // namespace
 
 KernelSource emit_cpu_kernel(const StepPlan& step, const PatternTable& patterns) {
-  return kernel_source(
-      {block_text::abi, block_text::math, block_text::activations, block_text::trigonometry,
-       block_text::combiners, block_text::lanes, block_text::reductions, block_text::products,
-       block_text::row_runs, block_text::transposes, block_text::panel},
-      CpuEmitter(step, patterns).kernel());
+  return kernel_source({prelude_text::abi, prelude_text::math, prelude_text::activations,
+                        prelude_text::trigonometry, prelude_text::combiners, prelude_text::lanes,
+                        prelude_text::reductions, prelude_text::products, prelude_text::row_runs,
+                        prelude_text::transposes, prelude_text::panel},
+                       CpuEmitter(step, patterns).kernel());
 }
 
 }  // namespace dsl::detail

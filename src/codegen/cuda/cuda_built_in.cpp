@@ -1,8 +1,8 @@
-// The entry point around one of the kernels in blocks/gpu_built_in.cuh.
-#include "codegen/block_text.hpp"
+// The entry point around one of the kernels in prelude/gpu_built_in.cuh.
 #include "codegen/code_writer.hpp"
 #include "codegen/cuda/cuda_emitter.hpp"
 #include "codegen/formulas.hpp"
+#include "codegen/prelude_text.hpp"
 #include "graph/op_table.hpp"
 
 namespace dsl::detail {
@@ -70,9 +70,9 @@ KernelSource emit_cuda_built_in(const StepPlan& step) {
     entry("finish", "finish_sums<T>(args)");
   }
   return kernel_source(
-      {block_text::gpu_abi, block_text::math, block_text::activations, block_text::trigonometry,
-       block_text::combiners, block_text::gpu_group, block_text::gpu_built_in,
-       block_text::compensated, block_text::gpu_residual},
+      {prelude_text::gpu_abi, prelude_text::math, prelude_text::activations,
+       prelude_text::trigonometry, prelude_text::combiners, prelude_text::gpu_group,
+       prelude_text::gpu_built_in, prelude_text::compensated, prelude_text::gpu_residual},
       out.text());
 }
 
@@ -82,8 +82,8 @@ KernelSource emit_cuda_long_product(const StepPlan& step) {
   write_entry(out, "add_few_runs", "BuiltInArguments", "add_runs<T, Group<1>>(args)");
   write_entry(out, "add_many_runs", "BuiltInArguments", "add_runs<T, Warp>(args)");
   return kernel_source(
-      {block_text::gpu_abi, block_text::math, block_text::combiners, block_text::gpu_group,
-       block_text::gpu_built_in, block_text::gpu_long_product},
+      {prelude_text::gpu_abi, prelude_text::math, prelude_text::combiners, prelude_text::gpu_group,
+       prelude_text::gpu_built_in, prelude_text::gpu_long_product},
       out.text());
 }
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <set>
 
-#include "codegen/block_text.hpp"
 #include "codegen/cuda/cuda_access.hpp"
 #include "codegen/formulas.hpp"
+#include "codegen/prelude_text.hpp"
 #include "codegen/sweep_queries.hpp"
 #include "graph/op_table.hpp"
 #include "graph/shapes.hpp"
@@ -395,10 +395,10 @@ class CudaEmitter {
 }  // namespace
 
 KernelSource emit_cuda_sweep(const StepPlan& step, const PatternTable& patterns) {
-  return kernel_source(
-      {block_text::gpu_abi, block_text::math, block_text::activations, block_text::trigonometry,
-       block_text::combiners, block_text::gpu_group, block_text::gpu_sweep},
-      CudaEmitter(step, patterns).kernel());
+  return kernel_source({prelude_text::gpu_abi, prelude_text::math, prelude_text::activations,
+                        prelude_text::trigonometry, prelude_text::combiners,
+                        prelude_text::gpu_group, prelude_text::gpu_sweep},
+                       CudaEmitter(step, patterns).kernel());
 }
 
 }  // namespace dsl::detail

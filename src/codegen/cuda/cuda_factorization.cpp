@@ -1,8 +1,8 @@
 #include "codegen/cuda/cuda_factorization.hpp"
 
-#include "codegen/block_text.hpp"
 #include "codegen/code_writer.hpp"
 #include "codegen/cuda/cuda_emitter.hpp"
+#include "codegen/prelude_text.hpp"
 #include "graph/op_table.hpp"
 
 namespace dsl::detail {
@@ -10,11 +10,11 @@ namespace dsl::detail {
 KernelSource emit_cuda_factorization(const StepPlan& step) {
   CodeWriter out;
   out.line("using T = {};", name_of(step.operands.front().dtype));
-  out.line("namespace blocks = dsl::detail::blocks;");
-  out.line("using blocks::threads_per_block;");
+  out.line("namespace blocks = dsl::detail::prelude;");
+  out.line("using prelude::threads_per_block;");
   const auto entry = [&](std::string_view name, std::string_view function) {
-    write_entry(out, name, "blocks::FactorizationArguments",
-                fmt::format("blocks::{}(args)", function));
+    write_entry(out, name, "prelude::FactorizationArguments",
+                fmt::format("prelude::{}(args)", function));
   };
   for (const std::string_view name :
        {"copy_matrices", "load_cholesky", "judge_cholesky", "store_cholesky", "load_lu", "judge_lu",
@@ -24,14 +24,14 @@ KernelSource emit_cuda_factorization(const StepPlan& step) {
   for (const std::string_view kind :
        {"triangle", "transposed_triangle", "lu", "transposed_lu", "inverse"}) {
     entry(fmt::format("redo_solve_{}", kind),
-          fmt::format("redo_solve<T, blocks::Solve::{}>", kind));
+          fmt::format("redo_solve<T, prelude::Solve::{}>", kind));
   }
   entry("store_solution", "store_solution<T, false>");
   entry("store_unpermuted", "store_solution<T, true>");
-  return kernel_source(
-      {block_text::gpu_abi, block_text::math, block_text::combiners, block_text::gpu_group,
-       block_text::gpu_built_in, block_text::gpu_factorization, block_text::gpu_subnormal_pivots},
-      out.text());
+  return kernel_source({prelude_text::gpu_abi, prelude_text::math, prelude_text::combiners,
+                        prelude_text::gpu_group, prelude_text::gpu_built_in,
+                        prelude_text::gpu_factorization, prelude_text::gpu_subnormal_pivots},
+                       out.text());
 }
 
 }  // namespace dsl::detail

@@ -1,9 +1,9 @@
-// The entry points around the kernels in blocks/gpu_product.cuh.
-#include "codegen/block_text.hpp"
+// The entry points around the kernels in prelude/gpu_product.cuh.
 #include "codegen/code_writer.hpp"
 #include "codegen/cuda/cuda_emitter.hpp"
 #include "codegen/formulas.hpp"
 #include "codegen/operand_text.hpp"
+#include "codegen/prelude_text.hpp"
 #include "graph/op_table.hpp"
 
 namespace dsl::detail {
@@ -22,9 +22,10 @@ KernelSource emit_cuda_product(const StepPlan& step, const PatternTable& pattern
                                              op == Op::masked_spgemm_sum));
   if (op == Op::masked_spgemm_sum)
     write_entry(out, "finish", "ProductArguments", "finish_product_sum<T>(args)");
-  return kernel_source({block_text::gpu_abi, block_text::math, block_text::combiners,
-                        block_text::gpu_group, block_text::gpu_sweep, block_text::gpu_product},
-                       out.text());
+  return kernel_source(
+      {prelude_text::gpu_abi, prelude_text::math, prelude_text::combiners, prelude_text::gpu_group,
+       prelude_text::gpu_sweep, prelude_text::gpu_product},
+      out.text());
 }
 
 }  // namespace dsl::detail

@@ -102,10 +102,11 @@ void Forms::recognise(NodeId id) {
   form.rank = rank_of(node, form);
 
   if (!node.sparse()) {
-    form.implicit = form.size < factor_of(graph, id).size();
+    form.implicit = form.size < matrix_size(graph, id).size();
   } else if (form.kind == Form::Kind::product) {
-    const Factor result = product_of(factor_of(graph, node.operands[0]),
-                                     factor_of(graph, node.operands[1]), Skew::feared_if_large);
+    const MatrixSize result =
+        product_of(matrix_size(graph, node.operands[0]), matrix_size(graph, node.operands[1]),
+                   Skew::feared_if_large);
     form.implicit = readers_(id) == 1 || form.size < result.size();
   } else {
     // A term that is padded to the pattern of a sum would have that pattern built.
@@ -315,7 +316,7 @@ double Forms::rank_of(const Node& node, const Form& form) {
 
 double Forms::size_as_operand(NodeId id) {
   if (forms_[id].implicit) return forms_[id].size;
-  const double size = factor_of(graph, id).size();
+  const double size = matrix_size(graph, id).size();
   if (!counted_[id]) size_of_all_operands_ += size;
   counted_[id] = true;
   return size;

@@ -8,7 +8,7 @@
 
 #include "dsl/report.hpp"
 #include "ir/kernel_source.hpp"
-#include "planner/memory_needs.hpp"
+#include "planner/memory/memory_needs.hpp"
 
 namespace dsl::detail {
 

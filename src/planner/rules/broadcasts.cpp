@@ -1,6 +1,6 @@
 // Products that are elementwise operations in disguise, and fuse once they are written so.
 #include "graph/build.hpp"
-#include "planner/rules.hpp"
+#include "planner/rules/rules.hpp"
 
 namespace dsl::detail {
 namespace {

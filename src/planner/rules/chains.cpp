@@ -4,7 +4,7 @@
 
 #include "graph/build.hpp"
 #include "planner/cost.hpp"
-#include "planner/rules.hpp"
+#include "planner/rules/rules.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -19,7 +19,7 @@ class Chain {
  public:
   Chain(Rewriter& rewriter, NodeId root) : graph_(rewriter.graph), root_(graph_[root]) {
     if (root_.sparse() && !is_whole_product(graph_, root_)) {
-      mask_entries_ = factor_of(graph_, root).entries;
+      mask_entries_ = matrix_size(graph_, root).entries;
     }
     written_ = work_in(root_, mask_entries_);
     for (const NodeId operand : root_.operands) links_.push_back({operand, true});
@@ -52,7 +52,7 @@ class Chain {
   };
 
   struct Stretch {
-    Factor result;
+    MatrixSize result;
     Work work = {};
     std::size_t split = 0;
   };
@@ -62,8 +62,8 @@ class Chain {
   }
 
   Work work_in(const Node& node, std::optional<double> mask_entries) const {
-    return product_work(factor_of(graph_, node.operands[0]), factor_of(graph_, node.operands[1]),
-                        mask_entries);
+    return product_work(matrix_size(graph_, node.operands[0]),
+                        matrix_size(graph_, node.operands[1]), mask_entries);
   }
 
   /// Replaces a product by its two factors. One that others read is computed anyway, so going
@@ -83,7 +83,7 @@ class Chain {
   /// A new order is costed fearing skew and the written one is not, so a change is safe.
   void search() {
     const std::size_t count = links_.size();
-    for (std::size_t at = 0; at < count; ++at) best_[at][at] = {factor_of(graph_, links_[at].id)};
+    for (std::size_t at = 0; at < count; ++at) best_[at][at] = {matrix_size(graph_, links_[at].id)};
     for (std::size_t length = 2; length <= count; ++length) {
       for (std::size_t first = 0, last = length - 1; last < count; ++first, ++last) {
         Stretch& best = best_[first][last];

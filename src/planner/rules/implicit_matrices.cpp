@@ -8,8 +8,8 @@
 #include "planner/forms/application.hpp"
 #include "planner/forms/expansion.hpp"
 #include "planner/forms/fill.hpp"
-#include "planner/rules.hpp"
 #include "planner/rules/norms.hpp"
+#include "planner/rules/rules.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -131,8 +131,8 @@ class ImplicitMatrices {
     }
     if (implicit == 0) return {};
     if (samples) {
-      spared += product_work(factor_of(graph_, factors[0]), factor_of(graph_, factors[1]),
-                             factor_of(graph_, id_).entries);
+      spared += product_work(matrix_size(graph_, factors[0]), matrix_size(graph_, factors[1]),
+                             matrix_size(graph_, id_).entries);
     }
     const NodeId whole = detail::product(graph_, factors[0], factors[1]);
     forms_.recognise(whole);
@@ -145,8 +145,8 @@ class ImplicitMatrices {
 
   /// Of the sparse product at whose pattern the operand at `side` lies.
   Work work_of_pattern(const Node& product, std::size_t side) const {
-    const Factor own = factor_of(graph_, id_),
-                 other = factor_of(graph_, flipped(graph_, product.operands[1 - side]));
+    const MatrixSize own = matrix_size(graph_, id_),
+                     other = matrix_size(graph_, flipped(graph_, product.operands[1 - side]));
     return side == 0 ? product_work(own, other, {}, Skew::feared_if_large)
                      : product_work(other, own, {}, Skew::feared_if_large);
   }
@@ -173,7 +173,7 @@ class ImplicitMatrices {
   bool has_thin_product(NodeId matrix) const {
     return forms_[matrix].implicit &&
            (graph_[matrix].sparse() ||
-            2 * factor_of(graph_, id_).size() <= factor_of(graph_, matrix).size());
+            2 * matrix_size(graph_, id_).size() <= matrix_size(graph_, matrix).size());
   }
 
   /// An expansion is quadratic in its rank, and is not even built unless that is far below n.
@@ -353,8 +353,8 @@ class ImplicitMatrices {
       if (node.op() != Op::sample || !forms_.has_fill(node.operands[0])) continue;
       // The mask will move down, and do this share of the work beneath it.
       const NodeId whole = node.operands[0];
-      work +=
-          forms_[whole].forming / (factor_of(graph_, whole).size() / factor_of(graph_, of).size());
+      work += forms_[whole].forming /
+              (matrix_size(graph_, whole).size() / matrix_size(graph_, of).size());
     }
     return work;
   }

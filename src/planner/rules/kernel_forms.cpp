@@ -4,7 +4,7 @@
 #include "graph/op_table.hpp"
 #include "graph/views.hpp"
 #include "planner/cost.hpp"
-#include "planner/rules.hpp"
+#include "planner/rules/rules.hpp"
 #include "planner/rules/sparse_products.hpp"
 
 namespace dsl::detail {
@@ -40,7 +40,7 @@ NodeId packed(Graph& graph, NodeId id) { return elementwise(graph, Function::cop
 Rewritten dense_product_form(Rewriter& rewriter, const Node& node) {
   NodeList operands = node.operands;
   for (NodeId& id : operands) {
-    const bool large = factor_of(rewriter.graph, id).entries >= 1024;
+    const bool large = matrix_size(rewriter.graph, id).entries >= 1024;
     if (large && !suits_blas(rewriter.graph[id].shape, expected_layout(rewriter, id))) {
       id = packed(rewriter.graph, id);
     }
@@ -98,8 +98,8 @@ Rewritten pack_gathered(Rewriter& rewriter, NodeId id) {
   const NodeId gathered = node.operands[1];
   // Dense times sparse promises to read the user's tensors where they are.
   if (node.operation.arguments[0] != 0 && is_leaf(base_of(graph, gathered).op())) return {};
-  const Factor rows = factor_of(graph, gathered);
-  const double gathers = factor_of(graph, node.op() == Op::sddmm ? id : node.operands[0]).entries;
+  const MatrixSize rows = matrix_size(graph, gathered);
+  const double gathers = matrix_size(graph, node.op() == Op::sddmm ? id : node.operands[0]).entries;
   const double bytes = rows.entries * static_cast<double>(size_of(node.dtype));
   if (rows.cols == 1 || bytes < packing_pays_from_bytes || gathers < rows.rows) return {};
 

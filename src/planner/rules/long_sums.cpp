@@ -6,7 +6,7 @@
 
 #include "graph/box.hpp"
 #include "graph/build.hpp"
-#include "planner/rules.hpp"
+#include "planner/rules/rules.hpp"
 
 namespace dsl::detail {
 namespace {

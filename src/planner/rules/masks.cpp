@@ -2,7 +2,7 @@
 #include "graph/build.hpp"
 #include "graph/op_table.hpp"
 #include "planner/cost.hpp"
-#include "planner/rules.hpp"
+#include "planner/rules/rules.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -86,11 +86,11 @@ Rewritten mask_product(Rewriter& rewriter, NodeId id) {
   const Node& node = graph[id];
   const Node* operand = avoidable_operand(rewriter, node);
   if (operand == nullptr || operand->op() != Op::product) return {};
-  const Factor a = factor_of(graph, operand->operands[0]);
-  const Factor b = factor_of(graph, operand->operands[1]);
+  const MatrixSize a = matrix_size(graph, operand->operands[0]);
+  const MatrixSize b = matrix_size(graph, operand->operands[1]);
   if (OfDense != (!a.sparse && !b.sparse)) return {};
   if (a.sparse != b.sparse &&
-      product_work(a, b, factor_of(graph, id).entries).cost > product_work(a, b).cost) {
+      product_work(a, b, matrix_size(graph, id).entries).cost > product_work(a, b).cost) {
     return {};
   }
   return computed_at(graph, node, *operand);

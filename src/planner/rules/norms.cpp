@@ -1,7 +1,7 @@
 #include "planner/rules/norms.hpp"
 
 #include "graph/op_table.hpp"
-#include "planner/rules.hpp"
+#include "planner/rules/rules.hpp"
 
 namespace dsl::detail {
 namespace {

@@ -1,6 +1,6 @@
 // Taking away the marks that `as_written` and reordering leave, once they have done their work.
 #include "graph/build.hpp"
-#include "planner/rules.hpp"
+#include "planner/rules/rules.hpp"
 #include "planner/rules/support.hpp"
 
 namespace dsl::detail {

@@ -10,7 +10,7 @@
 #include "graph/build.hpp"
 #include "graph/implicit_matrices.hpp"
 #include "graph/op_table.hpp"
-#include "planner/rules.hpp"
+#include "planner/rules/rules.hpp"
 
 namespace dsl::detail {
 namespace {

@@ -7,7 +7,7 @@
 #include <map>
 
 #include "graph/build.hpp"
-#include "planner/rules.hpp"
+#include "planner/rules/rules.hpp"
 
 namespace dsl::detail {
 namespace {

@@ -1,6 +1,6 @@
 // Solving instead of inverting, and taking note of which factors are checked for failure.
 #include "graph/build.hpp"
-#include "planner/rules.hpp"
+#include "planner/rules/rules.hpp"
 
 namespace dsl::detail {
 namespace {

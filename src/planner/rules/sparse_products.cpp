@@ -3,7 +3,7 @@
 #include "graph/build.hpp"
 #include "ir/operand.hpp"
 #include "planner/cost.hpp"
-#include "planner/rules.hpp"
+#include "planner/rules/rules.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -50,7 +50,7 @@ Rewritten summed_at_mask(Rewriter& rewriter, NodeId id, NodeId weights) {
   const Node& product = graph[id];
   if (!is_sparse_product(graph, product) || product.pinned() || rewriter.shared(id)) return {};
   const PatternId mask = mask_of(graph, product);
-  const Factor b = factor_of(graph, product.operands[1]);
+  const MatrixSize b = matrix_size(graph, product.operands[1]);
   if (mask == no_pattern || !is_worth_transposing(b.rows, b.cols, b.entries)) return {};
 
   if (weights == none) {
@@ -95,7 +95,7 @@ NodeId sparse_product_form(Graph& graph, const Node& node) {
   const auto as = [&](const Operation& operation, const NodeList& operands) {
     return graph.add({operation, node.dtype, node.shape, node.pattern, operands});
   };
-  if (!whole && dots_pay(factor_of(graph, a), factor_of(graph, b),
+  if (!whole && dots_pay(matrix_size(graph, a), matrix_size(graph, b),
                          graph.patterns.stats(node.pattern).entries)) {
     return as({Op::masked_spgemm}, rows_to_pair(graph, node));
   }

@@ -3,7 +3,7 @@
 
 #include "graph/build.hpp"
 #include "graph/op_table.hpp"
-#include "planner/rules.hpp"
+#include "planner/rules/rules.hpp"
 
 namespace dsl::detail {
 namespace {

@@ -1,7 +1,7 @@
 // Working on a sparse matrix in place of its vector of values.
 #include "graph/build.hpp"
 #include "graph/op_table.hpp"
-#include "planner/rules.hpp"
+#include "planner/rules/rules.hpp"
 
 namespace dsl::detail {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "graph/shapes.hpp"
-#include "runtime/cpu/host_kernels.hpp"
-#include "runtime/parallel.hpp"
-#include "runtime/stack_room.hpp"
+#include "runtime/jit/host_kernels.hpp"
+#include "support/parallel.hpp"
+#include "support/stack_room.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -45,9 +45,9 @@ class BatchRunner final : public BoundStep {
   }
 
   void run() override {
-    const blocks::KernelArguments arguments{operands_.data(), nullptr, nullptr, 0, nullptr};
+    const prelude::KernelArguments arguments{operands_.data(), nullptr, nullptr, 0, nullptr};
     parallel_for(ceil_div(batch_, matrices_per_tile), work_, [&](Index first, Index last) {
-      blocks::Tile tile = {};
+      prelude::Tile tile = {};
       tile.first_row = first * matrices_per_tile;
       tile.last_row = std::min(batch_, last * matrices_per_tile);
       with_stack_room(frame_bytes_, [&] { kernel_.sweep(arguments, tile); });
@@ -58,7 +58,7 @@ class BatchRunner final : public BoundStep {
   const HostKernel& kernel_;
   Index batch_;
   std::size_t frame_bytes_;
-  std::vector<blocks::KernelOperand> operands_;
+  std::vector<prelude::KernelOperand> operands_;
   double work_ = 0;
 };
 

@@ -4,15 +4,15 @@
 
 #include "graph/op_table.hpp"
 #include "runtime/cpu/batch_runner.hpp"
-#include "runtime/cpu/blas.hpp"
-#include "runtime/cpu/built_in.hpp"
-#include "runtime/cpu/host_compiler.hpp"
-#include "runtime/cpu/host_kernels.hpp"
-#include "runtime/cpu/lapack.hpp"
-#include "runtime/cpu/sparse_products.hpp"
+#include "runtime/cpu/blas/blas.hpp"
+#include "runtime/cpu/blas/lapack.hpp"
+#include "runtime/cpu/built_in/built_in.hpp"
+#include "runtime/cpu/built_in/sparse_products.hpp"
 #include "runtime/cpu/sweep_runner.hpp"
-#include "runtime/lasting.hpp"
-#include "runtime/memory_limit.hpp"
+#include "runtime/jit/host_compiler.hpp"
+#include "runtime/jit/host_kernels.hpp"
+#include "runtime/memory/memory_limit.hpp"
+#include "support/never_destroyed.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -79,7 +79,7 @@ class CpuBackend final : public Backend {
 }  // namespace
 
 const Backend& cpu_backend() {
-  return lasting([] { return CpuBackend(); });
+  return never_destroyed([] { return CpuBackend(); });
 }
 
 }  // namespace dsl::detail

@@ -5,19 +5,19 @@
 #include <cmath>
 #include <limits>
 
-#include "codegen/blocks/combiners.hpp"
+#include "codegen/prelude/combiners.hpp"
 #include "graph/shapes.hpp"
 #include "ir/panels.hpp"
-#include "runtime/cpu/host_kernels.hpp"
-#include "runtime/host_memory.hpp"
-#include "runtime/parallel.hpp"
-#include "runtime/shifted_rows.hpp"
-#include "runtime/stack_room.hpp"
+#include "runtime/jit/host_kernels.hpp"
+#include "runtime/memory/host_memory.hpp"
+#include "runtime/patterns/shifted_rows.hpp"
+#include "support/parallel.hpp"
+#include "support/stack_room.hpp"
 
 namespace dsl::detail {
 namespace {
 
-using blocks::Tile;
+using prelude::Tile;
 
 struct Rectangle {
   Tiling::Rows rows;
@@ -79,9 +79,9 @@ double combined_by(Index count, Term term) {
 /// Combines `count` partial results in order, in double so that a long sum keeps its digits.
 template <class Term>
 double combined(Reduction reduction, Index count, Term term) {
-  if (reduction == Reduction::sum) return combined_by<blocks::Sum>(count, term);
-  return reduction == Reduction::min ? combined_by<blocks::Min>(count, term)
-                                     : combined_by<blocks::Max>(count, term);
+  if (reduction == Reduction::sum) return combined_by<prelude::Sum>(count, term);
+  return reduction == Reduction::min ? combined_by<prelude::Min>(count, term)
+                                     : combined_by<prelude::Max>(count, term);
 }
 
 /// Whether an output is better written past the cache: it is too large to stay there, and each of
@@ -294,9 +294,9 @@ class SweepRunner final : public BoundStep {
   T* piece_records_;
   T* tile_records_;
   boost::container::small_vector<T, 4> totals_;
-  boost::container::small_vector<blocks::KernelOperand, 8> kernel_operands_;
+  boost::container::small_vector<prelude::KernelOperand, 8> kernel_operands_;
   std::shared_ptr<const RowMarks> runs_;
-  blocks::KernelArguments arguments_ = {};
+  prelude::KernelArguments arguments_ = {};
   double work_ = 0;
   PanelScratch scratch_;
   /// Heads that lie side by side in a row share cache lines, so a tile does all of them in turn.

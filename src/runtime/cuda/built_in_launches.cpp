@@ -1,11 +1,11 @@
-// A step of one operation, through its kernel in codegen/blocks/gpu_built_in.cuh.
+// A step of one operation, through its kernel in codegen/prelude/gpu_built_in.cuh.
 #include <algorithm>
 
 #include "graph/op_table.hpp"
 #include "graph/shapes.hpp"
 #include "graph/views.hpp"
 #include "ir/gpu_work.hpp"
-#include "runtime/cuda/gpu_kernel.hpp"
+#include "runtime/cuda/driver/gpu_kernel.hpp"
 #include "runtime/cuda/gpu_steps.hpp"
 
 namespace dsl::detail {
@@ -72,7 +72,7 @@ class BuiltInLaunches final : public BoundStep {
 
   std::span<const BoundOperand> operands_;
   Geometry geometry_;
-  blocks::BuiltInArguments arguments_ = {};
+  prelude::BuiltInArguments arguments_ = {};
   GpuEntry run_, finish_;
 };
 

@@ -8,12 +8,12 @@
 
 #include "dsl/errors.hpp"
 #include "dsl/runtime.hpp"
-#include "runtime/cuda/gpu_compiler.hpp"
-#include "runtime/cuda/gpu_kernel.hpp"
+#include "runtime/cuda/driver/gpu_compiler.hpp"
+#include "runtime/cuda/driver/gpu_kernel.hpp"
 #include "runtime/cuda/gpu_steps.hpp"
-#include "runtime/cuda/spgemm.hpp"
-#include "runtime/diagnostics.hpp"
-#include "runtime/loaded_kernels.hpp"
+#include "runtime/cuda/vendor/spgemm.hpp"
+#include "runtime/jit/loaded_kernels.hpp"
+#include "support/log.hpp"
 
 namespace dsl::detail {
 namespace {

@@ -1,9 +1,9 @@
 // All that steps share on one GPU.
 #pragma once
 
-#include "runtime/cuda/context.hpp"
-#include "runtime/cuda/device_memory.hpp"
-#include "runtime/locks.hpp"
+#include "runtime/cuda/driver/context.hpp"
+#include "runtime/cuda/driver/device_memory.hpp"
+#include "support/locks.hpp"
 
 namespace dsl::detail {
 

@@ -1,7 +1,7 @@
 // Binding each kind of step to a GPU.
 #pragma once
 
-#include "codegen/blocks/gpu_abi.hpp"
+#include "codegen/prelude/gpu_abi.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/cuda/gpu.hpp"
 
@@ -15,18 +15,18 @@ std::unique_ptr<BoundStep> bind_cublas(const Gpu& gpu, const StepContext& contex
 std::unique_ptr<BoundStep> bind_gpu_factorization(const Gpu& gpu, const StepContext& context);
 
 /// An operand as kernels take it.
-inline blocks::GpuOperand kernel_operand(const Gpu& gpu, const BoundOperand& operand) {
+inline prelude::GpuOperand kernel_operand(const Gpu& gpu, const BoundOperand& operand) {
   const auto& [offset, batch, row, col] = operand.layout;
   const void* map = operand.index_map == nullptr ? nullptr : gpu.memory.copy_of(*operand.index_map);
-  blocks::GpuOperand result{{operand.data}, map, batch, row, col};
+  prelude::GpuOperand result{{operand.data}, map, batch, row, col};
   if (operand.data == nullptr) result.offset = offset;
   return result;
 }
 
 /// The same, with its shape and pattern.
-inline blocks::BuiltInOperand built_in_operand(const Gpu& gpu, const BoundOperand& operand) {
+inline prelude::BuiltInOperand built_in_operand(const Gpu& gpu, const BoundOperand& operand) {
   const auto& [batch, rows, cols] = operand.shape;
-  blocks::BuiltInOperand result{
+  prelude::BuiltInOperand result{
       kernel_operand(gpu, operand), nullptr, nullptr, batch, rows, cols, 0, false, operand.on_host};
   if (const Pattern* pattern = operand.pattern) {
     result.offsets = gpu.memory.copy_of(pattern->offsets());
@@ -38,7 +38,7 @@ inline blocks::BuiltInOperand built_in_operand(const Gpu& gpu, const BoundOperan
 }
 
 /// The host's values go with each launch, so a run sees them as they are when it starts.
-inline void read_host_value(const BoundOperand& operand, blocks::GpuOperand& into) {
+inline void read_host_value(const BoundOperand& operand, prelude::GpuOperand& into) {
   if (operand.is_key) {
     into.key = *operand.as<std::uint64_t>();
   } else if (operand.on_host) {

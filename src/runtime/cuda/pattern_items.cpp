@@ -10,7 +10,7 @@
 namespace dsl::detail {
 namespace {
 
-using blocks::GpuPiece;
+using prelude::GpuPiece;
 
 std::vector<GpuPiece> cut_long_rows(const Pattern& pattern) {
   std::vector<GpuPiece> pieces, long_rows;
@@ -55,8 +55,8 @@ bool is_regular(const Pattern& pattern) {
 
 }  // namespace
 
-blocks::GpuWork work_on(const Gpu& gpu, const Pattern& pattern) {
-  blocks::GpuWork work = {};
+prelude::GpuWork work_on(const Gpu& gpu, const Pattern& pattern) {
+  prelude::GpuWork work = {};
   work.offsets = gpu.memory.copy_of(pattern.offsets());
   work.columns = gpu.memory.copy_of(pattern.columns());
   if (is_regular(pattern)) return work;

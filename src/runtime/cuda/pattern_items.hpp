@@ -1,12 +1,12 @@
 // The order in which a GPU's groups of threads take a pattern's rows.
 #pragma once
 
-#include "codegen/blocks/gpu_abi.hpp"
+#include "codegen/prelude/gpu_abi.hpp"
 #include "runtime/cuda/gpu.hpp"
 
 namespace dsl::detail {
 
 /// Work with the pattern's arrays and tables filled in. They last as long as the pattern.
-blocks::GpuWork work_on(const Gpu& gpu, const Pattern& pattern);
+prelude::GpuWork work_on(const Gpu& gpu, const Pattern& pattern);
 
 }  // namespace dsl::detail

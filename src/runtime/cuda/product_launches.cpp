@@ -1,9 +1,9 @@
-// Sparse times sparse, through the kernels in codegen/blocks/gpu_product.cuh.
+// Sparse times sparse, through the kernels in codegen/prelude/gpu_product.cuh.
 #include <algorithm>
 
 #include "graph/shapes.hpp"
 #include "ir/gpu_work.hpp"
-#include "runtime/cuda/gpu_kernel.hpp"
+#include "runtime/cuda/driver/gpu_kernel.hpp"
 #include "runtime/cuda/gpu_steps.hpp"
 #include "runtime/cuda/pattern_items.hpp"
 
@@ -27,7 +27,7 @@ class ProductLaunches final : public BoundStep {
     if (context.step.operation.op != Op::spgemm) {
       blocks_ = blocks_for(pattern.entries());
     } else if (pattern.entries() > 0) {
-      blocks::GpuWork& work = arguments_.work = work_on(gpu, pattern);
+      prelude::GpuWork& work = arguments_.work = work_on(gpu, pattern);
       work.items = work.pieces + pattern.size().gpu_work.tiles;
       work.segment_items = work.items * batch;
       work.segment_blocks = blocks_ = blocks_for(work.items);
@@ -51,7 +51,7 @@ class ProductLaunches final : public BoundStep {
 
  private:
   std::span<const BoundOperand> operands_;
-  blocks::ProductArguments arguments_ = {};
+  prelude::ProductArguments arguments_ = {};
   Index blocks_ = 0;
   GpuEntry run_, finish_;
 };

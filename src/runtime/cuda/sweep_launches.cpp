@@ -6,16 +6,16 @@
 #include "codegen/sweep_queries.hpp"
 #include "graph/shapes.hpp"
 #include "ir/gpu_work.hpp"
-#include "runtime/cuda/gpu_kernel.hpp"
+#include "runtime/cuda/driver/gpu_kernel.hpp"
 #include "runtime/cuda/gpu_steps.hpp"
 #include "runtime/cuda/pattern_items.hpp"
 
 namespace dsl::detail {
 namespace {
 
-using blocks::GpuOperand;
+using prelude::GpuOperand;
 
-using blocks::GpuWork;
+using prelude::GpuWork;
 
 class SweepLaunches final : public BoundStep {
  public:
@@ -30,7 +30,7 @@ class SweepLaunches final : public BoundStep {
     const auto& kernel = static_cast<const GpuKernel&>(*context.kernel);
     if (context.step.routine == Routine::batch) {
       work_.items = context.step.small.batch;
-      const Index matrices_in_block = blocks::threads_per_block / context.step.group_size;
+      const Index matrices_in_block = prelude::threads_per_block / context.step.group_size;
       launches_.push_back({kernel.entry("sweep"), ceil_div(work_.items, matrices_in_block), work_});
       return;
     }

@@ -1,0 +1,81 @@
+#include "api/gradients/gradient_paths.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "graph/gradients/derivatives.hpp"
+
+namespace dsl::detail {
+namespace {
+
+using TermList = boost::container::small_vector<const Term*, 16>;
+
+const Term* last_operand(const Term& term) { return term.operands[term.operands[2] ? 2 : 1].get(); }
+
+bool passes_gradient(const Term& term, std::size_t position) {
+  switch (term.operation.op) {
+    case Op::map: return has_gradient(term.operation.function, position);
+    case Op::detach:
+    case Op::ones_like: return false;
+    case Op::mask:
+    case Op::mask_out:
+    case Op::with_values: return position == 0;
+    case Op::gradient: return position == 0 || (position == 1 && term.operands[2]);
+    default: return true;
+  }
+}
+
+/// The tree of `root`, without the trees beneath it, whose roots go to `beneath`.
+GradientPaths::Tree tree_of(const Term& root, TermList& beneath) {
+  GradientPaths::Tree tree;
+  if (root.operation.op == Op::gradient) tree.gradient_operand = last_operand(root);
+  for (TermList pending = {&root}; !pending.empty();) {
+    const Term& term = *pending.back();
+    pending.pop_back();
+    if (term.operation.op == Op::input) tree.tensors.push_back(&term);
+    for (std::size_t position = 0; position < term.operands.size(); ++position) {
+      const TermPtr& operand = term.operands[position];
+      if (!operand || !passes_gradient(term, position)) continue;
+      const bool is_root = operand->operands.front() &&
+                           (operand.use_count() > 1 || operand->operation.op == Op::gradient);
+      (is_root ? beneath : pending).push_back(operand.get());
+    }
+  }
+  return tree;
+}
+
+}  // namespace
+
+GradientPaths::GradientPaths(std::span<const Output> outputs) {
+  struct Open {
+    const Term* root = nullptr;
+    Tree tree;
+    TermList beneath;  ///< those that are not yet in the tree
+  };
+  std::unordered_map<const Term*, std::size_t> places;
+  boost::container::small_vector<Open, 2> stack;
+  const auto open = [&](const Term* root) {
+    Open& top = stack.emplace_back();
+    top.root = root;
+    top.tree = tree_of(*root, top.beneath);
+  };
+  for (const Output& output : outputs) {
+    if (!places.contains(output.value.get())) open(output.value.get());
+    while (!stack.empty()) {
+      Open& top = stack.back();
+      if (top.beneath.empty()) {
+        places[top.root] = trees.size();
+        trees.push_back(std::move(top.tree));
+        stack.pop_back();
+      } else if (const auto known = places.find(top.beneath.back()); known != places.end()) {
+        top.tree.trees.push_back(known->second);
+        top.beneath.pop_back();
+      } else {
+        open(top.beneath.back());
+      }
+    }
+    roots.push_back(places[output.value.get()]);
+  }
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,87 @@
+// What the runtime hands to a GPU kernel, by value.
+#pragma once
+
+namespace dsl::detail::prelude {
+
+inline constexpr int threads_per_block = 128;
+
+struct GpuOperand {
+  union {
+    void* data;     // element (0, 0, 0)
+    long offset;    // a generator's first position
+    double number;  // a value that the host holds
+    unsigned long long key;
+  };
+  const void* map;  // for each entry, where its value is, or -1
+  long batch, row, col;
+};
+
+// A piece of a long row. After the pieces comes one record for each long row, with no entries.
+struct GpuPiece {
+  long row, first_piece, last_piece, begin, count;
+};
+
+// One launch of a sweep. Its items are dealt out to groups of threads within each segment: the
+// whole batch, or one matrix if columns are summed.
+struct GpuWork {
+  const void* offsets;
+  const void* columns;
+  const GpuPiece* piece_table;
+  const long* row_order;  // the rows that are not cut; null if that is all, in their own order
+  long cols;              // of a grid
+  long piece_length;      // of a grid
+  long pieces;            // in one matrix
+  long items;             // in one matrix, in this launch
+  long segments, segment_items, segment_blocks;
+  int phase;       // from 1; whole rows are done in the first launch
+  int last_phase;  // the launch after it finishes the long rows
+  void* partials;  // a record for each piece
+  void* totals;    // a record for each group
+  long records;    // of totals
+};
+
+template <int Operands>
+struct SweepArguments {
+  GpuWork work;
+  GpuOperand operands[Operands];
+};
+
+// Built-in kernels learn everything but their element type and function at run time.
+struct BuiltInOperand {
+  GpuOperand at;
+  const void* offsets;  // null if it is dense
+  const void* columns;
+  long batch, rows, cols;
+  long entries;
+  int wide, on_host;  // as bools, they would leave bytes of the arguments unset
+};
+
+struct BuiltInArguments {
+  BuiltInOperand in[3];
+  BuiltInOperand out;
+  GpuOperand positions;
+  double* partials;
+  long partial_count;
+};
+
+// Sparse times sparse. `c` is the result, or else the weights of the sum that goes to `total`.
+struct ProductArguments {
+  BuiltInOperand a, b, c;
+  GpuWork work;  // over the rows of `c`
+  void* total;
+  double* partials;  // one for each block
+  long partial_count;
+};
+
+// The kernels around a vendor's factorization. Each uses only some of these.
+struct FactorizationArguments {
+  BuiltInOperand from, to;
+  BuiltInOperand lu;  // the result of an `lu_factor`, or a triangle to substitute with
+  char* doomed;       // for each pivot: whether the input alone shows that it fails
+  int* infos;         // the vendor's verdicts
+  void* pivots;
+  long pivot_bytes;
+  int* codes;
+};
+
+}  // namespace dsl::detail::prelude

@@ -1,0 +1,228 @@
+// SIMD loops. A loop's body is written once, over a `lanes` object that is a whole vector, the
+// first lanes of one, or a single element.
+#pragma once
+
+#include "codegen/prelude/math.hpp"
+
+namespace dsl::detail::prelude {
+
+#if defined(__AVX512F__)
+inline constexpr int vector_bytes = 64;
+#elif defined(__AVX2__)
+inline constexpr int vector_bytes = 32;
+#else
+inline constexpr int vector_bytes = 16;
+#endif
+
+// A sanitizer cannot see through masked instructions, so it gets the portable loops.
+#if defined(SPARSEFUSE_PORTABLE_LANES)
+#elif defined(__AVX512F__)
+#define SPARSEFUSE_MASKS_512
+#elif defined(__AVX2__)
+#define SPARSEFUSE_MASKS_256
+#endif
+
+template <class T, int Bytes = vector_bytes>
+struct VectorOf {
+  typedef T Aligned __attribute__((vector_size(Bytes)));
+  typedef T Unaligned __attribute__((vector_size(Bytes), aligned(sizeof(T))));
+};
+
+template <class T>
+using Vec = typename VectorOf<T>::Aligned;
+
+template <class T>
+inline constexpr int width = vector_bytes / sizeof(T);
+
+// Room for `Count` values of one row, padded so that whole vectors can be put there.
+template <class T, long Count>
+struct RowBuffer {
+  alignas(vector_bytes) T at[(Count + 15) / 16 * 16];
+};
+
+template <class T>
+struct OneLane {
+  T splat(T x) const { return x; }
+  T load(const T* from) const { return *from; }
+  void store(T* to, T x) const { *to = x; }
+  void stash(T* to, T x) const { *to = x; }
+  T recall(const T* from) const { return *from; }
+  void scatter(T* to, long /*stride*/, T x) const { *to = x; }
+  template <class F>
+  T collect(F element) const {
+    return element(0);
+  }
+  template <class I>
+  T gather(const T* from, const I* indices) const {
+    return from[*indices];
+  }
+};
+
+// With `Whole`, all lanes are live. Otherwise the rest are never read from or written to memory.
+template <class T, bool Whole>
+struct Lanes {
+  using V = Vec<T>;
+  using Unaligned = typename VectorOf<T>::Unaligned;
+  static constexpr bool single = sizeof(T) == 4;
+
+  V splat(T x) const { return x - V{}; }
+
+  V load(const T* from) const {
+    if constexpr (!Whole) {
+#if defined(SPARSEFUSE_MASKS_512)
+      if constexpr (single) return __builtin_ia32_loadups512_mask(from, V{}, bit_mask());
+      if constexpr (!single) return __builtin_ia32_loadupd512_mask(from, V{}, bit_mask());
+#elif defined(SPARSEFUSE_MASKS_256)
+      if constexpr (single) return __builtin_ia32_maskloadps256((const V*)from, lane_mask());
+      if constexpr (!single) return __builtin_ia32_maskloadpd256((const V*)from, lane_mask());
+#endif
+      if (live != width<T>) return collect([&](int l) { return from[l]; });
+    }
+    return *(const Unaligned*)from;
+  }
+
+  V load(const T* from, long stride) const {
+    return stride == 1 ? load(from) : collect([&](int l) { return from[l * stride]; });
+  }
+
+  void store(T* to, V x) const {
+    if constexpr (!Whole) {
+#if defined(SPARSEFUSE_MASKS_512)
+      if constexpr (single) return __builtin_ia32_storeups512_mask(to, x, bit_mask());
+      if constexpr (!single) return __builtin_ia32_storeupd512_mask(to, x, bit_mask());
+#endif
+      if (live != width<T>) return scatter(to, 1, x);
+    }
+    stash(to, x);
+  }
+
+  // `to` is aligned to a vector if `streams`. A tile that streams ends with `end_streaming`.
+  void store(T* to, V x, [[maybe_unused]] bool streams) const {
+#if defined(SPARSEFUSE_MASKS_512) || defined(SPARSEFUSE_MASKS_256)
+    if (Whole && streams) {
+#if defined(__clang__)
+      return __builtin_nontemporal_store(x, (V*)to);
+#else
+      __asm__("vmovntps %1, %0" : "=m"(*(V*)to) : "v"(x));
+      return;
+#endif
+    }
+#endif
+    store(to, x);
+  }
+
+  // Into a `RowBuffer`.
+  void stash(T* to, V x) const { *(Unaligned*)to = x; }
+  // What `stash` left. Unlike a masked load, this need not wait for the store to reach the cache.
+  V recall(const T* from) const { return *(const Unaligned*)from; }
+
+  void scatter(T* to, long stride, V x) const {
+    if (Whole && stride == 1) return stash(to, x);
+    for (int l = 0; l < count(); ++l) to[l * stride] = x[l];
+  }
+
+  // Idle lanes repeat the first. A rolled loop would build the vector in memory, stall on loading
+  // it, and mispredict its own end.
+  template <class F>
+  V collect(F element) const {
+    V x = {};
+#pragma GCC unroll 16
+    for (int l = 0; l < width<T>; ++l) x[l] = element(Whole || l < live ? l : 0);
+    return x;
+  }
+
+  // The gather instructions are no faster than this, and far slower under some microcode.
+  template <class I>
+  V gather(const T* from, const I* indices) const {
+    return collect([&](int l) { return from[indices[l]]; });
+  }
+
+  // `x` in the live lanes and `other` in the rest.
+  V live_or(V x, T other) const {
+    if constexpr (Whole) {
+      return x;
+    } else {
+      return lane_numbers() < splat(static_cast<T>(live)) ? x : splat(other);
+    }
+  }
+
+  int count() const { return Whole ? width<T> : live; }
+  unsigned bit_mask() const { return (1U << count()) - 1; }
+
+  static V lane_numbers() {
+    static constexpr T numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return *(const Unaligned*)numbers;
+  }
+
+  auto lane_mask() const {
+    const auto mask = lane_numbers() < splat(static_cast<T>(live));
+    if constexpr (single) return (typename VectorOf<int>::Aligned)mask;
+    if constexpr (!single) return (typename VectorOf<long long>::Aligned)mask;
+  }
+
+  int live = width<T>;
+};
+
+inline void end_streaming([[maybe_unused]] bool streams) {
+#if defined(SPARSEFUSE_MASKS_512) || defined(SPARSEFUSE_MASKS_256)
+  if (streams) __builtin_ia32_sfence();
+#endif
+}
+
+// Asks for element `at`, which need not exist, if column `c` starts a cache line. It goes to the
+// second cache, which can wait for many more lines at once than the first.
+template <class T>
+inline void prefetch(const T* array, long at, long c = 0) {
+  if (c * sizeof(T) % 64 == 0)
+    __builtin_prefetch((const void*)((unsigned long)array + at * sizeof(T)), 0, 2);
+}
+
+// Whole vectors, then one that is partly live.
+template <class T, class Body>
+inline void for_vectors(long count, Body body) {
+  long at = 0;
+  for (; at + width<T> <= count; at += width<T>) body(at, Lanes<T, true>{});
+  if (at < count) body(at, Lanes<T, false>{static_cast<int>(count - at)});
+}
+
+// The same for a known width, unrolled so that a narrow row stays in registers.
+template <class T, long Width, class Body>
+inline void for_columns(Body body) {
+  constexpr int rest = Width % width<T>;
+  if constexpr (Width <= 8L * width<T>) {
+#pragma GCC unroll 8
+    for (long c = 0; c < Width - rest; c += width<T>) body(c, Lanes<T, true>{});
+  } else {
+    for (long c = 0; c < Width - rest; c += width<T>) body(c, Lanes<T, true>{});
+  }
+  if constexpr (rest > 0) body(Width - rest, Lanes<T, false>{rest});
+}
+
+// One copy of the body, for rows that are often shorter than a vector.
+template <class T, class Body>
+inline void for_masked_vectors(long count, Body body) {
+  for (long at = 0; at < count; at += width<T>) {
+    body(at, Lanes<T, false>{count - at < width<T> ? static_cast<int>(count - at) : width<T>});
+  }
+}
+
+// Shorter rows are done in single elements, and then need no sum across lanes.
+template <class T>
+inline constexpr int shortest_vector_row = width<T> < 8 ? 8 : width<T>;
+
+// Whole vectors, then single elements: for light work on gathered values, where a few scalar
+// steps beat one masked gather.
+template <class T, class Body>
+inline void for_vectors_then_elements(long count, Body body) {
+  long at = 0;
+  if (count >= shortest_vector_row<T>) {
+    for (; at + width<T> <= count; at += width<T>) body(at, Lanes<T, true>{});
+  }
+#pragma GCC unroll 8
+  for (int step = 0; step < shortest_vector_row<T> - 1; ++step) {
+    if (at + step >= count) break;
+    body(at + step, OneLane<T>{});
+  }
+}
+
+}  // namespace dsl::detail::prelude

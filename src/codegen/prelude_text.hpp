@@ -1,0 +1,34 @@
+// The text of the files in prelude/, embedded at build time without their includes.
+#pragma once
+
+#include <string_view>
+
+namespace dsl::detail::prelude_text {
+
+extern const std::string_view abi;
+extern const std::string_view math;
+extern const std::string_view activations;
+extern const std::string_view trigonometry;
+extern const std::string_view combiners;
+extern const std::string_view compensated;
+extern const std::string_view lanes;
+extern const std::string_view reductions;
+extern const std::string_view products;
+extern const std::string_view row_runs;
+extern const std::string_view transposes;
+extern const std::string_view panel;
+extern const std::string_view gpu_abi;
+extern const std::string_view gpu_group;
+extern const std::string_view gpu_sweep;
+extern const std::string_view gpu_built_in;
+extern const std::string_view gpu_residual;
+extern const std::string_view gpu_product;
+extern const std::string_view gpu_factorization;
+extern const std::string_view gpu_subnormal_pivots;
+extern const std::string_view gpu_long_product;
+extern const std::string_view small_batches;
+extern const std::string_view small_matrices;
+extern const std::string_view gpu_tile;
+extern const std::string_view gpu_small_matrices;
+
+}  // namespace dsl::detail::prelude_text

@@ -1,0 +1,51 @@
+#include "io/formats/formats.hpp"
+
+#include "io/formats/edge_list/edge_list.hpp"
+#include "io/formats/matrix_market/matrix_market.hpp"
+#include "io/formats/matrix_market/suitesparse.hpp"
+#include "io/formats/numpy/npy.hpp"
+#include "io/formats/numpy/npz.hpp"
+#include "io/streams/gzip.hpp"
+#include "io/streams/tar.hpp"
+#include "io/streams/zip.hpp"
+
+namespace dsl::detail::io {
+namespace {
+
+template <class Parse>
+auto parse_unpacked(Source& file, const Parse& parse) {
+  if (!is_gzip(file)) return parse(file);
+  GzipSource unpacked(file);
+  return parse(unpacked);
+}
+
+}  // namespace
+
+template <class T>
+FileMatrix<T> parse_matrix_file(Source& file, Kind wanted, std::optional<std::string_view> array) {
+  if (is_zip(file)) return parse_npz<T>(file, wanted, array);
+  if (array) file.fail("not a .npz file, so its arrays have no names");
+  return parse_unpacked(file, [&](Source& source) {
+    if (is_npy(source)) return parse_npy<T>(source, wanted);
+    if (!is_tar(source)) return parse_matrix_market<T>(source);
+    FileMatrix<T> matrix;
+    read_main_matrix(
+        source, [&](Source& member) { matrix = parse_unpacked(member, parse_matrix_market<T>); });
+    return matrix;
+  });
+}
+
+template <class T>
+FileMatrix<T> parse_edge_file(Source& file, const EdgeList& options) {
+  return parse_unpacked(file, [&](Source& source) {
+    if (is_tar(source)) source.fail("this is a tar archive; unpack the edge list first");
+    return parse_edge_list<T>(source, options);
+  });
+}
+
+template FileMatrix<float> parse_matrix_file(Source&, Kind, std::optional<std::string_view>);
+template FileMatrix<double> parse_matrix_file(Source&, Kind, std::optional<std::string_view>);
+template FileMatrix<float> parse_edge_file(Source&, const EdgeList&);
+template FileMatrix<double> parse_edge_file(Source&, const EdgeList&);
+
+}  // namespace dsl::detail::io

@@ -1,0 +1,22 @@
+// The parser of NumPy's .npy format.
+#pragma once
+
+#include <string>
+
+#include "io/formats/contents.hpp"
+#include "io/formats/numpy/npy_header.hpp"
+
+namespace dsl::detail::io {
+
+/// The rest of the file in the order that it is stored, as `float`, `double` or `Index`.
+template <class T>
+Buffer<T> read_npy_elements(Source& source, const NpyHeader& header);
+
+/// A whole file that holds one short string.
+std::string parse_npy_string(Source& source);
+
+/// A whole file that holds the `wanted` kind of tensor. One dimension is a column.
+template <class T>
+FileMatrix<T> parse_npy(Source& source, Kind wanted);
+
+}  // namespace dsl::detail::io

@@ -1,0 +1,69 @@
+// Bytes that are read or written in order: a file, or something packed in one.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "support/index_arithmetic.hpp"
+
+namespace dsl::detail::io {
+
+/// Deflate can shrink data by this factor at most.
+inline constexpr Index best_deflate_ratio = 1032;
+
+class Source {
+ public:
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
+  virtual ~Source() = default;
+
+  /// What messages start with: the path, then the member if this is part of an archive.
+  const std::string& name() const { return name_; }
+  /// No more bytes than this are unread. A header that claims more is wrong.
+  Index most_left() const;
+
+  /// Returns how many bytes it read, which is less than `count` only at the end.
+  std::size_t read(char* to, std::size_t count);
+  /// The next `count` bytes, or all that there are.
+  std::string take(std::size_t count);
+  /// The same, but leaves them unread.
+  std::string_view peek(std::size_t count);
+  /// Reads and drops `count` bytes, or all that there are.
+  void skip(Index count);
+  void rewind();
+
+  /// Throws a `FileError` that starts with the name.
+  [[noreturn]] void fail(std::string_view cause) const;
+
+ protected:
+  explicit Source(std::string name, Index most_bytes = max_index)
+      : most_bytes_(most_bytes), name_(std::move(name)) {}
+  Source(const Source& archive, std::string_view member, Index most_bytes);
+
+  /// Delivers from 1 to `count` bytes, or 0 at the end.
+  virtual std::size_t produce(char* to, std::size_t count) = 0;
+  virtual void restart() { fail("it would have to be read twice; unpack it first"); }
+
+  Index most_bytes_;
+
+ private:
+  std::size_t produce_all(char* to, std::size_t count);
+
+  std::string name_;
+  std::string peeked_;
+  Index position_ = 0;
+};
+
+class Sink {
+ public:
+  Sink() = default;
+  Sink(const Sink&) = delete;
+  Sink& operator=(const Sink&) = delete;
+  virtual ~Sink() = default;
+
+  virtual void write(std::string_view bytes) = 0;
+};
+
+}  // namespace dsl::detail::io

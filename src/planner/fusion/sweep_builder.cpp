@@ -1,0 +1,289 @@
+#include "planner/fusion/sweep_builder.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "graph/op_table.hpp"
+#include "graph/shapes.hpp"
+#include "planner/fusion/sweep_values.hpp"
+
+namespace dsl::detail {
+namespace {
+
+using Code = Value::Code;
+
+/// Where in the sweep a node is wanted: what indexes its rows and its columns.
+struct Site {
+  Coordinate row = Coordinate::fixed;
+  Coordinate col = Coordinate::fixed;
+
+  auto operator<=>(const Site&) const = default;
+};
+
+Level level_of(const Access& access) {
+  const bool by_entry = access.uses(Coordinate::column) || access.uses(Coordinate::entry) ||
+                        access.uses(Coordinate::mapped);
+  if (access.uses(Coordinate::lane)) return by_entry ? Level::gathered : Level::lanes;
+  if (by_entry) return Level::entry;
+  return access.uses(Coordinate::row) ? Level::row : Level::uniform;
+}
+
+Reduction reduction_of(Op op) {
+  if (op == Op::max || op == Op::row_max) return Reduction::max;
+  return op == Op::min ? Reduction::min : Reduction::sum;
+}
+
+/// Purely elementwise work on contiguous operands is one long row, which vectorizes whatever the
+/// shape. The builder tries these in turn, and notices if an operand rules one out.
+enum class Flatness : std::uint8_t { with_batch, each_matrix, down_columns, rows };
+
+class SweepBuilder {
+ public:
+  SweepBuilder(const Graph& graph, const Fusion& fusion, const Group& group,
+               BufferAssignment& assignment, Flatness flatness)
+      : graph_(graph),
+        fusion_(fusion),
+        group_(group),
+        assignment_(assignment),
+        flatness_(flatness),
+        values_(step_.sweep.values) {
+    step_.routine = Routine::sweep;
+    step_.nodes = group.nodes;
+    step_.sweep.dtype = graph[group.nodes.front()].dtype;
+    Domain& domain = step_.sweep.domain = group.domain;
+    domain.full_rows =
+        domain.pattern != no_pattern &&
+        graph.patterns.stats(domain.pattern).entries >= 32 * static_cast<double>(domain.rows);
+  }
+
+  std::optional<StepPlan> build() {
+    if (flat() && !flatten_domain()) return {};
+    for (const NodeId id : group_.nodes) {
+      const Node& node = graph_[id];
+      if (node.op() == Op::col_sum) {
+        const int operand = add_operand(assignment_.destination(id));
+        step_.sweep.column_sums.push_back({in_row(node.operands[0]), operand, node.shape.cols});
+        step_.written.push_back(operand);
+        continue;
+      }
+      owned_[id] = node.scalar() && node.op() == Op::map ? scalar_arithmetic(node)
+                                                         : compute(node, site_of(node));
+      if (fusion_.stored[id]) store(id);
+    }
+    if (!contiguous_) return {};
+    complete(step_.sweep);
+    std::ranges::sort(step_.nodes);
+    step_.nodes.erase(std::unique(step_.nodes.begin(), step_.nodes.end()), step_.nodes.end());
+    return std::move(step_);
+  }
+
+ private:
+  bool flat() const { return flatness_ != Flatness::rows; }
+
+  bool flatten_domain() {
+    for (const NodeId id : group_.nodes) {
+      const Node& node = graph_[id];
+      if (node.op() != Op::map && node.op() != Op::cast && !is_total(node.op())) return false;
+      const Node& swept = is_total(node.op()) ? graph_.operand(node) : node;
+      if (swept.scalar()) continue;
+      if (flat_node_ == nullptr) flat_node_ = &swept;
+      if (swept.shape.cols != flat_node_->shape.cols || swept.pattern != flat_node_->pattern) {
+        return false;
+      }
+    }
+    if (flat_node_ == nullptr) return false;
+    Domain& domain = step_.sweep.domain;
+    const bool with_batch = flatness_ == Flatness::with_batch;
+    if (flat_node_->sparse()) {
+      domain = {Domain::Entries::values, flat_node_->pattern, domain.batch, 1, 0, true};
+      return flatness_ == Flatness::each_matrix;
+    }
+    const Index length =
+        element_count({with_batch ? domain.batch : 1, domain.rows, flat_node_->shape.cols});
+    domain = {Domain::Entries::grid, no_pattern, with_batch ? 1 : domain.batch, 1, length, true};
+    return true;
+  }
+
+  /// The operand as one row, indexed by the column of the flat grid.
+  Access flat_access(Operand operand, Site site) {
+    Shape shape = flat_node_->shape;
+    Layout layout = operand.layout;
+    if (flatness_ == Flatness::down_columns) {
+      std::swap(shape.rows, shape.cols);
+      std::swap(layout.row, layout.col);
+    }
+    const bool sparse = operand.pattern != no_pattern;
+    const Index step = sparse || shape.cols == 1 ? layout.row : layout.col;
+    const bool rows_follow = sparse || shape.rows == 1 || layout.row == shape.cols * step;
+    const bool transposed = site.row == Coordinate::column || site.row == Coordinate::lane ||
+                            site.col == Coordinate::row;
+    contiguous_ &= rows_follow && !transposed && (sparse || !flat_node_->sparse() || step == 0);
+    if (flatness_ == Flatness::with_batch && group_.domain.batch > 1) {
+      contiguous_ &= layout.batch == saturating_product(shape.rows, shape.cols) * step &&
+                     !(shape.rows == 1 && shape.cols == 1);
+    }
+    operand.layout.col = step;
+    operand.layout.row = 0;
+    return {add_operand(operand), Coordinate::fixed,
+            step == 0 && site == Site{} ? Coordinate::fixed : Coordinate::column};
+  }
+
+  Span span_of(const Node& node) const {
+    if (node.sparse() || node.shape.cols > max_lanes || (flat() && !node.scalar())) {
+      return {Level::entry};
+    }
+    return node.shape.cols == 1 ? Span{Level::row} : Span{Level::lanes, node.shape.cols};
+  }
+
+  /// Where a node is when the sweep is at its own row.
+  Site site_of(const Node& node) const {
+    if (node.scalar()) return {};
+    return {Coordinate::row,
+            span_of(node).level == Level::entry ? Coordinate::column : Coordinate::lane};
+  }
+
+  int add_operand(const Operand& operand) {
+    const auto found = std::ranges::find(step_.operands, operand);
+    if (found != step_.operands.end()) return static_cast<int>(found - step_.operands.begin());
+    step_.operands.push_back(operand);
+    return static_cast<int>(step_.operands.size()) - 1;
+  }
+
+  Access access(const Operand& operand, Site site) {
+    if (operand.shape.rows == 1 && site.row != Coordinate::column) site.row = Coordinate::fixed;
+    if (operand.shape.cols == 1) site.col = Coordinate::fixed;
+    if (operand.pattern != no_pattern) {
+      site = {operand.index_map == none ? Coordinate::entry : Coordinate::mapped};
+    }
+    const bool constant = operand.buffer != none &&
+                          assignment_.buffers[operand.buffer].role == Buffer::Role::constant;
+    if (constant && operand.index_map == none) site = {};
+    if (flat()) return flat_access(operand, site);
+    return {add_operand(operand), site.row, site.col};
+  }
+
+  int load(const Operand& operand, Site site) {
+    const Access from = access(operand, site);
+    return values_.add({.code = Code::load, .level = level_of(from), .access = from});
+  }
+
+  int in_row(NodeId id) { return read(id, site_of(graph_[id])); }
+
+  /// A node's value at a site: from this sweep, recomputed, or loaded.
+  int read(NodeId id, Site site) {
+    if (const auto found = owned_.find(id); found != owned_.end() && !fusion_.cheap[id]) {
+      return found->second;
+    }
+    const Node& node = graph_[id];
+    if (node.scalar()) site = {};
+    if (const auto found = read_.find({id, site}); found != read_.end()) return found->second;
+    int value = none;
+    if (!fusion_.cheap[id]) {
+      value = load(assignment_.of(id), site);
+    } else if (node.op() == Op::transpose) {
+      value = read(node.operands[0], {site.col, site.row});
+    } else {
+      step_.nodes.push_back(id);
+      value = compute(node, site);
+    }
+    return read_[{id, site}] = value;
+  }
+
+  int compute(const Node& node, Site site) {
+    if (is_generator(node.op())) return generate(node, site);
+    const NodeId a = node.operands[0];
+    switch (node.op()) {
+      case Op::map: return map(node, site);
+      case Op::cast: return load(assignment_.of(a), site);
+      case Op::realign: return load(assignment_.realigned_source(node), site);
+      case Op::sample: return read(a, {Coordinate::row, Coordinate::column});
+      case Op::sddmm:
+      case Op::spmm: return product(node, in_row(a));
+      case Op::softmax: return values_.softmax(in_row(a), span_of(node));
+      case Op::log_softmax: return values_.log_softmax(in_row(a), span_of(node));
+      case Op::flatten:
+      case Op::concat_cols: return in_row(a);
+      default: break;
+    }
+    const Reduction reduction = reduction_of(node.op());
+    const int of_row = values_.reduce(reduction, in_row(a), span_of(graph_[a]));
+    return is_total(node.op()) ? values_.total(reduction, of_row) : of_row;
+  }
+
+  int map(const Node& node, Site site) {
+    ValueIds operands;
+    for (const NodeId id : node.operands) operands.push_back(read(id, site));
+    return values_.map(node.operation.function, operands);
+  }
+
+  /// Scalar arithmetic may need this sweep's own totals, so an operand that is scalar arithmetic
+  /// too is loaded, and never computed again here.
+  int scalar_arithmetic(const Node& node) {
+    ValueIds operands;
+    for (const NodeId id : node.operands) {
+      if (const auto found = owned_.find(id); found != owned_.end()) {
+        operands.push_back(found->second);
+      } else {
+        operands.push_back(graph_[id].op() == Op::map ? load(assignment_.of(id), {})
+                                                      : read(id, {}));
+      }
+    }
+    return values_.map(node.operation.function, operands);
+  }
+
+  int product(const Node& node, int left) {
+    const NodeId right = node.operands[1];
+    const int gathered = read(right, {Coordinate::column, Coordinate::lane});
+    const Index width = graph_[right].shape.cols;
+    return node.op() == Op::sddmm ? values_.dot(left, gathered, width)
+                                  : values_.accumulate(left, gathered, width);
+  }
+
+  int generate(const Node& node, Site site) {
+    const Access position = access(positions_of(node), site);
+    contiguous_ &= !flat() || !node.sparse();
+    const bool noise = node.op() == Op::noise;
+    return values_.add({.code = noise ? Code::noise : Code::band,
+                        .level = level_of(position),
+                        .access = position,
+                        .key = noise ? add_operand(assignment_.of(node.operands[0])) : none});
+  }
+
+  void store(NodeId id) {
+    const Node& node = graph_[id];
+    const Node& swept = is_merge(node.op()) ? graph_.operand(node) : node;
+    const bool after_all_rows =
+        node.scalar() && (is_total(node.op()) || node.op() == Op::map || node.op() == Op::cast);
+    const Access to = access(assignment_.destination(id), site_of(swept));
+    step_.sweep.stores.push_back(
+        {owned_[id], to, after_all_rows ? Span{Level::finish} : span_of(swept)});
+    step_.written.push_back(to.operand);
+  }
+
+  const Graph& graph_;
+  const Fusion& fusion_;
+  const Group& group_;
+  BufferAssignment& assignment_;
+  Flatness flatness_;
+  const Node* flat_node_ = nullptr;
+  bool contiguous_ = true;
+
+  StepPlan step_;
+  SweepValues values_;
+  std::map<NodeId, int> owned_;
+  std::map<std::pair<NodeId, Site>, int> read_;
+};
+
+}  // namespace
+
+StepPlan build_sweep(const Graph& graph, const Fusion& fusion, const Group& group,
+                     BufferAssignment& assignment) {
+  std::optional<StepPlan> step;
+  for (auto flatness = Flatness::with_batch; !step;
+       flatness = static_cast<Flatness>(static_cast<int>(flatness) + 1)) {
+    step = SweepBuilder(graph, fusion, group, assignment, flatness).build();
+  }
+  return std::move(*step);
+}
+
+}  // namespace dsl::detail

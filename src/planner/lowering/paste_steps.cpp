@@ -1,0 +1,33 @@
+#include "planner/lowering/paste_steps.hpp"
+
+namespace dsl::detail {
+
+void add_paste_steps(const Graph& graph, NodeId id, BufferAssignment& assignment,
+                     std::vector<StepPlan>& steps) {
+  const Node& node = graph[id];
+  const Operand &base = assignment.of(node.operands[0]), &part = assignment.of(node.operands[1]);
+  if (base.buffer != assignment.of(id).buffer) {
+    StepPlan& copy = steps.emplace_back();
+    copy.name = "copy";
+    copy.why = "parts are pasted into memory that nothing else reads";
+    copy.operation = {Op::map};
+    copy.operands = {base, assignment.of(id)};
+    copy.written = {1};
+  }
+
+  const Operand region = assignment.pasted_region(id);
+  StepPlan& step = steps.emplace_back();
+  step.name = "paste";
+  step.why = "it touches only the elements of the part";
+  step.nodes = {id};
+  if (region.index_map == none) {
+    step.operation = {Op::map, node.operation.function};
+    step.operands = {region, part, region};
+  } else {
+    step.operation = node.operation;
+    step.operands = {part, region};
+  }
+  step.written = {static_cast<int>(step.operands.size()) - 1};
+}
+
+}  // namespace dsl::detail

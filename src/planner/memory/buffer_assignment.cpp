@@ -1,0 +1,164 @@
+#include "planner/memory/buffer_assignment.hpp"
+
+#include "graph/box.hpp"
+#include "graph/build.hpp"
+#include "graph/op_table.hpp"
+#include "graph/views.hpp"
+
+namespace dsl::detail {
+namespace {
+
+Operand through(const Operation& view, Operand operand, const Shape& shape) {
+  operand.layout = broadcasting(shape, view_layout(view, operand.shape, operand.layout));
+  operand.shape = shape;
+  return operand;
+}
+
+}  // namespace
+
+BufferAssignment::BufferAssignment(const Program& program, std::span<const NodeId> roots,
+                                   const std::vector<bool>& stored,
+                                   std::span<const OutputPlacement> placements,
+                                   const std::vector<bool>& staged)
+    : program_(program), operands_(program.graph.size()) {
+  const Graph& graph = program.graph;
+  for (std::size_t index = 0; index < placements.size(); ++index) {
+    const Node& output = graph[program.outputs[index]];
+    const std::optional<Target>& target = program.targets[index];
+    final_outputs_.push_back(add_buffer(Buffer::Role::output, static_cast<int>(index), output,
+                                        target ? &target->layout : nullptr));
+    final_outputs_.back().aligned = !target || target->placement == Placement::aligned;
+    computed_outputs_.push_back(staged[index] ? add_buffer(Buffer::Role::temporary, none, output)
+                                              : final_outputs_.back());
+    const auto [id, transposed] = placements[index];
+    if (id == none) continue;
+    operands_[id] = transposed ? through({Op::transpose}, computed_outputs_.back(), graph[id].shape)
+                               : computed_outputs_.back();
+  }
+
+  const std::vector<int> readers = graph.reader_counts(roots);
+  const auto may_overwrite = [&](NodeId id) {
+    return readers[id] == 1 && !graph[id].view() && !is_leaf(graph[id].op());
+  };
+  for (const NodeId id : graph.reachable(roots)) {
+    const Node& node = graph[id];
+    if (node.op() == Op::paste && may_overwrite(node.operands[0])) {
+      operands_[id] = of(node.operands[0]);
+    } else if (node.view()) {
+      operands_[id] = viewed(node);
+    } else if (is_leaf(node.op())) {
+      operands_[id] = leaf(node);
+      if (!program.machine.gpu()) continue;
+      const Placement placement = node.op() == Op::input
+                                      ? program.input_placements[buffers.back().slot]
+                                      : Placement::host_scalar;
+      operands_[id].aligned = placement == Placement::aligned;
+      operands_[id].on_host = placement == Placement::host_scalar;
+    } else if (stored[id] && operands_[id].buffer == none) {
+      operands_[id] = add_buffer(Buffer::Role::temporary, none, node);
+    }
+  }
+}
+
+Operand BufferAssignment::destination(NodeId id) const {
+  const Node& node = program_.graph[id];
+  if (!is_merge(node.op())) return of(id);
+  const Shape& parts = program_.graph.operand(node).shape;
+  const Operation inverse = node.op() == Op::flatten
+                                ? Operation{Op::unflatten, Function::copy, {parts.rows, parts.cols}}
+                                : Operation{Op::split_cols, Function::copy, {parts.batch}};
+  return through(inverse, of(id), parts);
+}
+
+Operand BufferAssignment::codes(NodeId factor) {
+  static_assert(sizeof(int) == size_of(DType::f32));
+  code_buffers[factor] = static_cast<int>(buffers.size());
+  return add_buffer(Buffer::Role::codes, none,
+                    {{}, DType::f32, {program_.graph[factor].shape.batch, 1, 1}});
+}
+
+Operand BufferAssignment::realigned_source(const Node& node) {
+  Operand source = of(node.operands[0]);
+  const auto& arguments = node.operation.arguments;
+  source.index_map =
+      index_map_for({source.pattern, node.pattern, arguments[0] != 0, arguments[1], arguments[2]});
+  return source;
+}
+
+Operand BufferAssignment::pasted_region(NodeId id) {
+  const Node &node = program_.graph[id], &part = program_.graph.operand(node, 1);
+  const auto [k, i, j] = pasted_box(program_.graph, node).first;
+  Operand region = of(id);
+  region.shape = part.shape;
+  if (node.sparse()) {
+    region.first_plane = k;
+    if (part.pattern != node.pattern)
+      region.index_map = index_map_for({node.pattern, part.pattern});
+  } else {
+    region.layout.offset = region.layout.at(k, i, j);
+    region.layout = broadcasting(part.shape, region.layout);
+  }
+  return region;
+}
+
+int BufferAssignment::index_map_for(const IndexMapFormula& formula) {
+  const auto [found, is_new] = index_map_ids_.try_emplace(formula, index_maps.size());
+  if (is_new) index_maps.push_back(formula);
+  return found->second;
+}
+
+Operand BufferAssignment::add_buffer(Buffer::Role role, int slot, const Node& node,
+                                     const Layout* layout) {
+  Operand operand{static_cast<int>(buffers.size()), node.dtype, node.shape, node.pattern, {}};
+  buffers.push_back({role, slot, node.dtype, node.shape, node.pattern});
+  if (node.sparse()) {
+    operand.layout.row = 1;
+    operand.in_planes = true;
+  } else {
+    operand.layout = broadcasting(node.shape, layout != nullptr ? *layout : row_major(node.shape));
+  }
+  return operand;
+}
+
+Operand BufferAssignment::leaf(const Node& node) {
+  const auto slot = static_cast<int>(node.operation.arguments[0]);
+  switch (node.op()) {
+    case Op::input:
+      return add_buffer(Buffer::Role::input, slot, node, &program_.input_layouts[slot]);
+    case Op::number: return add_buffer(Buffer::Role::number, slot, node);
+    case Op::random_key: return add_buffer(Buffer::Role::random_key, slot, node);
+    default:
+      buffers.push_back(
+          {Buffer::Role::constant, none, node.dtype, {}, no_pattern, constant_value(node)});
+      return {static_cast<int>(buffers.size()) - 1, node.dtype, node.shape, node.pattern, {}};
+  }
+}
+
+Operand BufferAssignment::viewed(const Node& view) const {
+  Operand operand = of(view.operands[0]);
+  if (operand.pattern == no_pattern && !view.sparse()) {
+    return through(view.operation, operand, view.shape);
+  }
+  if (view.op() == Op::slice && operand.in_planes) {
+    operand.first_plane += view.operation.arguments[0];
+  } else if (view.op() == Op::slice) {
+    operand.layout = view_layout(view.operation, operand.shape, operand.layout);
+  } else if (view.op() == Op::values && operand.in_planes) {
+    // The view's shape gives the entry count.
+    operand.layout = {operand.first_plane * view.shape.rows, view.shape.rows, 1, 0};
+    operand.in_planes = false;
+    operand.first_plane = 0;
+  }
+  operand.shape = view.shape;
+  operand.pattern = view.pattern;
+  if (view.shape.batch == 1) operand.layout.batch = 0;
+  if (!view.sparse()) operand.layout = broadcasting(view.shape, operand.layout);
+  return operand;
+}
+
+Operand positions_of(const Node& generator) {
+  return {none, generator.dtype, generator.shape, no_pattern,
+          broadcasting(generator.shape, layout_argument(generator.operation))};
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,61 @@
+// Where each stored node lives: in a leaf's buffer, an output, or a temporary.
+#pragma once
+
+#include <map>
+#include <span>
+#include <vector>
+
+#include "graph/program.hpp"
+#include "ir/operand.hpp"
+
+namespace dsl::detail {
+
+/// A computed node that is written straight into an output, which may be a view of it.
+struct OutputPlacement {
+  NodeId node = none;
+  bool transposed = false;
+};
+
+class BufferAssignment {
+ public:
+  /// Outputs marked `staged` get a temporary, to be copied to their target at the end.
+  BufferAssignment(const Program& program, std::span<const NodeId> roots,
+                   const std::vector<bool>& stored, std::span<const OutputPlacement> placements,
+                   const std::vector<bool>& staged);
+
+  /// How to read a stored node, a leaf, or a view of either.
+  const Operand& of(NodeId id) const { return operands_[id]; }
+  /// How the step that computes a node writes it.
+  Operand destination(NodeId id) const;
+  /// Where the step of a factor writes its codes.
+  Operand codes(NodeId factor);
+  /// How a `realign` node reads its operand.
+  Operand realigned_source(const Node& node);
+  /// The elements of a `paste` node that its part changes.
+  Operand pasted_region(NodeId id);
+
+  /// Where output `index` is computed, and where it ends up. These differ if it is staged.
+  const Operand& computed_output(std::size_t index) const { return computed_outputs_[index]; }
+  const Operand& final_output(std::size_t index) const { return final_outputs_[index]; }
+
+  std::vector<Buffer> buffers;
+  std::vector<IndexMapFormula> index_maps;
+  std::map<NodeId, int> code_buffers;
+
+ private:
+  Operand add_buffer(Buffer::Role role, int slot, const Node& node, const Layout* layout = nullptr);
+  int index_map_for(const IndexMapFormula& formula);
+  Operand leaf(const Node& node);
+  Operand viewed(const Node& view) const;
+
+  const Program& program_;
+  std::vector<Operand> operands_;
+  std::vector<Operand> computed_outputs_;
+  std::vector<Operand> final_outputs_;
+  std::map<IndexMapFormula, int> index_map_ids_;
+};
+
+/// The positions of a generator node, as an operand with no buffer.
+Operand positions_of(const Node& generator);
+
+}  // namespace dsl::detail

@@ -1,0 +1,68 @@
+// One GPU's primary context, which the CUDA runtime and PyTorch share, and our stream in it.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "runtime/cuda/driver/api.hpp"
+
+namespace dsl::detail {
+
+/// It must never be destroyed: tensors may be freed while the process exits.
+class GpuContext {
+ public:
+  /// Throws `DeviceError` if there is no such GPU.
+  explicit GpuContext(int ordinal);
+
+  int ordinal() const { return ordinal_; }
+  /// The compute capability, such as 90.
+  int architecture() const { return architecture_; }
+  /// It is ordered with the legacy default stream, and with no other.
+  CUstream stream() const { return stream_; }
+
+  /// Calls `work` with the context current, and leaves the thread's own as it was.
+  template <class Work>
+  void within(const Work& work) const {
+    cuda_api::refuse_an_inherited_driver();
+    driver.cuCtxPushCurrent(context_);
+    CUcontext popped = nullptr;
+    try {
+      work();
+    } catch (...) {
+      driver.cuCtxPopCurrent.unchecked(&popped);
+      throw;
+    }
+    driver.cuCtxPopCurrent(&popped);
+  }
+
+  void wait() const;
+  /// The same for the streams of the whole process.
+  void wait_for_all_streams() const;
+
+  /// For destructors: calls `free` in the context, once the work started so far is done. A failure
+  /// is kept for `report_failed_releases`.
+  void release_after_work(std::function<void()> free) const noexcept;
+  /// The same, at once, for what only the host uses.
+  void release_now(const std::function<void()>& free) const noexcept;
+  /// Throws the first failure of a release since the last call, if there was one.
+  void report_failed_releases() const;
+
+  const cuda_api::Driver& driver;
+
+ private:
+  void release_waiting() const noexcept;
+
+  int ordinal_;
+  int architecture_ = 0;
+  CUcontext context_ = nullptr;
+  CUstream stream_ = nullptr;
+  mutable std::vector<std::function<void()>> waiting_releases_;
+  mutable std::string release_failure_;
+};
+
+inline CUdeviceptr device_address(const void* pointer) {
+  return reinterpret_cast<CUdeviceptr>(pointer);
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,159 @@
+#include "runtime/patterns/pattern.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <span>
+
+#include "graph/shapes.hpp"
+#include "runtime/memory/host_memory.hpp"
+#include "runtime/memory/memory_limit.hpp"
+#include "runtime/patterns/pattern_memo.hpp"
+
+namespace dsl::detail {
+namespace {
+
+constinit std::atomic<std::uint64_t> last_identity = 0;
+
+Tiling tiling_of(Index rows, const IndexArray& offsets) {
+  Tiling tiling;
+  Index first = 0;
+  const auto end_tile = [&](Index last) {
+    if (last > first) tiling.tiles.push_back({first, last});
+    first = last;
+  };
+  for (Index row = 0; row < rows; ++row) {
+    const Index begin = offsets[row], end = offsets[row + 1];
+    tiling.longest_row = std::max(tiling.longest_row, end - begin);
+    if (end - begin > gpu_piece_length) {
+      ++tiling.gpu_counts.long_rows;
+      tiling.gpu_counts.pieces += ceil_div(end - begin, gpu_piece_length);
+    }
+    if (end - begin > pattern_piece_length) {
+      end_tile(row);
+      first = row + 1;
+      const Index first_piece = std::ssize(tiling.pieces);
+      for (Index entry = begin; entry < end; entry += pattern_piece_length) {
+        tiling.pieces.push_back(
+            {std::ssize(tiling.long_rows), entry, std::min(entry + pattern_piece_length, end)});
+      }
+      tiling.long_rows.push_back({row, first_piece, std::ssize(tiling.pieces)});
+    } else if ((row + 1 - first) + (end - offsets[first]) >= pattern_tile_weight) {
+      end_tile(row + 1);
+    }
+  }
+  end_tile(rows);
+  tiling.gpu_counts.tiles = rows - tiling.gpu_counts.long_rows;
+  return tiling;
+}
+
+}  // namespace
+
+IndexArray::IndexArray(Index size, bool wide)
+    : storage_(std::make_shared<Storage>(
+          Storage{allocate_host(bytes_for(size, wide)), bytes_for(size, wide), {}})),
+      data_(storage_->memory.get()),
+      wide_(wide) {}
+
+IndexArray IndexArray::borrowed(const void* data, bool wide) {
+  IndexArray array;
+  array.data_ = data;
+  array.wide_ = wide;
+  return array;
+}
+
+IndexArray IndexArray::mirroring(const void* on_gpu, int ordinal, Index size, bool wide) {
+  IndexArray array(size, wide);
+  array.mirrors_ = true;
+  // One that cuSPARSE could not read is uploaded again.
+  if (on_gpu != nullptr && reinterpret_cast<std::uintptr_t>(on_gpu) % vendor_alignment == 0) {
+    array.copies().on(
+        ordinal, [&] { return std::shared_ptr<void>(const_cast<void*>(on_gpu), [](void*) {}); });
+  }
+  return array;
+}
+
+IndexArray IndexArray::copy(Index size, bool wide) const {
+  MemoryLimit().check(bytes_for(size, wide), [] { return "a copy of a pattern's indices"; });
+  IndexArray result(size, wide);
+  for (Index at = 0; at < size; ++at) result.set(at, (*this)[at]);
+  return result;
+}
+
+Index IndexArray::bytes_for(Index size, bool wide) {
+  return saturating_product(size, wide ? 8 : 4);
+}
+
+Pattern::Pattern(Index rows, Index cols, IndexArray offsets, IndexArray columns,
+                 std::uint64_t identity)
+    : rows_(rows),
+      cols_(cols),
+      offsets_(std::move(offsets)),
+      columns_(std::move(columns)),
+      entries_(offsets_[rows]),
+      identity_(identity != 0 ? identity : ++last_identity),
+      tiling_(tiling_of(rows, offsets_)) {}
+
+Pattern::~Pattern() {
+  if (memoized_) PatternMemo::forget(this);
+}
+
+Index Pattern::longest_column_bound() const {
+  if (const Index known = longest_column_bound_; known >= 0) return known;
+  // Where there are far more columns than entries, some share a count. An odd number of counts
+  // keeps columns at round strides apart.
+  std::vector<Index> counts(std::min(cols_, entries_) | 1);
+  const Index size = std::ssize(counts);
+  columns_.visit([&](const auto* columns) {
+    for (const Index col : std::span(columns, entries_)) ++counts[col < size ? col : col % size];
+  });
+  return longest_column_bound_ = std::ranges::max(counts);
+}
+
+Index Pattern::lower_bound(Index row, Index col) const {
+  Index first = begin(row);
+  for (Index last = end(row); first < last;) {
+    const Index middle = first + (last - first) / 2;
+    if (column(middle) < col) {
+      first = middle + 1;
+    } else {
+      last = middle;
+    }
+  }
+  return first;
+}
+
+Index Pattern::find(Index row, Index col) const {
+  if (row < 0 || row >= rows_) return -1;
+  const Index entry = lower_bound(row, col);
+  return entry < end(row) && column(entry) == col ? entry : -1;
+}
+
+bool Pattern::same_positions(const Pattern& other) const {
+  if (identity_ == other.identity_) return true;
+  if (rows_ != other.rows_ || cols_ != other.cols_ || entries_ != other.entries_) return false;
+  for (Index row = 0; row < rows_; ++row) {
+    if (begin(row) != other.begin(row)) return false;
+  }
+  for (Index entry = 0; entry < entries_; ++entry) {
+    if (column(entry) != other.column(entry)) return false;
+  }
+  return true;
+}
+
+const Pattern& Pattern::with_width(bool wide_indices) const {
+  if (wide_indices == wide()) return *this;
+  if (const auto lock = hold(Lock::patterns); other_width_) return *other_width_;
+  auto copy = std::make_unique<const Pattern>(rows_, cols_, offsets_.copy(rows_ + 1, wide_indices),
+                                              columns_.copy(entries_, wide_indices));
+  const auto lock = hold(Lock::patterns);
+  if (!other_width_) other_width_ = std::move(copy);
+  return *other_width_;
+}
+
+constinit std::atomic<Index> most_narrow_entries = (Index{1} << 31) - (Index{1} << 20);
+
+bool needs_wide_indices(Index cols, Index entries) {
+  return cols > std::numeric_limits<std::int32_t>::max() || entries > most_narrow_entries;
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,69 @@
+// Making a pattern: its rows are counted, the total is checked, and only then is it allocated.
+#pragma once
+
+#include <exception>
+#include <vector>
+
+#include "runtime/backend.hpp"
+#include "runtime/memory/memory_limit.hpp"
+#include "support/parallel.hpp"
+
+namespace dsl::detail {
+
+/// A pattern that was planned with 32-bit indices has too many entries for them.
+struct IndicesTooNarrow : std::exception {};
+
+struct PatternRequest {
+  Index rows = 0;
+  Index cols = 0;
+  bool wide = false;
+  MemoryLimit limit = MemoryLimit();
+  /// Where values on the pattern will live, if any do, and their bytes for each entry.
+  const Backend* backend = nullptr;
+  Index value_bytes = 0;
+};
+
+class PatternBuilder {
+ public:
+  using Columns = std::vector<Index>;
+
+  explicit PatternBuilder(const PatternRequest& wanted);
+
+  /// `list(i, columns)` appends the columns of row i, in order.
+  template <class List>
+  PatternPtr from_rows(double work, const List& list) {
+    for_listed_rows(work, list,
+                    [&](Index row, const Columns& listed) { set_count(row, std::ssize(listed)); });
+    allocate_counted_entries();
+    for_listed_rows(work, list, [&](Index row, const Columns& listed) {
+      Index entry = offsets[row];
+      for (const Index col : listed) columns.set(entry++, col);
+    });
+    return finished();
+  }
+
+  // The three stages, for those who fill `columns` themselves.
+  void set_count(Index row, Index count) const { offsets.set(row + 1, count); }
+  /// Throws `MemoryError` with the true count, or `IndicesTooNarrow`.
+  void allocate_counted_entries();
+  PatternPtr finished() const;
+
+  const PatternRequest request;
+  IndexArray offsets, columns;
+
+ private:
+  template <class List, class Use>
+  void for_listed_rows(double work, const List& list, const Use& use) const {
+    parallel_for(request.rows, work + static_cast<double>(request.rows),
+                 [&](Index first, Index last) {
+                   Columns listed;
+                   for (Index row = first; row < last; ++row) {
+                     listed.clear();
+                     list(row, listed);
+                     use(row, listed);
+                   }
+                 });
+  }
+};
+
+}  // namespace dsl::detail

@@ -1,0 +1,37 @@
+// A position of the mask stays if its two rows share a column.
+#include <algorithm>
+
+#include "runtime/patterns/products/product_pattern.hpp"
+#include "runtime/patterns/products/row_pairs.hpp"
+
+namespace dsl::detail {
+
+PatternPtr product_by_dots(const PatternRequest& request, const Pattern& a, const Pattern& x,
+                           const ProductFilter& filter) {
+  const Pattern& mask = *filter.keep;
+  std::vector<char> stays(mask.entries());
+  RowPairs pairs(a, x, mask);
+  pairs.sum([&](const RowPairs::Pair& pair) {
+    const Pattern& probing = pairs.probing(pair);
+    const bool meet = probing.columns().visit([&](const auto* columns) {
+      return std::any_of(columns + probing.begin(pair.probing_row),
+                         columns + probing.end(pair.probing_row),
+                         [&](Index col) { return pair.held.has(col); });
+    });
+    if (meet) stays[pairs.mask_entry(pair)] = 1;
+    return 0;
+  });
+
+  ProductFilter rest = filter;
+  rest.keep = nullptr;
+  return PatternBuilder(request).from_rows(
+      static_cast<double>(mask.entries()), [&](Index i, PatternBuilder::Columns& out) {
+        for (Index entry = mask.begin(i); entry < mask.end(i); ++entry) {
+          const Index j = mask.column(entry);
+          if (stays[entry] != 0 && (rest.admitted(i, word_of(j)) & bit_of(j)) != 0)
+            out.push_back(j);
+        }
+      });
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,79 @@
+#include "runtime/plans/failure_reports.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "dsl/errors.hpp"
+
+namespace dsl::detail {
+namespace {
+
+[[noreturn]] void report_failure(Op factor, const std::vector<int>& codes) {
+  const auto is_bad = [](int code) { return code != 0; };
+  const auto first = std::ranges::find_if(codes, is_bad);
+  const Index index = first - codes.begin(), bad = std::ranges::count_if(codes, is_bad);
+  const bool cholesky = factor == Op::cholesky_factor;
+  throw FactorizationError(
+      fmt::format(
+          "{}: {} is {}, or holds NaN: it fails at pivot {}{}",
+          cholesky ? "cholesky" : "LU factorization",
+          codes.size() == 1 ? "the matrix" : fmt::format("matrix {} of {}", index, codes.size()),
+          cholesky ? "not positive definite" : "singular", *first,
+          bad > 1 ? fmt::format("; {} fail in all", bad) : ""),
+      index, codes);
+}
+
+}  // namespace
+
+FailureReports::FailureReports(const Schedule& schedule, Device device,
+                               std::span<const Term* const> arguments)
+    : schedule_(schedule), device_(device) {
+  for (int slot = 0; slot < std::ssize(arguments); ++slot) {
+    if (arguments[slot]->argument.info) infos_[slot] = &arguments[slot]->argument;
+  }
+  std::map<const InfoState*, Index> counts;
+  for (const auto& [slot, use] : infos_) {
+    const Index first = counts.try_emplace(use->info.get(), use->matrices).first->second;
+    if (first != use->matrices) {
+      throw Error(fmt::format("one Info cannot report on both {} and {} matrices; use one for each",
+                              first, use->matrices));
+    }
+    use->info->codes.reserve(schedule.checks.size());  // so that a run allocates nothing
+  }
+}
+
+std::byte* FailureReports::allocate(int buffer) {
+  const Index count = schedule_.buffers[buffer].shape.batch;
+  std::shared_ptr<void>& memory = codes_[buffer] =
+      backend_for(device_).allocate(bytes_of_codes(count), Contents::zeros);
+  const auto throws = [&](const Check& check) {
+    return check.codes == buffer && check.info == none;
+  };
+  if (std::ranges::any_of(schedule_.checks, throws)) on_host_.reserve(count);
+  return static_cast<std::byte*>(memory.get());
+}
+
+void FailureReports::start_run() const {
+  for (const auto& [slot, use] : infos_) {
+    use->info->count = use->matrices;
+    use->info->device = device_;
+    use->info->codes.clear();
+  }
+  for (const Check& check : schedule_.checks) {
+    if (check.info != none) infos_.at(check.info)->info->codes.push_back(codes_.at(check.codes));
+  }
+}
+
+void FailureReports::check_after(std::size_t step) {
+  for (const Check& check : schedule_.checks) {
+    if (check.step != step || check.info != none) continue;
+    const Node& factor = schedule_.program.graph[check.factor];
+    on_host_.resize(factor.shape.batch);
+    backend_for(device_).copy_to_host(on_host_.data(), codes_.at(check.codes).get(),
+                                      bytes_of_codes(factor.shape.batch));
+    if (std::ranges::any_of(on_host_, std::identity())) report_failure(factor.op(), on_host_);
+  }
+}
+
+}  // namespace dsl::detail

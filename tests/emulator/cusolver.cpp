@@ -1,0 +1,188 @@
+// The emulated cuSOLVER: dense Cholesky and LU.
+#include <map>
+
+#include "emulator/contexts.hpp"
+#include "emulator/dense_factors.hpp"
+#include "emulator/exports.hpp"
+
+namespace sparsefuse_test::emulator {
+namespace {
+
+struct SolverParams {};
+
+/// The host workspaces of the calls that are not known to be done, each with its matrix.
+struct BusyHostWorkspaces {
+  std::map<const void*, const void*> matrix_of;
+};
+
+auto& solver_handles() { return immortal<Registry<cusolverDnHandle_t, LibraryHandle>>(); }
+auto& solver_params() { return immortal<Registry<cusolverDnParams_t, SolverParams>>(); }
+
+/// What a 64-bit routine and its query have in common.
+struct SolverProblem {
+  SolverProblem(cusolverDnHandle_t handle, cusolverDnParams_t params, std::int64_t n,
+                cudaDataType type, std::int64_t lda, cudaDataType compute_type)
+      : device_need(1024 + 8 * n), host_need(24 + n) {
+    solver_handles().at(handle, "the handle").require_ready();
+    solver_params().at(params, "the parameter object");
+    require(n > 0 && lda >= n, "n is {} and lda is {}", n, lda);
+    require(type == CUDA_R_32F || type == CUDA_R_64F, "the type is not float or double");
+    require(type == compute_type, "the compute type is not that of A");
+  }
+
+  cusolverStatus_t answer(std::size_t* on_device, std::size_t* on_host) const {
+    require_host_pointer(on_device, "the device workspace's size");
+    require_host_pointer(on_host, "the host workspace's size");
+    *on_device = device_need - (state().understates_solver_workspaces ? 1 : 0);
+    *on_host = host_need;
+    return CUSOLVER_STATUS_SUCCESS;
+  }
+
+  /// Checks both workspaces and leaves garbage in them. Returns the device's.
+  Bytes use_workspaces(const void* matrix, void* device, std::size_t device_size, void* host,
+                       std::size_t host_size) const {
+    require(device_size >= device_need, "the device workspace is short: {} bytes of {}",
+            device_size, device_need);
+    require(host_size >= host_need, "the host workspace is short: {} bytes of {}", host_size,
+            host_need);
+    require(std::bit_cast<std::uintptr_t>(device) % 256 == 0, "the device workspace is misaligned");
+    require(std::bit_cast<std::uintptr_t>(host) % 16 == 0, "the host workspace is misaligned");
+    require_host_pointer(host, "the host workspace");
+    const Bytes bytes = device_bytes(device, device_size, "the device workspace");
+
+    auto& busy = immortal<BusyHostWorkspaces>().matrix_of;
+    const auto [user, is_new] = busy.emplace(host, matrix);
+    require(user->second == matrix, "the host workspace may still be in use for another matrix");
+    if (is_new) state().unfinished.emplace_back([&busy, host] { busy.erase(host); });
+
+    const DeviceAccess access{bytes};
+    fill_with_garbage(device, device_size);
+    fill_with_garbage(host, host_size);
+    return bytes;
+  }
+
+  std::size_t device_need, host_need;
+};
+
+/// Calls `factor` with the square matrix in its own type, and stores what that returns.
+template <class Factor>
+cusolverStatus_t factor_one(void* a, cudaDataType type, std::int64_t n, std::int64_t lda,
+                            Bytes workspace, int* info, const Factor& factor) {
+  const auto run = [&](const auto& matrix) {
+    require_apart({matrix.bytes, workspace, device_array(info, 1, "info")});
+    const DeviceAccess access;
+    *info = factor(matrix);
+  };
+  if (type == CUDA_R_32F) {
+    run(DeviceMatrix<float>(static_cast<float*>(a), n, n, lda, "A"));
+  } else {
+    run(DeviceMatrix<double>(static_cast<double*>(a), n, n, lda, "A"));
+  }
+  return CUSOLVER_STATUS_SUCCESS;
+}
+
+cusolverStatus_t cusolverDnXpotrf_bufferSize(cusolverDnHandle_t handle, cusolverDnParams_t params,
+                                             cublasFillMode_t triangle, std::int64_t n,
+                                             cudaDataType type, const void* /*a*/, std::int64_t lda,
+                                             cudaDataType compute_type, std::size_t* on_device,
+                                             std::size_t* on_host) {
+  require_triangle(triangle);
+  return SolverProblem(handle, params, n, type, lda, compute_type).answer(on_device, on_host);
+}
+
+cusolverStatus_t cusolverDnXpotrf(cusolverDnHandle_t handle, cusolverDnParams_t params,
+                                  cublasFillMode_t triangle, std::int64_t n, cudaDataType type,
+                                  void* a, std::int64_t lda, cudaDataType compute_type,
+                                  void* device, std::size_t device_size, void* host,
+                                  std::size_t host_size, int* info) {
+  require_triangle(triangle);
+  const SolverProblem problem(handle, params, n, type, lda, compute_type);
+  const Bytes workspace = problem.use_workspaces(a, device, device_size, host, host_size);
+  return factor_one(a, type, n, lda, workspace, info,
+                    [&](const auto& matrix) { return factor_cholesky(matrix, triangle, false); });
+}
+
+cusolverStatus_t cusolverDnXgetrf_bufferSize(cusolverDnHandle_t handle, cusolverDnParams_t params,
+                                             std::int64_t m, std::int64_t n, cudaDataType type,
+                                             const void* /*a*/, std::int64_t lda,
+                                             cudaDataType compute_type, std::size_t* on_device,
+                                             std::size_t* on_host) {
+  require(m == n, "the emulator factors only square matrices");
+  return SolverProblem(handle, params, n, type, lda, compute_type).answer(on_device, on_host);
+}
+
+cusolverStatus_t cusolverDnXgetrf(cusolverDnHandle_t handle, cusolverDnParams_t params,
+                                  std::int64_t m, std::int64_t n, cudaDataType type, void* a,
+                                  std::int64_t lda, std::int64_t* pivots, cudaDataType compute_type,
+                                  void* device, std::size_t device_size, void* host,
+                                  std::size_t host_size, int* info) {
+  require(m == n, "the emulator factors only square matrices");
+  const SolverProblem problem(handle, params, n, type, lda, compute_type);
+  require(std::in_range<int>(n * lda), "an offset into A overflows 32 bits");
+  const Bytes workspace = problem.use_workspaces(a, device, device_size, host, host_size);
+  const Bytes swaps = device_array(pivots, n, "the pivots");
+  return factor_one(a, type, n, lda, workspace, info, [&](const auto& matrix) {
+    require_apart({matrix.bytes, workspace, swaps});
+    return factor_lu(matrix, pivots);
+  });
+}
+
+template <class T>
+cusolverStatus_t batched_potrf(cusolverDnHandle_t handle, cublasFillMode_t triangle, int n, T** a,
+                               int lda, int* infos, int count) {
+  solver_handles().at(handle, "the handle").require_ready();
+  require_triangle(triangle);
+  const std::vector<T*> matrices = batch_pointers(a, count, "the array of A");
+  const Bytes all_infos = device_array(infos, count, "info");
+  const DeviceAccess access;
+  for (int k = 0; k < count; ++k) {
+    const DeviceMatrix<T> matrix(matrices[k], n, n, lda, "A");
+    require_apart({matrix.bytes, all_infos});
+    infos[k] = factor_cholesky(matrix, triangle, true);
+  }
+  return CUSOLVER_STATUS_SUCCESS;
+}
+
+constexpr auto& cusolverDnSpotrfBatched = batched_potrf<float>;
+constexpr auto& cusolverDnDpotrfBatched = batched_potrf<double>;
+
+cusolverStatus_t cusolverDnCreate(cusolverDnHandle_t* handle) {
+  *handle = solver_handles().add({});
+  ++state().live.handles;
+  return CUSOLVER_STATUS_SUCCESS;
+}
+
+cusolverStatus_t cusolverDnDestroy(cusolverDnHandle_t handle) {
+  solver_handles().at(handle, "the handle").require_context();
+  solver_handles().remove(handle, "the handle");
+  --state().live.handles;
+  return CUSOLVER_STATUS_SUCCESS;
+}
+
+cusolverStatus_t cusolverDnSetStream(cusolverDnHandle_t handle, cudaStream_t stream) {
+  solver_handles().at(handle, "the handle").set_stream(stream);
+  return CUSOLVER_STATUS_SUCCESS;
+}
+
+cusolverStatus_t cusolverDnCreateParams(cusolverDnParams_t* params) {
+  *params = solver_params().add({});
+  ++state().live.handles;
+  return CUSOLVER_STATUS_SUCCESS;
+}
+
+}  // namespace
+
+Exports cusolver_exports() {
+  return {SPARSEFUSE_EMULATED(cusolverDnCreate),
+          SPARSEFUSE_EMULATED(cusolverDnDestroy),
+          SPARSEFUSE_EMULATED(cusolverDnSetStream),
+          SPARSEFUSE_EMULATED(cusolverDnCreateParams),
+          SPARSEFUSE_EMULATED(cusolverDnXpotrf_bufferSize),
+          SPARSEFUSE_EMULATED(cusolverDnXpotrf),
+          SPARSEFUSE_EMULATED(cusolverDnXgetrf_bufferSize),
+          SPARSEFUSE_EMULATED(cusolverDnXgetrf),
+          SPARSEFUSE_EMULATED(cusolverDnSpotrfBatched),
+          SPARSEFUSE_EMULATED(cusolverDnDpotrfBatched)};
+}
+
+}  // namespace sparsefuse_test::emulator

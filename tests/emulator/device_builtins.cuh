@@ -1,0 +1,118 @@
+// What NVRTC has built in, for the host compiler. It goes in front of each emulated kernel.
+#pragma once
+
+#include "emulator/kernel_abi.hpp"
+
+#define __CUDACC_RTC__ 1
+#define __global__
+#define __device__
+#define __host__
+#define __forceinline__ inline
+#define __grid_constant__
+#define __launch_bounds__(...)
+#define __align__(bytes) __attribute__((aligned(bytes)))
+// Blocks run one after another.
+#define __shared__ static
+
+using size_t = decltype(sizeof(0));
+
+extern "C" {
+float fmaf(float, float, float);
+double fma(double, double, double);
+float sqrtf(float);
+double sqrt(double);
+float powf(float, float);
+double pow(double, double);
+float sinf(float);
+double sin(double);
+float cosf(float);
+double cos(double);
+float tanf(float);
+double tan(double);
+}
+
+struct alignas(8) float2 {
+  float x, y;
+};
+struct alignas(16) float4 {
+  float x, y, z, w;
+};
+struct alignas(16) double2 {
+  double x, y;
+};
+
+namespace emulation {
+
+using namespace sparsefuse_test::emulator;
+
+static ThreadView view;
+
+template <class T>
+inline T shuffle(Meeting meeting, unsigned mask, T x, int operand, int width) {
+  static_assert(sizeof(T) == 4 || sizeof(T) == 8);
+  if constexpr (sizeof(T) == 4) {
+    return __builtin_bit_cast(
+        T, unsigned(view.meet(meeting, mask, __builtin_bit_cast(unsigned, x), operand, width)));
+  } else {
+    return __builtin_bit_cast(
+        T, view.meet(meeting, mask, __builtin_bit_cast(unsigned long long, x), operand, width));
+  }
+}
+
+template <auto Kernel, class = decltype(Kernel)>
+struct Entry;
+
+template <auto Kernel, class... Parameters>
+struct Entry<Kernel, void (*)(Parameters...)> {
+  Entry(const Parameters&... arguments) { Kernel(arguments...); }
+
+  // Braces evaluate their contents from left to right.
+  static void run(void* const* arguments) { Entry{*(const Parameters*)*arguments++...}; }
+
+  static constexpr KernelEntry described(int most_threads = 1024, int = 0) {
+    return {run, &view, most_threads, sizeof...(Parameters), {sizeof(Parameters)...}};
+  }
+};
+
+}  // namespace emulation
+
+#define threadIdx (::emulation::view.thread)
+#define blockIdx (::emulation::view.block)
+#define blockDim (::emulation::view.block_size)
+#define gridDim (::emulation::view.grid_size)
+constexpr int warpSize = 32;
+
+inline void __syncthreads(int line = __builtin_LINE()) {
+  emulation::view.meet(emulation::Meeting::block_barrier, 0, 0, line, 32);
+}
+
+inline void __syncwarp(unsigned mask = ~0U) {
+  emulation::view.meet(emulation::Meeting::warp_barrier, mask, 0, 0, 32);
+}
+
+inline unsigned __ballot_sync(unsigned mask, int vote) {
+  return emulation::view.meet(emulation::Meeting::ballot, mask, vote != 0, 0, 32);
+}
+
+template <class T>
+inline T __shfl_sync(unsigned mask, T x, int lane, int width = 32) {
+  return emulation::shuffle(emulation::Meeting::from_lane, mask, x, lane, width);
+}
+
+template <class T>
+inline T __shfl_xor_sync(unsigned mask, T x, int distance, int width = 32) {
+  return emulation::shuffle(emulation::Meeting::from_xor, mask, x, distance, width);
+}
+
+template <class T>
+inline T __shfl_down_sync(unsigned mask, T x, unsigned distance, int width = 32) {
+  return emulation::shuffle(emulation::Meeting::from_above, mask, x, distance, width);
+}
+
+inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+
+// Integers only: a floating-point sum would depend on the order of the threads.
+template <class T>
+inline T atomicAdd(T* total, decltype(+T()) x) {
+  return __atomic_fetch_add(total, x, __ATOMIC_RELAXED);
+}

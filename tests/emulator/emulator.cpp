@@ -1,0 +1,171 @@
+#include "emulator/emulator.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "emulator/address_sanitizer.hpp"
+#include "emulator/exports.hpp"
+#include "emulator/host_module.hpp"
+#include "emulator/state.hpp"
+
+namespace sparsefuse_test::emulator {
+namespace {
+
+using dsl::detail::cuda_api::installed_libraries;
+using dsl::detail::cuda_api::Library;
+
+constexpr std::size_t most_logged_calls = 1'000'000;
+
+template <class Action>
+auto with_state(Action action) {
+  const std::lock_guard lock(state().mutex);
+  return action(state());
+}
+
+class DoubledLibraries : public dsl::detail::cuda_api::SymbolSource {
+ public:
+  DoubledLibraries() {
+    Exports& driver = exports_.at(static_cast<std::size_t>(Library::driver));
+    driver.merge(memory_exports());
+    driver.merge(module_exports());
+    exports_.at(static_cast<std::size_t>(Library::cusparse)).merge(spgemm_exports());
+    exports_.at(static_cast<std::size_t>(Library::cublas)).merge(cublas_factorization_exports());
+    remember_host_environment();
+  }
+
+  std::string open(Library library) override {
+    const Machine machine = with_state([](const State& now) { return now.machine; });
+    const std::array present{machine.driver_installed, machine.has_nvrtc, machine.has_cusparse,
+                             machine.has_cublas, machine.has_cusolver};
+    const std::array files{"libcuda.so.1", "libnvrtc.so.13", "libcusparse.so.12", "libcublas.so.13",
+                           "libcusolver.so.12"};
+    const auto place = static_cast<std::size_t>(library);
+    if (!present.at(place)) {
+      return fmt::format("{}: cannot open shared object file: No such file or directory",
+                         files.at(place));
+    }
+    const bool forwards = library == Library::nvrtc || library == Library::cusparse;
+    return forwards ? installed_libraries().open(library) : "";
+  }
+
+  void* find(Library library, const char* symbol) override {
+    const Exports& exports = exports_.at(static_cast<std::size_t>(library));
+    const auto found = exports.find(symbol);
+    return found == exports.end() ? nullptr : found->second;
+  }
+
+  std::string identity(Library library) override {
+    if (library != Library::nvrtc) return "emulated";
+    return (address_sanitized() ? "unoptimized, emulated over " : "emulated over ") +
+           installed_libraries().identity(library);
+  }
+
+ private:
+  std::array<Exports, 5> exports_{context_exports(), nvrtc_exports(), cusparse_exports(),
+                                  cublas_exports(), cusolver_exports()};
+};
+
+}  // namespace
+
+Verdict admit(const char* name) {
+  State& now = state();
+  if (now.calls.size() < most_logged_calls) now.calls.push_back(name);
+  if (now.call_count++ == now.call_to_fail) {
+    now.failed_call = name;
+    return Verdict::injected_failure;
+  }
+  const std::string_view call = name;
+  const bool waits = call.ends_with("Synchronize");
+  if (now.fault == AsynchronousFault::pending && waits) now.fault = AsynchronousFault::surfaced;
+  const bool spared = call.starts_with("nvrtc") || (call.starts_with("cuCtx") && !waits);
+  return now.fault == AsynchronousFault::surfaced && !spared ? Verdict::device_fault
+                                                             : Verdict::proceed;
+}
+
+bool releases(std::string_view name) {
+  return std::ranges::any_of(
+      std::array{"Destroy", "destroy", "Free", "Unload", "Release", "Pop", "Synchronize"},
+      [&](const char* word) { return name.find(word) != std::string_view::npos; });
+}
+
+dsl::detail::cuda_api::SymbolSource& symbols() { return immortal<DoubledLibraries>(); }
+
+void install() { dsl::detail::cuda_api::use_symbol_source(symbols()); }
+
+void set_thread_order(ThreadOrder order) {
+  with_state([&](State& now) {
+    now.order = order;
+    now.launches = 0;
+  });
+}
+
+ThreadOrder thread_order() {
+  return with_state([](const State& now) { return now.order; });
+}
+
+bool take_barrier_seen() {
+  return with_state([](State& now) { return std::exchange(now.barrier_seen, false); });
+}
+
+void set_machine(Machine machine) {
+  with_state([&](State& now) { now.machine = machine; });
+}
+
+std::vector<std::string> calls() {
+  return with_state([](const State& now) {
+    return std::vector<std::string>(now.calls.begin(), now.calls.end());
+  });
+}
+
+void clear_calls() {
+  with_state([](State& now) {
+    now.calls.clear();
+    now.call_count = 0;
+    now.call_to_fail.reset();
+    now.failed_call.clear();
+    now.fault = AsynchronousFault::none;
+    now.allocation_count = 0;
+    now.refused_allocations.clear();
+    now.understates_solver_workspaces = false;
+    now.spgemm_misbehaviours.clear();
+    now.completed_spgemms.clear();
+  });
+}
+
+void fail_call(std::size_t index) {
+  with_state([&](State& now) { now.call_to_fail = index; });
+}
+
+std::string failed_call() {
+  return with_state([](const State& now) { return now.failed_call; });
+}
+
+void fail_next_launch_asynchronously() {
+  with_state([](State& now) { now.fault = AsynchronousFault::armed; });
+}
+
+void refuse_allocation(std::size_t index) {
+  with_state([&](State& now) { now.refused_allocations.insert(index); });
+}
+
+void understate_solver_workspaces() {
+  with_state([](State& now) { now.understates_solver_workspaces = true; });
+}
+
+void misbehave(const SpgemmMisbehaviour& misbehaviour) {
+  with_state([&](State& now) { now.spgemm_misbehaviours.push_back(misbehaviour); });
+}
+
+std::vector<CompletedSpgemm> completed_spgemms() {
+  return with_state([](const State& now) { return now.completed_spgemms; });
+}
+
+Live live() {
+  return with_state([](const State& now) { return now.live; });
+}
+
+std::vector<std::string> take_violations() {
+  return with_state([](State& now) { return std::exchange(now.violations, {}); });
+}
+
+}  // namespace sparsefuse_test::emulator

@@ -1,0 +1,141 @@
+// Strict stand-ins for the CUDA driver, NVRTC, cuSPARSE, cuBLAS and cuSOLVER, which need no GPU.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "runtime/cuda/driver/api.hpp"
+
+namespace sparsefuse_test::emulator {
+
+/// Makes the library load the emulator. Calling it again changes nothing.
+void install();
+dsl::detail::cuda_api::SymbolSource& symbols();
+
+enum class ThreadOrder { forward, reversed, shuffled };
+
+/// The order in which the blocks of a grid, and the threads of a block, get to run.
+void set_thread_order(ThreadOrder order);
+ThreadOrder thread_order();
+/// Whether a kernel has reached a `__syncthreads` or a `__syncwarp` since the last call.
+bool take_barrier_seen();
+
+/// The computer that the emulator pretends to be.
+struct Machine {
+  bool driver_installed = true;
+  bool stub_driver = false;
+  int driver_version = 13000;
+  int devices = 2;
+  int major = 9;
+  int minor = 0;
+  bool has_nvrtc = true;
+  bool has_cusparse = true;
+  bool has_cublas = true;
+  bool has_cusolver = true;
+  /// Bytes on each device.
+  std::size_t memory = std::size_t{16} << 30;
+};
+
+void set_machine(Machine machine);
+
+/// The first million calls since `clear_calls`, named as in the manuals. `cuGetErrorName` is left
+/// out.
+std::vector<std::string> calls();
+/// Also forgets `failed_call`, `completed_spgemms`, and every failure that was asked for.
+void clear_calls();
+/// The call with this index in `calls` returns an error and has no effect, except that a call
+/// which releases something still does so.
+void fail_call(std::size_t index);
+/// The name of the call that `fail_call` hit, or "" if it has not been reached.
+std::string failed_call();
+/// The next launch succeeds. The synchronize after it returns CUDA_ERROR_ILLEGAL_ADDRESS, and all
+/// later calls fail too, except NVRTC's and those that push or pop a context.
+void fail_next_launch_asynchronously();
+/// Counting from 0 at `clear_calls`, this `cuMemAlloc` answers CUDA_ERROR_OUT_OF_MEMORY.
+void refuse_allocation(std::size_t index);
+/// Until `clear_calls`, cuSOLVER's queries answer less than its routines need on the device.
+void understate_solver_workspaces();
+
+/// The calls of one SpGEMM, in order. ALG1 has no `memory_query` or `memory`, and the other
+/// algorithms have no `compute_query`.
+enum class SpgemmStage {
+  create,
+  work_query,
+  work,
+  memory_query,
+  memory,
+  compute_query,
+  compute,
+  get_size,
+  set_pointers,
+  copy
+};
+
+enum class SpgemmFault {
+  // At any stage.
+  insufficient_resources,
+  alloc_failed,
+  // Where a buffer's size is answered: at the three queries, and at `memory`.
+  huge_buffer,
+  negative_buffer,
+  // At `get_size`.
+  negative_nnz,
+  nnz_past_the_shape,
+  one_entry_more,
+  one_entry_fewer,
+  wrong_rows,
+  wrong_cols,
+  // At `copy`.
+  offsets_from_one,
+  offsets_out_of_order,
+  negative_column,
+  column_past_the_end,
+  unsorted_rows
+};
+
+struct SpgemmMisbehaviour {
+  SpgemmFault fault;
+  SpgemmStage stage;
+  /// 1, 2 or 3, or 0 for all. At `create`, neither this nor the rows are known, and both count as
+  /// 0.
+  int algorithm = 0;
+  /// It spares products whose A has no more rows than this.
+  std::int64_t above_rows = -1;
+  int times = std::numeric_limits<int>::max();
+};
+
+/// Adds to those asked for before.
+void misbehave(const SpgemmMisbehaviour& misbehaviour);
+
+/// A product that `cusparseSpGEMM_copy` delivered with the right entries, sorted or not.
+struct CompletedSpgemm {
+  int algorithm;
+  std::int64_t rows;
+
+  bool operator==(const CompletedSpgemm&) const = default;
+};
+
+std::vector<CompletedSpgemm> completed_spgemms();
+
+/// What has been acquired and not yet released.
+struct Live {
+  long allocations = 0;
+  long modules = 0;
+  long programs = 0;
+  long descriptors = 0;
+  long handles = 0;
+  long pushed_contexts = 0;
+
+  bool operator==(const Live&) const = default;
+};
+
+Live live();
+
+/// Describes each broken protocol and kernel fault since the last call. The offending call
+/// returned an error status too.
+std::vector<std::string> take_violations();
+
+}  // namespace sparsefuse_test::emulator

@@ -1,0 +1,95 @@
+// Turns a function that is named like a vendor's into its stand-in: locked, logged, made to fail on
+// request, and with violations turned into a status.
+#pragma once
+
+#include <exception>
+#include <map>
+#include <mutex>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "emulator/state.hpp"
+
+namespace sparsefuse_test::emulator {
+
+/// By the names that the headers' macros expand to.
+using Exports = std::map<std::string_view, void*>;
+
+Exports context_exports();
+Exports memory_exports();
+Exports module_exports();
+Exports nvrtc_exports();
+Exports cusparse_exports();
+Exports spgemm_exports();
+Exports cublas_exports();
+Exports cublas_factorization_exports();
+Exports cusolver_exports();
+
+enum class Verdict { proceed, injected_failure, device_fault };
+
+/// Logs a call, and says what becomes of it. The lock must be held.
+Verdict admit(const char* name);
+/// Whether a call has its effect even when it fails.
+bool releases(std::string_view name);
+
+template <class Status>
+Status error_for(Verdict verdict, CUresult violated = CUDA_ERROR_INVALID_VALUE) {
+  const auto pick = [&](Status invalid, Status injected, Status faulted) {
+    if (verdict == Verdict::proceed) return invalid;
+    return verdict == Verdict::injected_failure ? injected : faulted;
+  };
+  if constexpr (std::is_same_v<Status, CUresult>) {
+    return pick(violated, CUDA_ERROR_UNKNOWN, CUDA_ERROR_ILLEGAL_ADDRESS);
+  } else if constexpr (std::is_same_v<Status, nvrtcResult>) {
+    return pick(NVRTC_ERROR_INVALID_INPUT, NVRTC_ERROR_INTERNAL_ERROR, NVRTC_ERROR_INTERNAL_ERROR);
+  } else if constexpr (std::is_same_v<Status, cusparseStatus_t>) {
+    return pick(CUSPARSE_STATUS_INVALID_VALUE, CUSPARSE_STATUS_INTERNAL_ERROR,
+                CUSPARSE_STATUS_EXECUTION_FAILED);
+  } else if constexpr (std::is_same_v<Status, cusolverStatus_t>) {
+    return pick(CUSOLVER_STATUS_INVALID_VALUE, CUSOLVER_STATUS_INTERNAL_ERROR,
+                CUSOLVER_STATUS_EXECUTION_FAILED);
+  } else {
+    return pick(CUBLAS_STATUS_INVALID_VALUE, CUBLAS_STATUS_INTERNAL_ERROR,
+                CUBLAS_STATUS_EXECUTION_FAILED);
+  }
+}
+
+template <auto Function, class Signature>
+struct Doubled;
+
+template <auto Function, class Status, class... Parameters>
+struct Doubled<Function, Status(Parameters...)> {
+  static inline const char* name = nullptr;
+
+  static Status call(Parameters... arguments) {
+    const std::lock_guard lock(state().mutex);
+    const Verdict verdict = admit(name);
+    if (verdict != Verdict::proceed && !releases(name)) return error_for<Status>(verdict);
+    try {
+      const Status status = Function(arguments...);
+      return verdict == Verdict::proceed ? status : error_for<Status>(verdict);
+    } catch (const std::exception& error) {
+      state().violations.push_back(std::string(name) + ": " + error.what());
+      const auto* violation = dynamic_cast<const Violation*>(&error);
+      return error_for<Status>(verdict, violation ? violation->driver_status : CUDA_ERROR_UNKNOWN);
+    }
+  }
+
+  static Exports::value_type exported(const char* manual_name, const char* symbol) {
+    name = manual_name;
+    return {symbol, reinterpret_cast<void*>(&call)};
+  }
+};
+
+#define SPARSEFUSE_EXPANDED_NAME(function) #function
+#define SPARSEFUSE_EMULATED(function)                             \
+  Doubled<&(function), decltype(::function)>::exported(#function, \
+                                                       SPARSEFUSE_EXPANDED_NAME(function))
+
+/// The installed library's own function. The library must be open.
+#define SPARSEFUSE_REAL(library, function)                                                   \
+  reinterpret_cast<decltype(&::function)>(dsl::detail::cuda_api::installed_libraries().find( \
+      dsl::detail::cuda_api::Library::library, SPARSEFUSE_EXPANDED_NAME(function)))
+
+}  // namespace sparsefuse_test::emulator

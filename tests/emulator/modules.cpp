@@ -1,0 +1,142 @@
+// The emulated driver's modules and launches.
+#include <algorithm>
+#include <limits>
+
+#include "emulator/contexts.hpp"
+#include "emulator/device_memory.hpp"
+#include "emulator/exports.hpp"
+#include "emulator/grid.hpp"
+#include "emulator/host_module.hpp"
+#include "emulator/image.hpp"
+
+namespace sparsefuse_test::emulator {
+namespace {
+
+/// Optimizing runs a kernel up to three times as fast, and compiles it up to four times as slowly.
+constexpr double threads_worth_optimizing = 1 << 18;
+
+struct Module {
+  int device;
+  std::string source;
+  std::map<std::string, CUfunction> functions;
+  bool running = false;
+};
+
+struct ModuleFunction {
+  Module* owner;
+  std::string name;
+  /// Null until the first launch: many kernels are loaded and never run.
+  const KernelEntry* entry = nullptr;
+  bool optimized = false;
+};
+
+auto& modules() { return immortal<Registry<CUmodule, Module>>(); }
+auto& module_functions() { return immortal<Registry<CUfunction, ModuleFunction>>(); }
+
+Module& current_module(CUmodule handle) {
+  Module& found = modules().at(handle, "the module");
+  require_current(found.device, "the module");
+  return found;
+}
+
+void require_extent(const char* what, Dim3 size, Dim3 most) {
+  require(size.x > 0 && size.y > 0 && size.z > 0, "the {} is empty", what);
+  require(size.x <= most.x && size.y <= most.y && size.z <= most.z,
+          "a {} of {} x {} x {} is too large", what, size.x, size.y, size.z);
+}
+
+CUresult cuModuleLoadData(CUmodule* handle, const void* bytes) {
+  Module loaded{current_device(), {}, {}};
+  require_host_pointer(bytes, "the image");
+  std::optional<Image> image = Image::decode(bytes);
+  if (!image) return CUDA_ERROR_INVALID_IMAGE;
+  if (!image->runs_on(state().machine.major, state().machine.minor)) {
+    return CUDA_ERROR_NO_BINARY_FOR_GPU;
+  }
+  loaded.source = std::move(image->source);
+  *handle = modules().add(std::move(loaded));
+  Module& owner = current_module(*handle);
+  for (const KernelDeclaration& kernel : kernels_in(owner.source)) {
+    owner.functions[kernel.name] = module_functions().add({&owner, kernel.name});
+  }
+  ++state().live.modules;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleUnload(CUmodule handle) {
+  require(!current_module(handle).running, "one of its kernels may still be running");
+  for (const auto& [name, function] : current_module(handle).functions) {
+    module_functions().remove(function, "the function");
+  }
+  modules().remove(handle, "the module");
+  --state().live.modules;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule handle, const char* name) {
+  const auto& functions = current_module(handle).functions;
+  const auto found = functions.find(name);
+  if (found == functions.end()) return CUDA_ERROR_NOT_FOUND;
+  *function = found->second;
+  return CUDA_SUCCESS;
+}
+
+void run_kernel(const ModuleFunction& function, Dim3 grid, Dim3 block, void** parameters) {
+  const KernelEntry& kernel = *function.entry;
+  require(kernel.parameters == 0 || parameters != nullptr, "there are no arguments");
+  std::vector<std::vector<std::byte>> copies(kernel.parameters);
+  std::vector<void*> arguments(kernel.parameters);
+  for (int n = 0; n < kernel.parameters; ++n) {
+    const auto* first = static_cast<const std::byte*>(parameters[n]);
+    copies[n].assign(first, first + kernel.parameter_sizes[n]);
+    require_no_foreign_pointers(copies[n]);
+    arguments[n] = copies[n].data();
+  }
+  const DeviceAccess access;
+  const auto [fault, barrier_seen] =
+      run_grid({&kernel, arguments.data(), grid, block, state().order, state().launches++});
+  state().barrier_seen |= barrier_seen;
+  if (!fault.empty()) {
+    throw Violation(fmt::format("in {}, {}", function.name, fault), CUDA_ERROR_LAUNCH_FAILED);
+  }
+  require_intact_guards();
+}
+
+CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream stream, void** parameters, void** extra) {
+  ModuleFunction& function = module_functions().at(handle, "the function");
+  require_current(function.owner->device, "the function");
+  require_stream(stream);
+  const Dim3 grid{grid_x, grid_y, grid_z}, block{block_x, block_y, block_z};
+  require_extent("grid", grid, {std::numeric_limits<int>::max(), 65535, 65535});
+  require_extent("block", block, {most_threads_in_block, most_threads_in_block, 64});
+  require(shared_bytes == 0 && extra == nullptr,
+          "the emulator has no dynamic shared memory and no extra options");
+
+  const unsigned threads = block_x * block_y * block_z;
+  const bool large = 1.0 * threads * grid_x * grid_y * grid_z >= threads_worth_optimizing;
+  if (function.entry == nullptr || (large && !function.optimized)) {
+    function.entry = &load_kernel(function.owner->source, function.name, large);
+    function.optimized = large;
+  }
+  const unsigned most = std::min<unsigned>(function.entry->most_threads, most_threads_in_block);
+  require(threads <= most, "a block of {} threads is too large; {} allows {}", threads,
+          function.name, most);
+
+  if (!std::exchange(function.owner->running, true)) {
+    state().unfinished.emplace_back([owner = function.owner] { owner->running = false; });
+  }
+  run_kernel(function, grid, block, parameters);
+  if (state().fault == AsynchronousFault::armed) state().fault = AsynchronousFault::pending;
+  return CUDA_SUCCESS;
+}
+
+}  // namespace
+
+Exports module_exports() {
+  return {SPARSEFUSE_EMULATED(cuModuleLoadData), SPARSEFUSE_EMULATED(cuModuleUnload),
+          SPARSEFUSE_EMULATED(cuModuleGetFunction), SPARSEFUSE_EMULATED(cuLaunchKernel)};
+}
+
+}  // namespace sparsefuse_test::emulator

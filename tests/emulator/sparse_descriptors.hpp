@@ -1,0 +1,32 @@
+// The live handles and sparse descriptors, which all emulated cuSPARSE routines share.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "emulator/contexts.hpp"
+#include "emulator/sparse_product.hpp"
+
+namespace sparsefuse_test::emulator {
+
+/// What preprocessing ties to a sparse descriptor.
+struct Preprocessed {
+  const void* workspace;
+  std::string contents, pattern;
+};
+
+struct SpgemmRun;
+
+struct SparseDescriptor {
+  CsrMatrix matrix;
+  std::optional<Preprocessed> preprocessed;
+  /// The SpGEMM whose C this is.
+  std::shared_ptr<SpgemmRun> result_of;
+};
+
+// Each throws a `Violation` unless its argument is live.
+LibraryHandle& sparse_handle(cusparseHandle_t handle);
+SparseDescriptor& sparse_descriptor(cusparseConstSpMatDescr_t descriptor, const char* what);
+
+}  // namespace sparsefuse_test::emulator
