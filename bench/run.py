@@ -18,7 +18,7 @@ from race import BenchError, Contender, Outcome, race
 from workloads import BY_NAME, ENLARGEMENTS, WORKLOADS, Workload
 
 HERE = Path(__file__).resolve().parent
-NAMES = [workload.name for workload in WORKLOADS] + [*LATENCIES, "files", "lowerings", "scaling"]
+NAMES = [workload.name for workload in WORKLOADS] + [*LATENCIES, "files", "lowerings", "storage", "scaling"]
 
 # Peers get memory on huge pages that is never handed back, so no timed run pays for page faults.
 WARM_ALLOCATOR = {
@@ -202,9 +202,10 @@ def main() -> int:
         subprocess.run(
             [*map(str, scipy_race), f"--turns={arguments.turns}"], env=environment, check=True
         )
-    if "lowerings" in chosen:
-        print("lowerings", flush=True)
-        subprocess.run([arguments.build / "lowerings"], env=environment, check=True)
+    for program in ("lowerings", "storage"):
+        if program in chosen:
+            print(program, flush=True)
+            subprocess.run([arguments.build / program], env=environment, check=True)
     if "scaling" in chosen:
         print("scaling", flush=True)
         report_scaling(contenders(arguments.build, None, environment), min(arguments.turns, 3))

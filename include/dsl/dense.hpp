@@ -18,8 +18,8 @@ class Scalar : public detail::Tensor<Scalar<T>, T, detail::Kind::scalar> {
   using Base::Base;
   Scalar() = default;
   /// New storage that holds `value`.
-  explicit Scalar(T value, Device device = cpu())
-      : Base(detail::dense_filled(Base::type_with(1, 1, 1), value, device)) {}
+  explicit Scalar(detail::NumberFor<T> value, Device device = cpu())
+      : Base(detail::dense_filled(Base::type_with(1, 1, 1), double{value}, device)) {}
   Scalar(const Scalar&) = default;
   Scalar& operator=(const Scalar&) & = default;
 
@@ -27,8 +27,12 @@ class Scalar : public detail::Tensor<Scalar<T>, T, detail::Kind::scalar> {
   T value() const { return static_cast<T>(detail::scalar_value(*this->term())); }
 
   /// Writes in place, so that expressions and plans see the new value.
-  void set(T value) const { detail::set_scalar(*this->term(), value); }
+  void set(detail::NumberFor<T> value) const { detail::set_scalar(*this->term(), double{value}); }
 };
+
+template <class T>
+  requires(!AnyExpression<T>)
+Scalar(T, Device = cpu()) -> Scalar<T>;
 
 /// A column of n elements.
 template <class T>
@@ -39,7 +43,7 @@ class Vector : public detail::Tensor<Vector<T>, T, detail::Kind::vector> {
   using Base::Base;
   Vector() = default;
   /// From its elements, on the CPU.
-  Vector(std::initializer_list<T> values)
+  Vector(std::initializer_list<detail::NumberFor<T>> values)
       : Base(detail::dense_from_rows(Base::type_with(1, static_cast<Index>(values.size()), 1),
                                      {{values.begin(), values.size()}})) {}
   Vector(const Vector&) = default;
@@ -49,8 +53,8 @@ class Vector : public detail::Tensor<Vector<T>, T, detail::Kind::vector> {
   static Vector zeros(Index n, Device device = cpu()) { return full(n, 0, device); }
 
   /// Every element is `value`.
-  static Vector full(Index n, T value, Device device = cpu()) {
-    return Vector(detail::dense_filled(Base::type_with(1, n, 1), value, device));
+  static Vector full(Index n, detail::NumberFor<T> value, Device device = cpu()) {
+    return Vector(detail::dense_filled(Base::type_with(1, n, 1), double{value}, device));
   }
 
   /// Uniform in [-1, 1), and the same on every device.
@@ -79,6 +83,10 @@ class Vector : public detail::Tensor<Vector<T>, T, detail::Kind::vector> {
   }
 };
 
+template <class T>
+  requires(!AnyExpression<T>)
+Vector(std::initializer_list<T>) -> Vector<T>;
+
 /// An m x n dense matrix.
 template <class T>
 class Matrix : public detail::Tensor<Matrix<T>, T, detail::Kind::matrix> {
@@ -88,7 +96,8 @@ class Matrix : public detail::Tensor<Matrix<T>, T, detail::Kind::matrix> {
   using Base::Base;
   Matrix() = default;
   /// From its rows, on the CPU.
-  Matrix(std::initializer_list<std::initializer_list<T>> rows) : Base(from_rows(rows)) {}
+  Matrix(std::initializer_list<std::initializer_list<detail::NumberFor<T>>> rows)
+      : Base(from_rows(rows)) {}
   Matrix(const Matrix&) = default;
   Matrix& operator=(const Matrix&) & = default;
 
@@ -96,8 +105,8 @@ class Matrix : public detail::Tensor<Matrix<T>, T, detail::Kind::matrix> {
   static Matrix zeros(Index m, Index n, Device device = cpu()) { return full(m, n, 0, device); }
 
   /// Every element is `value`.
-  static Matrix full(Index m, Index n, T value, Device device = cpu()) {
-    return Matrix(detail::dense_filled(Base::type_with(1, m, n), value, device));
+  static Matrix full(Index m, Index n, detail::NumberFor<T> value, Device device = cpu()) {
+    return Matrix(detail::dense_filled(Base::type_with(1, m, n), double{value}, device));
   }
 
   /// Uniform in [-1, 1), and the same on every device.
@@ -141,7 +150,8 @@ class Matrix : public detail::Tensor<Matrix<T>, T, detail::Kind::matrix> {
   }
 
  private:
-  static detail::TermPtr from_rows(std::initializer_list<std::initializer_list<T>> rows) {
+  static detail::TermPtr from_rows(
+      std::initializer_list<std::initializer_list<detail::NumberFor<T>>> rows) {
     std::vector<detail::Values> lists;
     for (const auto& row : rows) lists.push_back({row.begin(), row.size()});
     const auto cols = static_cast<Index>(lists.empty() ? 0 : lists.front().size);
@@ -149,6 +159,9 @@ class Matrix : public detail::Tensor<Matrix<T>, T, detail::Kind::matrix> {
                                    lists);
   }
 };
+
+template <class T>
+Matrix(std::initializer_list<std::initializer_list<T>>) -> Matrix<T>;
 
 /// b dense matrices of m x n.
 template <class T>
@@ -167,8 +180,8 @@ class Batch : public detail::Tensor<Batch<T>, T, detail::Kind::batch> {
   }
 
   /// Every element is `value`.
-  static Batch full(Index b, Index m, Index n, T value, Device device = cpu()) {
-    return Batch(detail::dense_filled(Base::type_with(b, m, n), value, device));
+  static Batch full(Index b, Index m, Index n, detail::NumberFor<T> value, Device device = cpu()) {
+    return Batch(detail::dense_filled(Base::type_with(b, m, n), double{value}, device));
   }
 
   /// Uniform in [-1, 1), and the same on every device.

@@ -28,15 +28,17 @@ std::span<Number> dlpack_dimensions(Kind kind, std::array<Number, 3>& all) {
 }
 
 inline DLDataType dlpack_type(DType dtype) {
-  return {kDLFloat, static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
+  return {static_cast<std::uint8_t>(dtype == DType::bf16 ? kDLBfloat : kDLFloat),
+          static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }
 
 inline void check_dlpack_type(DLDataType given, DLDataType wanted) {
   if (given.code == wanted.code && given.bits == wanted.bits && given.lanes == 1) return;
   constexpr std::array names = {"int", "uint", "float", "handle", "bfloat", "complex", "bool"};
-  throw Error(fmt::format("from_dlpack: the tensor holds {}{}{}, not float{}",
+  throw Error(fmt::format("from_dlpack: the tensor holds {}{}{}, not {}{}",
                           given.code < names.size() ? names[given.code] : "other", given.bits,
-                          given.lanes == 1 ? "" : fmt::format("x{}", given.lanes), wanted.bits));
+                          given.lanes == 1 ? "" : fmt::format("x{}", given.lanes),
+                          names[wanted.code], wanted.bits));
 }
 
 inline Device device_of(DLDevice device) {

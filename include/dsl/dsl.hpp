@@ -4,6 +4,7 @@
 #include "dsl/dense.hpp"
 #include "dsl/device.hpp"
 #include "dsl/errors.hpp"
+#include "dsl/floats16.hpp"
 #include "dsl/gradients.hpp"
 #include "dsl/info.hpp"
 #include "dsl/io.hpp"

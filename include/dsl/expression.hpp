@@ -20,14 +20,14 @@ struct Complement {
 /// they say so.
 template <class Derived, class T, detail::Kind K>
 class Expression : public detail::ExpressionTag {
-  static_assert(std::is_same_v<T, float> || std::is_same_v<T, double>,
-                "dsl: the element type must be float or double");
+  static_assert(std::is_same_v<T, float> || std::is_same_v<T, double> || detail::Is16Bit<T>,
+                "dsl: the element type must be float or double, or dsl::bfloat16 or dsl::half");
 
   using Kind = detail::Kind;
   using Op = detail::Op;
 
  public:
-  /// `float` or `double`.
+  /// `float`, `double`, `bfloat16` or `half`.
   using value_type = T;
   /// Which of the six tensor classes it runs into; `ResultOf` names that class.
   static constexpr Kind kind = K;
@@ -69,7 +69,7 @@ class Expression : public detail::ExpressionTag {
   /// The same values as a dense operand.
   auto dense() const { return detail::write_op<Op::dense>({}, self()); }
 
-  /// The same values, rounded to `float` or widened to `double`.
+  /// The same values in another element type, rounded once to nearest even.
   template <class U>
   auto cast() const {
     return detail::make_expr<detail::ApplyAs<Op::cast, U, K>>({}, self());

@@ -64,7 +64,8 @@ template <AnyExpression E, AnyExpression Cotangent, class... Operands>
   requires(sizeof...(Operands) > 0)
 auto vjp(const E& value, const Cotangent& cotangent, const Operands&... operands) {
   static_assert(std::is_same_v<typename E::value_type, typename Cotangent::value_type>,
-                "dsl: float and double do not mix; convert the cotangent with .cast<T>()");
+                "dsl: element types such as float and double do not mix; "
+                "convert the cotangent with .cast<T>()");
   return detail::gradients_of(detail::Internals::term(value), detail::Internals::term(cotangent),
                               operands...);
 }

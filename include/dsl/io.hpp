@@ -3,6 +3,7 @@
 #pragma once
 
 #include <concepts>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -22,35 +23,59 @@ struct Path {
   std::string text;
 };
 
+TermPtr read_matrix_file(const std::string& path, DType dtype, Kind kind,
+                         std::optional<std::string_view> array, Device device);
+TermPtr read_edge_file(const std::string& path, DType dtype, const EdgeList& options,
+                       Device device);
 void write_tensor(const std::string& path, const TermPtr& tensor);
+
+template <class Tensor>
+Tensor read_as(const Path& path, std::optional<std::string_view> array, Device device) {
+  return Internals::wrap<Tensor>(read_matrix_file(path.text, dtype_of<typename Tensor::value_type>,
+                                                  Tensor::kind, array, device));
+}
 
 }  // namespace detail
 
 /// Reads Matrix Market (plain, in gzip, or in a SuiteSparse .tar.gz) or SciPy's .npz.
 template <class T>
-Sparse<T> read_sparse(const detail::Path& path, Device device = cpu());
+Sparse<T> read_sparse(const detail::Path& path, Device device = cpu()) {
+  return detail::read_as<Sparse<T>>(path, {}, device);
+}
 
-/// Reads what `read_sparse` does, a .npy, or a .npz of one array. One dimension makes a column.
+/// Reads what `read_sparse` does, a .npy, or a .npz or .safetensors of one array. One dimension
+/// makes a column.
 template <class T>
-Matrix<T> read_dense(const detail::Path& path, Device device = cpu());
+Matrix<T> read_dense(const detail::Path& path, Device device = cpu()) {
+  return detail::read_as<Matrix<T>>(path, {}, device);
+}
 
-/// Reads the array of that name from a .npz.
+/// Reads the array of that name from a .npz or .safetensors, and no other.
 template <class T>
-Matrix<T> read_dense(const detail::Path& path, std::string_view array, Device device = cpu());
+Matrix<T> read_dense(const detail::Path& path, std::string_view array, Device device = cpu()) {
+  return detail::read_as<Matrix<T>>(path, array, device);
+}
 
 /// As `read_dense`, for an array of three dimensions. One with fewer is a batch of 1.
 template <class T>
-Batch<T> read_batch(const detail::Path& path, Device device = cpu());
+Batch<T> read_batch(const detail::Path& path, Device device = cpu()) {
+  return detail::read_as<Batch<T>>(path, {}, device);
+}
 
-/// The same, for the array of that name in a .npz.
+/// The same, for the array of that name.
 template <class T>
-Batch<T> read_batch(const detail::Path& path, std::string_view array, Device device = cpu());
+Batch<T> read_batch(const detail::Path& path, std::string_view array, Device device = cpu()) {
+  return detail::read_as<Batch<T>>(path, array, device);
+}
 
 /// Reads rows of a source, a target and an optional weight, plain or in gzip, into an n x n matrix.
 /// By default ids count from 0, and n is the largest plus 1. The weights of a repeated edge add up.
 template <class T>
 Sparse<T> read_edge_list(const detail::Path& path, const EdgeList& options = {},
-                         Device device = cpu());
+                         Device device = cpu()) {
+  return detail::Internals::wrap<Sparse<T>>(
+      detail::read_edge_file(path.text, detail::dtype_of<T>, options, device));
+}
 
 /// The same, with the default options. The device is deduced so that `{}` means the options.
 template <class T, std::same_as<Device> D>

@@ -36,6 +36,18 @@ std::string to_string(const E& operand) {
 /// The same as `report.text()`.
 inline std::string to_string(const Report& report) { return report.text(); }
 
+/// The number, with 6 digits.
+template <detail::Is16Bit T>
+std::string to_string(T number) {
+  return fmt::format("{:.6g}", float{number});
+}
+
+/// Prints `to_string(number)`.
+template <detail::Is16Bit T>
+std::ostream& operator<<(std::ostream& out, T number) {
+  return detail::write_text(out, to_string(number));
+}
+
 /// Prints `to_string(operand)`.
 template <AnyExpression E>
 std::ostream& operator<<(std::ostream& out, const E& operand) {
@@ -44,9 +56,12 @@ std::ostream& operator<<(std::ostream& out, const E& operand) {
 
 }  // namespace dsl
 
-/// fmt prints tensors, expressions, reports and devices as `<<` does.
+/// fmt prints tensors, expressions, 16-bit numbers, reports and devices as `<<` does.
 template <dsl::AnyExpression E>
 struct fmt::formatter<E, char> : dsl::detail::TextFormatter {};
+
+template <dsl::detail::Is16Bit T>
+struct fmt::formatter<T, char> : dsl::detail::TextFormatter {};
 
 template <>
 struct fmt::formatter<dsl::Report> : dsl::detail::TextFormatter {};

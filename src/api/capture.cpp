@@ -14,7 +14,8 @@
 namespace dsl::detail {
 namespace {
 
-enum LeafKind : std::uint8_t { float_input, double_input, argument_leaf, pattern_leaf };
+/// An input's kind of leaf is its `DType`.
+enum LeafKind : std::int8_t { argument_leaf = -1, pattern_leaf = -2 };
 
 /// A sparse tensor's values always follow each other, so its layout says nothing.
 Layout planned_layout(const Term& tensor) {
@@ -52,6 +53,18 @@ std::array<Index, 2> longest_lines(const Pattern& pattern, const Machine& machin
 Index code_of(const Term& term) {
   return static_cast<Index>(term.operation.op) | static_cast<Index>(term.operation.function) << 8 |
          static_cast<Index>(term.type.dtype) << 16 | static_cast<Index>(term.type.kind) << 24;
+}
+
+/// Nodes have compute types, so a cast to 16 bits is a rounding.
+NodeId written_node(Graph& graph, const Term& term, NodeList operands) {
+  const auto& [stored, kind, shape] = term.type;
+  if (term.operation.op == Op::cast && is_narrow(stored)) {
+    const Function rounding = stored == DType::bf16 ? Function::to_bfloat16 : Function::to_half;
+    const DType from = graph[operands[0]].dtype;
+    operands = {graph.add_written({Op::map, rounding}, {from, kind, shape}, operands)};
+    if (from == compute_type(stored)) return operands[0];
+  }
+  return graph.add_written(term.operation, {compute_type(stored), kind, shape}, operands);
 }
 
 void check_apart(std::span<const Term* const> targets) {
@@ -155,7 +168,7 @@ void Capture::add_input(Entry& entry) {
   // A gradient must tell tensors apart even where their memory is the same.
   const Origin& origin = tensor.array.origin;
   const Shape first = has_gradient_ ? origin.first : Shape{};
-  const LeafIdentity identity = {tensor.type.dtype == DType::f32 ? float_input : double_input,
+  const LeafIdentity identity = {static_cast<Index>(tensor.type.dtype),
                                  reinterpret_cast<Index>(tensor.array.data),
                                  entry.pattern,
                                  shape.batch,
@@ -252,6 +265,7 @@ Program Capture::program() const {
                          pattern->wide(), {static_cast<double>(row), static_cast<double>(column)});
   }
   for (const Term* input : bindings_.inputs) {
+    program.input_types.push_back(input->type.dtype);
     program.input_layouts.push_back(planned_layout(*input));
     program.input_placements.push_back(placement_of(*input));
   }
@@ -264,15 +278,16 @@ Program Capture::program() const {
       if (operand != none) operands.push_back(nodes[operand]);
     }
     nodes.push_back(operands.empty() ? graph.add({{term.operation.op, Function::copy, {entry.slot}},
-                                                  term.type.dtype,
+                                                  compute_type(term.type.dtype),
                                                   term.type.shape,
                                                   entry.pattern})
-                                     : graph.add_written(term.operation, term.type, operands));
+                                     : written_node(graph, term, operands));
   }
 
   auto target = targets_.begin();
   for (std::size_t index = 0; index < outputs_.size(); ++index) {
     program.outputs.push_back(nodes[outputs_[index]]);
+    program.output_types.push_back(entries_[outputs_[index]].term->type.dtype);
     program.targets.push_back(bindings_.targets[index] != nullptr ? std::optional(*target++)
                                                                   : std::nullopt);
   }

@@ -10,8 +10,8 @@
 namespace dsl::detail {
 namespace {
 
-/// Addresses count floats, to which every tensor is aligned.
-constexpr Index unit = sizeof(float);
+/// Addresses count the smallest elements, to which every tensor is aligned.
+constexpr Index unit = size_of(DType::f16);
 
 constexpr int search_budget = 100'000;
 
@@ -107,8 +107,11 @@ bool overlap(const Term& a, const Term& b) {
   Axes axes = first.axes;
   axes.insert(axes.end(), second.axes.begin(), second.axes.end());
   if (first.scale == second.scale) return can_cover(axes, second.highest() - first.lowest);
-  axes.push_back({1, 1});
-  return can_cover(axes, second.highest() + second.scale - 1 - first.lowest);
+  // Elements are aligned to their size, so a smaller one lies wholly inside a larger one or
+  // outside.
+  const auto [smaller, larger] = std::minmax(first.scale, second.scale);
+  axes.push_back({smaller, larger / smaller - 1});
+  return can_cover(axes, second.highest() + second.scale - smaller - first.lowest);
 }
 
 bool overlaps_itself(const Term& tensor) {

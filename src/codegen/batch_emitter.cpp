@@ -65,15 +65,16 @@ KernelSource emit_batch_kernel(const Machine& machine, const StepPlan& step) {
   out.close();
   if (machine.gpu()) {
     return kernel_source(
-        {prelude_text::gpu_abi, prelude_text::math, prelude_text::activations,
+        {prelude_text::gpu_abi, prelude_text::math, prelude_text::narrow, prelude_text::activations,
          prelude_text::trigonometry, prelude_text::combiners, prelude_text::gpu_group,
          prelude_text::gpu_tile, prelude_text::gpu_small_matrices},
         out.text());
   }
-  return kernel_source({prelude_text::abi, prelude_text::math, prelude_text::activations,
-                        prelude_text::trigonometry, prelude_text::lanes, prelude_text::transposes,
-                        prelude_text::small_batches, prelude_text::small_matrices},
-                       out.text());
+  return kernel_source(
+      {prelude_text::abi, prelude_text::math, prelude_text::narrow, prelude_text::activations,
+       prelude_text::trigonometry, prelude_text::narrow_vectors, prelude_text::lanes,
+       prelude_text::transposes, prelude_text::small_batches, prelude_text::small_matrices},
+      out.text());
 }
 
 }  // namespace dsl::detail

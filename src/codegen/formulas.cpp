@@ -22,10 +22,20 @@ bool is_word_character(char character) {
 
 }  // namespace
 
+std::string_view type_text(DType dtype) {
+  switch (dtype) {
+    case DType::f32: return "float";
+    case DType::f64: return "double";
+    case DType::bf16: return "BFloat16";
+    case DType::f16: return "Half";
+  }
+  __builtin_unreachable();
+}
+
 void write_preamble(CodeWriter& out, std::string_view name, DType dtype) {
   if (!name.empty()) out.line("// {}", name);
   out.line("using namespace dsl::detail::prelude;");
-  out.line("using T = {};", name_of(dtype));
+  out.line("using T = {};", type_text(dtype));
 }
 
 void define_functions(CodeWriter& out, const Sweep& sweep) {

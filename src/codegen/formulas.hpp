@@ -11,6 +11,9 @@
 
 namespace dsl::detail {
 
+/// The name of an element type in a kernel.
+std::string_view type_text(DType dtype);
+
 /// The first lines of every kernel. Steps that share a kernel give it no name.
 void write_preamble(CodeWriter& out, std::string_view name, DType dtype);
 

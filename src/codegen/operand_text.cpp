@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "graph/op_table.hpp"
+#include "codegen/formulas.hpp"
 
 namespace dsl::detail {
 
@@ -54,7 +54,7 @@ void OperandText::declare_operand(CodeWriter& out, int place, const std::vector<
   } else {
     const std::string type =
         fmt::format("{}{}*", name.starts_with("out") ? "" : "const ",
-                    operand.dtype == step_.sweep.dtype ? "T" : name_of(operand.dtype));
+                    operand.dtype == step_.sweep.dtype ? "T" : type_text(operand.dtype));
     out.line("{0} {1} = ({0}){2}.data{3};", type, name, argument, in_batch);
   }
   if (operand.index_map != none) {

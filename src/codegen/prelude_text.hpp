@@ -7,6 +7,8 @@ namespace dsl::detail::prelude_text {
 
 extern const std::string_view abi;
 extern const std::string_view math;
+extern const std::string_view narrow;
+extern const std::string_view narrow_vectors;
 extern const std::string_view activations;
 extern const std::string_view trigonometry;
 extern const std::string_view combiners;

@@ -92,6 +92,6 @@ std::string_view name_of(const Operation& operation) {
   return operation.op == Op::map ? info_of(operation.function).name : name_of(operation.op);
 }
 
-std::string_view name_of(DType dtype) { return dtype == DType::f32 ? "float" : "double"; }
+std::string_view name_of(DType dtype) { return info_of(dtype).name; }
 
 }  // namespace dsl::detail

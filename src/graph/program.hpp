@@ -23,8 +23,12 @@ struct Target {
 };
 
 struct Program {
+  DType stored_type(const Node& input) const { return input_types[input.operation.arguments[0]]; }
+
   Graph graph;
   Machine machine;
+  /// As they are stored. A node has the type that it is computed in.
+  std::vector<DType> input_types, output_types;
   std::vector<Layout> input_layouts;
   std::vector<Placement> input_placements;
   std::vector<NodeId> term_nodes;  ///< the node of each term that the user wrote, for their names

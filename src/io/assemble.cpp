@@ -12,20 +12,12 @@
 
 #include "api/tensors/duplicate_sum.hpp"
 #include "api/tensors/tensors.hpp"
-#include "graph/views.hpp"
 #include "runtime/cpu/loops.hpp"
 #include "runtime/memory/memory_limit.hpp"
 #include "support/parallel.hpp"
 
 namespace dsl::detail::io {
 namespace {
-
-template <class T>
-TermPtr tensor_over(const Buffer<T>& values, const Type& type, PatternPtr pattern = nullptr) {
-  const Layout layout = row_major(pattern ? Shape{1, pattern->entries(), 1} : type.shape);
-  return make_tensor(type, {values.memory(), reinterpret_cast<std::byte*>(values.data()), layout,
-                            std::move(pattern), cpu()});
-}
 
 /// Sorts the entries of one row by column, keeping the order of those that share one.
 template <class I, class T>

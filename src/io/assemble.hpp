@@ -1,10 +1,18 @@
 // Making a tensor on the host from what a parser found.
 #pragma once
 
-#include "dsl/detail/term.hpp"
+#include "api/tensors/tensors.hpp"
+#include "graph/views.hpp"
 #include "io/formats/contents.hpp"
 
 namespace dsl::detail::io {
+
+template <class T>
+TermPtr tensor_over(const Buffer<T>& values, const Type& type, PatternPtr pattern = nullptr) {
+  const Layout layout = row_major(pattern ? Shape{1, pattern->entries(), 1} : type.shape);
+  return make_tensor(type, {values.memory(), reinterpret_cast<std::byte*>(values.data()), layout,
+                            std::move(pattern), cpu()});
+}
 
 /// As `Sparse::from_coo` would make it. Of a list of elements, every one is stored.
 template <class T>

@@ -1,81 +1,80 @@
 // The public readers: a parser's findings, made into a tensor.
+#include <fmt/core.h>
+
+#include <cmath>
 #include <optional>
 
 #include "dsl/io.hpp"
+#include "graph/op_table.hpp"
 #include "io/assemble.hpp"
 #include "io/formats/formats.hpp"
 #include "io/naming_errors.hpp"
 #include "io/streams/file.hpp"
 #include "runtime/backend.hpp"
 
-namespace dsl {
-namespace detail::io {
+namespace dsl::detail {
+namespace io {
 namespace {
 
-template <class Tensor, class Parse>
-Tensor read_tensor(const Path& path, Device device, const Parse& parse) {
-  backend_for(device);  // a missing GPU should not wait for a long read
-  return naming_errors(path.text, [&] {
-    FileSource file(path.text);
-    const TermPtr tensor = is_sparse(Tensor::kind) ? assemble_sparse(parse(file))
-                                                   : assemble_dense(parse(file), Tensor::kind);
-    return Internals::wrap<Tensor>(moved_to(tensor, device));
-  });
+template <class T>
+TermPtr assembled(const FileMatrix<T>& matrix, Kind kind) {
+  return is_sparse(kind) ? assemble_sparse(matrix) : assemble_dense(matrix, kind);
 }
 
-template <class Tensor>
-Tensor read_matrix_file(const Path& path, std::optional<std::string_view> array, Device device) {
-  return read_tensor<Tensor>(path, device, [&](Source& file) {
-    return parse_matrix_file<typename Tensor::value_type>(file, Tensor::kind, array);
+/// `parse(T{})` reads the file as `T`. 16-bit elements go through `double`, so that each is rounded
+/// once, after duplicates are added.
+template <class T, class Parse>
+TermPtr tensor_from(const Source& file, Kind kind, const Parse& parse) {
+  if constexpr (!is_narrow(dtype_of<T>)) {
+    return assembled(parse(T{}), kind);
+  } else {
+    const TermPtr wide = assembled(parse(double{}), kind);
+    TermPtr narrow = new_tensor({dtype_of<T>, kind, wide->type.shape}, cpu(), Contents::any,
+                                wide->array.pattern);
+    const double* const from = operand_of(*wide).as<double>();
+    T* const to = operand_of(*narrow).as<T>();
+    const Index count = element_count(stored_shape(operand_of(*wide)));
+    for (Index at = 0; at < count; ++at) {
+      to[at] = T(from[at]);
+      if (std::isinf(+to[at]) && !std::isinf(from[at]))
+        file.fail(
+            fmt::format("the value {} is outside the range of {}", from[at], name_of(dtype_of<T>)));
+    }
+    return narrow;
+  }
+}
+
+/// `read(T{}, file)` makes the tensor on the host.
+template <class Read>
+TermPtr read_to(const std::string& path, DType dtype, Device device, const Read& read) {
+  backend_for(device);  // a missing GPU should not wait for a long read
+  return naming_errors(path, [&] {
+    FileSource file(path);
+    return moved_to(with_storage_type(dtype, [&](auto zero) { return read(zero, file); }), device);
   });
 }
 
 }  // namespace
-}  // namespace detail::io
+}  // namespace io
 
-template <class T>
-Sparse<T> read_sparse(const detail::Path& path, Device device) {
-  return detail::io::read_matrix_file<Sparse<T>>(path, {}, device);
-}
-
-template <class T>
-Matrix<T> read_dense(const detail::Path& path, Device device) {
-  return detail::io::read_matrix_file<Matrix<T>>(path, {}, device);
-}
-
-template <class T>
-Matrix<T> read_dense(const detail::Path& path, std::string_view array, Device device) {
-  return detail::io::read_matrix_file<Matrix<T>>(path, array, device);
-}
-
-template <class T>
-Batch<T> read_batch(const detail::Path& path, Device device) {
-  return detail::io::read_matrix_file<Batch<T>>(path, {}, device);
-}
-
-template <class T>
-Batch<T> read_batch(const detail::Path& path, std::string_view array, Device device) {
-  return detail::io::read_matrix_file<Batch<T>>(path, array, device);
-}
-
-template <class T>
-Sparse<T> read_edge_list(const detail::Path& path, const EdgeList& options, Device device) {
-  return detail::io::read_tensor<Sparse<T>>(path, device, [&](detail::io::Source& file) {
-    return detail::io::parse_edge_file<T>(file, options);
+TermPtr read_matrix_file(const std::string& path, DType dtype, Kind kind,
+                         std::optional<std::string_view> array, Device device) {
+  return io::read_to(path, dtype, device, [&]<class T>(T, io::Source& file) {
+    if constexpr (is_narrow(dtype_of<T>)) {
+      if (const auto found = io::parse_binary_array<T>(file, kind, array))
+        return io::tensor_over(std::get<io::Buffer<T>>(found->data), {dtype, kind, found->shape});
+    }
+    return io::tensor_from<T>(
+        file, kind, [&]<class As>(As) { return io::parse_matrix_file<As>(file, kind, array); });
   });
 }
 
-template Sparse<float> read_sparse(const detail::Path&, Device);
-template Sparse<double> read_sparse(const detail::Path&, Device);
-template Matrix<float> read_dense(const detail::Path&, Device);
-template Matrix<double> read_dense(const detail::Path&, Device);
-template Matrix<float> read_dense(const detail::Path&, std::string_view, Device);
-template Matrix<double> read_dense(const detail::Path&, std::string_view, Device);
-template Batch<float> read_batch(const detail::Path&, Device);
-template Batch<double> read_batch(const detail::Path&, Device);
-template Batch<float> read_batch(const detail::Path&, std::string_view, Device);
-template Batch<double> read_batch(const detail::Path&, std::string_view, Device);
-template Sparse<float> read_edge_list(const detail::Path&, const EdgeList&, Device);
-template Sparse<double> read_edge_list(const detail::Path&, const EdgeList&, Device);
+TermPtr read_edge_file(const std::string& path, DType dtype, const EdgeList& options,
+                       Device device) {
+  return io::read_to(path, dtype, device, [&]<class T>(T, io::Source& file) {
+    return io::tensor_from<T>(file, Kind::sparse,
+                              [&]<class As>(As) { return io::parse_edge_file<As>(file, options); });
+  });
+}
 
-}  // namespace dsl
+}  // namespace dsl::detail

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <string_view>
 
+#include "api/tensors/tensors.hpp"
 #include "dsl/io.hpp"
 #include "io/formats/writers.hpp"
 #include "io/naming_errors.hpp"
@@ -24,15 +25,15 @@ void write_gzipped_matrix_market(Sink& sink, const Term& tensor) {
 
 struct OutputFormat {
   std::string_view extension;
-  bool takes_sparse, takes_batch;
+  bool takes_sparse, takes_batch, takes_half;
   void (*write)(Sink&, const Term&);
 };
 
 constexpr OutputFormat output_formats[] = {
-    {".mtx", true, false, write_matrix_market},
-    {".mtx.gz", true, false, write_gzipped_matrix_market},
-    {".npy", false, true, write_npy},
-    {".npz", true, true, write_npz},
+    {".mtx", true, false, false, write_matrix_market},
+    {".mtx.gz", true, false, false, write_gzipped_matrix_market},
+    {".npy", false, true, true, write_npy},
+    {".npz", true, true, true, write_npz},
 };
 
 const OutputFormat& output_format_for(const std::string& path, Kind kind) {
@@ -63,8 +64,13 @@ const OutputFormat& output_format_for(const std::string& path, Kind kind) {
 void write_tensor(const std::string& path, const TermPtr& tensor) {
   io::naming_errors(path, [&] {
     const io::OutputFormat& format = io::output_format_for(path, tensor->type.kind);
+    // NumPy has no bfloat16, and SciPy's sparse matrices no half. `float` holds either exactly.
+    const auto& [dtype, kind, shape] = tensor->type;
+    const bool as_it_is =
+        !is_narrow(dtype) || (dtype == DType::f16 && format.takes_half && !is_sparse(kind));
+    const TermPtr on_cpu = moved_to(tensor, cpu());
     io::FileSink file(path);
-    format.write(file, *moved_to(tensor, cpu()));
+    format.write(file, *(as_it_is ? on_cpu : converted(on_cpu, compute_type(dtype))));
     file.commit();
   });
 }

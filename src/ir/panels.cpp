@@ -27,7 +27,7 @@ Index panel_width(const StepPlan& step, const Access& access) {
   const Index down = flipped ? operand.layout.col : operand.layout.row;
   const Index across = flipped ? operand.layout.row : operand.layout.col;
   const Index cols = flipped ? operand.shape.rows : operand.shape.cols;
-  if (operand.buffer == none || operand.dtype != sweep.dtype ||
+  if (operand.buffer == none || compute_type(operand.dtype) != sweep.dtype ||
       !lies_crosswise(sweep.domain.rows, cols, down, across)) {
     return 0;
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "dsl/device.hpp"
+#include "ir/element_types.hpp"
 #include "ir/kernel_source.hpp"
 #include "ir/step.hpp"
 #include "runtime/memory/host_memory.hpp"

@@ -42,6 +42,16 @@ static_assert(!std::is_constructible_v<Sparse, Matrix>);
 static_assert(!std::is_constructible_v<dsl::Matrix<double>, Matrix>);
 static_assert(!std::is_constructible_v<Matrix, Batch>);
 
+// 16-bit numbers convert explicitly only, and element types are deduced from numbers.
+static_assert(std::is_constructible_v<dsl::half, float> &&
+              !std::is_convertible_v<float, dsl::half>);
+static_assert(std::is_constructible_v<float, dsl::half> &&
+              !std::is_convertible_v<dsl::half, float>);
+static_assert(sizeof(dsl::bfloat16) == 2 && std::is_trivial_v<dsl::bfloat16>);
+static_assert(std::is_same_v<decltype(dsl::Scalar(2.0F)), Scalar>);
+static_assert(std::is_same_v<decltype(dsl::Vector{1.0F, 2.0F}), Vector>);
+static_assert(std::is_same_v<decltype(dsl::Matrix{{1.0F, 2.0F}, {3.0F, 4.0F}}), Matrix>);
+
 // A vector and a column convert explicitly only.
 static_assert(std::is_constructible_v<Vector, dsl::Lazy<Matrix>>);
 static_assert(std::is_constructible_v<Matrix, Vector>);

@@ -1,6 +1,7 @@
 // What the fuzzers share. Each parser must return a sound matrix or throw a `dsl::Error`.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
@@ -39,7 +40,10 @@ class Input final : public io::Source {
     next_ += done;
     return done;
   }
-  void restart() override { next_ = 0; }
+  bool move_to(Index position) override {
+    next_ = std::min<std::size_t>(position, bytes_.size());
+    return true;
+  }
 
   std::string_view bytes_;
   std::size_t next_ = 0;

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import struct
 import sys
 import tarfile
@@ -77,6 +78,16 @@ def npz() -> Iterator[bytes]:
             yield packed.getvalue()
 
 
+def safetensors() -> Iterator[bytes]:
+    for dtype, size in (("F64", 8), ("F16", 2), ("BF16", 2), ("I32", 4), ("BOOL", 1)):
+        tensor = {"dtype": dtype, "shape": [2, 3], "data_offsets": [2, 2 + 6 * size]}
+        others: dict[str, object] = {"b": {"dtype": "U8", "shape": [2], "data_offsets": [0, 2]}}
+        for tensors in ({"w": tensor, "__metadata__": {"format": "pt"}}, {"w": tensor} | others):
+            header, data = json.dumps(tensors).encode(), bytes(range(2 + 6 * size))
+            yield header + b"@@" + data
+            yield len(header).to_bytes(8, "little") + header + data
+
+
 def archive() -> Iterator[bytes]:
     yield gzip.compress(MATRIX)
     yield gzip.compress(MATRIX[:30]) + gzip.compress(MATRIX[30:], compresslevel=0)
@@ -100,7 +111,7 @@ def archive() -> Iterator[bytes]:
 
 
 if __name__ == "__main__":
-    for seeds in (matrix_market, edge_list, npy, npz, archive):
+    for seeds in (matrix_market, edge_list, npy, npz, safetensors, archive):
         folder = Path(sys.argv[1], seeds.__name__)
         folder.mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(seeds()):

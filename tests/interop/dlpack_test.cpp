@@ -63,6 +63,18 @@ std::vector<Backend> library_backends_only() {
 
 SPARSEFUSE_SUITE(Dlpack, library_backends_only());
 
+TEST_P(Dlpack, Shares16BitElements) {
+  const auto x = dsl::Vector<dsl::bfloat16>{1, -2}.to(device());
+  const ExportedTensor as_half(dsl::to_dlpack(eval(x.cast<dsl::half>())));
+  EXPECT_EQ(as_half->dl_tensor.dtype.code, kDLFloat);
+  EXPECT_EQ(as_half->dl_tensor.dtype.bits, 16);
+  EXPECT_ERROR(dsl::Error, dsl::from_dlpack<dsl::Vector<dsl::bfloat16>>(as_half.get()),
+               "holds float16, not bfloat16");
+  DLManagedTensor* const exported = dsl::to_dlpack(x);
+  EXPECT_EQ(exported->dl_tensor.dtype.code, kDLBfloat);
+  EXPECT_EQ(dsl::from_dlpack<dsl::Vector<dsl::bfloat16>>(exported).data(), x.data());
+}
+
 TEST_P(Dlpack, WithoutStridesEachRankIsRowMajor) {
   ForeignTensor one(device(), {}), line(device(), {3}), grid(device(), {2, 3}),
       stack(device(), {2, 2, 2});

@@ -372,6 +372,30 @@ Reference dropout(const Reference& a, double p, const Reference& kept) {
   });
 }
 
+double Format16::nearest(Wide x) const {
+  if (x == 0 || !std::isfinite(x)) return static_cast<double>(x);
+  const Wide unit = std::ldexp(1.0L, std::max(std::ilogb(x), 2 - max_exponent) - digits + 1);
+  const Wide rounded = std::nearbyint(x / unit) * unit;
+  return std::abs(rounded) < std::ldexp(1.0L, max_exponent) ? static_cast<double>(rounded)
+         : x > 0                                            ? infinity
+                                                            : -infinity;
+}
+
+Reference rounded_to(Format16 format, const Reference& a) {
+  return generate(a.form, a.shape, a.epsilon, [&](Index k, Index i, Index j) {
+    const Cell& x = a.at(k, i, j);
+    if (!x.stored || !is_finite(x)) return x;
+    const double low = format.nearest(x.precise() - x.error),
+                 high = format.nearest(x.precise() + x.error);
+    if (low == high && std::isinf(low)) return exactly(low);
+    if (!std::isfinite(high - low)) return undetermined;
+    return Cell{.value = format.nearest(x.precise()),
+                .error = high - low,
+                .noise = high - low,
+                .steep = x.steep};
+  });
+}
+
 Reference rounded_to_float(const Reference& a) {
   constexpr Format single{float_epsilon};
   return generate(a.form, a.shape, a.epsilon, [&](Index k, Index i, Index j) {

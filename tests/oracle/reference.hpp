@@ -171,6 +171,17 @@ Reference dropout(const Reference& a, double p, const Reference& kept);
 /// `a` after a trip through `float`.
 Reference rounded_to_float(const Reference& a);
 
+struct Format16 {
+  /// The nearest number, with ties to even.
+  double nearest(Wide x) const;
+
+  int digits;
+  int max_exponent;  ///< that of the first power of two that is too large
+};
+inline constexpr Format16 bfloat16{8, 128}, half{11, 16};
+/// `a` after a trip through 16 bits.
+Reference rounded_to(Format16 format, const Reference& a);
+
 // Structure.
 Reference tril(const Reference& a, Index diagonal = 0);
 Reference triu(const Reference& a, Index diagonal = 0);

@@ -78,7 +78,8 @@ Draft::Draft(std::uint64_t seed, dsl::Device on_device, double nudge)
       device(on_device),
       is_double(dice.chance(0.5) || nudge != 0),
       nudge_(nudge),
-      direction_(~seed) {
+      direction_(~seed),
+      stores_16_bits_(seed % 7 == 3 && nudge == 0) {
   if (dice.chance(0.15)) {
     common_offset_ = large_offset();
   } else if (dice.chance(0.2)) {
@@ -141,6 +142,11 @@ Node Draft::input(Kinds kinds, const oracle::Shape& shape) {
 
 Node Draft::input(Kinds kinds, const oracle::Shape& shape, const Numbers& numbers) {
   const Kinds which = pick_kind(kinds & kinds_that_can_hold(shape), dice);
+  if (stores_16_bits_ && (which & kind::matrices) != 0 && features_of(numbers).empty() &&
+      dice.chance(0.7)) {
+    return remember(dice.chance(0.5) ? narrow_constant<dsl::bfloat16>(which, shape)
+                                     : narrow_constant<dsl::half>(which, shape));
+  }
   if ((which & kind::sparses) == 0)
     return add_dense(which, shape, dice.chance(0.1) ? Order::repeated : writable_order(), numbers);
 
@@ -203,6 +209,38 @@ Node Draft::constant(const oracle::Reference& values) const {
   return with_tensor_type<Node, kind::matrix>(is_double, kind::matrix, [&]<class Tensor>() {
     const auto tensor = make_tensor<Tensor>(values, device);
     return Node{tensor, contents(tensor), {}};
+  });
+}
+
+/// Widening it is no work, so each operation then reads the 16-bit memory itself.
+template <class Narrow>
+Node Draft::narrow_constant(Kinds which, const oracle::Shape& shape) {
+  const dsl::Options built_in{.lowering = dsl::Lowering::library};
+  const bool by_columns = (which & kind::sparses) == 0 && dice.chance(0.3);
+  const auto seed = static_cast<std::uint64_t>(dice.below(1'000'000));
+  const auto memory =
+      dsl::Batch<Narrow>::random(shape.batch, by_columns ? shape.cols : shape.rows,
+                                 by_columns ? shape.rows : shape.cols, seed, device);
+  using Values = dsl::Lazy<dsl::Batch<Narrow>>;
+  const Values values = by_columns ? Values(memory.t()) : Values(memory);
+  return with_tensor_type<Node, kind::matrices>(is_double, which, [&]<class Tensor>() {
+    using T = typename Tensor::value_type;
+    const auto widened = [&] {
+      if constexpr ((kind::of<Tensor> & kind::sparses) != 0) {
+        const auto pattern =
+            make_tensor<dsl::Sparse<T>>(random_pattern(shape.rows, shape.cols), device);
+        return dsl::eval(built_in, values.mask(pattern)).template cast<T>();
+      } else {
+        return values.template cast<T>();
+      }
+    }();
+    dsl::Lazy<Tensor> lazy;
+    if constexpr ((kind::of<Tensor> & kind::batches) != 0) {
+      lazy = widened;
+    } else {
+      lazy = widened[0];
+    }
+    return Node{lazy, contents(dsl::eval(built_in, lazy)), {"16-bit input"}};
   });
 }
 

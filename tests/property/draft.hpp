@@ -87,12 +87,15 @@ class Draft {
   oracle::Reference random_pattern(Index rows, Index cols);
   Node add_dense(Kinds which, const oracle::Reference& values, Order order, Features features);
   Node add_dense(Kinds which, const oracle::Shape& shape, Order order, const Numbers& numbers);
+  template <class Narrow>
+  Node narrow_constant(Kinds which, const oracle::Shape& shape);
   Node values_on(const Node& pattern, Kinds which, Index batch);
   template <class Tensor>
   Node add_sparse(const Tensor& tensor, Features features);
 
   double nudge_;
   Dice direction_;
+  bool stores_16_bits_;
   double common_offset_ = 0;
   std::vector<double> unused_scales_;
   std::deque<Node> values_;

@@ -78,6 +78,20 @@ std::optional<Node> draw_cast(Draft&, const Node& a) {
       a);
 }
 
+/// Differences cannot see the gradient through its steps, so a nudged program goes without.
+template <class Narrow>
+Operation rounding(std::string name, oracle::Format16 format) {
+  return {std::move(name), plain_kinds, [format](Draft& draft, const Node& a) {
+            if (draft.is_nudged()) return a;
+            return write_expecting<plain_kinds>(
+                rounded_to(format, a.expected),
+                []<class E>(const E& x) {
+                  return x.template cast<Narrow>().template cast<typename E::value_type>();
+                },
+                a);
+          }};
+}
+
 }  // namespace
 
 std::vector<Operation> elementwise_operations() {
@@ -132,6 +146,8 @@ std::vector<Operation> elementwise_operations() {
       weighted(2, unary("as_written", kind::any, as_written)),
       {"dropout", kind::arrays, draw_dropout},
       {"cast", kind::any, draw_cast},
+      rounding<dsl::bfloat16>("cast to bfloat16", oracle::bfloat16),
+      rounding<dsl::half>("cast to half", oracle::half),
   };
 }
 

@@ -211,6 +211,7 @@ TEST(RandomExpressionCoverage, ReachesEveryOperationRuleAndKindOfInput) {
                               "hub row",
                               "hub column",
                               "unread NaN or infinity",
+                              "16-bit input",
                               "prune",
                               "row_topk",
                               "grad"})

@@ -123,7 +123,8 @@ decltype(auto) as_operand(const Operand& operand) {
     return ArgumentLeaf<T>{{.identity = new_identity(), .number = static_cast<double>(operand)}};
   } else {
     static_assert(std::is_same_v<typename Operand::value_type, T>,
-                  "dsl: float and double do not mix; convert one operand with .cast<T>()");
+                  "dsl: element types such as float and double do not mix; "
+                  "convert one operand with .cast<T>()");
     return operand;
   }
 }

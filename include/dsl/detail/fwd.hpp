@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "dsl/detail/operation.hpp"
+#include "dsl/floats16.hpp"
 
 namespace dsl {
 

@@ -15,7 +15,8 @@ namespace detail {
 template <class Tensor, class E>
 constexpr void check_assignable() {
   static_assert(std::is_same_v<typename E::value_type, typename Tensor::value_type>,
-                "dsl: float and double do not mix; convert the value with .cast<T>()");
+                "dsl: element types such as float and double do not mix; "
+                "convert the value with .cast<T>()");
   static_assert(is_sparse(Tensor::kind) || !is_sparse(E::kind),
                 "dsl: a sparse value cannot be written to a dense target; use .dense()");
   static_assert(!is_sparse(Tensor::kind) || is_sparse(E::kind),

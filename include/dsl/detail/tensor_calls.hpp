@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "dsl/detail/term.hpp"
+#include "dsl/floats16.hpp"
 
 namespace dsl::detail {
 
@@ -39,14 +40,22 @@ struct Values {
   std::size_t size = 0;
 };
 
-/// A parameter that takes a braced list or any contiguous range of `T`.
+struct TypedValues : Values {
+  DType dtype = DType::f32;
+};
+
+/// A parameter that takes a braced list or any contiguous range of `T`, or for a 16-bit `T`, of
+/// `float` or `double`.
 template <class T>
-struct ValueList : Values {
-  ValueList() = default;
-  ValueList(const std::initializer_list<T>& list) : Values{std::data(list), list.size()} {}
+struct ValueList : TypedValues {
+  ValueList() : TypedValues{{}, dtype_of<T>} {}
+  ValueList(const std::initializer_list<NumberFor<T>>& list)
+      : TypedValues{{std::data(list), list.size()}, dtype_of<T>} {}
   template <class Range>
-    requires std::is_same_v<ElementOf<Range>, T>
-  ValueList(const Range& range) : Values{std::data(range), std::size(range)} {}
+    requires std::is_same_v<ElementOf<Range>, T> ||
+             (Is16Bit<T> && std::is_floating_point_v<ElementOf<Range>>)
+  ValueList(const Range& range)
+      : TypedValues{{std::data(range), std::size(range)}, dtype_of<ElementOf<Range>>} {}
 };
 
 /// A tensor with no elements, or a scalar 0.
@@ -59,9 +68,9 @@ TermPtr dense_from_rows(const Type& type, const std::vector<Values>& rows);
 TermPtr dense_view(const Type& type, const void* data, const Layout& layout, bool read_only,
                    Device device);
 
-TermPtr sparse_from_coo(const Type& type, IndexList rows, IndexList cols, Values values,
+TermPtr sparse_from_coo(const Type& type, IndexList rows, IndexList cols, TypedValues values,
                         Device device);
-TermPtr sparse_from_csr(const Type& type, IndexList offsets, IndexList cols, Values values,
+TermPtr sparse_from_csr(const Type& type, IndexList offsets, IndexList cols, TypedValues values,
                         Device device);
 TermPtr sparse_view(const Type& type, const void* offsets, const void* cols, bool wide,
                     const void* values, bool read_only, Device device);

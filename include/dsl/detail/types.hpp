@@ -11,12 +11,39 @@ using Index = std::int64_t;
 
 namespace detail {
 
-enum class DType : std::uint8_t { f32, f64 };
+/// How elements are stored.
+enum class DType : std::uint8_t { f32, f64, bf16, f16 };
 
 template <class T>
-inline constexpr DType dtype_of = std::is_same_v<T, float> ? DType::f32 : DType::f64;
+struct ElementCode;
+template <>
+struct ElementCode<float> : std::integral_constant<DType, DType::f32> {};
+template <>
+struct ElementCode<double> : std::integral_constant<DType, DType::f64> {};
 
-constexpr Index size_of(DType dtype) { return dtype == DType::f32 ? 4 : 8; }
+template <class T>
+inline constexpr DType dtype_of = ElementCode<T>::value;
+
+struct ElementInfo {
+  const char* name;
+  Index size;
+  DType computed_as;  ///< the type of arithmetic on it, and of intermediate values
+};
+
+constexpr ElementInfo info_of(DType dtype) {
+  switch (dtype) {
+    case DType::f32: return {"float", 4, DType::f32};
+    case DType::f64: return {"double", 8, DType::f64};
+    case DType::bf16: return {"bfloat16", 2, DType::f32};
+    case DType::f16: return {"half", 2, DType::f32};
+  }
+  __builtin_unreachable();
+}
+
+constexpr Index size_of(DType dtype) { return info_of(dtype).size; }
+constexpr DType compute_type(DType dtype) { return info_of(dtype).computed_as; }
+/// Whether it is only for storage.
+constexpr bool is_narrow(DType dtype) { return compute_type(dtype) != dtype; }
 
 /// Which tensor class holds a value. Dense kinds are ordered by what broadcasts to what.
 enum class Kind : std::uint8_t { scalar, vector, matrix, batch, sparse, sparse_batch };

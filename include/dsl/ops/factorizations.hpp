@@ -21,6 +21,8 @@ template <Op O, class A, class... Others>
 auto write_factorization(Side side, const A& a, const Others&... others) {
   static_assert(A::kind == Kind::matrix || A::kind == Kind::batch,
                 "dsl: a factorization needs a dense matrix or batch; use .dense()");
+  static_assert(!Is16Bit<typename A::value_type>,
+                "dsl: a factorization needs float or double; use .cast<float>()");
   return write_op<O>({side == upper ? 1 : 0}, a, others...);
 }
 

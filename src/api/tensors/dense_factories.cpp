@@ -28,7 +28,7 @@ template <class Element>
 TermPtr tabulated(const Type& type, Device device, Element element) {
   TermPtr tensor = new_host_tensor(type, device, Contents::any);
   const Index count = element_count(type.shape);
-  with_element_type(type.dtype, [&]<class T>(T zero) {
+  with_storage_type(type.dtype, [&]<class T>(T zero) {
     T* data = operand_of(*tensor).as<T>();
     parallel_for_each(count, static_cast<double>(count),
                       [&](Index index) { data[index] = element(zero, index); });
@@ -63,9 +63,14 @@ TermPtr dense_random(const Type& type, std::uint64_t seed, Device device) {
   using prelude::math::random_bits;
   const std::uint64_t key = random_bits(seed, std::numeric_limits<std::uint64_t>::max() / 3);
   return tabulated(type, device, [&]<class T>(T, Index index) {
-    constexpr int digits = std::numeric_limits<T>::digits;
-    constexpr T unit = T{2} / static_cast<T>(Index{1} << digits);
-    return static_cast<T>(static_cast<Index>(random_bits(key, index) >> (64 - digits))) * unit - 1;
+    using Computed = decltype(+T{});
+    constexpr int digits = std::numeric_limits<Computed>::digits;
+    constexpr Computed unit = Computed{2} / static_cast<Computed>(Index{1} << digits);
+    const auto steps = static_cast<Index>(random_bits(key, index) >> (64 - digits));
+    T element(static_cast<Computed>(steps) * unit - 1);
+    // Rounding to 16 bits must not reach 1.
+    if constexpr (is_narrow(dtype_of<T>)) element.bits -= element == 1 ? 1 : 0;
+    return element;
   });
 }
 
@@ -86,7 +91,7 @@ TermPtr dense_normal(const Type& type, std::uint64_t seed, Device device) {
 TermPtr dense_identity(const Type& type, Device device) {
   TermPtr tensor = new_host_tensor(type, device, Contents::zeros);
   const Index n = type.shape.rows;
-  with_element_type(type.dtype, [&]<class T>(T) {
+  with_storage_type(type.dtype, [&]<class T>(T) {
     for (Index i = 0; i < n; ++i) operand_of(*tensor).as<T>()[i * n + i] = 1;
   });
   return moved_to(tensor, device);

@@ -92,8 +92,11 @@ struct GroupedEntries {
     TermPtr tensor =
         new_tensor(type, cpu(), Contents::any,
                    std::make_shared<Pattern>(rows, type.shape.cols, row_offsets, columns));
-    T* values = operand_of(*tensor).as<T>();
-    for (Index entry = 0; entry < kept; ++entry) values[entry] = entries[entry].value;
+    with_storage_type(type.dtype, [&]<class To>(To) {
+      To* const values = operand_of(*tensor).as<To>();
+      for (Index entry = 0; entry < kept; ++entry)
+        values[entry] = static_cast<To>(entries[entry].value);
+    });
     return moved_to(tensor, device);
   }
 
@@ -103,7 +106,7 @@ struct GroupedEntries {
 
 }  // namespace
 
-TermPtr sparse_from_coo(const Type& type, IndexList rows, IndexList cols, Values values,
+TermPtr sparse_from_coo(const Type& type, IndexList rows, IndexList cols, TypedValues values,
                         Device device) {
   check_sparse_type(type, device);
   if (rows.size != values.size || cols.size != values.size) {
@@ -113,7 +116,7 @@ TermPtr sparse_from_coo(const Type& type, IndexList rows, IndexList cols, Values
   }
   const IndexArray row_of = indices_of(rows), col_of = indices_of(cols);
   const auto count = static_cast<Index>(values.size);
-  return with_element_type(type.dtype, [&]<class T>(T) {
+  return with_storage_type(values.dtype, [&]<class T>(T) {
     // Counted two places on, so that placing the entries leaves each row's start where it belongs.
     GroupedEntries<T> grouped;
     grouped.offsets.resize(type.shape.rows + 2);
@@ -131,7 +134,7 @@ TermPtr sparse_from_coo(const Type& type, IndexList rows, IndexList cols, Values
   });
 }
 
-TermPtr sparse_from_csr(const Type& type, IndexList offsets, IndexList cols, Values values,
+TermPtr sparse_from_csr(const Type& type, IndexList offsets, IndexList cols, TypedValues values,
                         Device device) {
   check_sparse_type(type, device);
   const Index rows = type.shape.rows;
@@ -147,7 +150,7 @@ TermPtr sparse_from_csr(const Type& type, IndexList offsets, IndexList cols, Val
     throw IndexError(fmt::format("from_csr: the last offset is {}, but there are {} values",
                                  offset_of[rows], values.size));
   }
-  return with_element_type(type.dtype, [&]<class T>(T) {
+  return with_storage_type(values.dtype, [&]<class T>(T) {
     GroupedEntries<T> grouped{{0}, {}};
     grouped.entries.reserve(values.size);
     for (Index i = 0; i < rows; ++i) {
@@ -197,7 +200,7 @@ TermPtr sparse_identity(const Type& type, Device device) {
   const Index n = type.shape.rows;
   TermPtr tensor = new_tensor(type, cpu(), Contents::any,
                               identity_pattern(n, n, needs_wide_indices(n, n), MemoryLimit()));
-  with_element_type(type.dtype,
+  with_storage_type(type.dtype,
                     [&]<class T>(T) { std::fill_n(operand_of(*tensor).as<T>(), n, T{1}); });
   return moved_to(tensor, device);
 }
@@ -206,7 +209,7 @@ TermPtr sparse_from_nonzeros(const Term& matrix, Device device) {
   const Type type{matrix.type.dtype, Kind::sparse, matrix.type.shape};
   check_sparse_type(type, device);
   const TermPtr readable = on_host(matrix);
-  return with_element_type(type.dtype, [&]<class T>(T) {
+  return with_storage_type(type.dtype, [&]<class T>(T) {
     GroupedEntries<T> grouped;
     grouped.offsets.resize(type.shape.rows + 1);
     for (Index i = 0; i < type.shape.rows && !type.shape.empty(); ++i) {
@@ -228,7 +231,7 @@ TermPtr sparse_from_largest(const Term& matrix, Index count) {
   check_sparse_type(type, matrix.array.device);
   const TermPtr readable = on_host(matrix);
   const BoundOperand operand = operand_of(*readable);
-  return with_element_type(type.dtype, [&]<class T>(T) {
+  return with_storage_type(type.dtype, [&]<class T>(T) {
     using Entry = typename GroupedEntries<T>::Entry;
     const auto ranks_before = [](const Entry& a, const Entry& b) {
       if (std::isnan(a.value) != std::isnan(b.value)) return std::isnan(a.value);

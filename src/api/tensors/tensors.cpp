@@ -132,6 +132,10 @@ TermPtr cloned(const TermPtr& tensor) {
   return copy;
 }
 
+TermPtr converted(const TermPtr& tensor, DType dtype) {
+  return evaluate(make_term({Op::cast}, {dtype, tensor->type.kind, tensor->type.shape}, {tensor}));
+}
+
 TermPtr moved_to(const TermPtr& tensor, Device device) {
   const Device home = tensor->array.device;
   if (home == device) return tensor;
@@ -160,7 +164,7 @@ TermPtr on_host(const Term& tensor) {
 }
 
 double stored_element(const Term& tensor, Index k, Index i, Index j) {
-  return with_element_type(tensor.type.dtype, [&]<class T>(T value) -> double {
+  return with_storage_type(tensor.type.dtype, [&]<class T>(T value) -> double {
     const T* address = operand_of(tensor).as<T>() + tensor.array.layout.at(k, i, j);
     backend_for(tensor.array.device).copy_to_host(&value, address, sizeof(T));
     return value;
@@ -174,7 +178,7 @@ double scalar_value(const Term& scalar) {
 
 void set_scalar(const Term& scalar, double value) {
   check_writable(scalar);
-  with_element_type(scalar.type.dtype, [&]<class T>(T) {
+  with_storage_type(scalar.type.dtype, [&]<class T>(T) {
     const auto rounded = static_cast<T>(value);
     backend_for(scalar.array.device).copy_from_host(scalar.array.data, &rounded, sizeof(T));
   });
@@ -201,7 +205,7 @@ double sparse_element(const Term& tensor, Index k, Index i, Index j) {
 
 void copy_entries(const Term& tensor, Index* rows, Index* cols, void* values) {
   const TermPtr readable = on_host(tensor);
-  with_element_type(tensor.type.dtype, [&]<class T>(T) {
+  with_storage_type(tensor.type.dtype, [&]<class T>(T) {
     for (Index i = 0; i < tensor.type.shape.rows; ++i) {
       const StoredRow<T> row(operand_of(*readable), 0, i);
       for (Index at = 0, entry = row.first_entry; at < row.count; ++at, ++entry) {
@@ -220,7 +224,7 @@ std::vector<Index> argmax_of_rows(const Term& tensor) {
   if (shape.empty()) return columns;
   const TermPtr readable = on_host(tensor);
   const BoundOperand operand = operand_of(*readable);
-  with_element_type(tensor.type.dtype, [&]<class T>(T) {
+  with_storage_type(tensor.type.dtype, [&]<class T>(T) {
     for_each_row(shape, work_in(operand), [&](Index, Index i) {
       const StoredRow<T> row(operand, 0, i);
       Index best = 0;

@@ -37,10 +37,7 @@ inline bool is_reordered_view(const Term& term) {
 
 void check_writable(const Term& tensor);
 
-/// Calls `body` with a `T{}` of the element type.
-template <class Body>
-decltype(auto) with_element_type(DType dtype, Body body) {
-  return dtype == DType::f32 ? body(float{}) : body(double{});
-}
+/// A copy in another element type.
+TermPtr converted(const TermPtr& tensor, DType dtype);
 
 }  // namespace dsl::detail

@@ -112,7 +112,9 @@ std::string CpuAccess::read(const Value& value, Context context) const {
   if (has_panel(access)) return fmt::format("lanes.load({})", in_panel(access));
   const std::string& name = names_[access.operand];
   const Address at = address(access, context);
-  const bool converts = step_.operands[access.operand].dtype != step_.sweep.dtype;
+  const DType stored = step_.operands[access.operand].dtype;
+  // The lanes widen 16-bit elements as they load them, and no others.
+  const bool converts = compute_type(stored) != step_.sweep.dtype;
 
   std::string element;
   if (value.code == Value::Code::noise) {
@@ -130,7 +132,8 @@ std::string CpuAccess::read(const Value& value, Context context) const {
   } else if (context == Context::rows && !converts && !at.stride.empty()) {
     return fmt::format("lanes.load({} + {}, {})", name, at.sum("r * " + at.stride), at.stride);
   } else if (converts || at.index.empty() || !at.stride.empty()) {
-    element = fmt::format(fmt::runtime(converts ? "T({}[{}])" : "{}[{}]"), name, at.of_lane());
+    element = fmt::format(fmt::runtime(stored != step_.sweep.dtype ? "T({}[{}])" : "{}[{}]"), name,
+                          at.of_lane());
   } else if (at.listed) {
     return fmt::format("lanes.gather({}, cols + e)",
                        at.fixed.empty() ? name : fmt::format("{} + {}", name, at.sum("")));

@@ -148,11 +148,12 @@ class CpuEmitter {
 }  // namespace
 
 KernelSource emit_cpu_kernel(const StepPlan& step, const PatternTable& patterns) {
-  return kernel_source({prelude_text::abi, prelude_text::math, prelude_text::activations,
-                        prelude_text::trigonometry, prelude_text::combiners, prelude_text::lanes,
-                        prelude_text::reductions, prelude_text::products, prelude_text::row_runs,
-                        prelude_text::transposes, prelude_text::panel},
-                       CpuEmitter(step, patterns).kernel());
+  return kernel_source(
+      {prelude_text::abi, prelude_text::math, prelude_text::narrow, prelude_text::activations,
+       prelude_text::trigonometry, prelude_text::combiners, prelude_text::narrow_vectors,
+       prelude_text::lanes, prelude_text::reductions, prelude_text::products,
+       prelude_text::row_runs, prelude_text::transposes, prelude_text::panel},
+      CpuEmitter(step, patterns).kernel());
 }
 
 }  // namespace dsl::detail

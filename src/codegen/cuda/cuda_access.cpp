@@ -60,14 +60,15 @@ std::string CudaAccess::read(int id, Context context, std::string_view lanes) co
   const Address at = address(value.access, context);
 
   std::string element = operand.on_host ? name : fmt::format("{}[{}]", name, at.element());
+  if (is_narrow(operand.dtype)) element = fmt::format("T({})", element);
   if (value.code == Value::Code::noise) {
     element = fmt::format("math::noise(key{}, {} + {})", id, name, at.element());
   } else if (value.code == Value::Code::band) {
     element = fmt::format("long({} + {}) <= 0", name, at.element());
   } else if (value.access.uses(Coordinate::mapped)) {
     element = fmt::format("{} < 0 ? T(0) : {}", at.index, element);
-  } else if (at.index == "c" && at.stride.empty() && operand.dtype == step_.sweep.dtype &&
-             !operand.on_host) {
+  } else if (at.index == "c" && at.stride.empty() &&
+             compute_type(operand.dtype) == step_.sweep.dtype && !operand.on_host) {
     return fmt::format("{}.load{}({})", lanes, alignment(value.access, context),
                        pointer(value.access, at));
   }

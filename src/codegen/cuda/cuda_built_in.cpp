@@ -16,10 +16,10 @@ std::string_view combiner_for(Op op) {
 std::string call_for(const StepPlan& step) {
   const Op op = step.operation.op;
   switch (op) {
-    case Op::map:
     case Op::cast:
-      return fmt::format("map_elements<T, {}>(args, [](V a, V b, V c) -> V {{ return {}; }})",
-                         name_of(step.operands.front().dtype),
+      return fmt::format("convert_elements<T, {}>(args)", type_text(step.operands.front().dtype));
+    case Op::map:
+      return fmt::format("map_elements<T>(args, [](V a, V b, V c) -> V {{ return {}; }})",
                          info_of(step.operation.function).formula);
     case Op::sample: return "sample_elements<T>(args)";
     case Op::realign: return "realign_elements<T>(args)";
@@ -70,7 +70,7 @@ KernelSource emit_cuda_built_in(const StepPlan& step) {
     entry("finish", "finish_sums<T>(args)");
   }
   return kernel_source(
-      {prelude_text::gpu_abi, prelude_text::math, prelude_text::activations,
+      {prelude_text::gpu_abi, prelude_text::math, prelude_text::narrow, prelude_text::activations,
        prelude_text::trigonometry, prelude_text::combiners, prelude_text::gpu_group,
        prelude_text::gpu_built_in, prelude_text::compensated, prelude_text::gpu_residual},
       out.text());

@@ -395,9 +395,9 @@ class CudaEmitter {
 }  // namespace
 
 KernelSource emit_cuda_sweep(const StepPlan& step, const PatternTable& patterns) {
-  return kernel_source({prelude_text::gpu_abi, prelude_text::math, prelude_text::activations,
-                        prelude_text::trigonometry, prelude_text::combiners,
-                        prelude_text::gpu_group, prelude_text::gpu_sweep},
+  return kernel_source({prelude_text::gpu_abi, prelude_text::math, prelude_text::narrow,
+                        prelude_text::activations, prelude_text::trigonometry,
+                        prelude_text::combiners, prelude_text::gpu_group, prelude_text::gpu_sweep},
                        CudaEmitter(step, patterns).kernel());
 }
 

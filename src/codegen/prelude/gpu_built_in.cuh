@@ -99,11 +99,18 @@ inline double reduce_terms(long count, Term term) {
   return Threads::template reduce<Op>(x);
 }
 
-// A cast is a copy from another type. Operands that the function lacks repeat the first.
-template <class T, class From, class F>
+template <class To, class From>
+inline void convert_elements(const BuiltInArguments& args) {
+  for_elements(args.out, [&](long k, long i, long j) {
+    write(args.out, k, i, j, To(read<From>(args.in[0], k, i, j)));
+  });
+}
+
+// Operands that the function lacks repeat the first.
+template <class T, class F>
 inline void map_elements(const BuiltInArguments& args, F function) {
   for_elements(args.out, [&](long k, long i, long j) {
-    const auto in = [&](int place) { return T(read<From>(args.in[place], k, i, j)); };
+    const auto in = [&](int place) { return read<T>(args.in[place], k, i, j); };
     write<T>(args.out, k, i, j, function(in(0), in(1), in(2)));
   });
 }

@@ -57,8 +57,9 @@ template <class T, class Threads, int V, int Chunks>
 struct Lanes {
   static constexpr int count = V * Chunks;
   using Values = Slice<T, count>;
-  struct alignas(V * sizeof(T)) Run {
-    T at[V];
+  template <class Stored>
+  struct alignas(V * sizeof(Stored)) Run {
+    Stored at[V];
   };
 
   long position(int n) const {
@@ -84,26 +85,26 @@ struct Lanes {
   }
 
   // Whether the run that starts at `n` can be moved in one instruction.
-  template <bool Aligned>
-  bool whole_run(const T* array, int n) const {
+  template <bool Aligned, class Stored>
+  bool whole_run(const Stored* array, int n) const {
     return V > 1 && live(n + V - 1) &&
-           (Aligned || (unsigned long)(array + first) % sizeof(Run) == 0);
+           (Aligned || (unsigned long)(array + first) % sizeof(Run<Stored>) == 0);
   }
 
   // `Aligned` promises that runs are aligned and whole, which saves a test and a second path at
   // each load.
-  template <bool Aligned = false>
-  Values load(const T* array) const {
+  template <bool Aligned = false, class Stored>
+  Values load(const Stored* array) const {
     Values x;
 #pragma unroll
     for (int n = 0; n < count; n += V) {
-      Run run;
+      Run<Stored> run;
       if (whole_run<Aligned>(array, n)) {
-        run = *(const Run*)(array + position(n));
+        run = *(const Run<Stored>*)(array + position(n));
       } else {
 #pragma unroll
         for (int v = 0; v < V; ++v)
-          run.at[v] = (V == 1 || !Aligned) && live(n + v) ? array[position(n + v)] : T(0);
+          run.at[v] = (V == 1 || !Aligned) && live(n + v) ? array[position(n + v)] : Stored();
       }
 #pragma unroll
       for (int v = 0; v < V; ++v) x[n + v] = run.at[v];
@@ -111,15 +112,15 @@ struct Lanes {
     return x;
   }
 
-  template <bool Aligned = false>
-  void store(T* array, const Values& x) const {
+  template <bool Aligned = false, class Stored>
+  void store(Stored* array, const Values& x) const {
 #pragma unroll
     for (int n = 0; n < count; n += V) {
-      Run run;
+      Run<Stored> run;
 #pragma unroll
       for (int v = 0; v < V; ++v) run.at[v] = x[n + v];
       if (whole_run<Aligned>(array, n)) {
-        *(Run*)(array + position(n)) = run;
+        *(Run<Stored>*)(array + position(n)) = run;
       } else {
 #pragma unroll
         for (int v = 0; v < V; ++v) {
@@ -129,7 +130,8 @@ struct Lanes {
     }
   }
 
-  void scatter(T* array, long stride, const Values& x) const {
+  template <class Stored>
+  void scatter(Stored* array, long stride, const Values& x) const {
 #pragma unroll
     for (int n = 0; n < count; ++n) {
       if (live(n)) array[position(n) * stride] = x[n];

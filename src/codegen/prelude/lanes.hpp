@@ -2,7 +2,7 @@
 // first lanes of one, or a single element.
 #pragma once
 
-#include "codegen/prelude/math.hpp"
+#include "codegen/prelude/narrow_vectors.hpp"
 
 namespace dsl::detail::prelude {
 
@@ -43,20 +43,50 @@ struct RowBuffer {
 template <class T>
 struct OneLane {
   T splat(T x) const { return x; }
-  T load(const T* from) const { return *from; }
-  void store(T* to, T x) const { *to = x; }
+  template <class Stored>
+  T load(const Stored* from) const {
+    return *from;
+  }
+  template <class Stored>
+  void store(Stored* to, T x) const {
+    *to = x;
+  }
   void stash(T* to, T x) const { *to = x; }
   T recall(const T* from) const { return *from; }
-  void scatter(T* to, long /*stride*/, T x) const { *to = x; }
+  template <class Stored>
+  void scatter(Stored* to, long /*stride*/, T x) const {
+    *to = x;
+  }
   template <class F>
   T collect(F element) const {
     return element(0);
   }
-  template <class I>
-  T gather(const T* from, const I* indices) const {
+  template <class Stored, class I>
+  T gather(const Stored* from, const I* indices) const {
     return from[*indices];
   }
 };
+
+#if defined(SPARSEFUSE_MASKS_512) || defined(SPARSEFUSE_MASKS_256)
+// A store that goes past the cache.
+template <class V>
+inline void stream(V* to, V x) {
+#if defined(__clang__)
+  __builtin_nontemporal_store(x, to);
+#else
+  __asm__("vmovntps %1, %0" : "=m"(*to) : "v"(x));
+#endif
+}
+
+// For builtins whose parameter points to an element under one compiler, and a vector under another.
+struct AnyPointer {
+  template <class To>
+  operator To*() const {
+    return (To*)address;
+  }
+  const void* address;
+};
+#endif
 
 // With `Whole`, all lanes are live. Otherwise the rest are never read from or written to memory.
 template <class T, bool Whole>
@@ -81,7 +111,41 @@ struct Lanes {
     return *(const Unaligned*)from;
   }
 
-  V load(const T* from, long stride) const {
+  template <int Mantissa>
+  V load(const Narrow<Mantissa>* from) const {
+    typename Packed<V>::Aligned bits = {};
+    if (count() == width<T>) {
+      bits = *(const typename Packed<V>::Unaligned*)from;
+    } else {
+#if defined(SPARSEFUSE_MASKS_512) && defined(__AVX512BW__) && defined(__AVX512VL__)
+      bits = __builtin_ia32_loaddquhi256_mask(AnyPointer{from}, bits, bit_mask());
+#else
+#pragma GCC unroll 16
+      for (int l = 0; l < width<T>; ++l) bits[l] = static_cast<short>(from[l < live ? l : 0].bits);
+#endif
+    }
+    return unpacked<Mantissa, V>(bits);
+  }
+
+  template <int Mantissa>
+  void store(Narrow<Mantissa>* to, V x, [[maybe_unused]] bool streams = false) const {
+    const auto bits = packed<Mantissa>(x);
+#if defined(SPARSEFUSE_MASKS_512) || defined(SPARSEFUSE_MASKS_256)
+    if (Whole && streams) return stream((typename Packed<V>::Aligned*)to, bits);
+#endif
+    if (count() == width<T>) {
+      *(typename Packed<V>::Unaligned*)to = bits;
+    } else {
+#if defined(SPARSEFUSE_MASKS_512) && defined(__AVX512BW__) && defined(__AVX512VL__)
+      __builtin_ia32_storedquhi256_mask(AnyPointer{to}, bits, bit_mask());
+#else
+      for (int l = 0; l < live; ++l) to[l].bits = static_cast<unsigned short>(bits[l]);
+#endif
+    }
+  }
+
+  template <class Stored>
+  V load(const Stored* from, long stride) const {
     return stride == 1 ? load(from) : collect([&](int l) { return from[l * stride]; });
   }
 
@@ -99,14 +163,7 @@ struct Lanes {
   // `to` is aligned to a vector if `streams`. A tile that streams ends with `end_streaming`.
   void store(T* to, V x, [[maybe_unused]] bool streams) const {
 #if defined(SPARSEFUSE_MASKS_512) || defined(SPARSEFUSE_MASKS_256)
-    if (Whole && streams) {
-#if defined(__clang__)
-      return __builtin_nontemporal_store(x, (V*)to);
-#else
-      __asm__("vmovntps %1, %0" : "=m"(*(V*)to) : "v"(x));
-      return;
-#endif
-    }
+    if (Whole && streams) return stream((V*)to, x);
 #endif
     store(to, x);
   }
@@ -116,8 +173,11 @@ struct Lanes {
   // What `stash` left. Unlike a masked load, this need not wait for the store to reach the cache.
   V recall(const T* from) const { return *(const Unaligned*)from; }
 
-  void scatter(T* to, long stride, V x) const {
-    if (Whole && stride == 1) return stash(to, x);
+  template <class Stored>
+  void scatter(Stored* to, long stride, V x) const {
+    if constexpr (Whole) {
+      if (stride == 1) return store(to, x);
+    }
     for (int l = 0; l < count(); ++l) to[l * stride] = x[l];
   }
 
@@ -132,8 +192,8 @@ struct Lanes {
   }
 
   // The gather instructions are no faster than this, and far slower under some microcode.
-  template <class I>
-  V gather(const T* from, const I* indices) const {
+  template <class Stored, class I>
+  V gather(const Stored* from, const I* indices) const {
     return collect([&](int l) { return from[indices[l]]; });
   }
 

@@ -31,13 +31,14 @@ class Panel {
 
   T* row(long i) const { return at_ + (i - top_) * Pitch; }
 
-  void load(const T* matrix, long stride) const {
+  template <class Stored>
+  void load(const Stored* matrix, long stride) const {
     for_squares([&](long r, long c, Lanes<T, false> down, long cols) {
-      const T* const from = matrix + top_ + r + (left_ + c) * stride;
+      const Stored* const from = matrix + top_ + r + (left_ + c) * stride;
       Vec<T> square[side];
 #pragma GCC unroll 16
       for (int l = 0; l < side; ++l) {
-        const T* const column = from + (l < cols ? l : 0) * stride;
+        const Stored* const column = from + (l < cols ? l : 0) * stride;
         prefetch(column, side * stride);
         square[l] = down.load(column);
       }
@@ -47,9 +48,10 @@ class Panel {
     });
   }
 
-  void store(T* matrix, long stride) const {
+  template <class Stored>
+  void store(Stored* matrix, long stride) const {
     for_squares([&](long r, long c, Lanes<T, false> down, long cols) {
-      T* const to = matrix + top_ + r + (left_ + c) * stride;
+      Stored* const to = matrix + top_ + r + (left_ + c) * stride;
       Vec<T> square[side];
 #pragma GCC unroll 16
       for (int l = 0; l < side; ++l) square[l] = down.recall(at_ + (r + l) * Pitch + c);

@@ -5,9 +5,11 @@
 #include "io/formats/matrix_market/suitesparse.hpp"
 #include "io/formats/numpy/npy.hpp"
 #include "io/formats/numpy/npz.hpp"
+#include "io/formats/safetensors.hpp"
 #include "io/streams/gzip.hpp"
 #include "io/streams/tar.hpp"
 #include "io/streams/zip.hpp"
+#include "ir/element_types.hpp"
 
 namespace dsl::detail::io {
 namespace {
@@ -23,8 +25,9 @@ auto parse_unpacked(Source& file, const Parse& parse) {
 
 template <class T>
 FileMatrix<T> parse_matrix_file(Source& file, Kind wanted, std::optional<std::string_view> array) {
+  if (is_safetensors(file)) return parse_safetensors<T>(file, wanted, array);
   if (is_zip(file)) return parse_npz<T>(file, wanted, array);
-  if (array) file.fail("not a .npz file, so its arrays have no names");
+  if (array) file.fail("not a .npz or .safetensors file, so its arrays have no names");
   return parse_unpacked(file, [&](Source& source) {
     if (is_npy(source)) return parse_npy<T>(source, wanted);
     if (!is_tar(source)) return parse_matrix_market<T>(source);
@@ -33,6 +36,16 @@ FileMatrix<T> parse_matrix_file(Source& file, Kind wanted, std::optional<std::st
         source, [&](Source& member) { matrix = parse_unpacked(member, parse_matrix_market<T>); });
     return matrix;
   });
+}
+
+template <class T>
+std::optional<FileMatrix<T>> parse_binary_array(Source& file, Kind wanted,
+                                                std::optional<std::string_view> array) {
+  if (is_safetensors(file)) return parse_safetensors<T>(file, wanted, array);
+  if (array && is_zip(file))
+    return parse_npy<T>(*ZipReader(file).open(npz_member_for(*array)), wanted);
+  if (!array && is_npy(file)) return parse_npy<T>(file, wanted);
+  return {};
 }
 
 template <class T>
@@ -45,6 +58,10 @@ FileMatrix<T> parse_edge_file(Source& file, const EdgeList& options) {
 
 template FileMatrix<float> parse_matrix_file(Source&, Kind, std::optional<std::string_view>);
 template FileMatrix<double> parse_matrix_file(Source&, Kind, std::optional<std::string_view>);
+template std::optional<FileMatrix<prelude::BFloat16>> parse_binary_array(
+    Source&, Kind, std::optional<std::string_view>);
+template std::optional<FileMatrix<prelude::Half>> parse_binary_array(
+    Source&, Kind, std::optional<std::string_view>);
 template FileMatrix<float> parse_edge_file(Source&, const EdgeList&);
 template FileMatrix<double> parse_edge_file(Source&, const EdgeList&);
 

@@ -10,10 +10,17 @@
 
 namespace dsl::detail::io {
 
-/// A .npz, of which `array` may name a part; or Matrix Market, tar or .npy, each perhaps in gzip.
+/// A .npz or .safetensors, of which `array` may name a part; or Matrix Market, tar or .npy, each
+/// perhaps in gzip.
 template <class T>
 FileMatrix<T> parse_matrix_file(Source& file, Kind wanted,
                                 std::optional<std::string_view> array = {});
+
+/// The same for a 16-bit `T`, if the file is one that holds large dense arrays. Otherwise nothing
+/// has been read.
+template <class T>
+std::optional<FileMatrix<T>> parse_binary_array(Source& file, Kind wanted,
+                                                std::optional<std::string_view> array);
 
 /// An edge list, perhaps in gzip.
 template <class T>

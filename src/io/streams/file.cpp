@@ -57,8 +57,8 @@ std::size_t FileSource::produce(char* to, std::size_t count) {
   return done;
 }
 
-void FileSource::restart() {
-  if (lseek(descriptor_, 0, SEEK_SET) != 0) Source::restart();
+bool FileSource::move_to(Index position) {
+  return lseek(descriptor_, position, SEEK_SET) == position;
 }
 
 void FileSource::fail_to_read() const {

@@ -17,7 +17,7 @@ class FileSource final : public Source {
 
  private:
   std::size_t produce(char* to, std::size_t count) override;
-  void restart() override;
+  bool move_to(Index position) override;
   [[noreturn]] void fail_to_read() const;
 
   int descriptor_;

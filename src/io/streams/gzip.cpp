@@ -49,12 +49,14 @@ std::size_t GzipSource::produce(char* to, std::size_t count) {
   return room - zlib_.avail_out;
 }
 
-void GzipSource::restart() {
+bool GzipSource::move_to(Index position) {
+  if (position != 0) return false;
   packed_.rewind();
   inflateReset(&zlib_);
   zlib_.avail_in = 0;
   member_ended_ = false;
   bytes_in_ = bytes_out_ = 0;
+  return true;
 }
 
 /// gzip does not state a large size, and unpacking all the way to the limit would take minutes. So

@@ -20,7 +20,7 @@ class GzipSource final : public Source {
 
  private:
   std::size_t produce(char* to, std::size_t count) override;
-  void restart() override;
+  bool move_to(Index position) override;
   Index expected_size() const;
   bool has_input();
   bool start_next_member();

@@ -47,10 +47,15 @@ void Source::skip(Index count) {
   }
 }
 
-void Source::rewind() {
-  restart();
+bool Source::seek(Index position) {
+  if (!move_to(position)) return false;
   peeked_.clear();
-  position_ = 0;
+  position_ = position;
+  return true;
+}
+
+void Source::rewind() {
+  if (!seek(0)) fail("it would have to be read twice; unpack it first");
 }
 
 void Source::fail(std::string_view cause) const {

@@ -32,6 +32,8 @@ class Source {
   std::string_view peek(std::size_t count);
   /// Reads and drops `count` bytes, or all that there are.
   void skip(Index count);
+  /// Goes to a byte, counted from the start. False if the source can only be read in order.
+  bool seek(Index position);
   void rewind();
 
   /// Throws a `FileError` that starts with the name.
@@ -44,7 +46,8 @@ class Source {
 
   /// Delivers from 1 to `count` bytes, or 0 at the end.
   virtual std::size_t produce(char* to, std::size_t count) = 0;
-  virtual void restart() { fail("it would have to be read twice; unpack it first"); }
+  /// As `seek`. Those that are unpacked as they are read can at most go back to 0.
+  virtual bool move_to(Index /*position*/) { return false; }
 
   Index most_bytes_;
 

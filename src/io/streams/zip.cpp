@@ -4,6 +4,7 @@
 #include <zip.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <new>
 
 #include "io/text/words.hpp"
@@ -50,6 +51,63 @@ class ZipContents final : public Source {
 
   Index left_;
   std::unique_ptr<zip_file_t, decltype(&zip_fclose)> member_;
+};
+
+/// Answers libzip's requests from a file that can seek.
+class SeekingZipSource {
+ public:
+  /// The result owns it. Null if there is no memory.
+  static zip_source_t* create(Source& file) {
+    auto* const self = new SeekingZipSource(file);
+    zip_source_t* const source = zip_source_function_create(answer, self, nullptr);
+    if (source == nullptr) delete self;
+    return source;
+  }
+
+ private:
+  explicit SeekingZipSource(Source& file) : file_(file), size_(file.most_left()) {}
+
+  static zip_int64_t answer(void* self, void* data, zip_uint64_t length, zip_source_cmd_t command) {
+    auto* const source = static_cast<SeekingZipSource*>(self);
+    if (command == ZIP_SOURCE_FREE) {
+      delete source;
+      return 0;
+    }
+    try {
+      return source->serve(data, length, command);
+    } catch (...) {  // no exception may pass through libzip
+      zip_error_set(&source->error_, ZIP_ER_READ, errno);
+      return -1;
+    }
+  }
+
+  zip_int64_t serve(void* data, zip_uint64_t length, zip_source_cmd_t command) {
+    const Index position = size_ - file_.most_left();
+    switch (command) {
+      case ZIP_SOURCE_SUPPORTS: return ZIP_SOURCE_SUPPORTS_SEEKABLE;
+      case ZIP_SOURCE_OPEN: return file_.seek(0) ? 0 : -1;
+      case ZIP_SOURCE_CLOSE: return 0;
+      case ZIP_SOURCE_READ: return static_cast<Index>(file_.read(static_cast<char*>(data), length));
+      case ZIP_SOURCE_TELL: return position;
+      case ZIP_SOURCE_SEEK: {
+        const Index to = zip_source_seek_compute_offset(position, size_, data, length, &error_);
+        return to >= 0 && file_.seek(to) ? 0 : -1;
+      }
+      case ZIP_SOURCE_STAT: {
+        auto* const status = static_cast<zip_stat_t*>(data);
+        zip_stat_init(status);
+        status->valid = ZIP_STAT_SIZE;
+        status->size = size_;
+        return sizeof *status;
+      }
+      case ZIP_SOURCE_ERROR: return zip_error_to_data(&error_, data, length);
+      default: zip_error_set(&error_, ZIP_ER_OPNOTSUPP, 0); return -1;
+    }
+  }
+
+  Source& file_;
+  Index size_;
+  ZipError error_;
 };
 
 Buffer<char> remaining_bytes(Source& source) {
@@ -100,9 +158,14 @@ bool is_zip(Source& source) {
   return source.peek(4) == "PK\x03\x04" || source.peek(4) == "PK\x05\x06";
 }
 
-ZipReader::ZipReader(Source& file) : file_(file), bytes_(remaining_bytes(file)) {
+ZipReader::ZipReader(Source& file) : file_(file) {
+  const bool seeks = file.most_left() != max_index && file.seek(0);
+  if (!seeks) loaded_ = remaining_bytes(file);
+  file_bytes_ = seeks ? file.most_left() : loaded_.size();
   ZipError error;
-  const ZipSourcePtr source(zip_source_buffer_create(bytes_.data(), bytes_.size(), 0, &error),
+  const ZipSourcePtr source(seeks
+                                ? SeekingZipSource::create(file)
+                                : zip_source_buffer_create(loaded_.data(), file_bytes_, 0, &error),
                             zip_source_free);
   archive_.reset(open_zip(source, ZIP_RDONLY, &error));
   if (!archive_) {
@@ -127,7 +190,7 @@ std::unique_ptr<Source> ZipReader::open(const std::string& name) const {
   if (zip_stat(archive_.get(), name.c_str(), 0, &member) != 0) {
     file_.fail(fmt::format("the archive has no {}; it holds {}", quote(name), quote_some(names_)));
   }
-  return std::make_unique<ZipContents>(file_, bytes_.size(), archive_.get(), member);
+  return std::make_unique<ZipContents>(file_, file_bytes_, archive_.get(), member);
 }
 
 void write_zip(Sink& sink, const std::vector<ZipMember>& members) {

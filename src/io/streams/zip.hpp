@@ -21,7 +21,7 @@ bool is_zip(Source& source);
 
 class ZipReader {
  public:
-  /// Loads all of `file`, since the list of members is at its end.
+  /// Reads the list of members, which is at the end. So a pipe is loaded whole.
   explicit ZipReader(Source& file);
 
   const std::vector<std::string>& names() const { return names_; }
@@ -31,7 +31,8 @@ class ZipReader {
 
  private:
   const Source& file_;
-  Buffer<char> bytes_;
+  Buffer<char> loaded_;
+  Index file_bytes_ = 0;
   std::unique_ptr<::zip, DiscardZip> archive_;
   std::vector<std::string> names_;
 };

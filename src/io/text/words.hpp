@@ -5,10 +5,14 @@
 #include <string_view>
 #include <vector>
 
+#include "dsl/detail/types.hpp"
+
 namespace dsl::detail::io {
 
 template <class T>
-inline constexpr std::string_view number_name = sizeof(T) == sizeof(float) ? "float" : "double";
+inline constexpr std::string_view number_name = info_of(dtype_of<T>).name;
+template <>
+inline constexpr std::string_view number_name<Index> = "an index";
 
 constexpr bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\f' || c == '\v'; }
 

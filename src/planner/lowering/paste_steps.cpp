@@ -2,8 +2,8 @@
 
 namespace dsl::detail {
 
-void add_paste_steps(const Graph& graph, NodeId id, BufferAssignment& assignment,
-                     std::vector<StepPlan>& steps) {
+std::vector<StepPlan> paste_steps(const Graph& graph, NodeId id, BufferAssignment& assignment) {
+  std::vector<StepPlan> steps;
   const Node& node = graph[id];
   const Operand &base = assignment.of(node.operands[0]), &part = assignment.of(node.operands[1]);
   if (base.buffer != assignment.of(id).buffer) {
@@ -28,6 +28,7 @@ void add_paste_steps(const Graph& graph, NodeId id, BufferAssignment& assignment
     step.operands = {part, region};
   }
   step.written = {static_cast<int>(step.operands.size()) - 1};
+  return steps;
 }
 
 }  // namespace dsl::detail

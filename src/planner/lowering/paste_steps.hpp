@@ -8,7 +8,6 @@
 
 namespace dsl::detail {
 
-void add_paste_steps(const Graph& graph, NodeId id, BufferAssignment& assignment,
-                     std::vector<StepPlan>& steps);
+std::vector<StepPlan> paste_steps(const Graph& graph, NodeId id, BufferAssignment& assignment);
 
 }  // namespace dsl::detail

@@ -11,6 +11,7 @@
 #include "planner/fusion/batch_builder.hpp"
 #include "planner/fusion/fusion.hpp"
 #include "planner/fusion/sweep_builder.hpp"
+#include "planner/lowering/conversions.hpp"
 #include "planner/lowering/factor_merging.hpp"
 #include "planner/lowering/paste_steps.hpp"
 #include "planner/lowering/routines.hpp"
@@ -43,9 +44,12 @@ std::vector<OutputPlacement> place_outputs(Schedule& schedule) {
                                                   !suits_blas(output.shape, target->layout));
     // A sweep stores scalars last, so a copy lets a late step write one after all its readers.
     const bool late = schedule.lowering == Lowering::jit && target && is_total(node.op());
+    // Whatever else reads the node must get it unrounded.
+    const bool rounds = is_narrow(schedule.program.output_types[index]);
     if (output.shape.empty()) {
       placement = {};
-    } else if (is_leaf(node.op()) || node.view() || taken[placement.node] || unfit || late) {
+    } else if (is_leaf(node.op()) || node.view() || taken[placement.node] || unfit || late ||
+               rounds) {
       // The argument keeps two copies of one node apart.
       placement = {graph.add({{Op::map, Function::copy, {index + 1}},
                               output.dtype,
@@ -91,6 +95,7 @@ StepPlan single_operation(const Graph& graph, NodeId id, BufferAssignment& assig
   return step;
 }
 
+/// The step of a group. Unless it is a sweep or a batch kernel, its routine is still to be chosen.
 StepPlan step_for(const Schedule& schedule, const Fusion& fusion, const Group& group,
                   BufferAssignment& assignment) {
   const Graph& graph = schedule.program.graph;
@@ -100,19 +105,31 @@ StepPlan step_for(const Schedule& schedule, const Fusion& fusion, const Group& g
     step.why = "the matrices are small enough to stay in registers or the cache";
     return step;
   }
+  if (!group.is_sweep) return single_operation(graph, group.nodes.front(), assignment);
   const NodeList& operands = graph[group.nodes.front()].operands;
   const bool alone = group.nodes.size() == 1 &&
                      std::ranges::none_of(operands, [&](NodeId id) { return fusion.cheap[id]; });
-  if (!group.is_sweep || (alone && prefers_vendor(schedule, graph[group.nodes.front()]))) {
+  if (alone && prefers_vendor(schedule, graph[group.nodes.front()])) {
     StepPlan step = single_operation(graph, group.nodes.front(), assignment);
     choose_routine(schedule, step);
-    if (!group.is_sweep || step.routine != Routine::built_in) return step;
+    if (step.routine != Routine::built_in && !has_narrow_operand(step)) return step;
   }
   StepPlan step = build_sweep(graph, fusion, group, assignment);
   step.name = kernel_name(graph, group);
   step.why = step.nodes.size() > 1 ? "fusing its operations saves launches and memory traffic"
                                    : "its width is compiled in, and its results repeat exactly";
   return step;
+}
+
+/// Adds a step with the conversions that it needs. One that has no reason yet gets its routine.
+void append_step(Schedule& schedule, StepPlan step, BufferAssignment& assignment) {
+  std::vector<StepPlan>& steps = schedule.steps;
+  const Conversions conversions =
+      step.is_sweep() ? Conversions{} : widen_operands(step, assignment);
+  if (step.why.empty()) choose_routine(schedule, step);
+  steps.insert(steps.end(), conversions.before.begin(), conversions.before.end());
+  steps.push_back(std::move(step));
+  steps.insert(steps.end(), conversions.after.begin(), conversions.after.end());
 }
 
 StepPlan staged_copy(const Operand& from, const Operand& to) {
@@ -177,16 +194,18 @@ void plan_steps(Schedule& schedule) {
     schedule.steps.clear();
     for (const Group& group : fusion.groups) {
       if (graph[group.nodes.front()].op() == Op::paste) {
-        add_paste_steps(graph, group.nodes.front(), assignment, schedule.steps);
+        for (StepPlan& step : paste_steps(graph, group.nodes.front(), assignment))
+          append_step(schedule, std::move(step), assignment);
       } else {
-        schedule.steps.push_back(step_for(schedule, fusion, group, assignment));
+        append_step(schedule, step_for(schedule, fusion, group, assignment), assignment);
       }
     }
     merge_private_factors(schedule.steps);
     for (std::size_t index = 0; index < staged.size(); ++index) {
       if (!staged[index]) continue;
-      schedule.steps.push_back(
-          staged_copy(assignment.computed_output(index), assignment.final_output(index)));
+      append_step(schedule,
+                  staged_copy(assignment.computed_output(index), assignment.final_output(index)),
+                  assignment);
     }
     place_checks(schedule, assignment);
     schedule.buffers = std::move(assignment.buffers);

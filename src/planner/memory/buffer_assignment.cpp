@@ -14,6 +14,11 @@ Operand through(const Operation& view, Operand operand, const Shape& shape) {
   return operand;
 }
 
+Node stored_as(Node node, DType dtype) {
+  node.dtype = dtype;
+  return node;
+}
+
 }  // namespace
 
 BufferAssignment::BufferAssignment(const Program& program, std::span<const NodeId> roots,
@@ -23,17 +28,16 @@ BufferAssignment::BufferAssignment(const Program& program, std::span<const NodeI
     : program_(program), operands_(program.graph.size()) {
   const Graph& graph = program.graph;
   for (std::size_t index = 0; index < placements.size(); ++index) {
-    const Node& output = graph[program.outputs[index]];
+    const Node output = stored_as(graph[program.outputs[index]], program.output_types[index]);
     const std::optional<Target>& target = program.targets[index];
     final_outputs_.push_back(add_buffer(Buffer::Role::output, static_cast<int>(index), output,
                                         target ? &target->layout : nullptr));
     final_outputs_.back().aligned = !target || target->placement == Placement::aligned;
     computed_outputs_.push_back(staged[index] ? add_buffer(Buffer::Role::temporary, none, output)
                                               : final_outputs_.back());
-    const auto [id, transposed] = placements[index];
+    const auto [id, is_transposed] = placements[index];
     if (id == none) continue;
-    operands_[id] = transposed ? through({Op::transpose}, computed_outputs_.back(), graph[id].shape)
-                               : computed_outputs_.back();
+    operands_[id] = is_transposed ? transposed(computed_outputs_.back()) : computed_outputs_.back();
   }
 
   const std::vector<int> readers = graph.reader_counts(roots);
@@ -101,6 +105,11 @@ Operand BufferAssignment::pasted_region(NodeId id) {
   return region;
 }
 
+Operand BufferAssignment::temporary_for(const Operand& like) {
+  return add_buffer(Buffer::Role::temporary, none,
+                    {{}, compute_type(like.dtype), like.shape, like.pattern});
+}
+
 int BufferAssignment::index_map_for(const IndexMapFormula& formula) {
   const auto [found, is_new] = index_map_ids_.try_emplace(formula, index_maps.size());
   if (is_new) index_maps.push_back(formula);
@@ -124,7 +133,8 @@ Operand BufferAssignment::leaf(const Node& node) {
   const auto slot = static_cast<int>(node.operation.arguments[0]);
   switch (node.op()) {
     case Op::input:
-      return add_buffer(Buffer::Role::input, slot, node, &program_.input_layouts[slot]);
+      return add_buffer(Buffer::Role::input, slot, stored_as(node, program_.stored_type(node)),
+                        &program_.input_layouts[slot]);
     case Op::number: return add_buffer(Buffer::Role::number, slot, node);
     case Op::random_key: return add_buffer(Buffer::Role::random_key, slot, node);
     default:
@@ -154,6 +164,10 @@ Operand BufferAssignment::viewed(const Node& view) const {
   if (view.shape.batch == 1) operand.layout.batch = 0;
   if (!view.sparse()) operand.layout = broadcasting(view.shape, operand.layout);
   return operand;
+}
+
+Operand transposed(const Operand& dense) {
+  return through({Op::transpose}, dense, {dense.shape.batch, dense.shape.cols, dense.shape.rows});
 }
 
 Operand positions_of(const Node& generator) {

@@ -34,6 +34,9 @@ class BufferAssignment {
   /// The elements of a `paste` node that its part changes.
   Operand pasted_region(NodeId id);
 
+  /// A new row-major temporary with the shape and pattern of `like`, in its compute type.
+  Operand temporary_for(const Operand& like);
+
   /// Where output `index` is computed, and where it ends up. These differ if it is staged.
   const Operand& computed_output(std::size_t index) const { return computed_outputs_[index]; }
   const Operand& final_output(std::size_t index) const { return final_outputs_[index]; }
@@ -54,6 +57,8 @@ class BufferAssignment {
   std::vector<Operand> final_outputs_;
   std::map<IndexMapFormula, int> index_map_ids_;
 };
+
+Operand transposed(const Operand& dense);
 
 /// The positions of a generator node, as an operand with no buffer.
 Operand positions_of(const Node& generator);

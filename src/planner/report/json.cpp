@@ -15,7 +15,7 @@ std::string render_json(const ReportSubject& subject, const Notation& notation,
     const Node& node = schedule.program.graph[id];
     operands.push_back(
         {{"name", notation.label(id)},
-         {"type", name_of(node.dtype)},
+         {"type", name_of(schedule.program.stored_type(node))},
          {"shape", {node.shape.batch, node.shape.rows, node.shape.cols}},
          {"entries", node.sparse() ? Json(subject.patterns[node.pattern].entries) : Json()}});
   }

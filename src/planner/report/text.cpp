@@ -39,8 +39,9 @@ Lines operand_lines(const ReportSubject& subject, const Notation& notation,
     std::string item = fmt::format("{} {}", notation.label(id), shape_text(input.shape));
     if (input.sparse())
       item += fmt::format(" ({} entries)", subject.patterns[input.pattern].entries);
-    if (last_dtype != input.dtype) item = fmt::format("{}: {}", name_of(input.dtype), item);
-    last_dtype = input.dtype;
+    const DType dtype = subject.schedule.program.stored_type(input);
+    if (last_dtype != dtype) item = fmt::format("{}: {}", name_of(dtype), item);
+    last_dtype = dtype;
     if (!lines.empty()) lines.back() += ",";
     if (lines.empty() || lines.back().size() + item.size() > line_width) {
       lines.push_back(item);

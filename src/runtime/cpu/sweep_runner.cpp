@@ -306,8 +306,9 @@ class SweepRunner final : public BoundStep {
 }  // namespace
 
 std::unique_ptr<BoundStep> bind_sweep(const StepContext& context) {
-  if (context.step.sweep.dtype == DType::f32) return std::make_unique<SweepRunner<float>>(context);
-  return std::make_unique<SweepRunner<double>>(context);
+  return with_compute_type(context.step.sweep.dtype, [&]<class T>(T) -> std::unique_ptr<BoundStep> {
+    return std::make_unique<SweepRunner<T>>(context);
+  });
 }
 
 }  // namespace dsl::detail

@@ -42,7 +42,8 @@ inline void read_host_value(const BoundOperand& operand, prelude::GpuOperand& in
   if (operand.is_key) {
     into.key = *operand.as<std::uint64_t>();
   } else if (operand.on_host) {
-    into.number = operand.dtype == DType::f32 ? *operand.as<float>() : *operand.as<double>();
+    into.number =
+        with_storage_type(operand.dtype, [&]<class T>(T) -> double { return *operand.as<T>(); });
   }
 }
 

@@ -169,7 +169,7 @@ std::byte* BoundPlan::memory_of(std::size_t index, const Bindings& bindings,
   const Buffer& buffer = schedule().buffers[index];
   Cell& cell = cells_[index];
   const auto hold_number = [&](double value) {
-    cell = buffer.dtype == DType::f32 ? Cell{.f32 = static_cast<float>(value)} : Cell{.f64 = value};
+    with_compute_type(buffer.dtype, [&]<class T>(T) { new (&cell) T(static_cast<T>(value)); });
   };
   switch (buffer.role) {
     case Buffer::Role::input: return bindings.inputs[buffer.slot]->array.data;

@@ -1,11 +1,13 @@
-"""Writes the files of this folder with NumPy, SciPy and GNU tar, for the tests to read."""
+"""Writes the files of this folder with NumPy, SciPy, safetensors and GNU tar, for the tests."""
 
 import gzip
 import subprocess
 import tempfile
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
+import safetensors.numpy
 import scipy
 
 HERE = Path(__file__).resolve().parent
@@ -23,6 +25,16 @@ scipy.sparse.save_npz(HERE / "bsr.npz", scipy.sparse.bsr_array(COUNTING, blocksi
 blocks = scipy.sparse.bsr_array(COUNTING, blocksize=(2, 3), dtype="f4")
 blocks.data = np.asfortranarray(blocks.data)
 scipy.sparse.save_npz(HERE / "bsr_fortran.npz", blocks)
+TENSORS = {
+    "f64": MATRIX,
+    "f32": MATRIX.astype("f4"),
+    "f16": MATRIX.astype("f2"),
+    "layer.0.bf16": MATRIX.astype(ml_dtypes.bfloat16),
+    "counting": np.arange(8).reshape(2, 2, 2),
+    "flags": np.array([True, False]),
+    "empty": np.zeros((0, 3)),
+}
+safetensors.numpy.save_file(TENSORS, HERE / "tensors.safetensors", {"format": "np"})
 
 with tempfile.TemporaryDirectory() as scratch:
     folder = Path(scratch, "small")

@@ -63,7 +63,7 @@ void write_matrix_market(Sink& sink, const Term& tensor) {
   if (shape.empty()) return;
 
   NumberLines lines(sink);
-  with_element_type(tensor.type.dtype, [&]<class T>(T) {
+  with_compute_type(tensor.type.dtype, [&]<class T>(T) {
     const T* const values = operand_of(tensor).as<T>();
     if (pattern == nullptr) {
       for (Index j = 0; j < shape.cols; ++j) {

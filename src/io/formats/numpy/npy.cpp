@@ -10,27 +10,16 @@
 #include <type_traits>
 
 #include "io/text/words.hpp"
+#include "ir/element_types.hpp"
 
 namespace dsl::detail::io {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-struct NpyHalf {
-  std::uint16_t bits;
-};
-
 struct NpyBool {
   std::uint8_t byte;
 };
-
-float number_of(NpyHalf half) {
-  const int exponent = half.bits >> 10 & 31, fraction = half.bits & 1023;
-  float magnitude =
-      std::ldexp(static_cast<float>(exponent == 0 ? 2 * fraction : 1024 + fraction), exponent - 25);
-  if (exponent == 31) magnitude = fraction == 0 ? INFINITY : NAN;
-  return half.bits >> 15 != 0 ? -magnitude : magnitude;
-}
 
 int number_of(NpyBool flag) { return flag.byte != 0 ? 1 : 0; }
 
@@ -42,13 +31,18 @@ auto number_of(Stored stored) {
 /// Returns how many items it converted, which stops short at one that `T` cannot hold.
 template <class Stored, class T>
 Index convert_items(const char* bytes, Index count, T* to) {
+  if constexpr (std::is_same_v<Stored, T>) {
+    std::memcpy(to, bytes, count * sizeof(T));
+    return count;
+  }
   for (Index at = 0; at < count; ++at) {
     Stored stored;
     std::memcpy(&stored, bytes + at * sizeof(Stored), sizeof(Stored));
     const auto number = number_of(stored);
     to[at] = static_cast<T>(number);
-    if constexpr (std::is_floating_point_v<Stored> && sizeof(Stored) > sizeof(T)) {
-      if (std::isinf(to[at]) && !std::isinf(number)) return at;
+    if constexpr (sizeof(T) == 2 ||
+                  (std::is_floating_point_v<Stored> && sizeof(Stored) > sizeof(T))) {
+      if (std::isinf(+to[at]) && !std::isinf(number)) return at;
     } else if constexpr (std::is_unsigned_v<Stored> && std::is_integral_v<T>) {
       if (to[at] < 0) return at;
     }
@@ -74,9 +68,11 @@ ItemConverter<T> converter_for(const NpyHeader& header) {
   const Index size = header.item_bytes;
   if (header.kind == 'i') return converter_of_size<T, int8_t, int16_t, int32_t, int64_t>(size);
   if (header.kind == 'u') return converter_of_size<T, uint8_t, uint16_t, uint32_t, uint64_t>(size);
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (!std::is_integral_v<T>) {
+    if (header.kind == bfloat16_kind) return converter_of_size<T, prelude::BFloat16>(size);
     if (header.kind == 'b') return converter_of_size<T, NpyBool>(size);
-    if (header.kind == 'f') return converter_of_size<T, NpyHalf, float, double, long double>(size);
+    if (header.kind == 'f')
+      return converter_of_size<T, prelude::Half, float, double, long double>(size);
   }
   return nullptr;
 }
@@ -124,8 +120,8 @@ Buffer<T> read_npy_elements(Source& source, const NpyHeader& header) {
       std::reverse(&bytes[at * size], &bytes[at * size] + size);
     }
     if (const Index done = convert(bytes.data(), count, &elements[first]); done < count) {
-      source.fail(fmt::format("element {} is outside the range of {}", first + done,
-                              std::is_integral_v<T> ? "an index" : number_name<T>));
+      source.fail(
+          fmt::format("element {} is outside the range of {}", first + done, number_name<T>));
     }
   }
   expect_end_of_array(source);
@@ -145,8 +141,7 @@ std::string parse_npy_string(Source& source) {
 }
 
 template <class T>
-FileMatrix<T> parse_npy(Source& source, Kind wanted) {
-  const NpyHeader header = read_npy_header(source);
+FileMatrix<T> parse_array(Source& source, const NpyHeader& header, Kind wanted) {
   const Shape shape = npy_tensor_shape(source, header.shape, wanted);
   const Buffer<T> elements = read_npy_elements<T>(source, header);
   return {shape, header.fortran_order ? to_row_major(elements, shape) : elements};
@@ -155,7 +150,9 @@ FileMatrix<T> parse_npy(Source& source, Kind wanted) {
 template Buffer<float> read_npy_elements(Source&, const NpyHeader&);
 template Buffer<double> read_npy_elements(Source&, const NpyHeader&);
 template Buffer<Index> read_npy_elements(Source&, const NpyHeader&);
-template FileMatrix<float> parse_npy(Source&, Kind);
-template FileMatrix<double> parse_npy(Source&, Kind);
+template FileMatrix<float> parse_array(Source&, const NpyHeader&, Kind);
+template FileMatrix<double> parse_array(Source&, const NpyHeader&, Kind);
+template FileMatrix<prelude::BFloat16> parse_array(Source&, const NpyHeader&, Kind);
+template FileMatrix<prelude::Half> parse_array(Source&, const NpyHeader&, Kind);
 
 }  // namespace dsl::detail::io

@@ -15,8 +15,13 @@ Buffer<T> read_npy_elements(Source& source, const NpyHeader& header);
 /// A whole file that holds one short string.
 std::string parse_npy_string(Source& source);
 
-/// A whole file that holds the `wanted` kind of tensor. One dimension is a column.
+/// The rest of the file, as the `wanted` kind of tensor. One dimension is a column.
 template <class T>
-FileMatrix<T> parse_npy(Source& source, Kind wanted);
+FileMatrix<T> parse_array(Source& source, const NpyHeader& header, Kind wanted);
+
+template <class T>
+FileMatrix<T> parse_npy(Source& source, Kind wanted) {
+  return parse_array<T>(source, read_npy_header(source), wanted);
+}
 
 }  // namespace dsl::detail::io

@@ -9,9 +9,12 @@
 
 namespace dsl::detail::io {
 
+/// NumPy has no such type, but .safetensors does.
+inline constexpr char bfloat16_kind = 'E';
+
 struct NpyHeader {
   std::string type;  ///< as written, such as "<f8"
-  char kind = 'f';   ///< the type's letter: one of "biufSU"
+  char kind = 'f';   ///< the type's letter: one of "biufSU", or `bfloat16_kind`
   Index item_bytes = 0;
   bool big_endian = false;
   bool fortran_order = false;

@@ -12,13 +12,14 @@
 
 namespace dsl::detail::io {
 
+std::string npz_member_for(std::string_view array) {
+  return fmt::format("{}{}", array, array.ends_with(".npy") ? "" : ".npy");
+}
+
 template <class T>
 FileMatrix<T> parse_npz(Source& file, Kind wanted, std::optional<std::string_view> array) {
   const ZipReader archive(file);
-  if (array) {
-    const std::string name = fmt::format("{}{}", *array, array->ends_with(".npy") ? "" : ".npy");
-    return parse_npy<T>(*archive.open(name), wanted);
-  }
+  if (array) return parse_npy<T>(*archive.open(npz_member_for(*array)), wanted);
   if (archive.has("format.npy")) return parse_scipy_archive<T>(file, archive);
 
   const std::vector<std::string>& names = archive.names();

@@ -2,12 +2,15 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "io/formats/contents.hpp"
 #include "io/streams/stream.hpp"
 
 namespace dsl::detail::io {
+
+std::string npz_member_for(std::string_view array);
 
 /// The array of that name. With none, SciPy's sparse matrix, or else the archive's only array.
 template <class T>

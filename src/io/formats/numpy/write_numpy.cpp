@@ -31,12 +31,12 @@ class NumpyValues {
     }
     copy_ = Buffer<char>(size);
     bytes_ = raw_bytes(copy_.data(), size);
-    with_element_type(tensor.type.dtype,
+    with_storage_type(tensor.type.dtype,
                       [&]<class T>(T) { gather(reinterpret_cast<T*>(copy_.data())); });
   }
 
   std::string header() const {
-    return npy_header_bytes(tensor_.type.dtype == DType::f32 ? "<f4" : "<f8", extents());
+    return npy_header_bytes("<f" + std::to_string(size_of(tensor_.type.dtype)), extents());
   }
   std::string_view bytes() const { return bytes_; }
 

@@ -203,8 +203,10 @@ std::unique_ptr<BoundStep> product_step(const BlasProduct<T>& product) {
 std::unique_ptr<BoundStep> bind_blas(const StepContext& context) {
   check_blas_integers();
   reserve_blas_memory();
-  return context.operands.back().dtype == DType::f32 ? product_step(BlasProduct<float>(context))
-                                                     : product_step(BlasProduct<double>(context));
+  return with_compute_type(context.operands.back().dtype,
+                           [&]<class T>(T) -> std::unique_ptr<BoundStep> {
+                             return product_step(BlasProduct<T>(context));
+                           });
 }
 
 }  // namespace dsl::detail

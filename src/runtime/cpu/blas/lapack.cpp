@@ -176,10 +176,10 @@ class LapackStep final : public BoundStep {
 std::unique_ptr<BoundStep> bind_lapack(const StepContext& context) {
   check_blas_integers();
   reserve_blas_memory();
-  if (context.operands.front().dtype == DType::f32) {
-    return std::make_unique<LapackStep<float>>(context);
-  }
-  return std::make_unique<LapackStep<double>>(context);
+  return with_compute_type(context.operands.front().dtype,
+                           [&]<class T>(T) -> std::unique_ptr<BoundStep> {
+                             return std::make_unique<LapackStep<T>>(context);
+                           });
 }
 
 }  // namespace dsl::detail

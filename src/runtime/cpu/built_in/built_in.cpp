@@ -19,7 +19,7 @@ BuiltIn find_built_in(Op op) {
 }  // namespace
 
 BuiltIn built_in_for(Op op, DType dtype) {
-  return dtype == DType::f32 ? find_built_in<float>(op) : find_built_in<double>(op);
+  return with_compute_type(dtype, [&]<class T>(T) { return find_built_in<T>(op); });
 }
 
 }  // namespace dsl::detail

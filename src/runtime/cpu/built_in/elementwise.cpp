@@ -17,18 +17,22 @@ constexpr Index square_side = 32;
 template <class T>
 using Chunk = std::array<T, chunk_length>;
 
-/// Elements [first, first + count) of `shape`: in place if they are contiguous, else copied.
-template <class T, class From>
+/// Elements [first, first + count) of `shape`: in place if they are contiguous and of type `T`,
+/// else converted into `chunk`.
+template <class T>
 const T* read_chunk(const BoundOperand& operand, const Shape& shape, Index first, Index count,
                     Chunk<T>& chunk) {
   const T* result = chunk.data();
   T* to = chunk.data();
   for_each_run(shape, operand.layout, first, count, [&](Index offset, Index stride, Index run) {
-    const From* from = operand.as<From>() + offset;
-    if constexpr (std::is_same_v<T, From>) {
-      if (run == count && stride == 1) return void(result = from);
-    }
-    for (Index at = 0; at < run; ++at) *to++ = static_cast<T>(from[at * stride]);
+    with_storage_type(operand.dtype, [&]<class From>(From) {
+      const From* from = operand.as<From>() + offset;
+      if constexpr (std::is_same_v<T, From>) {
+        if (run == count && stride == 1) return void(result = from);
+      }
+      for (Index at = 0; at < run; ++at) to[at] = static_cast<T>(from[at * stride]);
+    });
+    to += run;
   });
   return result;
 }
@@ -37,8 +41,27 @@ double work_of_map(const Operation& operation, const BoundOperand& out) {
   return work_in(out) * (1 + info_of(operation.function).cost) / 2;
 }
 
-/// A cast is a copy from the other type.
-template <class T, class From>
+/// Through the result's compute type. A `double` is rounded to 16 bits before it comes here.
+template <class T>
+void convert_elements(const Operation& operation, Operands operands) {
+  const BoundOperand& out = operands.back();
+  const Shape shape = stored_shape(out);
+  const Index total = element_count(shape);
+  parallel_for_each(ceil_div(total, chunk_length), work_of_map(operation, out), [&](Index index) {
+    const Index first = index * chunk_length, count = std::min(chunk_length, total - first);
+    Chunk<T> chunk;
+    const T* next = read_chunk(operands.front(), shape, first, count, chunk);
+    with_storage_type(out.dtype, [&]<class To>(To) {
+      for_each_run(shape, out.layout, first, count, [&](Index offset, Index stride, Index run) {
+        To* const to = out.as<To>() + offset;
+        for (Index at = 0; at < run; ++at) to[at * stride] = static_cast<To>(next[at]);
+        next += run;
+      });
+    });
+  });
+}
+
+template <class T>
 void map_in_row_order(const Operation& operation, Operands operands) {
   const BoundOperand& out = operands.back();
   const Shape shape = stored_shape(out);
@@ -51,7 +74,7 @@ void map_in_row_order(const Operation& operation, Operands operands) {
     std::array<const T*, 3> in = {};
     for (std::size_t place = 0; place < in.size(); ++place) {
       in[place] = place + 1 < operands.size()
-                      ? read_chunk<T, From>(operands[place], shape, first, count, chunks[place])
+                      ? read_chunk(operands[place], shape, first, count, chunks[place])
                       : in[0];
     }
     Chunk<T> results;
@@ -101,7 +124,7 @@ void map_in_squares(const Operation& operation, Operands operands) {
 template <class T>
 void map_elements(const Operation& operation, Operands operands) {
   const bool crosswise = std::ranges::any_of(operands, has_long_columns);
-  (crosswise ? map_in_squares<T> : map_in_row_order<T, T>)(operation, operands);
+  (crosswise ? map_in_squares<T> : map_in_row_order<T>)(operation, operands);
 }
 
 /// Sets each stored element of `out` to `element(batch, row, column, entry)`.
@@ -178,10 +201,9 @@ void densify_elements(const Operation& /*operation*/, Operands operands) {
 
 template <class T>
 BuiltIn elementwise_built_in(Op op) {
-  using Other = std::conditional_t<std::is_same_v<T, float>, double, float>;
   switch (op) {
     case Op::map: return map_elements<T>;
-    case Op::cast: return map_in_row_order<T, Other>;
+    case Op::cast: return convert_elements<T>;
     case Op::sample: return sample_elements<T>;
     case Op::realign: return realign_elements<T>;
     case Op::paste: return paste_entries<T>;

@@ -4,6 +4,7 @@
 
 #include "codegen/prelude/activations.hpp"
 #include "codegen/prelude/lanes.hpp"
+#include "codegen/prelude/narrow.hpp"
 #include "codegen/prelude/trigonometry.hpp"
 
 namespace dsl::detail {

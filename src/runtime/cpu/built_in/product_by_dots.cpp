@@ -120,9 +120,10 @@ class ProductByDots final : public BoundStep {
 }  // namespace
 
 std::unique_ptr<BoundStep> bind_product_by_dots(const StepContext& context) {
-  if (context.operands.back().dtype == DType::f32)
-    return std::make_unique<ProductByDots<float>>(context);
-  return std::make_unique<ProductByDots<double>>(context);
+  return with_compute_type(context.operands.back().dtype,
+                           [&]<class T>(T) -> std::unique_ptr<BoundStep> {
+                             return std::make_unique<ProductByDots<T>>(context);
+                           });
 }
 
 }  // namespace dsl::detail

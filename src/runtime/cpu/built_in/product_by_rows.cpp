@@ -166,7 +166,7 @@ class ProductByRows final : public BoundStep {
   void run() override {
     operands_[1].pattern->columns().visit([&]<class B>(const B*) {
       operands_[2].pattern->columns().visit([&]<class C>(const C*) {
-        operands_[2].dtype == DType::f32 ? run_as<float, B, C>() : run_as<double, B, C>();
+        with_compute_type(operands_[2].dtype, [&]<class T>(T) { run_as<T, B, C>(); });
       });
     });
   }

@@ -1,0 +1,59 @@
+#include "planner/lowering/conversions.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace dsl::detail {
+namespace {
+
+StepPlan conversion(const Operand& from, const Operand& to) {
+  StepPlan step;
+  step.name = "convert";
+  step.why = "only generated sweeps read and write 16-bit elements";
+  step.operation = {Op::cast};
+  step.operands = {from, to};
+  step.written = {1};
+  return step;
+}
+
+bool is_copy(const StepPlan& step) {
+  const Operation& operation = step.operation;
+  return step.routine == Routine::built_in &&
+         (operation.op == Op::cast ||
+          (operation.op == Op::map && operation.function == Function::copy));
+}
+
+}  // namespace
+
+bool has_narrow_operand(const StepPlan& step) {
+  return std::ranges::any_of(step.operands, is_narrow, &Operand::dtype);
+}
+
+Conversions widen_operands(StepPlan& step, BufferAssignment& assignment) {
+  Conversions conversions;
+  if (!has_narrow_operand(step)) return conversions;
+  if (is_copy(step)) {
+    step.operation = {Op::cast};
+    return conversions;
+  }
+  for (int place = 0; place < std::ssize(step.operands); ++place) {
+    Operand& operand = step.operands[place];
+    if (!is_narrow(operand.dtype)) continue;
+    // The copy has the operand's own order, so that making it reads memory in order.
+    const bool by_columns =
+        operand.pattern == no_pattern && operand.layout.row == 1 && operand.layout.col > 1;
+    Operand narrow = by_columns ? transposed(operand) : operand;
+    const int index_map = std::exchange(narrow.index_map, none);
+    const Operand wide = assignment.temporary_for(narrow);
+    if (std::ranges::count(step.written, place) > 0) {
+      conversions.after.push_back(conversion(wide, narrow));
+    } else {
+      conversions.before.push_back(conversion(narrow, wide));
+    }
+    operand = by_columns ? transposed(wide) : wide;
+    operand.index_map = index_map;
+  }
+  return conversions;
+}
+
+}  // namespace dsl::detail
