@@ -10,7 +10,7 @@ namespace dsl::detail {
 KernelSource emit_cuda_factorization(const StepPlan& step) {
   CodeWriter out;
   out.line("using T = {};", name_of(step.operands.front().dtype));
-  out.line("namespace blocks = dsl::detail::prelude;");
+  out.line("namespace prelude = dsl::detail::prelude;");
   out.line("using prelude::threads_per_block;");
   const auto entry = [&](std::string_view name, std::string_view function) {
     write_entry(out, name, "prelude::FactorizationArguments",
