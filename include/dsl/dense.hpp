@@ -79,7 +79,7 @@ class Vector : public detail::Tensor<Vector<T>, T, detail::Kind::vector> {
 
   /// A view of the `n` elements that start at `i`.
   Vector segment(Index i, Index n) const {
-    return this->template part<Vector>(detail::Op::block, {i, 0, n, 1});
+    return this->template part<Vector>(detail::WrittenOp::block, detail::attr::Block{i, 0, n, 1});
   }
 };
 
@@ -141,12 +141,13 @@ class Matrix : public detail::Tensor<Matrix<T>, T, detail::Kind::matrix> {
 
   /// A view of the `m` x `n` part that starts at row `i` and column `j`.
   Matrix block(Index i, Index j, Index m, Index n) const {
-    return this->template part<Matrix>(detail::Op::block, {i, j, m, n});
+    return this->template part<Matrix>(detail::WrittenOp::block, detail::attr::Block{i, j, m, n});
   }
 
   /// A view of column `j`.
   Vector<T> col(Index j) const {
-    return this->template part<Vector<T>>(detail::Op::block, {0, j, this->rows(), 1});
+    return this->template part<Vector<T>>(detail::WrittenOp::block,
+                                          detail::attr::Block{0, j, this->rows(), 1});
   }
 
  private:
@@ -214,12 +215,12 @@ class Batch : public detail::Tensor<Batch<T>, T, detail::Kind::batch> {
 
   /// A view of matrix `k`.
   Matrix<T> operator[](Index k) const {
-    return this->template part<Matrix<T>>(detail::Op::slice, {k});
+    return this->template part<Matrix<T>>(detail::WrittenOp::slice, detail::attr::Member{k});
   }
 
   /// A view of the same `m` x `n` part of every matrix.
   Batch block(Index i, Index j, Index m, Index n) const {
-    return this->template part<Batch>(detail::Op::block, {i, j, m, n});
+    return this->template part<Batch>(detail::WrittenOp::block, detail::attr::Block{i, j, m, n});
   }
 
   /// A view of column `j` of every matrix.

@@ -71,7 +71,7 @@ auto share_eigen_sparse(E& object) {
   } else {
     const Type type{dtype_of<typename E::Scalar>, Kind::sparse, {1, object.rows(), object.cols()}};
     return Internals::wrap<Result>(
-        reordered_view({Op::transpose}, type, Internals::term(outer_by_inner)));
+        reordered_view({WrittenOp::transpose}, type, Internals::term(outer_by_inner)));
   }
 }
 

@@ -24,7 +24,7 @@ class Expression : public detail::ExpressionTag {
                 "dsl: the element type must be float or double, or dsl::bfloat16 or dsl::half");
 
   using Kind = detail::Kind;
-  using Op = detail::Op;
+  using WrittenOp = detail::WrittenOp;
 
  public:
   /// `float`, `double`, `bfloat16` or `half`.
@@ -64,15 +64,15 @@ class Expression : public detail::ExpressionTag {
   }
 
   /// The transpose, of each matrix in a batch.
-  auto t() const { return detail::write_op<Op::transpose>({}, self()); }
+  auto t() const { return detail::write_op<WrittenOp::transpose>({}, self()); }
 
   /// The same values as a dense operand.
-  auto dense() const { return detail::write_op<Op::dense>({}, self()); }
+  auto dense() const { return detail::write_op<WrittenOp::dense>({}, self()); }
 
   /// The same values in another element type, rounded once to nearest even.
   template <class U>
   auto cast() const {
-    return detail::make_expr<detail::ApplyAs<Op::cast, U, K>>({}, self());
+    return detail::make_expr<detail::ApplyAs<WrittenOp::cast, U, K>>(detail::dtype_of<U>, self());
   }
 
   /// This operand at the stored positions of `pattern`, whatever values that holds.
@@ -80,20 +80,20 @@ class Expression : public detail::ExpressionTag {
   auto mask(const Mask& pattern) const {
     static_assert(detail::is_sparse(Mask::kind), "dsl: a mask must be sparse");
     static_assert(K != Kind::scalar, "dsl: a scalar cannot be masked; use s * ones_like(S)");
-    return detail::make_expr<detail::Apply<Op::mask>>({}, self(), pattern);
+    return detail::make_expr<detail::Apply<WrittenOp::mask>>({}, self(), pattern);
   }
 
   /// This sparse operand outside the stored positions of `S`, given as `!S`.
   template <class Mask>
   auto mask(const Complement<Mask>& outside) const {
     static_assert(detail::is_sparse(K), "dsl: mask(!S) needs a sparse operand");
-    return detail::make_expr<detail::Apply<Op::mask_out>>({}, self(), outside.mask);
+    return detail::make_expr<detail::Apply<WrittenOp::mask_out>>({}, self(), outside.mask);
   }
 
   /// The stored values as a vector, sorted by row, then column.
   auto values() const {
     static_assert(detail::is_sparse(K), "dsl: values() needs a sparse operand");
-    return detail::write_op<Op::values>({nnz()}, self());
+    return detail::write_op<WrittenOp::values>(detail::attr::Entries{nnz()}, self());
   }
 
   /// This pattern, with values from a vector (or a batch of columns).
@@ -102,13 +102,14 @@ class Expression : public detail::ExpressionTag {
     static_assert(detail::is_sparse(K), "dsl: with_values() needs a sparse operand");
     static_assert(Values::kind == Kind::vector || Values::kind == Kind::batch,
                   "dsl: with_values() takes a vector");
-    return detail::make_expr<detail::Apply<Op::with_values>>({nnz()}, values, self());
+    return detail::make_expr<detail::Apply<WrittenOp::with_values>>(detail::attr::Entries{nnz()},
+                                                                    values, self());
   }
 
   /// The `m` x `n` part that starts at row `i` and column `j`.
   auto block(Index i, Index j, Index m, Index n) const {
     static_assert(K >= Kind::matrix, "dsl: block() needs a matrix or a batch");
-    return detail::write_op<Op::block>({i, j, m, n}, self());
+    return detail::write_op<WrittenOp::block>(detail::attr::Block{i, j, m, n}, self());
   }
 
   /// Row `i`, as a 1 x n matrix.
@@ -117,20 +118,20 @@ class Expression : public detail::ExpressionTag {
   /// Column `j`, as a dense vector (or a batch of columns).
   auto col(Index j) const {
     constexpr Kind column = detail::is_batch(K) ? Kind::batch : Kind::vector;
-    return detail::make_expr<detail::ApplyAs<Op::relabel, T, column>>(
-        {}, block(0, j, rows(), 1).dense());
+    return detail::make_expr<detail::ApplyAs<WrittenOp::relabel, T, column>>(
+        column, block(0, j, rows(), 1).dense());
   }
 
   /// The `n` elements of a vector that start at `i`.
   auto segment(Index i, Index n) const {
     static_assert(K == Kind::vector, "dsl: segment() needs a vector");
-    return detail::write_op<Op::block>({i, 0, n, 1}, self());
+    return detail::write_op<WrittenOp::block>(detail::attr::Block{i, 0, n, 1}, self());
   }
 
   /// Matrix `k` of a batch.
   auto operator[](Index k) const {
     static_assert(detail::is_batch(K), "dsl: [k] needs a batch; elements are read with (i, j)");
-    return detail::write_op<Op::slice>({k}, self());
+    return detail::write_op<WrittenOp::slice>(detail::attr::Member{k}, self());
   }
 
  private:

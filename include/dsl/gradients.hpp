@@ -73,7 +73,7 @@ auto vjp(const E& value, const Cotangent& cotangent, const Operands&... operands
 /// The same values, through which no gradient flows.
 template <AnyExpression A>
 auto detach(const A& a) {
-  return detail::write_op<detail::Op::detach>({}, a);
+  return detail::write_op<detail::WrittenOp::detach>({}, a);
 }
 
 }  // namespace dsl

@@ -25,8 +25,8 @@ class Lazy : public Expression<Lazy<Tensor>, typename Tensor::value_type, Tensor
   /// Converts among scalar, vector and matrix, if the shape allows.
   template <detail::RelabelsTo<T, Tensor::kind> E>
   explicit Lazy(const E& expression)
-      : Lazy(detail::make_expr<detail::ApplyAs<detail::Op::relabel, T, Tensor::kind>>(
-            {}, expression)) {}
+      : Lazy(detail::make_expr<detail::ApplyAs<detail::WrittenOp::relabel, T, Tensor::kind>>(
+            Tensor::kind, expression)) {}
 
   Lazy(const Lazy&) = default;  // no move: a handle is never empty
   Lazy& operator=(const Lazy&) & = default;

@@ -76,7 +76,8 @@ class Sparse : public detail::Tensor<Sparse<T>, T, detail::Kind::sparse> {
 
   /// A view of the stored values, sorted by row, then column.
   Vector<T> values() const {
-    return this->template part<Vector<T>>(detail::Op::values, {this->nnz()});
+    return this->template part<Vector<T>>(detail::WrittenOp::values,
+                                          detail::attr::Entries{this->nnz()});
   }
 
   /// A copy of the entries.
@@ -106,12 +107,13 @@ class SparseBatch : public detail::Tensor<SparseBatch<T>, T, detail::Kind::spars
 
   /// A view of matrix `k`.
   Sparse<T> operator[](Index k) const {
-    return this->template part<Sparse<T>>(detail::Op::slice, {k});
+    return this->template part<Sparse<T>>(detail::WrittenOp::slice, detail::attr::Member{k});
   }
 
   /// A view of the stored values: b columns of `nnz()`.
   Batch<T> values() const {
-    return this->template part<Batch<T>>(detail::Op::values, {this->nnz()});
+    return this->template part<Batch<T>>(detail::WrittenOp::values,
+                                         detail::attr::Entries{this->nnz()});
   }
 };
 

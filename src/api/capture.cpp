@@ -8,8 +8,8 @@
 #include "api/machines.hpp"
 #include "api/tensors/tensors.hpp"
 #include "dsl/errors.hpp"
-#include "graph/views.hpp"
-#include "planner/lowering/routines.hpp"
+#include "graph/layouts.hpp"
+#include "planner/lowering/vendor_products.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -46,25 +46,31 @@ std::array<Index, 2> longest_lines(const Pattern& pattern, const Machine& machin
   if (fears_skew)
     return {power_above(pattern.tiling().longest_row), power_above(pattern.longest_column_bound())};
   if (!machine.gpu() || std::max(pattern.rows(), pattern.cols()) <= longest_unblocked_sum)
-    return {pattern.cols(), pattern.rows()};
+    return {max_index, max_index};
   return {length_class(pattern.tiling().longest_row), length_class(pattern.longest_column_bound())};
 }
 
 Index code_of(const Term& term) {
   return static_cast<Index>(term.operation.op) | static_cast<Index>(term.operation.function) << 8 |
-         static_cast<Index>(term.type.dtype) << 16 | static_cast<Index>(term.type.kind) << 24;
+         static_cast<Index>(term.type.dtype) << 16 | static_cast<Index>(term.type.kind) << 24 |
+         std::ssize(term.operands) << 32;
 }
 
 /// Nodes have compute types, so a cast to 16 bits is a rounding.
-NodeId written_node(Graph& graph, const Term& term, NodeList operands) {
-  const auto& [stored, kind, shape] = term.type;
-  if (term.operation.op == Op::cast && is_narrow(stored)) {
-    const Function rounding = stored == DType::bf16 ? Function::to_bfloat16 : Function::to_half;
-    const DType from = graph[operands[0]].dtype;
-    operands = {graph.add_written({Op::map, rounding}, {from, kind, shape}, operands)};
+NodeId add_written_node(Program& program, const Term& term, NodeList operands) {
+  const auto add = [&](const WrittenOperation& operation, DType dtype) {
+    const WrittenNode node{operation, dtype, program.symbols->extents(term.type.shape), no_pattern,
+                           operands};
+    return program.written.add_inferring(program.graph.patterns, node, is_sparse(term.type.kind));
+  };
+  const DType stored = term.type.dtype;
+  if (term.operation.op == WrittenOp::cast && is_narrow(stored)) {
+    const DType from = program.written[operands[0]].dtype;
+    operands = {add(
+        {WrittenOp::map, stored == DType::bf16 ? Function::to_bfloat16 : Function::to_half}, from)};
     if (from == compute_type(stored)) return operands[0];
   }
-  return graph.add_written(term.operation, {compute_type(stored), kind, shape}, operands);
+  return add(term.operation, compute_type(stored));
 }
 
 void check_apart(std::span<const Term* const> targets) {
@@ -101,13 +107,38 @@ Capture::Capture(std::span<const Output> outputs, const Options& options, Widths
   note_machine(options);
 }
 
+void Capture::add_size(Index size) {
+  if (is_symbol_sized(size)) size_places_.push_back(key_.size());
+  key_.push_back(size);
+}
+
+Capture::Family Capture::family() const {
+  Family family;
+  std::vector<Index> words(key_.begin(), key_.end());
+  std::unordered_map<Index, Index> symbols;
+  // The key keeps which sizes are equal, and the class of each.
+  const auto without_value = [&](Index size) {
+    if (!is_symbol_sized(size)) return size;
+    const auto [found, is_new] = symbols.try_emplace(size, std::ssize(symbols));
+    if (is_new) family.sizes.push_back(size);
+    return max_index - found->second;
+  };
+  for (const std::size_t place : size_places_) words[place] = without_value(key_[place]);
+  for (const Entry& entry : entries_) {
+    const auto& [batch, rows, cols] = entry.term->type.shape;
+    for (const Index extent : {batch, rows, cols}) words.push_back(without_value(extent));
+  }
+  for (const Index size : family.sizes) words.push_back(rounded_to_class(size));
+  family.key.assign(reinterpret_cast<const char*>(words.data()), words.size() * sizeof(Index));
+  return family;
+}
+
 int Capture::add_graph(const Term* root) {
   ShortList<const Term*> pending = {root};
   while (!pending.empty()) {
     const Term* term = pending.back();
-    const auto waiting = std::ranges::find_if(term->operands, [&](const TermPtr& operand) {
-      return operand && !places_.contains(operand.get());
-    });
+    const auto waiting = std::ranges::find_if(
+        term->operands, [&](const TermPtr& operand) { return !places_.contains(operand.get()); });
     if (waiting != term->operands.end()) {
       pending.push_back(waiting->get());
       continue;
@@ -121,35 +152,40 @@ int Capture::add_graph(const Term* root) {
 void Capture::add_entry(const Term* term) {
   Entry& entry = entries_.emplace_back(Entry{term});
   key_.push_back(code_of(*term));
-  if (term->operation.op == Op::input) return add_input(entry);
-  if (!term->operands.front()) {
+  if (term->operation.op == WrittenOp::input) return add_input(entry);
+  if (term->operands.empty()) {
     const auto [slot, is_new] = slot_for(
         {argument_leaf, static_cast<Index>(term->argument.identity)}, bindings_.arguments.size());
     if (is_new) bindings_.arguments.push_back(term);
     key_.push_back(entry.slot = slot);
     return;
   }
-  for (std::size_t position = 0; position < entry.operands.size(); ++position) {
-    if (term->operands[position])
-      entry.operands[position] = places_[term->operands[position].get()];
-    key_.push_back(entry.operands[position]);
+  for (const TermPtr& operand : term->operands)
+    key_.push_back(entry.operands.emplace_back(places_[operand.get()]));
+  const WrittenAttributes& attributes = term->operation.attributes;
+  if (!std::holds_alternative<attr::None>(attributes)) {
+    const AttributeWords words = words_of(without_extents(attributes));
+    key_.insert(key_.end(), words.begin(), words.end());
+    add_size(term->type.shape.batch);
+    add_size(term->type.shape.rows);
+    add_size(term->type.shape.cols);
   }
-  key_.insert(key_.end(), term->operation.arguments.begin(), term->operation.arguments.end());
   note_sparse_product(entry);
 }
 
 void Capture::note_sparse_product(Entry& entry) {
-  const Op op = entry.term->operation.op;
-  const bool reads_one = std::ranges::any_of(entry.operands, [&](int operand) {
-    return operand != none && entries_[operand].multiplies_patterns;
-  });
-  const bool passes_it_on = op == Op::transpose || op == Op::cast || op == Op::detach;
-  const auto is_dense = [](const TermPtr& of) { return of && !is_sparse(of->type.kind); };
-  const bool masks_it = op == Op::mask || op == Op::mask_out || op == Op::tril || op == Op::triu ||
-                        op == Op::diagonal ||
-                        (op == Op::dot && std::ranges::none_of(entry.term->operands, is_dense));
+  const WrittenOp op = entry.term->operation.op;
+  const bool reads_one = std::ranges::any_of(
+      entry.operands, [&](int operand) { return entries_[operand].multiplies_patterns; });
+  const bool passes_it_on =
+      op == WrittenOp::transpose || op == WrittenOp::cast || op == WrittenOp::detach;
+  const auto is_dense = [](const TermPtr& of) { return !is_sparse(of->type.kind); };
+  const bool masks_it =
+      op == WrittenOp::mask || op == WrittenOp::mask_out || op == WrittenOp::tril ||
+      op == WrittenOp::triu || op == WrittenOp::diagonal ||
+      (op == WrittenOp::dot && std::ranges::none_of(entry.term->operands, is_dense));
   entry.multiplies_patterns =
-      (op == Op::product && is_sparse(entry.term->type.kind)) || (reads_one && passes_it_on);
+      (op == WrittenOp::product && is_sparse(entry.term->type.kind)) || (reads_one && passes_it_on);
   fears_skew_ |= reads_one && !passes_it_on && !masks_it;
 }
 
@@ -184,7 +220,10 @@ void Capture::add_input(Entry& entry) {
   const auto [slot, is_new] = slot_for(identity, bindings_.inputs.size());
   if (is_new) bindings_.inputs.push_back(&tensor);
   key_.push_back(entry.slot = slot);
-  key_.insert(key_.end(), identity.begin() + 2, identity.end() - 4);
+  key_.push_back(entry.pattern);
+  for (const Index size :
+       {shape.batch, shape.rows, shape.cols, layout.batch, layout.row, layout.col})
+    add_size(size);
 }
 
 std::pair<int, bool> Capture::slot_for(const LeafIdentity& identity, std::size_t next) {
@@ -205,8 +244,9 @@ void Capture::add_target(const Term* target, const OverlapSearch& inputs) {
   if (target == nullptr) return;
 
   note_device(*target);
-  Target& planned = targets_.emplace_back(Target{planned_layout(*target), {}});
-  key_.insert(key_.end(), {planned.layout.batch, planned.layout.row, planned.layout.col});
+  const Layout layout = planned_layout(*target);
+  Target& planned = targets_.emplace_back(Target{layout, {}});
+  for (const Index size : {layout.batch, layout.row, layout.col}) add_size(size);
   for (const int slot : inputs.overlapping(*target)) {
     const Term& input = *bindings_.inputs[slot];
     const bool same_origin =
@@ -256,17 +296,20 @@ Placement Capture::placement_of(const Term& tensor) const {
 Program Capture::program() const {
   Program program;
   program.machine = machine_;
+  program.symbols = std::make_shared<Symbols>(family().sizes);
+  Symbols& symbols = *program.symbols;
   Graph& graph = program.graph;
   if (widen_beyond_ != none) graph.patterns.widen_patterns_that_may_exceed(widen_beyond_);
   // The inputs' patterns come first, so that their ids are their slots.
   for (const PatternPtr& pattern : bindings_.patterns) {
     const auto [row, column] = longest_lines(*pattern, machine_, fears_skew_);
-    graph.patterns.input(pattern->rows(), pattern->cols(), size_class(pattern->entries()),
-                         pattern->wide(), {static_cast<double>(row), static_cast<double>(column)});
+    graph.patterns.input(symbols.extent(pattern->rows()), symbols.extent(pattern->cols()),
+                         size_class(pattern->entries()), pattern->wide(),
+                         {static_cast<double>(row), static_cast<double>(column)});
   }
   for (const Term* input : bindings_.inputs) {
     program.input_types.push_back(input->type.dtype);
-    program.input_layouts.push_back(planned_layout(*input));
+    program.input_layouts.push_back(symbols.strides(planned_layout(*input)));
     program.input_placements.push_back(placement_of(*input));
   }
 
@@ -274,22 +317,23 @@ Program Capture::program() const {
   for (const Entry& entry : entries_) {
     const Term& term = *entry.term;
     NodeList operands;
-    for (const int operand : entry.operands) {
-      if (operand != none) operands.push_back(nodes[operand]);
-    }
-    nodes.push_back(operands.empty() ? graph.add({{term.operation.op, Function::copy, {entry.slot}},
-                                                  compute_type(term.type.dtype),
-                                                  term.type.shape,
-                                                  entry.pattern})
-                                     : written_node(graph, term, operands));
+    for (const int operand : entry.operands) operands.push_back(nodes[operand]);
+    nodes.push_back(operands.empty()
+                        ? program.written.add({{term.operation.op, attr::Slot{entry.slot}},
+                                               compute_type(term.type.dtype),
+                                               symbols.extents(term.type.shape),
+                                               entry.pattern})
+                        : add_written_node(program, term, operands));
   }
 
   auto target = targets_.begin();
   for (std::size_t index = 0; index < outputs_.size(); ++index) {
     program.outputs.push_back(nodes[outputs_[index]]);
     program.output_types.push_back(entries_[outputs_[index]].term->type.dtype);
-    program.targets.push_back(bindings_.targets[index] != nullptr ? std::optional(*target++)
-                                                                  : std::nullopt);
+    std::optional<Target>& planned = program.targets.emplace_back();
+    if (bindings_.targets[index] == nullptr) continue;
+    planned = *target++;
+    planned->layout = symbols.strides(planned->layout);
   }
   return program;
 }

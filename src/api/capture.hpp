@@ -33,6 +33,13 @@ class Capture {
     return {reinterpret_cast<const char*>(key_.data()), key_.size() * sizeof(Index)};
   }
 
+  /// The sizes of a call that are symbols to the planner, and its key without them.
+  struct Family {
+    std::vector<Index> sizes;
+    std::string key;
+  };
+  Family family() const;
+
   const Bindings& bindings() const { return bindings_; }
   const Machine& machine() const { return machine_; }
   Program program() const;
@@ -42,7 +49,7 @@ class Capture {
  private:
   struct Entry {
     const Term* term;
-    std::array<int, 3> operands = {none, none, none};
+    boost::container::small_vector<int, 3> operands = {};
     int slot = none;                   ///< of a leaf
     int pattern = none;                ///< the slot of an input's pattern
     bool multiplies_patterns = false;  ///< it is a sparse product, or the transpose or cast of one
@@ -55,6 +62,7 @@ class Capture {
     std::size_t operator()(const LeafIdentity& identity) const;
   };
 
+  void add_size(Index size);
   int add_graph(const Term* root);
   void add_entry(const Term* term);
   void add_input(Entry& entry);
@@ -75,6 +83,7 @@ class Capture {
   std::pmr::unordered_map<LeafIdentity, int, LeafHash> slots_{&memory_};
   std::pmr::vector<int> outputs_{&memory_};
   std::pmr::vector<Index> key_{&memory_};
+  std::pmr::vector<std::size_t> size_places_{&memory_};  ///< of large sizes in the key
   std::vector<Target> targets_;
   Bindings bindings_;
   bool has_device_ = false;

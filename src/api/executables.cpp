@@ -23,6 +23,22 @@ auto& cached_plans() {
   return never_destroyed([] { return LruCache<std::string, std::shared_ptr<const Executable>>(); });
 }
 
+/// Calls that differ only in large sizes have one family. Each of its members holds for the sizes
+/// that solve its equations, and there are seldom more than one.
+using FamilyMembers = std::vector<std::shared_ptr<const Executable>>;
+constexpr std::size_t most_family_members = 4;
+
+auto& cached_families() {
+  return never_destroyed([] { return LruCache<std::string, FamilyMembers>(); });
+}
+
+template <class Cache, class Cached>
+void remember(Cache& cache, std::string_view key, const Cached& value, std::size_t plans = 1) {
+  const auto lock = hold(Lock::plans);
+  cache.insert(key, value, plans * (1 + key.size() / key_bytes_per_plan));
+  cache.trim_to(most_cached_plans);
+}
+
 std::shared_ptr<const Executable> find_cached(const Capture& capture) {
   const auto lock = hold(Lock::plans);
   return cached_plans().find(capture.key());
@@ -69,15 +85,36 @@ Executable new_executable(const Capture& capture, const Options& options) {
   return with_kernels(std::move(schedule), backend);
 }
 
+/// From a member of the call's family, which is planned first if none holds for these sizes.
+Executable executable_of_family(const Capture& capture, const Options& options) {
+  const Capture::Family family = capture.family();
+  if (family.sizes.empty()) return new_executable(capture, options);
+
+  FamilyMembers members = [&] {
+    const auto lock = hold(Lock::plans);
+    return cached_families().find(family.key);
+  }();
+  for (const auto& member : members) {
+    if (const auto values = member->schedule.program.symbols->solve(family.sizes))
+      return {with_values(member->schedule, *values), member->kernels};
+  }
+
+  const auto planned = std::make_shared<const Executable>(new_executable(capture, options));
+  Symbols& symbols = *planned->schedule.program.symbols;
+  symbols.seal();
+  if (members.size() == most_family_members) members.erase(members.begin());
+  members.push_back(planned);
+  remember(cached_families(), family.key, members, members.size());
+  return {with_values(planned->schedule, symbols.own_values()), planned->kernels};
+}
+
 }  // namespace
 
 std::shared_ptr<const Executable> executable_for(const Capture& capture, const Options& options) {
   if (auto cached = find_cached(capture)) return cached;
   auto executable = std::make_shared<const Executable>(
-      with_stack_room(stack_for_planning, [&] { return new_executable(capture, options); }));
-  const auto lock = hold(Lock::plans);
-  cached_plans().insert(capture.key(), executable, 1 + capture.key().size() / key_bytes_per_plan);
-  cached_plans().trim_to(most_cached_plans);
+      with_stack_room(stack_for_planning, [&] { return executable_of_family(capture, options); }));
+  remember(cached_plans(), capture.key(), executable);
   return executable;
 }
 
@@ -89,7 +126,9 @@ std::shared_ptr<const Schedule> schedule_for(const Capture& capture, const Optio
     executable = executable_for(capture, options);
   }
   if (executable) return {executable, &executable->schedule};
-  return std::make_shared<const Schedule>(new_schedule(capture, options.lowering, options.rewrite));
+  Schedule schedule = new_schedule(capture, options.lowering, options.rewrite);
+  const SymbolValues values = schedule.program.symbols->own_values();
+  return std::make_shared<const Schedule>(with_values(std::move(schedule), values));
 }
 
 }  // namespace dsl::detail

@@ -41,7 +41,7 @@ auto with_wide_enough_indices(std::span<const Output> outputs, const Options& op
 BoundPlan bound_plan(std::span<const Output> outputs, const Options& options) {
   return with_wide_enough_indices(outputs, options, [&](const Capture& capture) {
     return BoundPlan(executable_for(capture, options), capture.bindings(),
-                     MemoryLimit(options.memory_limit));
+                     queue_for(capture.bindings().device), MemoryLimit(options.memory_limit));
   });
 }
 
@@ -72,12 +72,14 @@ Index derived_entry_count(const TermPtr& term) {
   return with_wide_enough_indices(
       std::array{Output{term, nullptr}}, {}, [](const Capture& capture) {
         Program program = capture.program();
+        PatternId pattern = program.written[program.outputs.front()].pattern;
         // Planning orders a chain of products, and with it their patterns.
-        if (program.graph.patterns.stats(program.graph[program.outputs.front()].pattern)
-                .has_product) {
-          program = plan_schedule(std::move(program), Lowering::library, true).program;
+        if (program.graph.patterns.stats(pattern).has_product) {
+          Schedule schedule = plan_schedule(std::move(program), Lowering::library, true);
+          program = std::move(schedule.program);
+          pattern = program.graph[schedule.desugared.front()].pattern;
         }
-        const PatternId pattern = program.graph[program.outputs.front()].pattern;
+        program.graph.patterns.substitute(program.symbols->own_values());
         std::vector<bool> wanted(program.graph.patterns.size());
         wanted[pattern] = true;
         const ShortList<PatternPtr>& inputs = capture.bindings().patterns;

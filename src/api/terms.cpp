@@ -1,11 +1,12 @@
 // Making and freeing terms.
+#include "api/terms.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <atomic>
 #include <boost/container/small_vector.hpp>
 
-#include "dsl/detail/term.hpp"
 #include "dsl/errors.hpp"
 
 namespace dsl::detail {
@@ -14,12 +15,12 @@ Term::~Term() {
   // The outermost destructor frees the others in a loop. They only hand it their operands.
   using Orphans = boost::container::small_vector<TermPtr, 16>;
   static thread_local constinit Orphans* outermost = nullptr;
-  if (!operands.front()) return;
+  if (operands.empty()) return;
 
   Orphans orphans;
   for (TermPtr& operand : operands) {
     try {
-      if (operand) (outermost != nullptr ? *outermost : orphans).push_back(std::move(operand));
+      (outermost != nullptr ? *outermost : orphans).push_back(std::move(operand));
     } catch (...) {
       operand.reset();  // with no memory for the list, recursing beats aborting
     }
@@ -44,21 +45,22 @@ void check_probability(double p) {
   }
 }
 
-TermPtr make_term(const Operation& operation, const Type& type, std::array<TermPtr, 3> operands) {
+TermPtr make_term(const WrittenOperation& operation, const Type& type,
+                  std::vector<TermPtr> operands) {
   auto term = std::make_shared<Term>();
   term->operation = operation;
   term->type = type;
   term->operands = std::move(operands);
   term->has_gradient =
-      operation.op == Op::gradient ||
-      std::ranges::any_of(term->operands, [](const TermPtr& of) { return of && of->has_gradient; });
+      operation.op == WrittenOp::grad ||
+      std::ranges::any_of(term->operands, [](const TermPtr& of) { return of->has_gradient; });
   return term;
 }
 
 TermPtr make_argument(DType dtype, const Argument& argument) {
   auto term = std::make_shared<Term>();
-  term->operation.op = argument.stream ? Op::random_key : Op::number;
-  if (argument.info) term->operation.op = Op::info;
+  term->operation.op = argument.stream ? WrittenOp::random_key : WrittenOp::number;
+  if (argument.info) term->operation.op = WrittenOp::info;
   term->type.dtype = dtype;
   term->argument = argument;
   return term;

@@ -6,47 +6,68 @@
 
 #include "codegen/formulas.hpp"
 #include "codegen/prelude_text.hpp"
-#include "graph/op_table.hpp"
+#include "support/overloaded.hpp"
 
 namespace dsl::detail {
 namespace {
 
+std::string function_for(const Factorization& factorization) {
+  using enum Factorization::Routine;
+  switch (factorization.routine) {
+    case cholesky: return "cholesky";
+    case lu: return "lu";
+    case substitute: return fmt::format("substitute<{}>", factorization.transposed);
+    case lu_solve: return fmt::format("lu_solve<{}>", factorization.transposed);
+    case lu_inverse: return "lu_inverse";
+    case lu_logdet: return "lu_logdet";
+  }
+  __builtin_unreachable();
+}
+
 std::string matrix_text(const StepPlan& step, const MatrixValue& value) {
-  const Operation& operation = value.operation;
-  if (operation.op == Op::input) {
-    if (value.is_lu)
-      return fmt::format("load_lu<{}>(args.operands[{}])", value.cols, value.operand);
-    return fmt::format("{}<{}, {}>(args.operands[{}])",
-                       step.operands[value.operand].on_host ? "from_host" : "load", value.rows,
-                       value.cols, value.operand);
-  }
-  std::vector<std::string> operands;
-  for (const int id : value.operands)
-    operands.push_back(fmt::format("m{}{}", id, operation.op == Op::map ? "[n]" : ""));
-  if (operation.op == Op::map) {
-    return fmt::format("map<{}, {}>([&](int n) {{ return {}; }})", value.rows, value.cols,
-                       call_text(operation.function, operands));
-  }
-  const bool may_transpose = operation.op == Op::substitute || operation.op == Op::lu_solve;
-  return fmt::format("{}{}({})", name_of(operation),
-                     may_transpose ? fmt::format("<{}>", operation.arguments[0] != 0) : "",
-                     fmt::join(operands, ", "));
+  const auto operands = [&](std::string_view suffix) {
+    std::vector<std::string> texts;
+    for (const int id : value.operands) texts.push_back(fmt::format("m{}{}", id, suffix));
+    return texts;
+  };
+  return match(
+      value.source,
+      [&](const MatrixValue::Load& load) {
+        if (load.is_lu)
+          return fmt::format("load_lu<{}>(args.operands[{}])", value.cols, load.operand);
+        return fmt::format("{}<{}, {}>(args.operands[{}])",
+                           step.operands[load.operand].on_host ? "from_host" : "load", value.rows,
+                           value.cols, load.operand);
+      },
+      [&](const built_in::Map& map) {
+        return fmt::format("map<{}, {}>([&](int n) {{ return {}; }})", value.rows, value.cols,
+                           call_text(map.function, operands("[n]")));
+      },
+      [&](const built_in::Product&) {
+        return fmt::format("product({})", fmt::join(operands(""), ", "));
+      },
+      [&](const Factorization& factorization) {
+        return fmt::format("{}({})", function_for(factorization), fmt::join(operands(""), ", "));
+      });
 }
 
 }  // namespace
 
-KernelSource emit_batch_kernel(const Machine& machine, const StepPlan& step) {
-  const BatchKernel& kernel = step.small;
+KernelSource emit_batch_kernel(const Machine& machine, const BatchKernel& kernel,
+                               const StepPlan& step) {
   CodeWriter out;
   write_preamble(out, step.name, kernel.dtype);
   std::set<Function> functions;
-  for (const MatrixValue& value : kernel.values) functions.insert(value.operation.function);
+  for (const MatrixValue& value : kernel.values) {
+    if (const auto* map = std::get_if<built_in::Map>(&value.source))
+      functions.insert(map->function);
+  }
   define_functions(out, functions);
   out.blank();
   if (machine.gpu()) {
     out.line(R"(extern "C" __global__ void __launch_bounds__(threads_per_block, 1))");
     out.open("sweep(const __grid_constant__ SweepArguments<{}> args)", step.operands.size());
-    out.open("if (const Matrices<T, {}, {}> batch(args.work); batch.has_work())", step.group_size,
+    out.open("if (const Matrices<T, {}, {}> batch(args.work); batch.has_work())", kernel.group_size,
              std::ranges::max(kernel.values, {}, &MatrixValue::cols).cols);
   } else {
     out.open(R"(extern "C" void sweep(const KernelArguments& args, const Tile& tile))");

@@ -9,6 +9,7 @@
 namespace dsl::detail {
 
 /// Defines `sweep`, with the arguments of a sweep on that machine.
-KernelSource emit_batch_kernel(const Machine& machine, const StepPlan& step);
+KernelSource emit_batch_kernel(const Machine& machine, const BatchKernel& kernel,
+                               const StepPlan& step);
 
 }  // namespace dsl::detail

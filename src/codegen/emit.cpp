@@ -5,19 +5,29 @@
 #include "codegen/cuda/cuda_emitter.hpp"
 #include "codegen/cuda/cuda_factorization.hpp"
 #include "ir/long_products.hpp"
+#include "support/overloaded.hpp"
 
 namespace dsl::detail {
 
 KernelSource emit_step(const Machine& machine, const StepPlan& step, const PatternTable& patterns) {
-  if (step.is_sweep())
-    return machine.gpu() ? emit_cuda_sweep(step, patterns) : emit_cpu_kernel(step, patterns);
-  if (step.routine == Routine::batch) return emit_batch_kernel(machine, step);
-  if (step.routine == Routine::gpu_factorization) return emit_cuda_factorization(step);
-  if (step.routine == Routine::gpu_product) return emit_cuda_product(step, patterns);
-  if (step.routine == Routine::cublas_gemm && cublas_run_length(step) > 0)
-    return emit_cuda_long_product(step);
-  return machine.gpu() && step.routine == Routine::built_in ? emit_cuda_built_in(step)
-                                                            : KernelSource{};
+  const bool gpu = machine.gpu();
+  return match(
+      step.kernel,
+      [&](const Sweep&) {
+        return gpu ? emit_cuda_sweep(step, patterns) : emit_cpu_kernel(step, patterns);
+      },
+      [&](const BatchKernel& kernel) { return emit_batch_kernel(machine, kernel, step); },
+      [&](const BuiltIn& kernel) {
+        return gpu ? emit_cuda_built_in(kernel, step) : KernelSource();
+      },
+      [&](const SparseBySparse& kernel) {
+        return gpu ? emit_cuda_product(kernel, step, patterns) : KernelSource();
+      },
+      [&](const Factorization&) { return gpu ? emit_cuda_factorization(step) : KernelSource(); },
+      [&](const BlasCall&) {
+        return gpu && cublas_run_length(step) > 0 ? emit_cuda_long_product(step) : KernelSource();
+      },
+      [](CusparseCall) { return KernelSource(); });
 }
 
 }  // namespace dsl::detail

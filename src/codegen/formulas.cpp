@@ -6,7 +6,7 @@
 #include <cctype>
 #include <set>
 
-#include "graph/op_table.hpp"
+#include "graph/function_table.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -28,6 +28,7 @@ std::string_view type_text(DType dtype) {
     case DType::f64: return "double";
     case DType::bf16: return "BFloat16";
     case DType::f16: return "Half";
+    case DType::i32: return "int";
   }
   __builtin_unreachable();
 }

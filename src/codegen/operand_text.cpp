@@ -25,7 +25,7 @@ void OperandText::declare(CodeWriter& out, const std::vector<int>& values,
                           const std::vector<const Store*>& stores, std::string_view batch) const {
   std::map<int, std::vector<Access>> accesses;
   for (const int id : values) {
-    const Value& value = step_.sweep.values[id];
+    const Value& value = step_.sweep().values[id];
     if (value.access.operand != none) accesses[value.access.operand].push_back(value.access);
     if (value.key == none) continue;
     out.line(fmt::runtime(
@@ -54,7 +54,7 @@ void OperandText::declare_operand(CodeWriter& out, int place, const std::vector<
   } else {
     const std::string type =
         fmt::format("{}{}*", name.starts_with("out") ? "" : "const ",
-                    operand.dtype == step_.sweep.dtype ? "T" : type_text(operand.dtype));
+                    operand.dtype == step_.sweep().dtype ? "T" : type_text(operand.dtype));
     out.line("{0} {1} = ({0}){2}.data{3};", type, name, argument, in_batch);
   }
   if (operand.index_map != none) {

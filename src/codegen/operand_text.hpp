@@ -23,11 +23,11 @@ enum class Context : std::uint8_t {
 struct Dimension {
   std::string_view name;
   Coordinate Access::* coordinate;
-  Index Layout::* stride;
+  Extent Strides::* stride;
 };
 
 inline constexpr std::array<Dimension, 2> dimensions = {
-    {{"row", &Access::row, &Layout::row}, {"col", &Access::col, &Layout::col}}};
+    {{"row", &Access::row, &Strides::row}, {"col", &Access::col, &Strides::col}}};
 
 class OperandText {
  public:

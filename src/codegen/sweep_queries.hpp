@@ -8,20 +8,15 @@
 #include <string_view>
 #include <vector>
 
+#include "ir/monoids.hpp"
 #include "ir/sweep.hpp"
 
 namespace dsl::detail {
 
-/// Its name in prelude/combiners.hpp.
-inline std::string_view combiner_of(Reduction reduction) {
-  static constexpr std::array names = {"Sum", "Max", "Min", "Peak"};
-  return names[static_cast<std::size_t>(reduction)];
-}
-
 /// The statement that takes `term` into a total, which is kept in double.
 inline std::string adding_to_total(const Sweep& sweep, int id, std::string_view term) {
   return fmt::format("total{0} = {1}::combine<double>(total{0}, {2});", id,
-                     combiner_of(sweep.values[id].reduction), term);
+                     combiner_of(sweep.values[id].monoid), term);
 }
 
 /// The roots and what their maps read, in order, down to values that `inside` rejects.

@@ -39,7 +39,7 @@ Box Box::within(const Box& outer) const {
   return inner;
 }
 
-Box Box::in_broadcast(const Shape& operand) const {
+Box Box::in_broadcast(const Extents& operand) const {
   Box covered = *this;
   for (const auto extent : all_extents) {
     if (operand.*extent != 1) continue;
@@ -58,41 +58,42 @@ bool Box::operator<(const Box& other) const {
 }
 
 std::optional<Box> part_taken(const Graph& graph, const Node& node) {
-  const auto& [first, second, third, fourth] = node.operation.arguments;
-  if (node.op() == Op::slice) return Box{{first, 0, 0}, node.shape};
-  if (node.op() == Op::block) return Box{{0, first, second}, node.shape};
-  if (node.op() != Op::realign || first != 0) return {};
-  const Shape& whole = graph.operand(node).shape;
-  if (node.shape.rows >= whole.rows && node.shape.cols >= whole.cols) return {};
-  return Box{{0, second, third}, node.shape};
+  if (node.op() == Op::slice || node.op() == Op::block)
+    return Box{node.get<attr::Corner>().first, node.shape};
+  if (node.op() != Op::realign) return {};
+  const attr::Realignment& shift = node.get<attr::Realignment>();
+  const Extents& whole = graph.operand(node).shape;
+  if (shift.transposed || (node.shape.rows >= whole.rows && node.shape.cols >= whole.cols))
+    return {};
+  return Box{{0, shift.row, shift.col}, node.shape};
 }
 
 NodeId cut(Graph& graph, NodeId a, const Box& box) {
   const Node& node = graph[a];
   const auto [k, i, j] = box.first;
   if (box.shape.batch != node.shape.batch) {
-    a = view_of(graph, {Op::slice, Function::copy, {k}}, a, {1, node.shape.rows, node.shape.cols},
-                node.pattern);
+    a = view_of(graph, {Op::slice, attr::Corner{{k, 0, 0}}}, a,
+                {1, node.shape.rows, node.shape.cols}, node.pattern);
   }
-  const Shape& shape = box.shape;
+  const Extents& shape = box.shape;
   if (shape == graph[a].shape) return a;
-  if (!node.sparse())
-    return view_of(graph, {Op::block, Function::copy, {i, j, shape.rows, shape.cols}}, a, shape);
+  if (!node.sparse()) return view_of(graph, {Op::block, attr::Corner{{0, i, j}}}, a, shape);
   return shifted(graph, a, i, j, shape.rows, shape.cols);
 }
 
-NodeId pasted(Graph& graph, Function function, NodeId base, NodeId part, const Shape& first) {
+NodeId cut_broadcast(Graph& graph, NodeId a, const Box& box) {
+  return cut(graph, a, box.in_broadcast(graph[a].shape));
+}
+
+NodeId pasted(Graph& graph, Function function, NodeId base, NodeId part, const Extents& first) {
   const Node& node = graph[base];
-  return graph.add({{Op::paste, function, {first.batch, first.rows, first.cols}},
-                    node.dtype,
-                    node.shape,
-                    node.pattern,
-                    {base, part}});
+  Operation paste{Op::paste, attr::Corner{first}};
+  paste.function = function;
+  return graph.add({paste, node.dtype, node.shape, node.pattern, {base, part}});
 }
 
 Box pasted_box(const Graph& graph, const Node& paste) {
-  const auto& arguments = paste.operation.arguments;
-  return {{arguments[0], arguments[1], arguments[2]}, graph.operand(paste, 1).shape};
+  return {paste.get<attr::Corner>().first, graph.operand(paste, 1).shape};
 }
 
 }  // namespace dsl::detail

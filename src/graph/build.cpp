@@ -3,22 +3,22 @@
 #include <algorithm>
 #include <bit>
 
-#include "graph/op_table.hpp"
+#include "graph/layouts.hpp"
+#include "graph/ops/definition.hpp"
 #include "graph/shapes.hpp"
-#include "graph/views.hpp"
 
 namespace dsl::detail {
 
-NodeId constant(Graph& graph, DType dtype, double value, const Shape& shape, PatternId pattern) {
+NodeId constant(Graph& graph, DType dtype, double value, const Extents& shape, PatternId pattern) {
   return graph.add(
-      {{Op::constant, Function::copy, {std::bit_cast<Index>(value)}}, dtype, shape, pattern});
+      {{Op::constant, attr::Constant{std::bit_cast<std::uint64_t>(value)}}, dtype, shape, pattern});
 }
 
 double constant_value(const Node& node) {
-  return std::bit_cast<double>(node.operation.arguments[0]);
+  return std::bit_cast<double>(node.get<attr::Constant>().bits);
 }
 
-NodeId at_pattern(Graph& graph, NodeId a, PatternId pattern, const Shape& shape) {
+NodeId at_pattern(Graph& graph, NodeId a, PatternId pattern, const Extents& shape) {
   const Node& node = graph[a];
   if (node.pattern == pattern && node.shape == shape) return a;
   const bool covers = !node.sparse() || graph.patterns.is_subset(pattern, node.pattern);
@@ -26,9 +26,8 @@ NodeId at_pattern(Graph& graph, NodeId a, PatternId pattern, const Shape& shape)
     return constant(graph, node.dtype, constant_value(node), shape, pattern);
   }
   if (covers && is_generator(node.op())) {
-    const Layout positions = broadcasting(node.shape, layout_argument(node.operation));
-    return graph.add(
-        {with_layout(node.op(), positions), node.dtype, shape, pattern, node.operands});
+    const Strides positions = broadcasting(node.shape, node.get<Strides>());
+    return graph.add({{node.op(), positions}, node.dtype, shape, pattern, node.operands});
   }
   if (node.pattern == pattern) return graph.add({{Op::map}, node.dtype, shape, pattern, {a}});
   return graph.add({{node.sparse() ? Op::realign : Op::sample}, node.dtype, shape, pattern, {a}});
@@ -41,21 +40,22 @@ NodeId densified(Graph& graph, NodeId a) {
 
 bool is_repatterning(const Graph& graph, const Node& node) {
   if (node.operation != Operation{Op::realign}) return false;
-  const Shape& from = graph.operand(node).shape;
+  const Extents& from = graph.operand(node).shape;
   return from.rows == node.shape.rows && from.cols == node.shape.cols;
 }
 
-NodeId shifted(Graph& graph, NodeId a, Index i, Index j, Index rows, Index cols) {
+NodeId shifted(Graph& graph, NodeId a, Extent i, Extent j, Extent rows, Extent cols) {
   const Node& node = graph[a];
-  const Shape shape{node.shape.batch, rows, cols};
+  const Extents shape{node.shape.batch, rows, cols};
   if (shape == node.shape) return a;
   const PatternId pattern = graph.patterns.block(node.pattern, i, j, rows, cols);
   if (node.op() == Op::constant)
     return constant(graph, node.dtype, constant_value(node), shape, pattern);
-  return graph.add({{Op::realign, Function::copy, {0, i, j}}, node.dtype, shape, pattern, {a}});
+  return graph.add(
+      {{Op::realign, attr::Realignment{false, i, j}}, node.dtype, shape, pattern, {a}});
 }
 
-NodeId elementwise(Graph& graph, Function function, const NodeList& operands, const Shape& shape,
+NodeId elementwise(Graph& graph, Function function, const NodeList& operands, const Extents& shape,
                    PatternId pattern) {
   NodeList aligned;
   for (const NodeId id : operands) {
@@ -71,13 +71,14 @@ NodeId elementwise(Graph& graph, Function function, const NodeList& operands, co
 }
 
 NodeId elementwise(Graph& graph, Function function, const NodeList& operands) {
-  Shape shape;
+  Extents shape;
   for (const NodeId id : operands) shape = broadcast(shape, graph[id].shape);
   return elementwise(graph, function, operands, shape,
-                     graph.elementwise_pattern(function, operands));
+                     elementwise_pattern(graph.patterns, function, graph[operands.front()].pattern,
+                                         graph[operands.back()].pattern));
 }
 
-NodeId view_of(Graph& graph, const Operation& view, NodeId a, const Shape& shape,
+NodeId view_of(Graph& graph, const Operation& view, NodeId a, const Extents& shape,
                PatternId pattern) {
   const Node& node = graph[a];
   if (node.op() == Op::constant) {
@@ -85,9 +86,8 @@ NodeId view_of(Graph& graph, const Operation& view, NodeId a, const Shape& shape
   }
   // `values` and `with_values` renumber elements by entry, which no layout of positions can say.
   if (is_generator(node.op()) && node.sparse() == (pattern != no_pattern)) {
-    const Layout positions = view_layout(view, node.shape, layout_argument(node.operation));
-    return graph.add(
-        {with_layout(node.op(), positions), node.dtype, shape, pattern, node.operands});
+    const Strides positions = view_strides(view, shape, node.get<Strides>());
+    return graph.add({{node.op(), positions}, node.dtype, shape, pattern, node.operands});
   }
   return graph.add({view, node.dtype, shape, pattern, {a}});
 }
@@ -102,37 +102,59 @@ NodeId transposed(Graph& graph, NodeId a) {
 NodeId flipped(Graph& graph, NodeId a) {
   const Node& node = graph[a];
   const bool transposes = node.op() == Op::transpose ||
-                          (node.operation == Operation{Op::realign, Function::copy, {1}} &&
+                          (node.operation == Operation{Op::realign, attr::Realignment{true}} &&
                            graph.operand(node).pattern == graph.patterns.transpose(node.pattern));
   return transposes ? node.operands[0] : transposed(graph, a);
 }
 
-NodeId dense_triangle(Graph& graph, Op side, NodeId a, Index diagonal) {
+NodeId dense_triangle(Graph& graph, PatternOp side, NodeId a, Extent diagonal) {
   const Node& node = graph[a];
-  const Index k = std::clamp(diagonal, -node.shape.rows, node.shape.cols);
+  const Extent k = std::clamp(diagonal, -node.shape.rows, node.shape.cols);
   // The band is 1 where this position is at most 0: j - i - k for tril, i - j + k for triu.
-  const Layout position = side == Op::tril ? Layout{-k, 0, -1, 1} : Layout{k, 0, 1, -1};
-  const NodeId band = graph.add(
-      {with_layout(Op::band, position), node.dtype, {1, node.shape.rows, node.shape.cols}});
+  const Strides position = side == PatternOp::tril ? Strides{-k, 0, -1, 1} : Strides{k, 0, 1, -1};
+  const NodeId band =
+      graph.add({{Op::band, position}, node.dtype, {1, node.shape.rows, node.shape.cols}});
   return elementwise(graph, Function::where, {band, a, constant(graph, node.dtype, 0)});
 }
 
 NodeId product(Graph& graph, NodeId a, NodeId b) {
   const Node &left = graph[a], &right = graph[b];
-  const Shape shape{broadcast(left.shape.batch, right.shape.batch), left.shape.rows,
-                    right.shape.cols};
+  const Extents shape{broadcast(left.shape.batch, right.shape.batch), left.shape.rows,
+                      right.shape.cols};
   const PatternId pattern = left.sparse() && right.sparse()
                                 ? graph.patterns.product(left.pattern, right.pattern)
                                 : no_pattern;
   return graph.add({{Op::product}, left.dtype, shape, pattern, {a, b}});
 }
 
-NodeId reduced(Graph& graph, Op reduction, NodeId a) {
+Extents reduced_shape(Axis axis, const Extents& shape) {
+  switch (axis) {
+    case Axis::row: return {shape.batch, shape.rows, 1};
+    case Axis::column: return {shape.batch, 1, shape.cols};
+    case Axis::batch: return {1, shape.rows, shape.cols};
+    case Axis::all: break;
+  }
+  return {};
+}
+
+NodeId reduced(Graph& graph, Reduction reduction, NodeId a) {
   const Node& node = graph[a];
-  const Signature operand{Kind::batch, node.shape};
-  const Shape shape = result_shape({reduction}, Kind::batch, {&operand, 1});
-  if (!node.sparse() && shape == node.shape) return a;
-  return graph.add({{reduction}, node.dtype, shape, no_pattern, {a}});
+  const Extents shape = reduced_shape(reduction.axis, node.shape);
+  const PatternId pattern = reduction.axis == Axis::batch ? node.pattern : no_pattern;
+  if (pattern == node.pattern && shape == node.shape) return a;
+  return graph.add({{Op::reduce, reduction}, node.dtype, shape, pattern, {a}});
+}
+
+NodeId count_of(Graph& graph, DType dtype, const Extents& shape) {
+  const bool varies = shape.batch.is_symbol() || shape.rows.is_symbol() || shape.cols.is_symbol();
+  return varies ? graph.add({{Op::count, attr::Count{shape}}, dtype, {}})
+                : constant(graph, dtype, element_bound(shape));
+}
+
+NodeId further_result(Graph& graph, NodeId a, int index) {
+  const auto [dtype, shape, pattern] =
+      definition_of(graph[a].op()).further_results(graph[a]).at(index - 1);
+  return graph.add({{Op::result, attr::Result{index}}, dtype, shape, pattern, {a}});
 }
 
 NodeId converted(Graph& graph, NodeId a, DType dtype) {
@@ -145,7 +167,7 @@ NodeId converted(Graph& graph, NodeId a, DType dtype) {
 }
 
 NodeId in_order(Graph& graph, Node node, Order order) {
-  node.operation.arguments[0] = static_cast<Index>(order);
+  node.operation.order = order;
   return graph.add(node);
 }
 

@@ -9,7 +9,7 @@
 
 namespace dsl::detail {
 
-NodeId constant(Graph& graph, DType dtype, double value, const Shape& shape = {},
+NodeId constant(Graph& graph, DType dtype, double value, const Extents& shape = {},
                 PatternId pattern = no_pattern);
 double constant_value(const Node& node);
 inline bool is_zero(const Node& node) {
@@ -17,23 +17,23 @@ inline bool is_zero(const Node& node) {
 }
 
 /// `a` at the positions of `pattern`, in a matrix of `shape`, to which a dense `a` broadcasts.
-NodeId at_pattern(Graph& graph, NodeId a, PatternId pattern, const Shape& shape);
+NodeId at_pattern(Graph& graph, NodeId a, PatternId pattern, const Extents& shape);
 NodeId densified(Graph& graph, NodeId a);
 
 /// Whether the node is a sparse operand at another pattern, with every entry where it was.
 bool is_repatterning(const Graph& graph, const Node& node);
 
 /// The `rows` x `cols` block of a sparse `a` at (i, j). Where it reaches past `a`, it is empty.
-NodeId shifted(Graph& graph, NodeId a, Index i, Index j, Index rows, Index cols);
+NodeId shifted(Graph& graph, NodeId a, Extent i, Extent j, Extent rows, Extent cols);
 
 /// An elementwise function with the given shape and pattern, of operands that are aligned to it.
-NodeId elementwise(Graph& graph, Function function, const NodeList& operands, const Shape& shape,
+NodeId elementwise(Graph& graph, Function function, const NodeList& operands, const Extents& shape,
                    PatternId pattern);
 /// The same, with the shape and pattern that the operands imply.
 NodeId elementwise(Graph& graph, Function function, const NodeList& operands);
 
 /// A view of `a`. Constants and generators absorb it.
-NodeId view_of(Graph& graph, const Operation& view, NodeId a, const Shape& shape,
+NodeId view_of(Graph& graph, const Operation& view, NodeId a, const Extents& shape,
                PatternId pattern = no_pattern);
 NodeId transposed(Graph& graph, NodeId a);
 
@@ -41,13 +41,19 @@ NodeId transposed(Graph& graph, NodeId a);
 NodeId flipped(Graph& graph, NodeId a);
 
 /// `tril` or `triu` of a dense node.
-NodeId dense_triangle(Graph& graph, Op side, NodeId a, Index diagonal);
+NodeId dense_triangle(Graph& graph, PatternOp side, NodeId a, Extent diagonal);
 
 /// The whole product: sparse if both operands are.
 NodeId product(Graph& graph, NodeId a, NodeId b);
 
-/// A total, `row_sum`, `row_max` or `col_sum`.
-NodeId reduced(Graph& graph, Op reduction, NodeId a);
+Extents reduced_shape(Axis axis, const Extents& shape);
+NodeId reduced(Graph& graph, Reduction reduction, NodeId a);
+
+/// The number of elements of `shape`, as a scalar.
+NodeId count_of(Graph& graph, DType dtype, const Extents& shape);
+
+/// Result `index` of `a`, whose first is `a` itself.
+NodeId further_result(Graph& graph, NodeId a, int index);
 
 /// `a` in `dtype`.
 NodeId converted(Graph& graph, NodeId a, DType dtype);

@@ -1,10 +1,10 @@
 // The core operations on square matrices, which every backend and lowering must compute alike.
 // Operands are dense, with any strides, and a batch of 1 serves a whole batch.
 //
-//   cholesky_factor(A)   L, from the lower triangle of A. Its upper triangle is 0. A matrix that
+//   cholesky(A)          L, from the lower triangle of A. Its upper triangle is 0. A matrix that
 //                        fails is all NaN, and its code is the first pivot, from 1, that is not
 //                        positive or is NaN.
-//   lu_factor(A)         P A = L U, by partial pivoting, as n + 1 contiguous rows of n. The first n
+//   lu(A)                P A = L U, by partial pivoting, as n + 1 contiguous rows of n. The first n
 //                        rows are L and U in column-major order. The last gives, for each row of
 //                        P A, its row in A. A matrix's code is the first column, from 1, that holds
 //                        NaN in A or whose pivot is 0 or NaN. If it has one, the first number of
@@ -15,18 +15,15 @@
 //   lu_inverse(F)        the inverse of A; all NaN if A failed.
 //   lu_logdet(F)         the logarithm of the absolute determinant, 1 x 1.
 //
-// The step of a factor also writes an `int` for each matrix: its code, or 0.
+// A factor has a second result, an `int` for each matrix: its code, or 0. To the planner an LU is
+// opaque: only these operations read it.
 #pragma once
 
-#include "dsl/detail/operation.hpp"
+#include "graph/graph.hpp"
 
 namespace dsl::detail {
 
-constexpr bool has_codes(Op op) { return op == Op::cholesky_factor || op == Op::lu_factor; }
-
-constexpr bool is_factorization(Op op) {
-  return has_codes(op) || op == Op::substitute || op == Op::lu_solve || op == Op::lu_inverse ||
-         op == Op::lu_logdet;
-}
+/// The matrix that a raw factor was made from; any other node is returned as it is.
+NodeId before_factoring(const Graph& graph, NodeId id);
 
 }  // namespace dsl::detail

@@ -4,8 +4,6 @@
 #include <array>
 #include <cstdint>
 
-#include "graph/box.hpp"
-
 namespace dsl::detail {
 namespace {
 
@@ -25,7 +23,7 @@ bool is_rational(const Node& map) {
 Makeup makeup_of_map(const Graph& graph, const Node& map, std::span<const Makeup> known) {
   Makeup makeup = Makeup::filled;
   for (const NodeId id : map.operands) {
-    const Shape& shape = graph[id].shape;
+    const Extents& shape = graph[id].shape;
     if (shape.rows == 1 && shape.cols == 1) continue;
     makeup = std::max(makeup, shape.rows == 1 || shape.cols == 1 ? Makeup::low_rank : known[id]);
   }
@@ -36,9 +34,9 @@ Makeup makeup_of_product(const Graph& graph, const Node& product, std::span<cons
   double formed = 0;
   for (const NodeId id : product.operands) {
     if (!graph[id].sparse() && known[id] == Makeup::formed)
-      formed += Box::all_of(graph[id].shape).volume();
+      formed += element_bound(graph[id].shape);
   }
-  return 2 * formed < Box::all_of(product.shape).volume() ? Makeup::low_rank : Makeup::formed;
+  return 2 * formed < element_bound(product.shape) ? Makeup::low_rank : Makeup::formed;
 }
 
 Makeup makeup_of(const Graph& graph, const Node& node, std::span<const Makeup> known) {

@@ -26,10 +26,10 @@ std::optional<ProductRecipe> recipe_beneath(const PatternTable& table, PatternId
       recipe.b = recipe.b_is_transposed ? table[formula.b].a : formula.b;
       return recipe;
     case PatternOp::tril:
-      recipe.highest = std::min(recipe.highest, formula.arguments[0]);
+      recipe.highest = std::min<Index>(recipe.highest, formula.arguments[0]);
       return beneath(formula.a);
     case PatternOp::triu:
-      recipe.lowest = std::max(recipe.lowest, formula.arguments[0]);
+      recipe.lowest = std::max<Index>(recipe.lowest, formula.arguments[0]);
       return beneath(formula.a);
     case PatternOp::subtract:
       if (recipe.drop != no_pattern) return {};

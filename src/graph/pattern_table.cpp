@@ -9,18 +9,25 @@ namespace dsl::detail {
 namespace {
 
 double area_of(const PatternFormula& formula) {
-  return static_cast<double>(formula.rows) * static_cast<double>(formula.cols);
+  return formula.rows.bound() * formula.cols.bound();
 }
 
 double entry_bound(const PatternFormula& formula, double a, double b) {
   switch (formula.op) {
-    case PatternOp::identity: return static_cast<double>(std::min(formula.rows, formula.cols));
+    case PatternOp::identity: return std::min(formula.rows.bound(), formula.cols.bound());
     case PatternOp::full: return area_of(formula);
     case PatternOp::unite: return a + b;
     case PatternOp::intersect: return std::min(a, b);
     case PatternOp::product: return a * b;
-    default: return a;
+    case PatternOp::input:
+    case PatternOp::transpose:
+    case PatternOp::tril:
+    case PatternOp::triu:
+    case PatternOp::block:
+    case PatternOp::subtract:
+    case PatternOp::renumber: break;
   }
+  return a;
 }
 
 LongestLines line_bounds(PatternOp op, LongestLines a, LongestLines b) {
@@ -35,14 +42,16 @@ LongestLines line_bounds(PatternOp op, LongestLines a, LongestLines b) {
     case PatternOp::block:
     case PatternOp::subtract:
     case PatternOp::renumber: return a;
-    default: return {};
+    case PatternOp::input:
+    case PatternOp::full: break;
   }
+  return {};
 }
 
 /// No line is longer than its extent, or than the whole pattern.
 LongestLines fitted(LongestLines lines, const PatternFormula& formula, double most_entries) {
-  return {std::min({lines.row, static_cast<double>(formula.cols), most_entries}),
-          std::min({lines.column, static_cast<double>(formula.rows), most_entries})};
+  return {std::min({lines.row, formula.cols.bound(), most_entries}),
+          std::min({lines.column, formula.rows.bound(), most_entries})};
 }
 
 }  // namespace
@@ -51,7 +60,7 @@ int size_class(Index entries) {
   return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(entries)));
 }
 
-PatternId PatternTable::input(Index rows, Index cols, int size_class, bool wide,
+PatternId PatternTable::input(Extent rows, Extent cols, int size_class, bool wide,
                               LongestLines longest) {
   formulas_.push_back({PatternOp::input, rows, cols, no_pattern, no_pattern, {inputs_++}});
   const double most = std::min(std::ldexp(1.0, size_class) - 1, area_of(formulas_.back()));
@@ -59,11 +68,13 @@ PatternId PatternTable::input(Index rows, Index cols, int size_class, bool wide,
   return size() - 1;
 }
 
-PatternId PatternTable::identity(Index rows, Index cols) {
+PatternId PatternTable::identity(Extent rows, Extent cols) {
   return add({PatternOp::identity, rows, cols});
 }
 
-PatternId PatternTable::full(Index rows, Index cols) { return add({PatternOp::full, rows, cols}); }
+PatternId PatternTable::full(Extent rows, Extent cols) {
+  return add({PatternOp::full, rows, cols});
+}
 
 PatternId PatternTable::transpose(PatternId a) {
   const PatternFormula source = formulas_[a];
@@ -72,12 +83,12 @@ PatternId PatternTable::transpose(PatternId a) {
   return add({PatternOp::transpose, source.cols, source.rows, a});
 }
 
-PatternId PatternTable::triangle(PatternOp side, PatternId a, Index diagonal) {
-  const Index rows = formulas_[a].rows, cols = formulas_[a].cols;
+PatternId PatternTable::triangle(PatternOp side, PatternId a, Extent diagonal) {
+  const Extent rows = formulas_[a].rows, cols = formulas_[a].cols;
   return add({side, rows, cols, a, no_pattern, {std::clamp(diagonal, -rows, cols)}});
 }
 
-PatternId PatternTable::block(PatternId a, Index i, Index j, Index rows, Index cols) {
+PatternId PatternTable::block(PatternId a, Extent i, Extent j, Extent rows, Extent cols) {
   if (rows == formulas_[a].rows && cols == formulas_[a].cols) return a;
   return add({PatternOp::block, rows, cols, a, no_pattern, {i, j}});
 }
@@ -159,7 +170,7 @@ std::pair<PatternId, PatternId> PatternTable::factors(PatternId a, PatternId b) 
   if (formulas_[b].op != PatternOp::transpose) return {a, b};
   const PatternId x = formulas_[b].a;
   const double used = stats_[a].most_entries + stats_[x].most_entries + 1;
-  const auto inner = static_cast<double>(formulas_[a].cols);
+  const auto inner = formulas_[a].cols.bound();
   if (inner <= std::max(always_affordable_offsets, affordable_offsets_per_entry * used))
     return {a, b};
   const auto renumbered = [&](PatternId own, PatternId other) {
@@ -190,7 +201,7 @@ double PatternTable::estimate(const PatternFormula& formula, double a, double b)
   } else if (formula.op == PatternOp::block) {
     entries = a * std::min(1.0, area_of(formula) / std::max(1.0, area_of(formulas_[formula.a])));
   } else if (formula.op == PatternOp::product) {
-    entries = a * b / std::max(1.0, static_cast<double>(formulas_[formula.a].cols));
+    entries = a * b / std::max(1.0, formulas_[formula.a].cols.bound());
   }
   return std::min(entries, area_of(formula));
 }
@@ -236,6 +247,26 @@ bool PatternTable::is_subset(PatternId part, PatternId whole, int depth) const {
                                               : is_symmetrized(inner.a) && holds(inner.a, whole);
     default: return false;
   }
+}
+
+void PatternTable::substitute(const SymbolValues& values) {
+  ids_.clear();
+  for (PatternFormula& formula : formulas_) {
+    values.substitute(formula.rows);
+    values.substitute(formula.cols);
+    for (Extent& argument : formula.arguments) values.substitute(argument);
+  }
+}
+
+PatternId elementwise_pattern(PatternTable& patterns, Function function, PatternId a, PatternId b) {
+  const bool both = a != no_pattern && b != no_pattern;
+  switch (sparsity_of(function)) {
+    case Sparsity::first: return a;
+    case Sparsity::any: return both ? patterns.intersect(a, b) : std::max(a, b);
+    case Sparsity::all: return both ? patterns.unite(a, b) : no_pattern;
+    case Sparsity::never: break;
+  }
+  return no_pattern;
 }
 
 }  // namespace dsl::detail

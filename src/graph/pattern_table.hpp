@@ -11,7 +11,8 @@
 #include <utility>
 #include <vector>
 
-#include "dsl/detail/types.hpp"
+#include "dsl/detail/function.hpp"
+#include "graph/symbols.hpp"
 
 namespace dsl::detail {
 
@@ -35,11 +36,11 @@ enum class PatternOp : std::uint8_t {
 
 struct PatternFormula {
   PatternOp op = PatternOp::input;
-  Index rows = 0;
-  Index cols = 0;
+  Extent rows = 0;
+  Extent cols = 0;
   PatternId a = no_pattern;
   PatternId b = no_pattern;
-  std::array<Index, 2> arguments = {};
+  std::array<Extent, 2> arguments = {};
 
   auto operator<=>(const PatternFormula&) const = default;
 };
@@ -76,12 +77,12 @@ class PatternTable {
   }
 
   /// Adds the pattern in the next input slot.
-  PatternId input(Index rows, Index cols, int size_class, bool wide, LongestLines longest = {});
-  PatternId identity(Index rows, Index cols);
-  PatternId full(Index rows, Index cols);
+  PatternId input(Extent rows, Extent cols, int size_class, bool wide, LongestLines longest = {});
+  PatternId identity(Extent rows, Extent cols);
+  PatternId full(Extent rows, Extent cols);
   PatternId transpose(PatternId a);
-  PatternId triangle(PatternOp side, PatternId a, Index diagonal);
-  PatternId block(PatternId a, Index i, Index j, Index rows, Index cols);
+  PatternId triangle(PatternOp side, PatternId a, Extent diagonal);
+  PatternId block(PatternId a, Extent i, Extent j, Extent rows, Extent cols);
   PatternId unite(PatternId a, PatternId b);
   PatternId intersect(PatternId a, PatternId b) { return intersect(a, b, 8); }
   PatternId subtract(PatternId a, PatternId b);
@@ -106,6 +107,9 @@ class PatternTable {
   /// Estimates a derived pattern's entries from its operands'.
   double estimate(const PatternFormula& formula, double a, double b) const;
 
+  /// Nothing can be added afterwards.
+  void substitute(const SymbolValues& values);
+
  private:
   PatternId add(const PatternFormula& formula);
   PatternId intersect(PatternId a, PatternId b, int depth);
@@ -123,5 +127,8 @@ class PatternTable {
   Index inputs_ = 0;
   double most_narrow_entries_ = std::numeric_limits<double>::infinity();
 };
+
+/// The pattern of an elementwise function, given those of its first and last operands.
+PatternId elementwise_pattern(PatternTable& patterns, Function function, PatternId a, PatternId b);
 
 }  // namespace dsl::detail

@@ -1,11 +1,13 @@
 // What the planner is asked to compute. It has no data: leaves are numbered slots.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "graph/graph.hpp"
 #include "graph/machine.hpp"
+#include "graph/written_graph.hpp"
 
 namespace dsl::detail {
 
@@ -17,23 +19,28 @@ struct Alias {
 
 /// Existing storage that an output goes to.
 struct Target {
-  Layout layout;
+  Strides layout;
   std::vector<Alias> aliases;
   Placement placement = Placement::aligned;
 };
 
 struct Program {
-  DType stored_type(const Node& input) const { return input_types[input.operation.arguments[0]]; }
+  DType stored_type(attr::Slot input) const { return input_types[input.index]; }
 
-  Graph graph;
+  std::shared_ptr<Symbols> symbols;  ///< of the extents and strides below
+  WrittenGraph written;
+  Graph graph;  ///< the planner adds its nodes; the patterns are those of both graphs
   Machine machine;
+
   /// As they are stored. A node has the type that it is computed in.
   std::vector<DType> input_types, output_types;
-  std::vector<Layout> input_layouts;
+  std::vector<Strides> input_layouts;
   std::vector<Placement> input_placements;
-  std::vector<NodeId> term_nodes;  ///< the node of each term that the user wrote, for their names
-  std::vector<NodeId> written;     ///< the outputs as reports show them
-  std::vector<NodeId> outputs;     ///< the same values, whose patterns may have cheaper formulas
+
+  // These are nodes of the written graph.
+  std::vector<NodeId> term_nodes;  ///< for each term, so that reports can show its name
+  std::vector<NodeId> outputs;
+
   std::vector<std::optional<Target>> targets;  ///< one for each output
 };
 

@@ -1,22 +1,30 @@
-// Arithmetic on shapes. `result_shape`, declared with the operations, is defined beside these.
+// Arithmetic on shapes, of numbers or of symbols.
 #pragma once
 
 #include <string>
 
-#include "dsl/detail/operation.hpp"
-#include "support/index_arithmetic.hpp"
+#include "graph/extent.hpp"
 
 namespace dsl::detail {
 
-inline Index element_count(const Shape& shape) {
+template <class Number = Index>
+Number element_count(const BasicShape<Number>& shape) {
   return saturating_product(saturating_product(shape.rows, shape.cols), shape.batch);
 }
 
 /// The extent that two compatible extents broadcast to.
-constexpr Index broadcast(Index a, Index b) { return a == 1 ? b : a; }
+template <class Number>
+constexpr Number broadcast(Number a, Number b) {
+  return a == 1 ? b : a;
+}
 
-constexpr Shape broadcast(const Shape& a, const Shape& b) {
+template <class Number>
+constexpr BasicShape<Number> broadcast(const BasicShape<Number>& a, const BasicShape<Number>& b) {
   return {broadcast(a.batch, b.batch), broadcast(a.rows, b.rows), broadcast(a.cols, b.cols)};
+}
+
+inline bool broadcasts_to(const Extents& from, const Extents& to) {
+  return broadcast(from, to) == to;
 }
 
 /// "3x4", or "2 of 3x4" for a batch.

@@ -4,13 +4,13 @@
 #include <span>
 #include <string_view>
 
-#include "graph/graph.hpp"
+#include "graph/ops/definition.hpp"
 
 namespace dsl::detail {
 
-/// Throws `Error`, naming `pass`, unless `after` is a well-formed core graph whose outputs have
-/// the types, shapes and patterns of `before`.
-void verify(const Graph& graph, std::span<const NodeId> before, std::span<const NodeId> after,
-            std::string_view pass);
+/// Throws `Error`, naming `pass`, unless the `outputs` have these `types`, and every node that they
+/// need is what its definition allows at that stage.
+void verify(const Graph& graph, std::span<const ValueType> types, std::span<const NodeId> outputs,
+            Stage stage, std::string_view pass);
 
 }  // namespace dsl::detail

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "dsl/io.hpp"
-#include "graph/op_table.hpp"
+#include "graph/function_table.hpp"
 #include "io/assemble.hpp"
 #include "io/formats/formats.hpp"
 #include "io/naming_errors.hpp"

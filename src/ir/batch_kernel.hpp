@@ -2,10 +2,10 @@
 // sizes that are compiled in, computed for each member of a batch.
 #pragma once
 
-#include <boost/container/static_vector.hpp>
+#include <boost/container/small_vector.hpp>
 #include <vector>
 
-#include "dsl/detail/operation.hpp"
+#include "ir/library_kernels.hpp"
 #include "ir/operand.hpp"
 
 namespace dsl::detail {
@@ -14,12 +14,15 @@ namespace dsl::detail {
 inline constexpr Index max_small_extent = 32;
 
 struct MatrixValue {
-  Operation operation;  ///< `input` for a load; else a map, a product or a factorization
+  struct Load {
+    int operand = none;  ///< among the step's
+    bool is_lu = false;
+  };
+
+  std::variant<Load, built_in::Map, built_in::Product, Factorization> source;
   Index rows = 1;
   Index cols = 1;
-  boost::container::static_vector<int, 3> operands = {};
-  int operand = none;  ///< of a load: among the step's
-  bool is_lu = false;  ///< of a load
+  boost::container::small_vector<int, 4> operands = {};
 };
 
 struct MatrixStore {
@@ -30,7 +33,8 @@ struct MatrixStore {
 
 struct BatchKernel {
   DType dtype = DType::f32;
-  Index batch = 1;
+  Extent batch = 1;
+  int group_size = 0;  ///< on a GPU: the threads that share a matrix
   std::vector<MatrixValue> values;
   std::vector<MatrixStore> stores;  ///< they come after all loads, so a kernel can write in place
 };

@@ -3,6 +3,7 @@
 
 #include "codegen/prelude/narrow.hpp"
 #include "dsl/detail/types.hpp"
+#include "dsl/errors.hpp"
 
 namespace dsl::detail {
 
@@ -10,6 +11,10 @@ template <>
 struct ElementCode<prelude::BFloat16> : std::integral_constant<DType, DType::bf16> {};
 template <>
 struct ElementCode<prelude::Half> : std::integral_constant<DType, DType::f16> {};
+
+[[noreturn]] inline void refuse_element_type(DType dtype) {
+  throw Error(std::string("internal error: there is no arithmetic on ") + info_of(dtype).name);
+}
 
 /// Calls `body` with a 0 of the type that such elements are stored as.
 template <class Body>
@@ -19,8 +24,9 @@ decltype(auto) with_storage_type(DType dtype, Body body) {
     case DType::f64: return body(double{});
     case DType::bf16: return body(prelude::BFloat16{});
     case DType::f16: return body(prelude::Half{});
+    case DType::i32: break;
   }
-  __builtin_unreachable();
+  refuse_element_type(dtype);
 }
 
 /// Calls `body` with a 0 of the type that they are computed in. Only conversions and generated
@@ -32,8 +38,9 @@ decltype(auto) with_compute_type(DType dtype, Body body) {
     case DType::bf16:
     case DType::f16: return body(float{});
     case DType::f64: return body(double{});
+    case DType::i32: break;
   }
-  __builtin_unreachable();
+  refuse_element_type(dtype);
 }
 
 }  // namespace dsl::detail

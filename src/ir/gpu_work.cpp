@@ -59,9 +59,9 @@ Index blocks_for_threads(Index threads) {
 
 Index blocks_for_warps(Index warps) { return blocks_for_threads(saturating_product(warps, warp)); }
 
-Index chunks_of_sum(Op op, const Shape& operand, Index results) {
+Index chunks_of_sum(Axis axis, const Shape& operand, Index results) {
   constexpr Index threads_to_fill_a_gpu = Index{1} << 17, least_terms = 64;
-  const Index terms = op == Op::col_sum ? operand.rows : operand.batch;
+  const Index terms = axis == Axis::column ? operand.rows : operand.batch;
   return std::max<Index>(
       std::min(threads_to_fill_a_gpu / std::max<Index>(results, 1), terms / least_terms), 1);
 }
@@ -69,7 +69,7 @@ Index chunks_of_sum(Op op, const Shape& operand, Index results) {
 GpuWorkPlan gpu_work(const Sweep& sweep, const PatternSize& pattern) {
   const Domain& domain = sweep.domain;
   GpuWorkPlan plan;
-  plan.cols = domain.entries == Domain::Entries::values ? pattern.entries : domain.cols;
+  plan.cols = domain.entries == Domain::Entries::values ? pattern.entries : Index(domain.cols);
   if (domain.flat) {
     plan.piece_length = flat_piece_length;
     plan.counts.tiles = ceil_div(plan.cols, flat_piece_length);
@@ -78,9 +78,9 @@ GpuWorkPlan gpu_work(const Sweep& sweep, const PatternSize& pattern) {
   } else {
     plan.piece_length = grid_piece_length;
     plan.counts = grid_pieces(domain.rows, plan.cols);
-    plan.counts.tiles = plan.counts.pieces == 0 ? domain.rows : 0;
+    plan.counts.tiles = plan.counts.pieces == 0 ? Index(domain.rows) : 0;
   }
-  plan.segments = sweep.column_sums.empty() ? 1 : domain.batch;
+  plan.segments = sweep.column_sums.empty() ? 1 : Index(domain.batch);
   plan.segment_blocks =
       plan.blocks_for(sweep, saturating_sum(plan.counts.tiles, plan.counts.pieces));
 

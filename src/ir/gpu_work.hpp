@@ -35,6 +35,6 @@ inline constexpr Index most_total_blocks = 1024;
 
 /// Into how many chunks a built-in `col_sum` or `batch_sum` of `operand` cuts its terms. If there
 /// are several, each leaves a `double` for every result in the workspace.
-Index chunks_of_sum(Op op, const Shape& operand, Index results);
+Index chunks_of_sum(Axis axis, const Shape& operand, Index results);
 
 }  // namespace dsl::detail

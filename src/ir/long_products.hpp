@@ -8,11 +8,11 @@
 
 namespace dsl::detail {
 
-/// How many terms one call of a `cublas_gemm` step sums, or 0 if one call sums them all.
+/// How many terms one call of cuBLAS sums, or 0 if one call sums them all.
 inline Index cublas_run_length(const StepPlan& step) {
-  const Shape& result = step.operands[2].shape;
+  const Extents& result = step.operands[2].shape;
   // Each run's result goes through memory, which a wide product would notice with short runs.
-  const Index run = std::min(result.rows, result.cols) <= 64 ? 256 : 1024;
+  const Index run = result.rows <= 64 || result.cols <= 64 ? 256 : 1024;
   return step.operands[0].shape.cols > 16 * run ? run : 0;
 }
 

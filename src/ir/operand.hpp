@@ -13,21 +13,23 @@ inline constexpr int none = -1;
 
 struct Buffer {
   enum class Role : std::uint8_t {
-    input,       ///< `slot` is the input's
-    number,      ///< `slot` is the argument's
-    random_key,  ///< `slot` is the argument's
-    constant,    ///< holds `value`
-    output,      ///< `slot` is the output's: a new tensor or a target
-    codes,       ///< an `int` for each matrix of a factor, which outlives the run
-    temporary,   ///< `slot` is its place in the arena, or none if no step uses it
+    input,           ///< `slot` is the input's
+    number,          ///< `slot` is the argument's
+    random_key,      ///< `slot` is the argument's
+    constant,        ///< holds `value`
+    count,           ///< holds the number of elements of `counted`
+    output,          ///< `slot` is the output's: a new tensor or a target
+    further_result,  ///< such as a factor's codes; it outlives the run
+    temporary,       ///< `slot` is its place in the arena, or none if no step uses it
   };
 
   Role role = Role::temporary;
   int slot = none;
   DType dtype = DType::f32;
-  Shape shape;
+  Extents shape;
   PatternId pattern = no_pattern;
   double value = 0;
+  Extents counted = {};
 };
 
 /// For each entry of `to`, the entry of `from` that holds its value, or -1. Position (i, j) of
@@ -36,8 +38,8 @@ struct IndexMapFormula {
   PatternId from = no_pattern;
   PatternId to = no_pattern;
   bool transposed = false;
-  Index row = 0;
-  Index col = 0;
+  Extent row = 0;
+  Extent col = 0;
 
   auto operator<=>(const IndexMapFormula&) const = default;
 };
@@ -46,9 +48,9 @@ struct IndexMapFormula {
 struct Operand {
   int buffer = none;  ///< none for a generator's positions, which are a layout alone
   DType dtype = DType::f32;
-  Shape shape;
+  Extents shape;
   PatternId pattern = no_pattern;
-  Layout layout;
+  Strides layout;
   int index_map = none;
   bool aligned = true;   ///< on a GPU: its buffer starts at a multiple of `vendor_alignment`
   bool on_host = false;  ///< on a GPU: one number that the host passes by value
@@ -56,7 +58,7 @@ struct Operand {
   // A sparse buffer holds one plane of values for each matrix. Its entry count is known only
   // when the plan is bound, so the offset and batch stride are completed then.
   bool in_planes = false;
-  Index first_plane = 0;
+  Extent first_plane = 0;
 
   bool operator==(const Operand&) const = default;
 };

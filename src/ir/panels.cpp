@@ -21,12 +21,12 @@ bool may_cut_both_ways(const Sweep& sweep) {
 /// The columns of the panel that the access needs, or 0 if it needs none.
 Index panel_width(const StepPlan& step, const Access& access) {
   if (access.operand == none || !access.uses(Coordinate::row)) return 0;
-  const Sweep& sweep = step.sweep;
+  const Sweep& sweep = step.sweep();
   const Operand& operand = step.operands[access.operand];
   const bool flipped = access.col == Coordinate::row;
-  const Index down = flipped ? operand.layout.col : operand.layout.row;
-  const Index across = flipped ? operand.layout.row : operand.layout.col;
-  const Index cols = flipped ? operand.shape.rows : operand.shape.cols;
+  const Extent down = flipped ? operand.layout.col : operand.layout.row;
+  const Extent across = flipped ? operand.layout.row : operand.layout.col;
+  const Extent cols = flipped ? operand.shape.rows : operand.shape.cols;
   if (operand.buffer == none || compute_type(operand.dtype) != sweep.dtype ||
       !lies_crosswise(sweep.domain.rows, cols, down, across)) {
     return 0;
@@ -40,13 +40,14 @@ Index panel_width(const StepPlan& step, const Access& access) {
 
 }  // namespace
 
-bool lies_crosswise(Index rows, Index cols, Index row_stride, Index col_stride) {
+bool lies_crosswise(Extent rows, Extent cols, Extent row_stride, Extent col_stride) {
   constexpr Index least_extent = 16;
-  return row_stride == 1 && std::min({rows, cols, std::abs(col_stride)}) >= least_extent;
+  return row_stride == 1 && rows >= least_extent && cols >= least_extent &&
+         (col_stride >= least_extent || col_stride <= -least_extent);
 }
 
 Strips strips_of(const StepPlan& step) {
-  const Sweep& sweep = step.sweep;
+  const Sweep& sweep = step.sweep();
   const Index line = cache_line_bytes / size_of(sweep.dtype);
   Strips strips;
   Index row_bytes = 0;

@@ -9,7 +9,7 @@
 namespace dsl::detail {
 
 /// Whether a matrix is column-major, and too large for its lines to last from one row to the next.
-bool lies_crosswise(Index rows, Index cols, Index row_stride, Index col_stride);
+bool lies_crosswise(Extent rows, Extent cols, Extent row_stride, Extent col_stride);
 
 struct Panel {
   Access access;

@@ -1,56 +1,64 @@
 // One kernel or library call of a schedule.
 #pragma once
 
-#include <optional>
+#include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "graph/graph.hpp"
+#include "graph/basic_graph.hpp"
 #include "ir/batch_kernel.hpp"
+#include "ir/library_kernels.hpp"
 #include "ir/operand.hpp"
 #include "ir/sweep.hpp"
 
 namespace dsl::detail {
 
-enum class Routine : std::uint8_t {
-  sweep,     ///< a generated kernel
-  batch,     ///< a generated kernel on small matrices
-  built_in,  ///< a precompiled kernel for one operation
-  gemm,
-  gemv,
-  lapack,             ///< one of graph/factorizations.hpp
-  gpu_factorization,  ///< the same, through cuSOLVER, cuBLAS and a few kernels around them
-  gpu_product,        ///< a kernel for sparse times sparse, made for the operands' types
-  cublas_gemm,
-  cusparse_sddmm,
-  cusparse_spmm,
-  cusparse_spmv,
+/// The families of kernels. Emitters and backends see these, and never an operation of the graph.
+using KernelForm = std::variant<BuiltIn, Sweep, BatchKernel, BlasCall, CusparseCall, SparseBySparse,
+                                Factorization>;
+
+/// What binding a step makes once, instead of for each matrix or run. Backends do as it says.
+enum class Setup : std::uint8_t {
+  handle,
+  descriptors,
+  pointer_arrays,  ///< for one call on many matrices, in place of a call on each
+  workspace_query,
+  preprocessing,
+  thread_workspaces,
+  /// For an LU that nothing else reads. The step's first operand is then A, which it factors a
+  /// matrix at a time, and its last is the codes.
+  thread_factors,
+  thread_pivots,
+  pivots,
 };
 
 struct StepPlan {
   std::string name;
-  Routine routine = Routine::built_in;
-  std::string_view why;       ///< this routine and not another
-  std::vector<NodeId> nodes;  ///< what it computes, for reports
+  std::string_view origin = "built-in";  ///< or "generated", or the name of a library
+  std::string_view why;                  ///< this kernel and not another
+  std::vector<NodeId> nodes;             ///< what it computes, for reports
 
-  /// All that it touches. For one operation: the node's operands, its result, and a factor's codes.
-  std::vector<Operand> operands;
-  std::vector<int> written;  ///< places in `operands`
+  KernelForm kernel;
+  std::set<Setup> setup;
+  std::vector<Operand> operands;  ///< all that it touches
+  std::vector<int> written;       ///< places in `operands`
 
-  Operation operation;  ///< unless it is a sweep
-  Sweep sweep;          ///< if it is one
-  BatchKernel small;    ///< of a `batch`
-  /// Of a `lapack` step on an LU that nothing else reads: its first operand is A, which it factors
-  /// a matrix at a time, and its last is the codes.
-  bool factors_first = false;
-  /// Of a `gpu_factorization`: one call for many matrices, not one each.
-  bool batched_call = false;
-  /// What is made once, when the plan is bound, instead of for each matrix or run.
-  std::vector<std::string_view> hoisted;
-  /// On a GPU, unless it is a sweep: the threads that share a row, entry or matrix.
-  int group_size = 0;
+  /// Its kernel, if that is of this family or is this built-in one, or else null.
+  template <class Form>
+  const Form* kernel_if() const {
+    if constexpr (std::is_convertible_v<Form, BuiltIn> && !std::is_same_v<Form, BuiltIn>) {
+      return std::get_if<Form>(std::get_if<BuiltIn>(&kernel));
+    } else {
+      return std::get_if<Form>(&kernel);
+    }
+  }
 
-  bool is_sweep() const { return routine == Routine::sweep; }
+  bool is_sweep() const { return std::holds_alternative<Sweep>(kernel); }
+  const Sweep& sweep() const { return std::get<Sweep>(kernel); }
+
+  /// The pattern of a sweep's domain, if it has one.
+  PatternId swept_pattern() const { return is_sweep() ? sweep().domain.pattern : no_pattern; }
 };
 
 }  // namespace dsl::detail

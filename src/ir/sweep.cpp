@@ -58,12 +58,12 @@ void complete(Sweep& sweep) {
   drop_unused_values(sweep);
   for (Value& value : sweep.values) {
     if (value.code == Value::Code::total) {
-      value.partial = append(sweep.tile_partials, {value.reduction});
+      value.partial = append(sweep.tile_partials, {value.monoid});
     } else if (value.reduces_entries()) {
       const int maximum =
           value.relative_to == none ? none : sweep.values[value.relative_to].partial;
-      value.partial = append(sweep.piece_partials,
-                             {value.reduction, 0, value.span.width, value.phase, maximum});
+      value.partial =
+          append(sweep.piece_partials, {value.monoid, 0, value.span.width, value.phase, maximum});
       sweep.phases = std::max(sweep.phases, value.phase);
     }
   }
@@ -72,7 +72,7 @@ void complete(Sweep& sweep) {
     sweep.phases = std::max(sweep.phases, sweep.values[store.value].phase + 1);
   }
   for (ColumnSum& sum : sweep.column_sums) {
-    sum.partial = append(sweep.tile_partials, {Reduction::sum, 0, sum.width});
+    sum.partial = append(sweep.tile_partials, {Monoid::sum, 0, sum.width});
   }
 }
 

@@ -12,13 +12,14 @@
 #include <cstdint>
 #include <vector>
 
-#include "dsl/detail/operation.hpp"
+#include "dsl/detail/function.hpp"
+#include "graph/reduction.hpp"
 #include "ir/operand.hpp"
 
 namespace dsl::detail {
 
 /// The most lanes in a row. Wider dense rows are swept as a grid.
-inline constexpr Index max_lanes = 2048;
+inline constexpr Index max_lanes = largest_plain_extent;
 
 enum class Level : std::uint8_t {
   uniform,  ///< the same for a whole matrix of the batch
@@ -56,13 +57,6 @@ struct Access {
   bool operator==(const Access&) const = default;
 };
 
-enum class Reduction : std::uint8_t {
-  sum,
-  max,
-  min,
-  peak,  ///< a maximum that may drop NaN, which is faster: a softmax's sum carries the NaN anyway
-};
-
 struct Value {
   enum class Code : std::uint8_t {
     load,
@@ -80,12 +74,12 @@ struct Value {
   boost::container::static_vector<int, 3> operands = {};
   Access access = {};
   Function function = Function::copy;
-  Reduction reduction = Reduction::sum;
+  Monoid monoid = Monoid::sum;
   Span span = {};
   int key = none;  ///< the operand that holds a noise's key
 
   /// For a sum whose terms are proportional to exp(x - m): the value m, the row's maximum. A piece
-  /// may then use its own maximum, and the merge rescales. This is the online softmax.
+  /// may then use its own maximum, and the merge rescales. See `RowValue::relative_to`.
   int relative_to = none;
   int phase = 0;       ///< the last phase that this value depends on
   int partial = none;  ///< a reduction over entries or a total: its place among the partials
@@ -111,7 +105,7 @@ struct ColumnSum {
 
 /// `width` numbers at `offset` in each piece's, or each tile's, record of partial results.
 struct Partial {
-  Reduction reduction = Reduction::sum;
+  Monoid monoid = Monoid::sum;
   Index offset = 0;
   Index width = 1;
   int phase = 0;
@@ -130,9 +124,9 @@ struct Domain {
 
   Entries entries = Entries::absent;
   PatternId pattern = no_pattern;
-  Index batch = 1;
-  Index rows = 0;
-  Index cols = 0;          ///< of a grid
+  Extent batch = 1;
+  Extent rows = 0;
+  Extent cols = 0;         ///< of a grid
   bool flat = false;       ///< the one row stands for all elements, and is reduced only into totals
   bool full_rows = false;  ///< the pattern's rows typically fill a warp
 };

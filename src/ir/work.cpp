@@ -25,9 +25,9 @@ GridWork grid_work(const StepPlan& step, Index entries) {
   // Each tile has a partial for each summed column, so such tiles must not be too thin.
   constexpr Index rows_for_column_sums = 128;
 
-  const Sweep& sweep = step.sweep;
+  const Sweep& sweep = step.sweep();
   const Domain& domain = sweep.domain;
-  const Index cols = domain.entries == Domain::Entries::values ? entries : domain.cols;
+  const Index cols = domain.entries == Domain::Entries::values ? entries : Index(domain.cols);
   const Strips strips = strips_of(step);
   GridWork work{.cols = cols, .cols_per_tile = strips.cols > 0 ? strips.cols : cols, .counts = {}};
   if (work.cols_per_tile > grid_piece_length) {
@@ -46,7 +46,7 @@ GridWork grid_work(const StepPlan& step, Index entries) {
 }
 
 WorkCounts work_counts(const StepPlan& step, const PatternSize& pattern) {
-  if (step.sweep.domain.on_pattern()) return pattern.work;
+  if (step.sweep().domain.on_pattern()) return pattern.work;
   return grid_work(step, pattern.entries).counts;
 }
 

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "graph/op_table.hpp"
-#include "ir/residual.hpp"
+#include "graph/ops/definition.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -20,15 +19,15 @@ constexpr double cost_of_a_flop = 1.0 / 8;
 constexpr double feared_share = 0.25, harmless_terms = 1 << 18;
 
 double terms_of_whole_product(const MatrixSize& a, const MatrixSize& b, Skew skew = Skew::ignored) {
-  const double even = a.entries * b.entries / a.cols;
+  const double even = even_terms(a, b);
   if (skew == Skew::ignored || !a.sparse || !b.sparse) return even;
   const double most = std::min(a.entries * b.longest.row, b.entries * a.longest.column);
   return std::max(even, feared_share * (skew == Skew::feared ? most : most - harmless_terms));
 }
 
 MatrixSize size_with(const Node& node, double entries) {
-  return {static_cast<double>(node.shape.batch), static_cast<double>(node.shape.rows),
-          static_cast<double>(node.shape.cols), entries, node.sparse()};
+  return {node.shape.batch.bound(), node.shape.rows.bound(), node.shape.cols.bound(), entries,
+          node.sparse()};
 }
 
 MatrixSize nominal_size(const Graph& graph, const Node& node) {
@@ -46,49 +45,10 @@ MatrixSize nominal_size(const Graph& graph, const Node& node) {
 /// `size_of_node(node)` gives a node's sizes.
 template <class SizeOf>
 double flops_given(const Graph& graph, const Node& node, const SizeOf& size_of_node) {
-  if (is_leaf(node.op()) || node.view()) return 0;
-  const MatrixSize result = size_of_node(node);
-  if (is_generator(node.op())) return result.size();
-  const MatrixSize a = size_of_node(graph.operand(node));
-  switch (node.op()) {
-    case Op::map: return result.size() * info_of(node.operation.function).cost;
-    case Op::paste: return size_of_node(graph.operand(node, 1)).size();
-    case Op::cholesky_factor: return result.size() * a.cols / 3;
-    case Op::lu_factor: return 2 * a.size() * a.cols / 3;
-    case Op::substitute: return result.size() * a.cols;
-    case Op::lu_solve: return 2 * result.size() * a.cols;
-    case Op::lu_inverse: return 4 * result.size() * a.cols / 3;
-    case Op::lu_logdet: return result.size() * a.cols * info_of(Function::log).cost;
-    case Op::sddmm: return 2 * result.size() * a.cols;
-    case Op::masked_spgemm:
-    case Op::masked_spgemm_sum: {
-      const MatrixSize b = size_of_node(graph.operand(node, 1));
-      const MatrixSize at = node.sparse() ? result : size_of_node(graph.operand(node, 2));
-      return 2 * at.size() * std::min(a.entries / a.rows, b.entries / b.rows);
-    }
-    case Op::sampled_spmm: return 2 * result.size() * a.entries / a.rows;
-    case Op::product:
-    case Op::spmm:
-    case Op::spgemm:
-      return 2 * result.batch * terms_of_whole_product(a, size_of_node(graph.operand(node, 1)));
-    case Op::product_residual: {
-      const bool two_words =
-          node.operation.arguments[1] == 1 && a.entries <= longest_two_word_sum * a.rows;
-      const MatrixSize b = size_of_node(graph.operand(node, 1));
-      const double terms =
-          result.sparse && !b.sparse ? result.entries * a.cols : terms_of_whole_product(a, b);
-      return (two_words ? 10 : 22) * result.batch * terms;
-    }
-    case Op::norm:
-    case Op::row_norm: return 2 * a.size();
-    case Op::softmax:
-    case Op::log_softmax: return result.size() * (4 + info_of(Function::exp).cost);
-    case Op::row_sum:
-    case Op::row_max:
-    case Op::col_sum:
-    case Op::batch_sum: return a.size();
-    default: return is_total(node.op()) ? a.size() : 0;
-  }
+  boost::container::small_vector<MatrixSize, 4> operands;
+  for (const NodeId id : node.operands) operands.push_back(size_of_node(graph[id]));
+  return definition_of(node.op()).flops(
+      {node, size_of_node(node), {operands.data(), operands.size()}});
 }
 
 }  // namespace
@@ -155,12 +115,11 @@ bool is_expansive_product(const Graph& graph, NodeId id) {
                                              matrix_size(graph, node.operands[1]).size();
 }
 
-double stored_values(const Shape& shape, PatternId pattern,
+double stored_values(const Extents& shape, PatternId pattern,
                      std::span<const double> pattern_entries) {
-  const double each = pattern == no_pattern
-                          ? static_cast<double>(shape.rows) * static_cast<double>(shape.cols)
-                          : pattern_entries[pattern];
-  return static_cast<double>(shape.batch) * each;
+  const double each =
+      pattern == no_pattern ? shape.rows.bound() * shape.cols.bound() : pattern_entries[pattern];
+  return shape.batch.bound() * each;
 }
 
 double flops_of(const Graph& graph, const Node& node, std::span<const double> pattern_entries) {

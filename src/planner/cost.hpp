@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/graph.hpp"
+#include "graph/matrix_size.hpp"
 
 namespace dsl::detail {
 
@@ -21,18 +22,6 @@ struct Work {
 /// A rule adds at most this factor of arithmetic. Estimates of entries are off by up to a half, and
 /// plans promise at most 4.
 inline constexpr double most_growth_in_flops = 2.5;
-
-/// As much of a matrix as its products' costs depend on.
-struct MatrixSize {
-  double batch = 1;
-  double rows = 1;
-  double cols = 1;
-  double entries = 1;  ///< stored in each matrix of the batch
-  bool sparse = false;
-  LongestLines longest = {};
-
-  double size() const { return batch * entries; }
-};
 
 /// A sparse product has far more terms than its operands' entries suggest, if full columns of one
 /// meet full rows of the other. Estimates ignore that, or allow for what the longest ones could do.
@@ -62,7 +51,7 @@ double flops_of(const Graph& graph, const Node& node, std::span<const double> pa
 Work work_of(const Graph& graph, NodeId id, Skew skew = Skew::feared_if_large);
 
 /// How many values a tensor of this shape and pattern stores.
-double stored_values(const Shape& shape, PatternId pattern,
+double stored_values(const Extents& shape, PatternId pattern,
                      std::span<const double> pattern_entries);
 
 /// The planner's own estimate of each pattern's entries.

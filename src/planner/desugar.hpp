@@ -5,10 +5,13 @@
 #include <vector>
 
 #include "graph/graph.hpp"
+#include "graph/written_graph.hpp"
 
 namespace dsl::detail {
 
-/// Also settles every zero extent, so that no later pass or kernel meets one.
-std::vector<NodeId> desugar(Graph& graph, std::span<const NodeId> outputs);
+/// For each written node that the `outputs` need, its core node; -1 for the others. It also takes
+/// gradients and settles every zero extent, so that no later pass or kernel meets either.
+std::vector<NodeId> desugar(const WrittenGraph& written, std::span<const NodeId> outputs,
+                            Graph& graph);
 
 }  // namespace dsl::detail

@@ -7,9 +7,9 @@
 #include "graph/verify.hpp"
 #include "planner/cost.hpp"
 #include "planner/desugar.hpp"
-#include "planner/lowering/hoisting.hpp"
 #include "planner/lowering/steps.hpp"
 #include "planner/memory/arena.hpp"
+#include "planner/rules/product_parts.hpp"
 #include "planner/rules/rules.hpp"
 
 namespace dsl::detail {
@@ -17,6 +17,13 @@ namespace {
 
 /// From this many operations and stored values in a run, `automatic` generates kernels.
 constexpr double compiling_pays_from_work = 65536;
+
+/// Reports list it with the rules, though every plan does it.
+const Rule hoist_workspace{"hoist-workspace",
+                           "queries and workspaces leave the batch loop and the run loop", exact,
+                           nullptr};
+
+bool hoists_setup(const StepPlan& step) { return !step.setup.empty(); }
 
 struct RewritePass {
   std::string_view name;
@@ -73,26 +80,34 @@ void choose_lowering(Schedule& schedule, Lowering asked) {
 
 }  // namespace
 
-Schedule plan_schedule(Program program, Lowering lowering, bool rewrite) {
+Schedule plan_schedule(Program planned, Lowering lowering, bool rewrite) {
   Schedule schedule;
-  schedule.program = std::move(program);
-  Graph& graph = schedule.program.graph;
-  std::vector<NodeId>& written = schedule.program.outputs;
-  schedule.program.written = written;
-  Rewriter rewriter(graph, schedule.program.input_layouts);
-  if (rewrite) written = rewriter.run(std::array{&rules::take_part_of_factors}, written);
+  Program& program = schedule.program = std::move(planned);
+  Graph& graph = program.graph;
+  Rewriter rewriter(graph, program.input_layouts);
+  const std::vector<NodeId> written =
+      rewrite ? take_parts_of_factors(program.written, graph.patterns, program.outputs)
+              : program.outputs;
+  if (written != program.outputs) rewriter.record(rules::take_part_of_factors);
 
-  std::vector<NodeId> outputs = desugar(graph, written);
-  verify(graph, written, outputs, "desugar");
-  schedule.desugared = outputs;
+  schedule.core_nodes = desugar(program.written, written, graph);
+  std::vector<ValueType> types;
+  for (const NodeId id : written) {
+    types.push_back(program.written[id].type());
+    schedule.desugared.push_back(schedule.core_nodes[id]);
+  }
+  std::vector<NodeId> outputs = schedule.desugared;
+  verify(graph, types, outputs, Stage::desugared, "desugar");
 
   const std::vector<RewritePass> as_written = {
       {"order", {&rules::drop_fence, &rules::norm_as_sums, &rules::settle_order}},
       {"kernel forms",
        {&rules::accumulate_long_sums, &rules::choose_kernel_form, &rules::collect_checks}}};
-  for (const RewritePass& pass : rewrite ? rewrite_passes() : as_written) {
+  const std::vector<RewritePass> passes = rewrite ? rewrite_passes() : as_written;
+  for (const RewritePass& pass : passes) {
     outputs = (rewriter.*pass.run)(pass.rules, outputs);
-    verify(graph, written, outputs, pass.name);
+    verify(graph, types, outputs, &pass == &passes.back() ? Stage::lowered : Stage::rewriting,
+           pass.name);
   }
   schedule.rewritten = outputs;
   schedule.firings = rewriter.firings();
@@ -100,8 +115,11 @@ Schedule plan_schedule(Program program, Lowering lowering, bool rewrite) {
 
   choose_lowering(schedule, lowering);
   plan_steps(schedule);
-  list_hoisted_setup(schedule, rewrite);
+  if (const auto count = std::ranges::count_if(schedule.steps, hoists_setup); rewrite && count > 0)
+    schedule.firings.push_back({&hoist_workspace, static_cast<int>(count)});
   assign_arena_slots(schedule);
+  program.written.finish();
+  graph.finish();
   return schedule;
 }
 

@@ -11,9 +11,10 @@
 namespace dsl::detail {
 
 struct Schedule {
-  Program program;                ///< as written; its graph also holds the rewritten nodes
-  std::vector<NodeId> desugared;  ///< the outputs before any rule
-  std::vector<NodeId> rewritten;  ///< and after all
+  Program program;
+  std::vector<NodeId> core_nodes;  ///< by written node; negative for those that were not desugared
+  std::vector<NodeId> desugared;   ///< the outputs before any rule
+  std::vector<NodeId> rewritten;   ///< and after all
   std::vector<Firing> firings;
 
   std::vector<StepPlan> steps;
@@ -27,5 +28,8 @@ struct Schedule {
   Lowering lowering = Lowering::library;  ///< never `automatic`
   std::string_view reason;                ///< why, if the planner chose it
 };
+
+/// The schedule with a number in place of each symbol. Only such a one can be bound or reported.
+Schedule with_values(Schedule schedule, const SymbolValues& values);
 
 }  // namespace dsl::detail

@@ -55,6 +55,11 @@ struct StepContext {
   const Kernel* kernel = nullptr;    ///< if the step has a source
   const Pattern* pattern = nullptr;  ///< of a sweep's domain
   std::byte* workspace = nullptr;
+
+  template <class Form>
+  const Form& form() const {
+    return std::get<Form>(step.kernel);
+  }
 };
 
 /// A step with all its set-up done: running it allocates nothing.
@@ -67,24 +72,21 @@ class BoundStep {
   virtual Index workspace_bytes() const { return 0; }
 };
 
-class Backend {
+/// Work on a device, done in the order that it is given. A GPU's queue owns its stream, its
+/// libraries' handles and its pool of memory.
+class Queue {
  public:
-  virtual ~Backend() = default;
-
-  virtual Machine machine() const = 0;
+  virtual ~Queue() = default;
 
   virtual Index free_memory() const = 0;
   virtual std::shared_ptr<void> allocate(Index bytes, Contents contents) const = 0;
-  /// Throws `DeviceError` if it can tell that the memory is not this device's.
-  virtual void check_address(std::string_view call, const void* data) const = 0;
+
   // Both copies come after all earlier work, and are complete when they return.
   virtual void copy_from_host(void* to, const void* from, Index bytes) const = 0;
   virtual void copy_to_host(void* to, const void* from, Index bytes) const = 0;
 
   /// Waits for the steps started so far.
   virtual void wait() const = 0;
-  /// Also waits for what other libraries have started on the device.
-  virtual void wait_for_all_streams() const { wait(); }
   virtual bool waits_after_each_step() const = 0;
 
   /// Fills in the columns of `a * b`, given its offsets. False leaves that to the host.
@@ -94,13 +96,31 @@ class Backend {
     return false;
   }
 
-  virtual bool has_compiler() const = 0;
-  /// One kernel for each source, from a cache or the compiler. Throws `CompileError`.
-  virtual std::vector<KernelPtr> load(std::span<const std::string> sources) const = 0;
   virtual std::unique_ptr<BoundStep> bind(const StepContext& context) const = 0;
 };
 
-/// Throws `DeviceError` if the device cannot be used.
+/// What all the queues of a device share.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual Machine machine() const = 0;
+  virtual const Queue& default_queue() const = 0;
+
+  /// Throws `DeviceError` if it can tell that the memory is not this device's.
+  virtual void check_address(std::string_view call, const void* data) const = 0;
+
+  /// Waits for all work on the device, that of other libraries included.
+  virtual void wait_for_all_streams() const = 0;
+
+  virtual bool has_compiler() const = 0;
+
+  /// One kernel for each source, from a cache or the compiler. Throws `CompileError`.
+  virtual std::vector<KernelPtr> load(std::span<const std::string> sources) const = 0;
+};
+
+// Both throw `DeviceError` if the device cannot be used.
 const Backend& backend_for(Device device);
+inline const Queue& queue_for(Device device) { return backend_for(device).default_queue(); }
 
 }  // namespace dsl::detail

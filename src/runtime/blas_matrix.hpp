@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <type_traits>
 
-#include "graph/views.hpp"
+#include "graph/layouts.hpp"
 #include "runtime/backend.hpp"
 
 namespace dsl::detail {

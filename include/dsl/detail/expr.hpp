@@ -43,20 +43,20 @@ struct FirstValueType<First, Rest...> : FirstValueType<Rest...> {};
 template <class... Operands>
 using ElementType = typename FirstValueType<Operands...>::type;
 
-template <Op O, Function F>
+template <WrittenOp O, Function F>
 struct Apply {
-  static constexpr Op op = O;
+  static constexpr WrittenOp op = O;
   static constexpr Function function = F;
   template <class... Operands>
   using Element = ElementType<Operands...>;
   template <class... Operands>
-  static constexpr Kind kind = result_kind(O, F, {Operands::kind...});
+  static constexpr Kind kind = result_kind({O, F}, std::array{Operands::kind...});
 };
 
 /// An operation whose result type the caller chooses.
-template <Op O, class T, Kind K>
+template <WrittenOp O, class T, Kind K>
 struct ApplyAs {
-  static constexpr Op op = O;
+  static constexpr WrittenOp op = O;
   static constexpr Function function = Function::copy;
   template <class...>
   using Element = T;
@@ -67,35 +67,33 @@ struct ApplyAs {
 /// Unlike a lambda in `Expr`, this is compiled once for all operations on the same operands.
 struct TermWriter {
   TermPtr operator()(const auto&... operands) const {
-    return make_term(operation, type, {Internals::term(operands)...});
+    std::vector<TermPtr> terms;
+    terms.reserve(sizeof...(operands));
+    (terms.push_back(Internals::term(operands)), ...);
+    return apply(operation, std::move(terms));
   }
 
-  const Operation& operation;
-  Type type;
+  const WrittenOperation& operation;
 };
 
 template <class How, class... Operands>
 class Expr : public Expression<Expr<How, Operands...>, typename How::template Element<Operands...>,
                                How::template kind<Operands...>> {
  public:
-  explicit Expr(const Arguments& arguments, const Operands&... operands)
+  explicit Expr(const WrittenAttributes& attributes, const Operands&... operands)
       : operands_(operands...),
-        operation_{How::op, How::function, arguments},
-        shape_(
-            result_shape(operation_, Expr::kind, std::array{Internals::signature(operands)...})) {}
+        operation_{How::op, How::function, attributes},
+        shape_(result_shape(operation_, std::array{Internals::signature(operands)...})) {}
 
  private:
   friend struct Internals;
 
   Signature signature() const { return {Expr::kind, shape_}; }
 
-  TermPtr term() const {
-    const Type type{dtype_of<typename Expr::value_type>, Expr::kind, shape_};
-    return hana::unpack(operands_, TermWriter{operation_, type});
-  }
+  TermPtr term() const { return hana::unpack(operands_, TermWriter{operation_}); }
 
   hana::basic_tuple<Operands...> operands_;
-  Operation operation_;
+  WrittenOperation operation_;
   Shape shape_;
 };
 
@@ -108,12 +106,12 @@ inline constexpr int node_count<Expr<How, Operands...>> = (1 + ... + node_count<
 inline constexpr int max_typed_nodes = 12;
 
 template <class How, class... Operands>
-auto make_expr(const Arguments& arguments, const Operands&... operands) {
+auto make_expr(const WrittenAttributes& attributes, const Operands&... operands) {
   using Typed = Expr<How, Operands...>;
   if constexpr (node_count<Typed> > max_typed_nodes) {
-    return Lazy<ResultOf<Typed>>(Typed(arguments, operands...));
+    return Lazy<ResultOf<Typed>>(Typed(attributes, operands...));
   } else {
-    return Typed(arguments, operands...);
+    return Typed(attributes, operands...);
   }
 }
 
@@ -129,14 +127,14 @@ decltype(auto) as_operand(const Operand& operand) {
   }
 }
 
-template <Op O, Function F, class... Operands>
-auto write_op(const Arguments& arguments, const Operands&... operands) {
-  return make_expr<Apply<O, F>>(arguments, as_operand<ElementType<Operands...>>(operands)...);
+template <WrittenOp O, Function F, class... Operands>
+auto write_op(const WrittenAttributes& attributes, const Operands&... operands) {
+  return make_expr<Apply<O, F>>(attributes, as_operand<ElementType<Operands...>>(operands)...);
 }
 
 template <Function F, class... Operands>
 auto write_map(const Operands&... operands) {
-  return write_op<Op::map, F>({}, operands...);
+  return write_op<WrittenOp::map, F>({}, operands...);
 }
 
 }  // namespace dsl::detail

@@ -28,8 +28,6 @@ namespace detail {
 
 struct ExpressionTag {};
 
-using Arguments = std::array<Index, 4>;
-
 template <class T, Kind K>
 constexpr auto tensor_for() {
   if constexpr (K == Kind::scalar) return std::type_identity<Scalar<T>>{};
@@ -43,17 +41,17 @@ constexpr auto tensor_for() {
 template <class T, Kind K>
 using TensorFor = typename decltype(tensor_for<T, K>())::type;
 
-template <Op O, Function F = Function::copy>
+template <WrittenOp O, Function F = Function::copy>
 struct Apply;
-template <Op O, class T, Kind K>
+template <WrittenOp O, class T, Kind K>
 struct ApplyAs;
 
 template <class How, class... Operands>
-auto make_expr(const Arguments& arguments, const Operands&... operands);
+auto make_expr(const WrittenAttributes& attributes, const Operands&... operands);
 
 /// `make_expr` for operands of one element type, among which may be C++ numbers.
-template <Op O, Function F = Function::copy, class... Operands>
-auto write_op(const Arguments& arguments, const Operands&... operands);
+template <WrittenOp O, Function F = Function::copy, class... Operands>
+auto write_op(const WrittenAttributes& attributes, const Operands&... operands);
 
 }  // namespace detail
 

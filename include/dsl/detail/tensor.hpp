@@ -47,7 +47,7 @@ class Tensor : public Expression<Derived, T, K> {
   Device device() const { return term_->array.device; }
   /// The first element; for a sparse tensor, the first stored value.
   T* data() const {
-    if (term_->operation.op != Op::input) check_in_memory("data()", *term_);
+    if (term_->operation.op != WrittenOp::input) check_in_memory("data()", *term_);
     return reinterpret_cast<T*>(term_->array.data);
   }
 
@@ -109,8 +109,8 @@ class Tensor : public Expression<Derived, T, K> {
   }
 
   template <class Part>
-  Part part(Op op, const Arguments& arguments) const {
-    return Internals::wrap<Part>(part_of(*term_, {op, Function::copy, arguments}, Part::kind));
+  Part part(WrittenOp op, const WrittenAttributes& attributes) const {
+    return Internals::wrap<Part>(part_of(*term_, {op, attributes}, Part::kind));
   }
 
  private:
@@ -126,7 +126,7 @@ class Tensor : public Expression<Derived, T, K> {
   template <class E>
   static TermPtr relabelled(const E& other) {
     if constexpr (std::is_base_of_v<ResultOf<E>, E>) {
-      return part_of(*Internals::term(other), {Op::relabel}, K);
+      return part_of(*Internals::term(other), {WrittenOp::relabel, K}, K);
     } else {
       return evaluate(Internals::term(Lazy<Derived>(other)));
     }

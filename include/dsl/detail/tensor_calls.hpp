@@ -85,14 +85,14 @@ TermPtr sparse_from_largest(const Term& matrix, Index count);
 /// A reordered view is a tensor whose elements lie in memory in another order, as those of a
 /// column-major sparse matrix do, or a part of one. Its term is an expression of that memory, so it
 /// always has the current values, but it has no addresses and cannot be written.
-TermPtr reordered_view(const Operation& operation, const Type& type, const TermPtr& tensor);
+TermPtr reordered_view(const WrittenOperation& operation, const Type& type, const TermPtr& tensor);
 /// The tensor, or a copy of a reordered view.
 TermPtr in_memory(const TermPtr& tensor);
 /// Throws `Error` for a reordered view.
 void check_in_memory(std::string_view call, const Term& tensor);
 
 /// A view that shares the tensor's storage.
-TermPtr part_of(const Term& tensor, const Operation& operation, Kind kind);
+TermPtr part_of(const Term& tensor, const WrittenOperation& operation, Kind kind);
 /// A copy that is a constant to every gradient.
 TermPtr cloned(const TermPtr& tensor);
 TermPtr moved_to(const TermPtr& tensor, Device device);

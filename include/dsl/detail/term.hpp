@@ -1,12 +1,12 @@
 // The untyped form of tensors and expressions, which the compiled library works on.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "dsl/detail/operation.hpp"
 #include "dsl/device.hpp"
@@ -58,9 +58,9 @@ struct Term {
   Term& operator=(const Term&) = delete;
   ~Term();  // frees a chain of any depth without recursing
 
-  Operation operation;
+  WrittenOperation operation;
   Type type;
-  std::array<TermPtr, 3> operands;
+  std::vector<TermPtr> operands;
   Array array;
   Argument argument;
   std::string name;
@@ -70,7 +70,10 @@ struct Term {
 std::uint64_t new_identity();
 void check_probability(double p);
 
-TermPtr make_term(const Operation& operation, const Type& type, std::array<TermPtr, 3> operands);
+/// The term of an operation, whose operands need not be known when the program is compiled. Throws
+/// `Error` where the typed functions would not compile, and otherwise what they throw.
+TermPtr apply(const WrittenOperation& operation, std::vector<TermPtr> operands);
+
 TermPtr make_argument(DType dtype, const Argument& argument);
 TermPtr with_name(const Term& term, std::string_view name);
 

@@ -12,7 +12,13 @@ using Index = std::int64_t;
 namespace detail {
 
 /// How elements are stored.
-enum class DType : std::uint8_t { f32, f64, bf16, f16 };
+enum class DType : std::uint8_t {
+  f32,
+  f64,
+  bf16,
+  f16,
+  i32,  ///< of a factorization's codes; no tensor has it
+};
 
 template <class T>
 struct ElementCode;
@@ -36,6 +42,7 @@ constexpr ElementInfo info_of(DType dtype) {
     case DType::f64: return {"double", 8, DType::f64};
     case DType::bf16: return {"bfloat16", 2, DType::f32};
     case DType::f16: return {"half", 2, DType::f32};
+    case DType::i32: return {"int", 4, DType::i32};
   }
   __builtin_unreachable();
 }
@@ -51,30 +58,44 @@ enum class Kind : std::uint8_t { scalar, vector, matrix, batch, sparse, sparse_b
 constexpr bool is_sparse(Kind kind) { return kind == Kind::sparse || kind == Kind::sparse_batch; }
 constexpr bool is_batch(Kind kind) { return kind == Kind::batch || kind == Kind::sparse_batch; }
 
-/// Every value is a batch of matrices; a scalar is one of 1 x 1.
-struct Shape {
-  Index batch = 1;
-  Index rows = 1;
-  Index cols = 1;
+/// Every value is a batch of matrices; a scalar is one of 1 x 1. The planner's numbers are symbols.
+template <class Number>
+struct BasicShape {
+  Number batch = 1;
+  Number rows = 1;
+  Number cols = 1;
 
   constexpr bool empty() const { return batch == 0 || rows == 0 || cols == 0; }
   constexpr bool single() const { return batch == 1 && rows == 1 && cols == 1; }
-  constexpr bool operator==(const Shape&) const = default;
+  constexpr bool operator==(const BasicShape&) const = default;
+
+  template <class Other>
+  constexpr operator BasicShape<Other>() const {
+    return {batch, rows, cols};
+  }
 };
+using Shape = BasicShape<Index>;
 
 /// Element (k, i, j) is at `offset + k * batch + i * row + j * col`, counted in elements.
 /// The values of a sparse matrix are laid out as one column, with a row for each entry.
-struct Layout {
-  Index offset = 0;
-  Index batch = 0;
-  Index row = 0;
-  Index col = 0;
+template <class Number>
+struct BasicLayout {
+  Number offset = 0;
+  Number batch = 0;
+  Number row = 0;
+  Number col = 0;
 
-  constexpr Index at(Index k, Index i, Index j) const {
+  constexpr Number at(Number k, Number i, Number j) const {
     return offset + k * batch + i * row + j * col;
   }
-  constexpr bool operator==(const Layout&) const = default;
+  constexpr bool operator==(const BasicLayout&) const = default;
+
+  template <class Other>
+  constexpr operator BasicLayout<Other>() const {
+    return {offset, batch, row, col};
+  }
 };
+using Layout = BasicLayout<Index>;
 
 struct Type {
   DType dtype = DType::f32;

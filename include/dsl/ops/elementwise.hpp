@@ -219,7 +219,7 @@ template <AnyExpression A>
 auto dropout(const A& a, double p, const Rng& rng) {
   detail::check_probability(p);
   const detail::ArgumentLeaf<typename A::value_type> key{detail::Internals::next_call(rng)};
-  return detail::write_op<detail::Op::dropout>({}, a, key, p);
+  return detail::write_op<detail::WrittenOp::dropout>({}, a, key, p);
 }
 
 // Functions with f(0) != 0: the result is dense, but `exp(S).mask(S)` touches only stored entries.

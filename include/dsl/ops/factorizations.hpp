@@ -17,20 +17,21 @@ inline constexpr Side upper = Side::upper;
 
 namespace detail {
 
-template <Op O, class A, class... Others>
-auto write_factorization(Side side, const A& a, const Others&... others) {
+template <WrittenOp O, class A, class... Others>
+auto write_factorization(const WrittenAttributes& attributes, const A& a, const Others&... others) {
   static_assert(A::kind == Kind::matrix || A::kind == Kind::batch,
                 "dsl: a factorization needs a dense matrix or batch; use .dense()");
   static_assert(!Is16Bit<typename A::value_type>,
                 "dsl: a factorization needs float or double; use .cast<float>()");
-  return write_op<O>({side == upper ? 1 : 0}, a, others...);
+  return write_op<O>(attributes, a, others...);
 }
 
-template <Op O, class A, class B, class... Others>
-auto write_solve(Side side, const A& a, const B& b, const Others&... others) {
+template <WrittenOp O, class A, class B, class... Others>
+auto write_solve(const WrittenAttributes& attributes, const A& a, const B& b,
+                 const Others&... others) {
   static_assert(!is_sparse(B::kind) && B::kind != Kind::scalar,
                 "dsl: a right-hand side must be a dense vector, matrix or batch");
-  return write_factorization<O>(side, a, b, others...);
+  return write_factorization<O>(attributes, a, b, others...);
 }
 
 template <class A>
@@ -44,13 +45,15 @@ ArgumentLeaf<typename A::value_type> info_for(const A& a, const Info& info) {
 /// triangle of `a` is read, and the factor's other one is 0.
 template <AnyExpression A>
 auto cholesky(const A& a, Side side = lower) {
-  return detail::write_factorization<detail::Op::cholesky>(side, a);
+  return detail::write_factorization<detail::WrittenOp::cholesky>(
+      detail::attr::Triangle{side == upper}, a);
 }
 
 /// The same, with failures reported to `info`.
 template <AnyExpression A>
 auto cholesky(const A& a, Side side, const Info& info) {
-  return detail::write_factorization<detail::Op::cholesky>(side, a, detail::info_for(a, info));
+  return detail::write_factorization<detail::WrittenOp::cholesky>(
+      detail::attr::Triangle{side == upper}, a, detail::info_for(a, info));
 }
 
 /// The lower factor, with failures reported to `info`.
@@ -62,43 +65,45 @@ auto cholesky(const A& a, const Info& info) {
 /// X with A X = `b`, given A's Cholesky factor.
 template <AnyExpression L, AnyExpression B>
 auto cholesky_solve(const L& factor, const B& b, Side side = lower) {
-  return detail::write_solve<detail::Op::cholesky_solve>(side, factor, b);
+  return detail::write_solve<detail::WrittenOp::cholesky_solve>(
+      detail::attr::Triangle{side == upper}, factor, b);
 }
 
 /// X with `triangle` X = `b`. A 0 on the diagonal gives infinities or NaN, and no error.
 template <AnyExpression L, AnyExpression B>
 auto solve_triangular(const L& triangle, const B& b, Side side = lower) {
-  return detail::write_solve<detail::Op::solve_triangular>(side, triangle, b);
+  return detail::write_solve<detail::WrittenOp::solve_triangular>(
+      detail::attr::Triangle{side == upper}, triangle, b);
 }
 
 /// X with `a` X = `b`, by LU with partial pivoting.
 template <AnyExpression A, AnyExpression B>
 auto solve(const A& a, const B& b) {
-  return detail::write_solve<detail::Op::solve>(lower, a, b);
+  return detail::write_solve<detail::WrittenOp::solve>({}, a, b);
 }
 
 /// The same, with failures reported to `info`.
 template <AnyExpression A, AnyExpression B>
 auto solve(const A& a, const B& b, const Info& info) {
-  return detail::write_solve<detail::Op::solve>(lower, a, b, detail::info_for(a, info));
+  return detail::write_solve<detail::WrittenOp::solve>({}, a, b, detail::info_for(a, info));
 }
 
 /// The inverse. A product with it is computed as a solve.
 template <AnyExpression A>
 auto inverse(const A& a) {
-  return detail::write_factorization<detail::Op::inverse>(lower, a);
+  return detail::write_factorization<detail::WrittenOp::inverse>({}, a);
 }
 
 /// The same, with failures reported to `info`.
 template <AnyExpression A>
 auto inverse(const A& a, const Info& info) {
-  return detail::write_factorization<detail::Op::inverse>(lower, a, detail::info_for(a, info));
+  return detail::write_factorization<detail::WrittenOp::inverse>({}, a, detail::info_for(a, info));
 }
 
 /// The logarithm of the absolute determinant: -inf if `a` is singular, and NaN if it holds one.
 template <AnyExpression A>
 auto logdet(const A& a) {
-  return detail::write_factorization<detail::Op::logdet>(lower, a);
+  return detail::write_factorization<detail::WrittenOp::logdet>({}, a);
 }
 
 }  // namespace dsl

@@ -13,14 +13,14 @@ auto operator*(const A& a, const B& b) {
   if constexpr (detail::ScalarLike<A> || detail::ScalarLike<B>) {
     return detail::write_map<detail::Function::multiply>(a, b);
   } else {
-    return detail::write_op<detail::Op::product>({}, a, b);
+    return detail::write_op<detail::WrittenOp::product>({}, a, b);
   }
 }
 
 /// `a`, with no sum or product reordered, distributed or rescaled, inside it or across it.
 template <AnyExpression A>
 auto as_written(const A& a, detail::YieldsToUsers auto...) {
-  return detail::write_op<detail::Op::as_written>({}, a);
+  return detail::write_op<detail::WrittenOp::as_written>({}, a);
 }
 
 }  // namespace dsl

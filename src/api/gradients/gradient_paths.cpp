@@ -3,41 +3,31 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "graph/gradients/derivatives.hpp"
+#include "graph/ops/definition.hpp"
 
 namespace dsl::detail {
 namespace {
 
 using TermList = boost::container::small_vector<const Term*, 16>;
 
-const Term* last_operand(const Term& term) { return term.operands[term.operands[2] ? 2 : 1].get(); }
-
 bool passes_gradient(const Term& term, std::size_t position) {
-  switch (term.operation.op) {
-    case Op::map: return has_gradient(term.operation.function, position);
-    case Op::detach:
-    case Op::ones_like: return false;
-    case Op::mask:
-    case Op::mask_out:
-    case Op::with_values: return position == 0;
-    case Op::gradient: return position == 0 || (position == 1 && term.operands[2]);
-    default: return true;
-  }
+  const auto passes = definition_of(term.operation.op).passes_gradient;
+  return passes == nullptr || passes(term.operation, position, term.operands.size());
 }
 
 /// The tree of `root`, without the trees beneath it, whose roots go to `beneath`.
 GradientPaths::Tree tree_of(const Term& root, TermList& beneath) {
   GradientPaths::Tree tree;
-  if (root.operation.op == Op::gradient) tree.gradient_operand = last_operand(root);
+  if (root.operation.op == WrittenOp::grad) tree.gradient_operand = root.operands.back().get();
   for (TermList pending = {&root}; !pending.empty();) {
     const Term& term = *pending.back();
     pending.pop_back();
-    if (term.operation.op == Op::input) tree.tensors.push_back(&term);
+    if (term.operation.op == WrittenOp::input) tree.tensors.push_back(&term);
     for (std::size_t position = 0; position < term.operands.size(); ++position) {
       const TermPtr& operand = term.operands[position];
-      if (!operand || !passes_gradient(term, position)) continue;
-      const bool is_root = operand->operands.front() &&
-                           (operand.use_count() > 1 || operand->operation.op == Op::gradient);
+      if (!passes_gradient(term, position)) continue;
+      const bool is_root = !operand->operands.empty() &&
+                           (operand.use_count() > 1 || operand->operation.op == WrittenOp::grad);
       (is_root ? beneath : pending).push_back(operand.get());
     }
   }

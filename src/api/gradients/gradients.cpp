@@ -48,8 +48,8 @@ TensorsRead tensors_read_by(const TermPtr& value) {
   for (std::vector<const TermPtr*> pending = {&value}; !pending.empty();) {
     const TermPtr& term = *pending.back();
     pending.pop_back();
-    if (!term || !seen.insert(term.get()).second) continue;
-    if (term->operation.op == Op::input)
+    if (!seen.insert(term.get()).second) continue;
+    if (term->operation.op == WrittenOp::input)
       read[term->array.origin.identity].parts.try_emplace(key_of_part(*term), term);
     for (const TermPtr& operand : term->operands) pending.push_back(&operand);
   }
@@ -60,14 +60,14 @@ bool share_elements(const Term& a, const Term& b) {
   return a.type.shape.empty() || b.type.shape.empty() || box_in_whole(a).overlaps(box_in_whole(b));
 }
 
-TermPtr written_part(const TermPtr& whole, const Operation& operation, Kind kind) {
+TermPtr written_part(const TermPtr& whole, const WrittenOperation& operation, Kind kind) {
   const Signature from{whole->type.kind, whole->type.shape};
-  const Type type{whole->type.dtype, kind, result_shape(operation, kind, {&from, 1})};
+  const Type type{whole->type.dtype, kind, result_shape(operation, {&from, 1})};
   return make_term(operation, type, {whole});
 }
 
-Operation on_values(Op op, const Term& sparse) {
-  return {op, Function::copy, {sparse.array.pattern->entries()}};
+WrittenOperation on_values(WrittenOp op, const Term& sparse) {
+  return {op, attr::Entries{sparse.array.pattern->entries()}};
 }
 
 /// What `part` is of its whole tensor, taken from `whole` lazily.
@@ -75,20 +75,21 @@ TermPtr same_part_of(TermPtr whole, const Term& part) {
   const Origin& origin = part.array.origin;
   if (!origin.whole) return whole;
   const Shape& shape = part.type.shape;
-  const auto take = [&](const Operation& operation, Kind kind) {
+  const auto take = [&](const WrittenOperation& operation, Kind kind) {
     whole = written_part(whole, operation, kind);
   };
-  if (origin.values) take(on_values(Op::values, *origin.whole), Kind::batch);
+  if (origin.values) take(on_values(WrittenOp::values, *origin.whole), Kind::batch);
   if (shape.batch != whole->type.shape.batch)
-    take({Op::slice, Function::copy, {origin.first.batch}}, part.type.kind);
-  take({Op::block, Function::copy, {origin.first.rows, origin.first.cols, shape.rows, shape.cols}},
-       part.type.kind);
+    take({WrittenOp::slice, attr::Member{origin.first.batch}}, part.type.kind);
+  take(
+      {WrittenOp::block, attr::Block{origin.first.rows, origin.first.cols, shape.rows, shape.cols}},
+      part.type.kind);
   return whole;
 }
 
 TermPtr gradient_term(const TermPtr& value, const TermPtr& cotangent, const TermPtr& input) {
-  return cotangent ? make_term({Op::gradient}, input->type, {value, cotangent, input})
-                   : make_term({Op::gradient}, input->type, {value, input});
+  return cotangent ? make_term({WrittenOp::grad}, input->type, {value, cotangent, input})
+                   : make_term({WrittenOp::grad}, input->type, {value, input});
 }
 
 /// The gradient for the tensor `whole`, through itself and all its parts that are `read`.
@@ -100,17 +101,16 @@ TermPtr gradient_for_whole(const TermPtr& whole, const TermPtr& value, const Ter
       const Origin& origin = part->array.origin;
       if (origin.values != of_values || key == key_of_part(*whole) || part->type.shape.empty())
         continue;
-      const auto [k, i, j] = origin.first;
-      total = make_term({Op::paste, Function::add, {k, i, j}}, total->type,
+      total = make_term({WrittenOp::paste, Function::add, origin.first}, total->type,
                         {total, gradient_term(value, cotangent, part)});
     }
   };
   paste_parts(false);
   const auto is_of_values = [](const auto& each) { return each.second->array.origin.values; };
   if (std::ranges::none_of(read, is_of_values)) return total;
-  total = written_part(total, on_values(Op::values, *whole), Kind::batch);
+  total = written_part(total, on_values(WrittenOp::values, *whole), Kind::batch);
   paste_parts(true);
-  return make_term(on_values(Op::with_values, *whole), whole->type, {total, whole});
+  return make_term(on_values(WrittenOp::with_values, *whole), whole->type, {total, whole});
 }
 
 /// Null if no part that is read shares an element with the operand.
@@ -156,7 +156,7 @@ void take_gradients(const TermPtr& value, const TermPtr& cotangent, std::span<Te
       operands[index] = make_term(operand->operation, operand->type, {in_stored_order});
       continue;
     }
-    if (operand->operation.op != Op::input) {
+    if (operand->operation.op != WrittenOp::input) {
       throw Error(
           fmt::format("{}: {} is an expression; a gradient is taken for a tensor", call, name()));
     }

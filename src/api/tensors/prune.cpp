@@ -20,14 +20,14 @@ TermPtr stored_by_operands(const Term& term,
                            const std::unordered_map<const Term*, TermPtr>& known) {
   TermPtr ones;
   for (const TermPtr& operand : term.operands) {
-    if (!operand) break;
     TermPtr own = is_dense_matrix(*operand) ? known.at(operand.get()) : nullptr;
-    if (is_sparse(operand->type.kind)) own = make_term({Op::ones_like}, operand->type, {operand});
+    if (is_sparse(operand->type.kind))
+      own = make_term({WrittenOp::ones_like}, operand->type, {operand});
     if (!own) continue;
-    ones = ones ? make_term({Op::map, Function::add}, ones->type, {ones, own}) : own;
+    ones = ones ? make_term({WrittenOp::map, Function::add}, ones->type, {ones, own}) : own;
   }
-  const Op op = term.operation.op;
-  const bool changes_it = ones && (op == Op::transpose || op == Op::cast);
+  const WrittenOp op = term.operation.op;
+  const bool changes_it = ones && (op == WrittenOp::transpose || op == WrittenOp::cast);
   return changes_it ? make_term(term.operation, as_sparse(term.type), {ones}) : ones;
 }
 
@@ -37,12 +37,12 @@ TermPtr union_of_patterns(const Term& root) {
   std::unordered_map<const Term*, TermPtr> known;
   for (std::vector<const Term*> pending = {&root}; !pending.empty();) {
     const Term& term = *pending.back();
-    const Op op = term.operation.op;
-    if (op != Op::map && op != Op::dense && op != Op::transpose && op != Op::cast &&
-        op != Op::relabel && op != Op::detach)
+    const WrittenOp op = term.operation.op;
+    if (op != WrittenOp::map && op != WrittenOp::dense && op != WrittenOp::transpose &&
+        op != WrittenOp::cast && op != WrittenOp::relabel && op != WrittenOp::detach)
       return nullptr;
-    const auto* waiting = std::ranges::find_if(term.operands, [&](const TermPtr& operand) {
-      return operand && is_dense_matrix(*operand) && !known.contains(operand.get());
+    const auto waiting = std::ranges::find_if(term.operands, [&](const TermPtr& operand) {
+      return is_dense_matrix(*operand) && !known.contains(operand.get());
     });
     if (waiting != term.operands.end()) {
       pending.push_back(waiting->get());
@@ -58,11 +58,12 @@ TermPtr union_of_patterns(const Term& root) {
 TermPtr evaluated_at(const TermPtr& matrix, const TermPtr& positions) {
   const Type& type = matrix->type;
   const TermPtr zero = make_argument(type.dtype, {.identity = new_identity()});
-  const TermPtr sizes = make_term({Op::map, Function::abs}, type, {matrix});
-  const TermPtr elsewhere = make_term({Op::map, Function::where}, type, {positions, zero, sizes});
+  const TermPtr sizes = make_term({WrittenOp::map, Function::abs}, type, {matrix});
+  const TermPtr elsewhere =
+      make_term({WrittenOp::map, Function::where}, type, {positions, zero, sizes});
   const std::array<Output, 2> outputs = {
-      {{make_term({Op::max}, zero->type, {elsewhere}), nullptr},
-       {make_term({Op::mask}, as_sparse(type), {matrix, positions}), nullptr}}};
+      {{make_term({WrittenOp::max}, zero->type, {elsewhere}), nullptr},
+       {make_term({WrittenOp::mask}, as_sparse(type), {matrix, positions}), nullptr}}};
   std::array<TermPtr, 2> results;
   evaluate_outputs({}, outputs, results);
   return scalar_value(*results[0]) == 0 ? results[1] : nullptr;
@@ -71,7 +72,7 @@ TermPtr evaluated_at(const TermPtr& matrix, const TermPtr& positions) {
 }  // namespace
 
 TermPtr pruned(const TermPtr& matrix) {
-  TermPtr values = matrix->operation.op == Op::input ? matrix : nullptr;
+  TermPtr values = matrix->operation.op == WrittenOp::input ? matrix : nullptr;
   if (!values && is_dense_matrix(*matrix)) {
     if (const TermPtr positions = union_of_patterns(*matrix))
       values = evaluated_at(matrix, positions);

@@ -27,7 +27,7 @@ IndexArray readable_indices(const void* data, Index size, bool wide, Device devi
                       [] { return "the host's copy of a view's indices"; });
   IndexArray copy = IndexArray::mirroring(size > 0 ? data : nullptr, device.ordinal(), size, wide);
   backend_for(device).wait_for_all_streams();  // one of which may still be writing them
-  backend_for(device).copy_to_host(copy.writable_data(), data, copy.bytes());
+  queue_for(device).copy_to_host(copy.writable_data(), data, copy.bytes());
   return copy;
 }
 

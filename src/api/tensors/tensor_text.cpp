@@ -6,7 +6,7 @@
 
 #include "api/tensors/tensors.hpp"
 #include "dsl/print.hpp"
-#include "graph/op_table.hpp"
+#include "graph/function_table.hpp"
 #include "graph/shapes.hpp"
 
 namespace dsl::detail {

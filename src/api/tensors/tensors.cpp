@@ -7,9 +7,9 @@
 
 #include "api/gradients/history.hpp"
 #include "dsl/errors.hpp"
-#include "graph/op_table.hpp"
+#include "graph/function_table.hpp"
+#include "graph/layouts.hpp"
 #include "graph/shapes.hpp"
-#include "graph/views.hpp"
 #include "runtime/cpu/loops.hpp"
 #include "runtime/memory/memory_limit.hpp"
 #include "runtime/patterns/pattern_algebra.hpp"
@@ -28,15 +28,19 @@ void check_position(const Term& tensor, Index k, Index i, Index j) {
                                name_or(tensor, "the tensor"), shape_text(shape, batched)));
 }
 
-Origin origin_of_part(const Term& tensor, const Operation& part) {
+/// The position of a part's first element.
+Shape corner_of(const WrittenOperation& part) {
+  if (part.op == WrittenOp::slice) return {part.get<attr::Member>().index, 0, 0};
+  if (part.op != WrittenOp::block) return {0, 0, 0};
+  return {0, part.get<attr::Block>().row, part.get<attr::Block>().col};
+}
+
+Origin origin_of_part(const Term& tensor, const WrittenOperation& part) {
   Origin origin = tensor.array.origin;
   if (!origin.whole) origin.whole = std::make_shared<Term>(tensor);
-  origin.values |= part.op == Op::values;
-  if (part.op == Op::slice) origin.first.batch += part.arguments[0];
-  if (part.op == Op::block) {
-    origin.first.rows += part.arguments[0];
-    origin.first.cols += part.arguments[1];
-  }
+  origin.values |= part.op == WrittenOp::values;
+  const auto [k, i, j] = corner_of(part);
+  origin.first = {origin.first.batch + k, origin.first.rows + i, origin.first.cols + j};
   return origin;
 }
 
@@ -55,18 +59,18 @@ TermPtr make_tensor(const Type& type, Array array) {
 
 TermPtr new_tensor(const Type& type, Device device, Contents contents, PatternPtr pattern) {
   check_extents(type);
-  const Backend& backend = backend_for(device);
+  const Queue& queue = queue_for(device);
   const Shape stored = pattern ? Shape{type.shape.batch, pattern->entries(), 1} : type.shape;
   const Index bytes = saturating_product(element_count(stored), size_of(type.dtype));
   // The host's untouched zeros take no memory, so only the machine's size limits them.
   const bool untouched = contents == Contents::zeros && device.is_cpu();
   MemoryLimit(untouched ? std::optional(machine_memory()) : std::nullopt)
-      .on(backend)
+      .on(queue)
       .check(bytes, [&] {
         return fmt::format("a {} tensor of {}", name_of(type.dtype),
                            shape_text(type.shape, is_batch(type.kind)));
       });
-  std::shared_ptr<void> owner = backend.allocate(bytes, contents);
+  std::shared_ptr<void> owner = queue.allocate(bytes, contents);
   auto* data = static_cast<std::byte*>(owner.get());
   return make_tensor(type, {std::move(owner), data, row_major(stored), std::move(pattern), device});
 }
@@ -85,7 +89,7 @@ void check_pointer(std::string_view call, const void* data, Index element_size, 
   backend_for(device).check_address(call, data);
 }
 
-TermPtr reordered_view(const Operation& operation, const Type& type, const TermPtr& tensor) {
+TermPtr reordered_view(const WrittenOperation& operation, const Type& type, const TermPtr& tensor) {
   auto view = std::make_shared<Term>(*make_term(operation, type, {tensor}));
   view->array.read_only = true;
   return view;
@@ -111,16 +115,15 @@ void check_writable(const Term& tensor) {
                           tensor.array.owner ? ", or of a matrix that had to be copied" : ""));
 }
 
-TermPtr part_of(const Term& tensor, const Operation& operation, Kind kind) {
+TermPtr part_of(const Term& tensor, const WrittenOperation& operation, Kind kind) {
   const Signature whole{tensor.type.kind, tensor.type.shape, tensor.name};
-  const Shape shape = result_shape(operation, kind, {&whole, 1});
+  const Shape shape = result_shape(operation, {&whole, 1});
   if (is_reordered_view(tensor))
     return reordered_view(operation, {tensor.type.dtype, kind, shape},
                           std::make_shared<Term>(tensor));
   Array array = tensor.array;
-  array.layout = view_layout(operation, whole.shape, array.layout);
-  if (!shape.empty()) array.data += array.layout.offset * size_of(tensor.type.dtype);
-  array.layout.offset = 0;
+  const auto [k, i, j] = corner_of(operation);
+  if (!shape.empty()) array.data += array.layout.at(k, i, j) * size_of(tensor.type.dtype);
   if (!is_sparse(kind)) array.pattern = nullptr;
   array.origin = origin_of_part(tensor, operation);
   return make_tensor({tensor.type.dtype, kind, shape}, std::move(array));
@@ -133,7 +136,7 @@ TermPtr cloned(const TermPtr& tensor) {
 }
 
 TermPtr converted(const TermPtr& tensor, DType dtype) {
-  return evaluate(make_term({Op::cast}, {dtype, tensor->type.kind, tensor->type.shape}, {tensor}));
+  return evaluate(apply({WrittenOp::cast, dtype}, {tensor}));
 }
 
 TermPtr moved_to(const TermPtr& tensor, Device device) {
@@ -151,9 +154,9 @@ TermPtr moved_to(const TermPtr& tensor, Device device) {
   const TermPtr source = contiguous ? tensor : evaluate(tensor);
   const Index bytes = element_count(stored) * size_of(tensor->type.dtype);
   if (device.is_cpu()) {
-    backend_for(home).copy_to_host(copy->array.data, source->array.data, bytes);
+    queue_for(home).copy_to_host(copy->array.data, source->array.data, bytes);
   } else {
-    backend_for(device).copy_from_host(copy->array.data, source->array.data, bytes);
+    queue_for(device).copy_from_host(copy->array.data, source->array.data, bytes);
   }
   record_copy(*copy, *tensor);
   return with_name(*copy, tensor->name);
@@ -166,7 +169,7 @@ TermPtr on_host(const Term& tensor) {
 double stored_element(const Term& tensor, Index k, Index i, Index j) {
   return with_storage_type(tensor.type.dtype, [&]<class T>(T value) -> double {
     const T* address = operand_of(tensor).as<T>() + tensor.array.layout.at(k, i, j);
-    backend_for(tensor.array.device).copy_to_host(&value, address, sizeof(T));
+    queue_for(tensor.array.device).copy_to_host(&value, address, sizeof(T));
     return value;
   });
 }
@@ -180,7 +183,7 @@ void set_scalar(const Term& scalar, double value) {
   check_writable(scalar);
   with_storage_type(scalar.type.dtype, [&]<class T>(T) {
     const auto rounded = static_cast<T>(value);
-    backend_for(scalar.array.device).copy_from_host(scalar.array.data, &rounded, sizeof(T));
+    queue_for(scalar.array.device).copy_from_host(scalar.array.data, &rounded, sizeof(T));
   });
   record_constant(scalar);
 }

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "api/terms.hpp"
 #include "dsl/detail/tensor_calls.hpp"
 #include "runtime/backend.hpp"
 
@@ -32,7 +33,7 @@ inline std::string_view name_or(const Term& term, std::string_view otherwise) {
 }
 
 inline bool is_reordered_view(const Term& term) {
-  return term.operation.op != Op::input && term.array.read_only;
+  return term.operation.op != WrittenOp::input && term.array.read_only;
 }
 
 void check_writable(const Term& tensor);

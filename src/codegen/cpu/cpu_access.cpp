@@ -51,7 +51,7 @@ CpuAccess::Address CpuAccess::address(const Access& access, Context context) con
     const Coordinate coordinate = access.*dimension.coordinate;
     if (coordinate == Coordinate::fixed) continue;
     const std::string stride = this->stride(access, dimension);
-    const bool listed = coordinate == Coordinate::column && step_.sweep.domain.on_pattern();
+    const bool listed = coordinate == Coordinate::column && step_.sweep().domain.on_pattern();
     if (coordinate == Coordinate::lane ||
         (coordinate != Coordinate::row && context == Context::entries)) {
       result.index = coordinate == Coordinate::lane ? "c" : listed ? "e" : "begin + e";
@@ -87,7 +87,7 @@ std::string CpuAccess::moving(const Panel& panel, std::string_view way) const {
 }
 
 void CpuAccess::open_panel(CodeWriter& out, const Panel& panel) const {
-  const Shape& shape = step_.operands[panel.access.operand].shape;
+  const Extents& shape = step_.operands[panel.access.operand].shape;
   const bool flipped = panel.access.col == Coordinate::row;
   const std::string cols = panel.access.uses(Coordinate::lane)
                                ? fmt::format("0, {}", flipped ? shape.rows : shape.cols)
@@ -114,11 +114,11 @@ std::string CpuAccess::read(const Value& value, Context context) const {
   const Address at = address(access, context);
   const DType stored = step_.operands[access.operand].dtype;
   // The lanes widen 16-bit elements as they load them, and no others.
-  const bool converts = compute_type(stored) != step_.sweep.dtype;
+  const bool converts = compute_type(stored) != step_.sweep().dtype;
 
   std::string element;
   if (value.code == Value::Code::noise) {
-    element = fmt::format("T(math::noise(key{}, {} + {}))", &value - step_.sweep.values.data(),
+    element = fmt::format("T(math::noise(key{}, {} + {}))", &value - step_.sweep().values.data(),
                           name, at.of_lane());
   } else if (value.code == Value::Code::band) {
     element = fmt::format("T(long({} + {}) <= 0)", name, at.of_lane());
@@ -132,8 +132,8 @@ std::string CpuAccess::read(const Value& value, Context context) const {
   } else if (context == Context::rows && !converts && !at.stride.empty()) {
     return fmt::format("lanes.load({} + {}, {})", name, at.sum("r * " + at.stride), at.stride);
   } else if (converts || at.index.empty() || !at.stride.empty()) {
-    element = fmt::format(fmt::runtime(stored != step_.sweep.dtype ? "T({}[{}])" : "{}[{}]"), name,
-                          at.of_lane());
+    element = fmt::format(fmt::runtime(stored != step_.sweep().dtype ? "T({}[{}])" : "{}[{}]"),
+                          name, at.of_lane());
   } else if (at.listed) {
     return fmt::format("lanes.gather({}, cols + e)",
                        at.fixed.empty() ? name : fmt::format("{} + {}", name, at.sum("")));
@@ -165,7 +165,7 @@ std::string CpuAccess::prefetch(const Access& access, Context context, Index wid
   }
   if (at.index.empty() || at.listed || !at.stride.empty()) return "";
   if (context == Context::entries) {
-    const bool in_loop = !step_.sweep.domain.on_pattern();
+    const bool in_loop = !step_.sweep().domain.on_pattern();
     return fmt::format("prefetch({}, {} + {}{});", name, at.sum(in_loop ? at.index : "begin"),
                        stream_lead_bytes / size, in_loop ? ", e" : "");
   }

@@ -16,7 +16,7 @@ namespace {
 class CpuEmitter {
  public:
   CpuEmitter(const StepPlan& step, const PatternTable& patterns)
-      : step_(step), sweep_(step.sweep), values_(sweep_.values), access_(step, patterns) {}
+      : step_(step), sweep_(step.sweep()), values_(sweep_.values), access_(step, patterns) {}
 
   std::string kernel() {
     write_preamble(out_, step_.name, sweep_.dtype);
@@ -51,7 +51,7 @@ class CpuEmitter {
       if (values_[id].level == Level::uniform) scalar_value(id);
     }
     for_totals(sweep_, [&](int id, const Value& total) {
-      out_.line("double total{} = {}::identity;", id, combiner_of(total.reduction));
+      out_.line("double total{} = {}::identity;", id, combiner_of(total.monoid));
     });
     for (const ColumnSum& sum : sweep_.column_sums) {
       out_.line("RowBuffer<T, {}> column_sum{} = {{}};", sum.width, sum.partial);

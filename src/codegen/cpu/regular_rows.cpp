@@ -26,7 +26,7 @@ class RegularRowsEmitter {
     out_.line("const auto* cols = columns + begin;");
     out_.line("prefetch_row(args, offsets, columns, i + rows, begin + rows * count);");
     for_totals(sweep_, [&](int id, const Value& total) {
-      out_.line("Reducer<T, {}> reducer{};", combiner_of(total.reduction), id);
+      out_.line("Reducer<T, {}> reducer{};", combiner_of(total.monoid), id);
     });
     out_.open("for_vectors<T>(rows, [&](long r, auto lanes)");
     for (int stage = 0; stage <= plan_.last_stage; ++stage) {
@@ -65,14 +65,14 @@ class RegularRowsEmitter {
       kept_[id] = true;
     }
     for (const int id : loop.reductions) {
-      out_.line("auto v{} = lanes.splat(T({}::identity));", id, combiner_of(values_[id].reduction));
+      out_.line("auto v{} = lanes.splat(T({}::identity));", id, combiner_of(values_[id].monoid));
     }
     out_.open("for (long e = 0; e < count; ++e)");
     for (const int id : loop.recalled) out_.line("const auto v{0} = kept{0}[e];", id);
     for (const int id : loop.body) define(id);
     for (const int id : to_keep) out_.line("kept{0}[e] = v{0};", id);
     for (const int id : loop.reductions) {
-      out_.line("v{0} = {1}::combine(v{0}, {2});", id, combiner_of(values_[id].reduction),
+      out_.line("v{0} = {1}::combine(v{0}, {2});", id, combiner_of(values_[id].monoid),
                 name(values_[id].operands[0]));
     }
     for (const Store* each : loop.stores) store(*each);

@@ -8,7 +8,7 @@
 
 #include "codegen/formulas.hpp"
 #include "codegen/sweep_queries.hpp"
-#include "graph/op_table.hpp"
+#include "graph/function_table.hpp"
 #include "ir/work.hpp"
 
 namespace dsl::detail {
@@ -67,7 +67,7 @@ class RowEmitter {
         if (value.code == Code::accumulate) {
           out_.line("row{} = {{}};", id);
         } else if (value.reduces_entries()) {
-          define_scalar(id, fmt::format("T({}::identity)", combiner_of(value.reduction)));
+          define_scalar(id, fmt::format("T({}::identity)", combiner_of(value.monoid)));
         } else {
           row_value(id);
         }
@@ -231,7 +231,7 @@ class RowEmitter {
                          [&](int id) { return plan_.buffered[id] && !filled_.contains(id); });
     filled_.insert(stashed.begin(), stashed.end());
     for (const int id : loop.reductions) {
-      out_.line("Reducer<T, {}> reducer{};", combiner_of(values_[id].reduction), id);
+      out_.line("Reducer<T, {}> reducer{};", combiner_of(values_[id].monoid), id);
     }
 
     const bool single_elements = ends_in_single_elements(loop);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "codegen/sweep_queries.hpp"
-#include "graph/op_table.hpp"
+#include "graph/function_table.hpp"
 #include "graph/shapes.hpp"
 
 namespace dsl::detail {

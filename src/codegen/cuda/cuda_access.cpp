@@ -17,7 +17,7 @@ std::string CudaAccess::Address::element() const {
 }
 
 CudaAccess::Address CudaAccess::address(const Access& access, Context context) const {
-  const bool on_pattern = step_.sweep.domain.on_pattern();
+  const bool on_pattern = step_.sweep().domain.on_pattern();
   Address at;
   for (const Dimension& dimension : dimensions) {
     const Coordinate coordinate = access.*dimension.coordinate;
@@ -44,17 +44,17 @@ std::string CudaAccess::pointer(const Access& access, const Address& at) const {
 
 std::string_view CudaAccess::alignment(const Access& access, Context context) const {
   const Operand& operand = step_.operands[access.operand];
-  const Layout& layout = operand.layout;
+  const Strides& layout = operand.layout;
   const Index between_rows = access.row == Coordinate::lane ? layout.col : layout.row;
   const Index width = access.row == Coordinate::lane ? operand.shape.rows : operand.shape.cols;
-  const Index run = run_length(step_.sweep, width);
+  const Index run = run_length(step_.sweep(), width);
   const bool whole_runs =
       layout.offset % run == 0 && layout.batch % run == 0 && between_rows % run == 0;
   return context != Context::entries && run > 1 && operand.aligned && whole_runs ? "<aligned>" : "";
 }
 
 std::string CudaAccess::read(int id, Context context, std::string_view lanes) const {
-  const Value& value = step_.sweep.values[id];
+  const Value& value = step_.sweep().values[id];
   const Operand& operand = step_.operands[value.access.operand];
   const std::string& name = names_[value.access.operand];
   const Address at = address(value.access, context);
@@ -68,7 +68,7 @@ std::string CudaAccess::read(int id, Context context, std::string_view lanes) co
   } else if (value.access.uses(Coordinate::mapped)) {
     element = fmt::format("{} < 0 ? T(0) : {}", at.index, element);
   } else if (at.index == "c" && at.stride.empty() &&
-             compute_type(operand.dtype) == step_.sweep.dtype && !operand.on_host) {
+             compute_type(operand.dtype) == step_.sweep().dtype && !operand.on_host) {
     return fmt::format("{}.load{}({})", lanes, alignment(value.access, context),
                        pointer(value.access, at));
   }

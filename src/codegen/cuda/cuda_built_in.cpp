@@ -3,46 +3,86 @@
 #include "codegen/cuda/cuda_emitter.hpp"
 #include "codegen/formulas.hpp"
 #include "codegen/prelude_text.hpp"
-#include "graph/op_table.hpp"
+#include "graph/function_table.hpp"
+#include "ir/monoids.hpp"
+#include "support/overloaded.hpp"
 
 namespace dsl::detail {
 namespace {
 
-std::string_view combiner_for(Op op) {
-  if (op == Op::max || op == Op::row_max) return "Max";
-  return op == Op::min ? "Min" : "Sum";
+/// A warp takes each row. A value for each element is a function of its place in the row, which
+/// every use calls again, so nothing is stored.
+std::string row_kernel(const RowProgram& program) {
+  std::string text =
+      "for_rows(args.out, [&](long k, long i) {\n    const StoredRow<T> row(args.in[0], k, i);\n";
+  const auto use = [&](int id) {
+    return fmt::format("v{}{}", id, program.values[id].per_row ? "" : "(at)");
+  };
+  for (int id = 0; id <= program.result(); ++id) {
+    const RowValue& value = program.values[id];
+    std::vector<std::string> operands;
+    for (const int operand : value.operands) operands.push_back(use(operand));
+    std::string formula = "row[at]";
+    if (value.code == RowValue::Code::map) formula = call_text(value.function, operands);
+    if (value.code == RowValue::Code::reduce) {
+      formula = fmt::format("T(reduce_terms<{}, Warp>(row.count, v{}))", combiner_of(value.monoid),
+                            value.operands[0]);
+    }
+    text += value.per_row
+                ? fmt::format("    const T v{} = {};\n", id, formula)
+                : fmt::format("    const auto v{} = [&](long at) -> T {{ return {}; }};\n", id,
+                              formula);
+  }
+  text +=
+      program.values.back().per_row
+          ? fmt::format("    if (Warp::leads()) write(args.out, k, i, 0, v{});\n", program.result())
+          : fmt::format("    StoredRow<T>(args.out, k, i).fill(v{});\n", program.result());
+  return text + "  })";
 }
 
-std::string call_for(const StepPlan& step) {
-  const Op op = step.operation.op;
-  switch (op) {
-    case Op::cast:
-      return fmt::format("convert_elements<T, {}>(args)", type_text(step.operands.front().dtype));
-    case Op::map:
-      return fmt::format("map_elements<T>(args, [](V a, V b, V c) -> V {{ return {}; }})",
-                         info_of(step.operation.function).formula);
-    case Op::sample: return "sample_elements<T>(args)";
-    case Op::realign: return "realign_elements<T>(args)";
-    case Op::paste:
-      return fmt::format("paste_entries<T>(args, [](V a, V b) -> V {{ return {}; }})",
-                         info_of(step.operation.function).formula);
-    case Op::noise:
-    case Op::band: return fmt::format("generate_elements<T, {}>(args)", op == Op::noise);
-    case Op::dense: return "densify_elements<T>(args)";
-    case Op::sum:
-    case Op::max:
-    case Op::min: return fmt::format("start_total<T, {}>(args)", combiner_for(op));
-    case Op::row_sum:
-    case Op::row_max: return fmt::format("reduce_rows<T, {}>(args)", combiner_for(op));
-    case Op::col_sum:
-    case Op::batch_sum: return fmt::format("start_sums<T, {}>(args)", op == Op::col_sum);
-    case Op::softmax:
-    case Op::log_softmax: return fmt::format("softmax_rows<T, {}>(args)", op == Op::log_softmax);
-    case Op::sddmm: return "sample_dots<T>(args)";
-    case Op::product_residual:
-      return fmt::format("product_residuals<{}>(args)", step.operation.arguments[0]);
-    default: return "multiply_rows<T>(args)";
-  }
+/// The bodies of a kernel's entry points.
+struct BuiltInCalls {
+  std::string run;
+  std::string finish = {};  ///< if the first leaves partial results
+};
+
+BuiltInCalls calls_for(const BuiltIn& kernel, const StepPlan& step) {
+  using namespace built_in;
+  using Calls = BuiltInCalls;
+  return match(
+      kernel,
+      [](const Map& map) -> Calls {
+        return {fmt::format("map_elements<T>(args, [](V a, V b, V c) -> V {{ return {}; }})",
+                            info_of(map.function).formula)};
+      },
+      [&](const Convert&) -> Calls {
+        return {
+            fmt::format("convert_elements<T, {}>(args)", type_text(step.operands.front().dtype))};
+      },
+      [](const Sample&) -> Calls { return {"sample_elements<T>(args)"}; },
+      [](const Realign&) -> Calls { return {"realign_elements<T>(args)"}; },
+      [](const Densify&) -> Calls { return {"densify_elements<T>(args)"}; },
+      [](const Paste& paste) -> Calls {
+        return {fmt::format("paste_entries<T>(args, [](V a, V b) -> V {{ return {}; }})",
+                            info_of(paste.function).formula)};
+      },
+      [](const Generate& generate) -> Calls {
+        return {fmt::format("generate_elements<T, {}>(args)", generate.is_noise)};
+      },
+      [](const Total& total) -> Calls {
+        return {fmt::format("start_total<T, {}>(args)", combiner_of(total.monoid)),
+                fmt::format("finish_total<T, {}>(args)", combiner_of(total.monoid))};
+      },
+      [](const AlongRows& rows) -> Calls { return {row_kernel(rows.program)}; },
+      [](const SumAcross& sum) -> Calls {
+        return {fmt::format("start_sums<T, {}>(args)", sum.axis == Axis::column),
+                "finish_sums<T>(args)"};
+      },
+      [](const built_in::Product&) -> Calls { return {"multiply_rows<T>(args)"}; },
+      [](const SampledDots&) -> Calls { return {"sample_dots<T>(args)"}; },
+      [](const Residual& residual) -> Calls {
+        return {fmt::format("product_residuals<{}>(args)", residual.word)};
+      });
 }
 
 }  // namespace
@@ -56,19 +96,18 @@ void write_entry(CodeWriter& out, std::string_view name, std::string_view argume
   out.close();
 }
 
-KernelSource emit_cuda_built_in(const StepPlan& step) {
+KernelSource emit_cuda_built_in(const BuiltIn& kernel, const StepPlan& step) {
   CodeWriter out;
   write_preamble(out, "", step.operands.back().dtype);
   out.line("using V = T;");
-  const auto entry = [&](std::string_view name, const std::string& call) {
-    write_entry(out, name, "BuiltInArguments", call);
-  };
-  entry("run", call_for(step));
-  if (is_total(step.operation.op)) {
-    entry("finish", fmt::format("finish_total<T, {}>(args)", combiner_for(step.operation.op)));
-  } else if (is_sum_across(step.operation.op)) {
-    entry("finish", "finish_sums<T>(args)");
+  if (const auto* rows = std::get_if<built_in::AlongRows>(&kernel)) {
+    std::set<Function> functions;
+    for (const RowValue& value : rows->program.values) functions.insert(value.function);
+    define_functions(out, functions);
   }
+  const BuiltInCalls calls = calls_for(kernel, step);
+  write_entry(out, "run", "BuiltInArguments", calls.run);
+  if (!calls.finish.empty()) write_entry(out, "finish", "BuiltInArguments", calls.finish);
   return kernel_source(
       {prelude_text::gpu_abi, prelude_text::math, prelude_text::narrow, prelude_text::activations,
        prelude_text::trigonometry, prelude_text::combiners, prelude_text::gpu_group,

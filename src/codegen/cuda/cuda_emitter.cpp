@@ -9,7 +9,6 @@
 #include "codegen/formulas.hpp"
 #include "codegen/prelude_text.hpp"
 #include "codegen/sweep_queries.hpp"
-#include "graph/op_table.hpp"
 #include "graph/shapes.hpp"
 #include "ir/gpu_work.hpp"
 
@@ -42,7 +41,7 @@ class CudaEmitter {
  public:
   CudaEmitter(const StepPlan& step, const PatternTable& patterns)
       : step_(step),
-        sweep_(step.sweep),
+        sweep_(step.sweep()),
         values_(sweep_.values),
         access_(step, patterns),
         widths_(lane_widths(sweep_)) {}
@@ -129,7 +128,7 @@ class CudaEmitter {
     out_.line("T* const record = items.record<T>({});", record_numbers());
     for_totals(sweep_, [&](int id, const Value& total) {
       out_.line("double total{} = items.finishing() ? record[{}] : {}::identity;", id,
-                sweep_.tile_partials[total.partial].offset, combiner_of(total.reduction));
+                sweep_.tile_partials[total.partial].offset, combiner_of(total.monoid));
     });
     for (const ColumnSum& sum : sweep_.column_sums) {
       out_.line("auto column_sum{0} = items.finishing() ? {1}.load(record + {2}) : {1}.splat(0);",
@@ -158,7 +157,7 @@ class CudaEmitter {
       if (value.phase != phase || value.reduces_entries()) continue;
       if (value.code == Code::reduce) {
         const std::string lanes = lanes_name(value.span.width);
-        out_.line("const T v{} = {}.reduce<{}>({});", id, lanes, combiner_of(value.reduction),
+        out_.line("const T v{} = {}.reduce<{}>({});", id, lanes, combiner_of(value.monoid),
                   slice(value.operands[0], lanes));
       } else if (!varies(id) && value.level != Level::finish) {
         scalar_value(id);
@@ -178,7 +177,7 @@ class CudaEmitter {
       if (value.code == Code::accumulate) {
         out_.line("auto v{} = {}.splat(0);", id, lanes_name(value.span.width));
       } else {
-        out_.line("T v{} = T({}::identity);", id, combiner_of(value.reduction));
+        out_.line("T v{} = T({}::identity);", id, combiner_of(value.monoid));
       }
     }
     if (!may_split()) return entry_loop(phase, reductions);
@@ -224,8 +223,8 @@ class CudaEmitter {
     out_.close();
     for (const int id : reductions) {
       const Value& value = values_[id];
-      if (value.code == Code::accumulate || value.reduction == Reduction::peak) continue;
-      out_.line("v{0} = Threads::reduce<{1}>(v{0});", id, combiner_of(value.reduction));
+      if (value.code == Code::accumulate || value.monoid == Monoid::peak) continue;
+      out_.line("v{0} = Threads::reduce<{1}>(v{0});", id, combiner_of(value.monoid));
     }
   }
 
@@ -253,13 +252,13 @@ class CudaEmitter {
 
   void entry_reduction(int id, const Value& value) {
     const std::string terms = slice(value.operands[0], "entries");
-    if (value.reduction == Reduction::peak) {
+    if (value.monoid == Monoid::peak) {
       out_.line("const T rescale{0} = raise_peak(v{0}, entries, {1});", id, terms);
       return;
     }
     const std::string rescale =
         value.relative_to == none ? "" : fmt::format(" * rescale{}", value.relative_to);
-    out_.line("v{0} = entries.fold<{1}>(v{0}{2}, {3});", id, combiner_of(value.reduction), rescale,
+    out_.line("v{0} = entries.fold<{1}>(v{0}{2}, {3});", id, combiner_of(value.monoid), rescale,
               terms);
   }
 
@@ -294,7 +293,7 @@ class CudaEmitter {
       out_.line("v{} = pieces.merged_row({}, {}, {});", id, lanes_name(value.span.width),
                 piece_offset(value), factor);
     } else {
-      out_.line("v{} = pieces.merged<{}>({}, {});", id, combiner_of(value.reduction),
+      out_.line("v{} = pieces.merged<{}>({}, {});", id, combiner_of(value.monoid),
                 piece_offset(value), factor);
     }
   }
@@ -340,7 +339,7 @@ class CudaEmitter {
       out_.line(
           "const T v{} = T(reduce_records<{}>((const T*)args.work.totals + {}, args.work.records, "
           "{}));",
-          id, combiner_of(total.reduction), sweep_.tile_partials[total.partial].offset,
+          id, combiner_of(total.monoid), sweep_.tile_partials[total.partial].offset,
           record_numbers());
     });
     out_.line("if (threadIdx.x != 0) return;");

@@ -11,12 +11,13 @@ namespace dsl::detail {
 /// Defines `sweep`, and `finish` and `column_sums` if the sweep stores scalars or column sums.
 KernelSource emit_cuda_sweep(const StepPlan& step, const PatternTable& patterns);
 
-/// Defines `run`, and `finish` if it leaves partial results. It depends on the operation and
+/// Defines `run`, and `finish` if it leaves partial results. It depends on the kernel and its
 /// element type alone.
-KernelSource emit_cuda_built_in(const StepPlan& step);
+KernelSource emit_cuda_built_in(const BuiltIn& kernel, const StepPlan& step);
 
 /// Defines `run`, and `finish` for a sum.
-KernelSource emit_cuda_product(const StepPlan& step, const PatternTable& patterns);
+KernelSource emit_cuda_product(const SparseBySparse& kernel, const StepPlan& step,
+                               const PatternTable& patterns);
 
 /// Defines `add_few_runs` and `add_many_runs`, for a product that cuBLAS takes in runs of terms.
 KernelSource emit_cuda_long_product(const StepPlan& step);

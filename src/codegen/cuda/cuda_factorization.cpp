@@ -3,7 +3,7 @@
 #include "codegen/code_writer.hpp"
 #include "codegen/cuda/cuda_emitter.hpp"
 #include "codegen/prelude_text.hpp"
-#include "graph/op_table.hpp"
+#include "graph/function_table.hpp"
 
 namespace dsl::detail {
 

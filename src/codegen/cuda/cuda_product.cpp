@@ -4,23 +4,23 @@
 #include "codegen/formulas.hpp"
 #include "codegen/operand_text.hpp"
 #include "codegen/prelude_text.hpp"
-#include "graph/op_table.hpp"
 
 namespace dsl::detail {
 
-KernelSource emit_cuda_product(const StepPlan& step, const PatternTable& patterns) {
-  const Op op = step.operation.op;
+KernelSource emit_cuda_product(const SparseBySparse& kernel, const StepPlan& step,
+                               const PatternTable& patterns) {
+  using enum SparseBySparse::Method;
   const OperandText text(step, patterns);
   const auto index_type = [&](int place) { return text.index_type(step.operands[place].pattern); };
-  const std::string types = fmt::format("T, Group<{}>, {}, {}, {}", step.group_size, index_type(0),
-                                        index_type(1), index_type(2));
+  const std::string types = fmt::format("T, Group<{}>, {}, {}, {}", kernel.group_size,
+                                        index_type(0), index_type(1), index_type(2));
   CodeWriter out;
   write_preamble(out, step.name, step.operands.back().dtype);
   write_entry(out, "run", "ProductArguments",
-              op == Op::spgemm ? fmt::format("product_by_rows<{}>(args)", types)
-                               : fmt::format("product_by_dots<{}, {}>(args)", types,
-                                             op == Op::masked_spgemm_sum));
-  if (op == Op::masked_spgemm_sum)
+              kernel.method == by_rows ? fmt::format("product_by_rows<{}>(args)", types)
+                                       : fmt::format("product_by_dots<{}, {}>(args)", types,
+                                                     kernel.method == summed_dots));
+  if (kernel.method == summed_dots)
     write_entry(out, "finish", "ProductArguments", "finish_product_sum<T>(args)");
   return kernel_source(
       {prelude_text::gpu_abi, prelude_text::math, prelude_text::combiners, prelude_text::gpu_group,

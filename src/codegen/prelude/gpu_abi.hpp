@@ -59,7 +59,6 @@ struct BuiltInOperand {
 struct BuiltInArguments {
   BuiltInOperand in[3];
   BuiltInOperand out;
-  GpuOperand positions;
   double* partials;
   long partial_count;
 };

@@ -1,4 +1,4 @@
-// One plain kernel for each operation, for any shape, stride and index width.
+// One plain kernel for each primitive, for any shape, stride and index width.
 #pragma once
 
 #include "codegen/prelude/gpu_abi.hpp"
@@ -131,9 +131,9 @@ inline void sample_elements(const BuiltInArguments& args) {
 template <class T, bool Noise>
 inline void generate_elements(const BuiltInArguments& args) {
   fill_by_position<T>(args, [&](unsigned long k, unsigned long i, unsigned long j) {
-    const GpuOperand& at = args.positions;
+    const GpuOperand& at = args.in[0].at;
     const unsigned long position = at.offset + k * at.batch + i * at.row + j * at.col;
-    return Noise ? T(math::noise(args.in[0].at.key, position)) : T(long(position) <= 0);
+    return Noise ? T(math::noise(args.in[1].at.key, position)) : T(long(position) <= 0);
   });
 }
 
@@ -182,15 +182,6 @@ inline void finish_total(const BuiltInArguments& args) {
   if (threadIdx.x == 0) write(args.out, 0, 0, 0, T(x));
 }
 
-template <class T, class Op>
-inline void reduce_rows(const BuiltInArguments& args) {
-  for_rows(args.out, [&](long k, long i) {
-    const StoredRow<T> row(args.in[0], k, i);
-    const double x = reduce_terms<Op, Warp>(row.count, [&](long at) { return row[at]; });
-    if (Warp::leads()) write(args.out, k, i, 0, T(x));
-  });
-}
-
 // Sums down the rows, or else across the batch. Neighbouring threads take neighbouring results, so
 // loads coalesce. Few results share their terms among chunks, which `finish_sums` adds in order.
 template <class T, bool OverRows>
@@ -221,21 +212,6 @@ inline void finish_sums(const BuiltInArguments& args) {
     const auto [k, i, j] = stored_position(args.out, n);
     if (Warp::leads()) write(args.out, k, i, j, T(x));
   }
-}
-
-template <class T, bool Log>
-inline void softmax_rows(const BuiltInArguments& args) {
-  for_rows(args.out, [&](long k, long i) {
-    const StoredRow<T> in(args.in[0], k, i), out(args.out, k, i);
-    const T maximum = T(reduce_terms<Max, Warp>(in.count, [&](long at) { return in[at]; }));
-    const T shift = maximum == -math::infinity<T>() ? T(0) : maximum;
-    const T sum =
-        T(reduce_terms<Sum, Warp>(in.count, [&](long at) { return math::exp(in[at] - shift); }));
-    const T total = sum == 0 ? T(1) : sum, log_of_total = Log ? math::log(total) : T(0);
-    out.fill([&](long at) {
-      return Log ? (in[at] - shift) - log_of_total : math::exp(in[at] - shift) / total;
-    });
-  });
 }
 
 // Sets each stored element (i, j) of the result to the sum over row i of the first operand, each

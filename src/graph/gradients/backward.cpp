@@ -1,8 +1,8 @@
 #include "graph/gradients/backward.hpp"
 
-#include "graph/gradients/part_cotangents.hpp"
-#include "graph/gradients/pullbacks.hpp"
-#include "graph/gradients/reach.hpp"
+#include "graph/implicit_matrices.hpp"
+#include "graph/ops/definition.hpp"
+#include "support/overloaded.hpp"
 
 namespace dsl::detail {
 
@@ -15,14 +15,15 @@ NodeId BackwardPasses::gradient(NodeId value, NodeId seed, NodeId input) {
 BackwardPasses::Cotangents BackwardPasses::run(NodeId value, NodeId seed) {
   const std::vector<NodeId> nodes = graph_.reachable({&value, 1});
   std::vector<bool> varies(graph_.size());
-  for (const NodeId input : inputs_) varies[input] = true;
   for (const NodeId id : nodes) {
+    varies[id] =
+        graph_[id].op() == Op::input && slots_.contains(graph_[id].get<attr::Slot>().index);
     for (const NodeId operand : differentiable_operands(graph_, graph_[id])) {
       if (varies[operand]) varies[id] = true;
     }
   }
 
-  const GuardedPullbacks pullbacks(graph_, nodes);
+  const std::vector<bool> implicit = implicit_matrices(graph_, nodes);
   Cotangents cotangents;
   std::unordered_map<NodeId, std::vector<PartCotangent>> of_parts;
   const auto pass_on = [&](NodeId id, const CotangentTerm& g) {
@@ -31,16 +32,14 @@ BackwardPasses::Cotangents BackwardPasses::run(NodeId value, NodeId seed) {
     for (std::size_t position = 0; position < operands.size(); ++position) {
       const NodeId operand = operands[position];
       if (!varies[operand]) continue;
-      if (const std::optional<Box> box = part_taken(graph_, node)) {
-        const auto confine = [&](NodeId term) { return confined(graph_, node, term); };
-        if (box->shape == graph_[operand].shape) {
-          cotangents[operand].add(graph_, graph_[operand], g);
-        } else {
-          of_parts[operand].push_back({*box, node.view() ? g : g.moved(graph_, confine)});
-        }
-      } else if (const std::optional<CotangentTerm> term = pullbacks.pull(id, g, position)) {
-        cotangents[operand].add(graph_, graph_[operand], *term);
-      }
+      const Pulled pulled =
+          definition_of(node.op()).pullback({graph_, id, node, g, position, implicit});
+      match(
+          pulled, [](std::monostate) {},
+          [&](const CotangentTerm& term) {
+            cotangents[operand].add(graph_, graph_[operand], term);
+          },
+          [&](const PartCotangent& part) { of_parts[operand].push_back(part); });
     }
   };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -12,9 +13,9 @@ namespace dsl::detail {
 
 class BackwardPasses {
  public:
-  /// Gradients may be asked for `inputs` only.
-  BackwardPasses(Graph& graph, std::vector<NodeId> inputs)
-      : graph_(graph), inputs_(std::move(inputs)) {}
+  /// Gradients may be asked for the inputs in these slots only.
+  BackwardPasses(Graph& graph, const std::vector<Index>& slots)
+      : graph_(graph), slots_(slots.begin(), slots.end()) {}
 
   /// The gradient for `input` when `value` has the cotangent `seed`. All inputs share one pass.
   NodeId gradient(NodeId value, NodeId seed, NodeId input);
@@ -25,7 +26,7 @@ class BackwardPasses {
   Cotangents run(NodeId value, NodeId seed);
 
   Graph& graph_;
-  std::vector<NodeId> inputs_;
+  std::set<Index> slots_;
   std::map<std::pair<NodeId, NodeId>, Cotangents> passes_;
 };
 

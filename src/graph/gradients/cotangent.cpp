@@ -34,7 +34,7 @@ void Cotangent::add(Graph& graph, const Node& node, const CotangentTerm& term) {
   }
   if (!node.sparse() || !dense) return;
   // At a sparse node, a dense term is worth keeping only while it spares reading the pattern.
-  const Shape& shape = graph[dense->value].shape;
+  const Extents& shape = graph[dense->value].shape;
   if (sparse || (shape.rows == node.shape.rows && shape.cols == node.shape.cols)) {
     add_to(sparse, dense->moved(graph, confine));
     dense.reset();
@@ -72,7 +72,7 @@ NodeId confined(Graph& graph, const Node& node, NodeId term) {
   const Node& given = graph[term];
   const PatternId pattern =
       given.sparse() ? graph.patterns.intersect(given.pattern, node.pattern) : node.pattern;
-  const Shape shape{given.shape.batch, node.shape.rows, node.shape.cols};
+  const Extents shape{given.shape.batch, node.shape.rows, node.shape.cols};
   if (!given.sparse() || pattern == given.pattern) return at_pattern(graph, term, pattern, shape);
   // Reading from the source spares the patterns in between, such as those of partial sums.
   bool negated = false;
@@ -91,30 +91,23 @@ NodeId spread_over(Graph& graph, const Node& node, NodeId term) {
   return elementwise(graph, Function::copy, {dense}, node.shape, no_pattern);
 }
 
-NodeId summed_to(Graph& graph, NodeId term, const Shape& from, const Shape& to) {
+NodeId summed_to(Graph& graph, NodeId term, const Extents& from, const Extents& to) {
   if (from == to) return term;
   // Where the term is the same all along an extent, its sum is a multiple.
   double repeats = 1;
-  const auto varies_along = [&](Index Shape::* extent) {
+  const auto varies_along = [&](Extent Extents::* extent) {
     if (to.*extent == from.*extent) return false;
     if (graph[term].shape.*extent == 1) repeats *= static_cast<double>(from.*extent);
     return graph[term].shape.*extent != 1;
   };
-  const bool cols = varies_along(&Shape::cols), rows = varies_along(&Shape::rows),
-             batch = varies_along(&Shape::batch);
+  const bool cols = varies_along(&Extents::cols), rows = varies_along(&Extents::rows),
+             batch = varies_along(&Extents::batch);
   if (to.single()) {
-    term = reduced(graph, Op::sum, term);
+    term = reduced(graph, reductions::sum, term);
   } else {
-    if (cols) term = reduced(graph, Op::row_sum, term);
-    if (rows) term = reduced(graph, Op::col_sum, term);
-    const Node& each = graph[term];
-    if (batch) {
-      term = graph.add({{Op::batch_sum},
-                        each.dtype,
-                        {1, each.shape.rows, each.shape.cols},
-                        each.pattern,
-                        {term}});
-    }
+    if (cols) term = reduced(graph, reductions::row_sum, term);
+    if (rows) term = reduced(graph, reductions::col_sum, term);
+    if (batch) term = reduced(graph, reductions::batch_sum, term);
   }
   return scaled_by(graph, term, constant(graph, graph[term].dtype, repeats));
 }

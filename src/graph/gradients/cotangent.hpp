@@ -59,7 +59,7 @@ NodeId confined(Graph& graph, const Node& node, NodeId term);
 NodeId spread_over(Graph& graph, const Node& node, NodeId term);
 
 /// A term for a node of shape `from`, summed along the extents that `to` was broadcast in.
-NodeId summed_to(Graph& graph, NodeId term, const Shape& from, const Shape& to);
+NodeId summed_to(Graph& graph, NodeId term, const Extents& from, const Extents& to);
 
 /// A term for an operation that may broadcast `operand`, and keeps only the positions it stores.
 NodeId summed_for(Graph& graph, const Node& node, const Node& operand, NodeId term);

@@ -36,7 +36,7 @@ Symbol node_for(Function function, std::initializer_list<Symbol> operands) {
   const Symbol& known = *std::ranges::find_if(operands, &Symbol::graph);
   Graph& graph = *known.graph;
   NodeList ids;
-  Shape shape;
+  Extents shape;
   PatternId pattern = no_pattern;
   for (const Symbol& operand : operands) {
     ids.push_back(operand.beside(known));
@@ -132,7 +132,7 @@ std::optional<CotangentTerm> pulled_through_map(Graph& graph, NodeId map, const 
   const Node &node = graph[map], &cotangent = graph[g.value];
   const auto symbol = [&](NodeId id) -> symbolic::Symbol {
     if (!cotangent.sparse() || graph[id].scalar()) return {graph, id};
-    const Shape shape{graph[id].shape.batch, node.shape.rows, node.shape.cols};
+    const Extents shape{graph[id].shape.batch, node.shape.rows, node.shape.cols};
     return {graph, at_pattern(graph, id, cotangent.pattern, shape)};
   };
   const auto operand = [&](std::size_t at) {

@@ -22,7 +22,7 @@ struct Piece {
 
 /// The sum of dense pieces. It is broadcast along each extent that all span and none varies in.
 NodeId dense_sum_of(Graph& graph, const Node& node, const std::vector<Piece>& pieces) {
-  Shape shape = node.shape;
+  Extents shape = node.shape;
   for (const auto extent : all_extents) {
     const auto is_uniform = [&](const Piece& piece) {
       return piece.box.shape.*extent == node.shape.*extent && graph[piece.node].shape.*extent == 1;
@@ -104,7 +104,7 @@ PartCotangent merged(Graph& graph, std::span<const PartCotangent> blocks) {
 std::vector<CotangentTerm> assembled(Graph& graph, const Node& node, const Parts& parts) {
   Parts dense_blocks, sparse_blocks;
   // Members are grouped by form, so that a broadcast term stays one.
-  std::map<std::array<Index, 3>, Parts> members;
+  std::map<std::array<Extent, 3>, Parts> members;
   double volume = 0;
   Parts in_order = parts;
   std::ranges::stable_sort(in_order, std::less<>(), &PartCotangent::box);

@@ -2,32 +2,16 @@
 // never meet the 0 that they get.
 #pragma once
 
-#include <optional>
-#include <span>
-#include <vector>
-
-#include "graph/gradients/cotangent.hpp"
+#include "graph/gradients/pullback.hpp"
 
 namespace dsl::detail {
 
-/// The pullbacks of the `nodes` of one backward pass, on terms with their reach.
-class GuardedPullbacks {
- public:
-  GuardedPullbacks(Graph& graph, std::span<const NodeId> nodes);
+using Reach = std::optional<NodeId>;
 
-  /// What `g`, a term of the cotangent of `id`, gives its differentiable operand at `position`.
-  std::optional<CotangentTerm> pull(NodeId id, const CotangentTerm& g, std::size_t position) const;
+/// The rows (by `row_sum`) or columns (by `col_sum`) of `node` in which `g` reaches anything.
+Reach lines_reached(Graph& graph, const Node& node, const CotangentTerm& g, Reduction reduction);
 
- private:
-  /// A guard would make the planner form a matrix that it could otherwise apply term by term.
-  bool may_guard(NodeId id) const;
-
-  std::optional<CotangentTerm> through_map(NodeId id, const CotangentTerm& g,
-                                           std::size_t position) const;
-  CotangentTerm through_product(const Node& node, const CotangentTerm& g, std::size_t side) const;
-
-  Graph& graph_;
-  std::vector<bool> implicit_;
-};
+/// The gradient `value` of an operation that mixes the elements of each row, or all.
+CotangentTerm guarded_by_rows(const Pullback& at, NodeId value);
 
 }  // namespace dsl::detail

@@ -57,7 +57,7 @@ class Application {
 
   /// A row or a scalar in a sum gives one row, which stands for all.
   ThinOperand filled_out(const Multiplication& task, const ThinOperand& result) const {
-    const Shape& shape = graph_[task.matrix].shape;
+    const Extents& shape = graph_[task.matrix].shape;
     return {wide_.spread(result.values, {1, task.flips ? shape.cols : shape.rows, 1}),
             result.support};
   }

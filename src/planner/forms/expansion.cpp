@@ -98,7 +98,7 @@ class Expander {
   }
 
   /// An operand of a node of that shape.
-  Terms part(NodeId id, const Shape& shape) const {
+  Terms part(NodeId id, const Extents& shape) const {
     if (is_open(id)) return terms_.at(id);
     const Wide values = wide_.of(id);
     if (graph_[id].sparse()) return {values};
@@ -192,7 +192,7 @@ class Expander {
 };
 
 NodeId largest_in_rows(Graph& graph, const Wide& a) {
-  return reduced(graph, Op::row_max, elementwise(graph, Function::abs, {a.front()}));
+  return reduced(graph, reductions::row_max, elementwise(graph, Function::abs, {a.front()}));
 }
 
 Wide by_power_of_two(const WideArithmetic& wide, Function function, const Wide& a, NodeId power) {
@@ -240,7 +240,7 @@ Wide Expansion::row_dots(const WideArithmetic& wide, const Expansion& other) con
   return sum.value_or(Wide{});
 }
 
-Wide Expansion::at(const WideArithmetic& wide, PatternId pattern, const Shape& shape) const {
+Wide Expansion::at(const WideArithmetic& wide, PatternId pattern, const Extents& shape) const {
   std::optional<Wide> sum;
   if (sparse) {
     sum = wide.each_word(*sparse, [&](NodeId word) {

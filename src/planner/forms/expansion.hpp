@@ -26,7 +26,7 @@ struct Expansion {
   Wide row_dots(const WideArithmetic& wide, const Expansion& other) const;
 
   /// Its elements at a pattern, for a batch of that shape.
-  Wide at(const WideArithmetic& wide, PatternId pattern, const Shape& shape) const;
+  Wide at(const WideArithmetic& wide, PatternId pattern, const Extents& shape) const;
 
   Expansion with_columns_kept(const WideArithmetic& wide, const Support& support) const;
   Expansion with_columns_scaled(const WideArithmetic& wide, const Wide& by) const;

@@ -84,7 +84,8 @@ Wide SparsePlusFill::absent_times(const WideArithmetic& wide, const Wide& x,
     // All that a zero can add is NaN, from an element of `x` that is not finite.
     const NodeId zero = constant(graph, DType::f64, 0);
     if (wide.is_ones(x)) return {zero};
-    return {reduced(graph, Op::col_sum, elementwise(graph, Function::multiply, {x.front(), zero}))};
+    return {reduced(graph, reductions::col_sum,
+                    elementwise(graph, Function::multiply, {x.front(), zero}))};
   }
   // It is 1 where `x` has an element that is multiplied at all.
   const NodeId read = wide.node(x).sparse() ? ones_at(graph, x.front())
@@ -94,9 +95,9 @@ Wide SparsePlusFill::absent_times(const WideArithmetic& wide, const Wide& x,
   return kept_within(wide, absent_sums(WideArithmetic(graph, 1), {read}).front(), part);
 }
 
-NodeId SparsePlusFill::extreme(Graph& graph, Op reduction) const {
+NodeId SparsePlusFill::extreme(Graph& graph, Reduction reduction) const {
   const DType dtype = graph[fill].dtype;
-  const bool least = reduction == Op::min;
+  const bool least = reduction == reductions::min;
   constexpr double infinity = std::numeric_limits<double>::infinity();
   NodeId result = elementwise(graph, Function::where,
                               {converted(graph, absent_counts(graph), dtype), fill,
@@ -109,10 +110,10 @@ NodeId SparsePlusFill::extreme(Graph& graph, Op reduction) const {
 }
 
 NodeId SparsePlusFill::absent_counts(Graph& graph) const {
-  const NodeId cols = constant(graph, DType::f64, static_cast<double>(shape.cols));
+  const NodeId cols = count_of(graph, DType::f64, {1, 1, shape.cols});
   if (!entries) return cols;
   return elementwise(graph, Function::subtract,
-                     {cols, reduced(graph, Op::row_sum, ones_at(graph, *entries))});
+                     {cols, reduced(graph, reductions::row_sum, ones_at(graph, *entries))});
 }
 
 /// For each row, the sum of the rows of `x` at its absent columns.

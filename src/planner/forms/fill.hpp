@@ -21,11 +21,11 @@ struct SparsePlusFill {
   /// What the absent positions add to the product with `x`, whose rows have that support.
   Wide absent_times(const WideArithmetic& wide, const Wide& x, const Support& support = {}) const;
   /// The `max`, `min` or `row_max`. The fill must not differ between columns.
-  NodeId extreme(Graph& graph, Op reduction) const;
+  NodeId extreme(Graph& graph, Reduction reduction) const;
 
   std::optional<NodeId> entries;  ///< none if no sparse operand has a part in it
   NodeId fill = 0;
-  Shape shape;
+  Extents shape;
 
  private:
   Wide absent_sums(const WideArithmetic& wide, const Wide& x) const;

@@ -136,7 +136,8 @@ Form Forms::structure_of(NodeId id) const {
     case Op::transpose: return {Form::Kind::transpose};
     case Op::dense:
     case Op::cast: return {Form::Kind::same};
-    case Op::batch_sum: {
+    case Op::reduce: {
+      if (!node.reduces(Axis::batch)) return {};
       const bool opens = !node.sparse() && graph.operand(node).shape.batch <= most_summed_members;
       return {opens ? Form::Kind::batch_sum : Form::Kind::stored};
     }
@@ -232,7 +233,7 @@ Form::Fill Forms::fill_of(const Node& node) const {
 Form::Fill Forms::fill_as_operand(NodeId id) const {
   using enum Form::Fill;
   if (!is_broadcast(graph[id])) return forms_[id].fill;
-  const Shape& shape = graph[id].shape;
+  const Extents& shape = graph[id].shape;
   if (shape.rows > 1) return by_row;
   return shape.cols > 1 ? by_column : uniform;
 }
@@ -301,15 +302,14 @@ double Forms::rank_of(const Node& node, const Form& form) {
     if (graph[id].sparse()) continue;
     const Form& part = forms_[id];
     if (!part.implicit && form.kind == Form::Kind::product)
-      return static_cast<double>(graph.operand(node).shape.cols);
+      return graph.operand(node).shape.cols.bound();
     const double own = part.implicit ? part.rank : is_broadcast(graph[id]) ? 1 : no_expansion;
     if (own == no_expansion) return own;
     rank += own;
     const bool is_term = !part.implicit || !only_weighs(graph[id], part);
     if (is_term && all_terms_.insert(id).second) rank_of_all_terms_ += own;
   }
-  if (form.kind == Form::Kind::batch_sum)
-    return rank * static_cast<double>(graph.operand(node).shape.batch);
+  if (form.kind == Form::Kind::batch_sum) return rank * graph.operand(node).shape.batch.bound();
   // A term that comes up again only changes its weight, or that of its transpose.
   return only_weighs(node, form) ? std::min(rank, 2 * rank_of_all_terms_) : rank;
 }

@@ -16,7 +16,7 @@ inline Wide kept_within(const WideArithmetic& wide, const Support& support, cons
 /// Whether the scaling `node` differs between columns, and so between rows of its transpose.
 inline bool scales_columns(const Graph& graph, const Node& node, const Form& form, bool flipped) {
   if (node.is(Function::negate)) return false;
-  const Shape& shape = graph[form.factor].shape;
+  const Extents& shape = graph[form.factor].shape;
   return (flipped ? shape.rows : shape.cols) > 1;
 }
 

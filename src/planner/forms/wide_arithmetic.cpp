@@ -1,8 +1,8 @@
 #include "planner/forms/wide_arithmetic.hpp"
 
 #include "graph/build.hpp"
+#include "graph/layouts.hpp"
 #include "graph/shapes.hpp"
-#include "graph/views.hpp"
 #include "ir/sweep.hpp"
 
 namespace dsl::detail {
@@ -81,7 +81,7 @@ Wide WideArithmetic::product(const Wide& a, const Wide& b, PatternId mask) const
       const int residual_words = words_ - (i + j) - 1;
       for (int word = 0; word < residual_words; ++word) {
         addends[i + j + 1 + word].push_back(
-            graph.add({{Op::product_residual, Function::copy, {word, residual_words}},
+            graph.add({{Op::product_residual, attr::Word{word, residual_words}},
                        DType::f64,
                        graph[plain].shape,
                        graph[plain].pattern,
@@ -96,7 +96,7 @@ Wide WideArithmetic::member(const Wide& a, Index k) const {
   const Node& like = node(a);
   if (like.shape.batch == 1) return a;
   return each_word(a, [&](NodeId word) {
-    return view_of(graph, {Op::slice, Function::copy, {k}}, word,
+    return view_of(graph, {Op::slice, attr::Corner{{k, 0, 0}}}, word,
                    {1, like.shape.rows, like.shape.cols}, like.pattern);
   });
 }
@@ -115,8 +115,8 @@ Wide WideArithmetic::densified(const Wide& a) const {
   return each_word(a, [&](NodeId word) { return detail::densified(graph, word); });
 }
 
-Wide WideArithmetic::spread(const Wide& a, const Shape& shape) const {
-  const Shape whole = broadcast(node(a).shape, shape);
+Wide WideArithmetic::spread(const Wide& a, const Extents& shape) const {
+  const Extents whole = broadcast(node(a).shape, shape);
   if (whole == node(a).shape) return a;
   return each_word(a, [&](NodeId word) {
     return elementwise(graph, Function::copy, {word}, whole, graph[word].pattern);
@@ -124,10 +124,10 @@ Wide WideArithmetic::spread(const Wide& a, const Shape& shape) const {
 }
 
 Wide WideArithmetic::column(const Wide& a, Index col) const {
-  const Shape& shape = node(a).shape;
+  const Extents& shape = node(a).shape;
   if (shape.cols == 1) return a;
   return each_word(a, [&](NodeId word) {
-    return view_of(graph, {Op::block, Function::copy, {0, col, shape.rows, 1}}, word,
+    return view_of(graph, {Op::block, attr::Corner{{0, 0, col}}}, word,
                    {shape.batch, shape.rows, 1});
   });
 }
@@ -135,10 +135,10 @@ Wide WideArithmetic::column(const Wide& a, Index col) const {
 /// Each column is selected into its place, which is exact.
 Wide WideArithmetic::side_by_side(const std::vector<Wide>& parts) const {
   if (parts.size() == 1) return parts.front();
-  Shape shape{1, 1, 0};
+  Extents shape{1, 1, 0};
   std::size_t words = 1;
   for (const Wide& part : parts) {
-    const Shape& own = node(part).shape;
+    const Extents& own = node(part).shape;
     shape = {broadcast(shape.batch, own.batch), own.rows, shape.cols + own.cols};
     words = std::max(words, part.size());
   }
@@ -148,7 +148,7 @@ Wide WideArithmetic::side_by_side(const std::vector<Wide>& parts) const {
   for (const Wide& part : parts) {
     for (Index col = 0; col < node(part).shape.cols; ++col, ++place) {
       const NodeId from_place =
-          graph.add({with_layout(Op::band, {place, 0, 0, -1}), DType::f64, {1, 1, shape.cols}});
+          graph.add({{Op::band, Strides{place, 0, 0, -1}}, DType::f64, {1, 1, shape.cols}});
       Wide own = column(part, col);
       own.resize(words, zero);
       for (std::size_t word = 0; word < words; ++word) {
@@ -211,9 +211,10 @@ NodeId WideArithmetic::plain_product(NodeId a, NodeId b, PatternId mask) const {
 
   const NodeId terms =
       is_ones({b}) ? stored : map(Function::multiply, {stored, flips ? b : flipped(graph, b)});
-  if (left.shape.rows == 1 && graph[terms].shape.batch == 1) return reduced(graph, Op::sum, terms);
-  return flips ? flipped(graph, reduced(graph, Op::col_sum, terms))
-               : reduced(graph, Op::row_sum, terms);
+  if (left.shape.rows == 1 && graph[terms].shape.batch == 1)
+    return reduced(graph, reductions::sum, terms);
+  return flips ? flipped(graph, reduced(graph, reductions::col_sum, terms))
+               : reduced(graph, reductions::row_sum, terms);
 }
 
 }  // namespace dsl::detail

@@ -46,7 +46,7 @@ class WideArithmetic {
   Wide transposed(const Wide& a) const;
   Wide densified(const Wide& a) const;
   /// `a`, repeated along the extents of 1 that `shape` has more of.
-  Wide spread(const Wide& a, const Shape& shape) const;
+  Wide spread(const Wide& a, const Extents& shape) const;
 
   // These two take dense operands.
   Wide column(const Wide& a, Index col) const;

@@ -5,7 +5,7 @@
 #include <map>
 #include <tuple>
 
-#include "graph/factorizations.hpp"
+#include "planner/lowering/kernel_forms.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -16,15 +16,15 @@ class BatchBuilder {
       : graph_(graph), fusion_(fusion), assignment_(assignment) {}
 
   StepPlan build(const Group& group) {
-    step_.routine = Routine::batch;
+    step_.kernel = BatchKernel();
     step_.nodes = group.nodes;
     kernel().dtype = graph_[group.nodes.front()].dtype;
     kernel().batch = group.domain.batch;
     for (const NodeId id : group.nodes) {
       const Node& node = graph_[id];
       const int value = owned_[id] = compute(node, node.shape);
-      if (has_codes(node.op()))
-        kernel().stores.push_back({value, add_operand(assignment_.codes(id)), true});
+      for (const Operand& codes : assignment_.further_results(id))
+        kernel().stores.push_back({value, add_operand(codes), true});
       if (!fusion_.stored[id]) continue;
       step_.written.push_back(add_operand(assignment_.destination(id)));
       kernel().stores.push_back({value, step_.written.back()});
@@ -35,7 +35,7 @@ class BatchBuilder {
   }
 
  private:
-  BatchKernel& kernel() { return step_.small; }
+  BatchKernel& kernel() { return std::get<BatchKernel>(step_.kernel); }
 
   int add_operand(const Operand& operand) {
     step_.operands.push_back(operand);
@@ -43,38 +43,36 @@ class BatchBuilder {
   }
 
   /// On a GPU a thread holds a row, and an LU's last row is no row of its matrix.
-  int add(MatrixValue value) {
-    if (value.is_lu || value.operation.op == Op::lu_factor) value.rows = value.cols;
-    step_.group_size = std::max(step_.group_size,
-                                static_cast<int>(std::bit_ceil(static_cast<unsigned>(value.rows))));
+  int add(const Node& node, MatrixValue value) {
+    if (node.op() == Op::lu) value.rows = value.cols;
+    kernel().group_size = std::max(
+        kernel().group_size, static_cast<int>(std::bit_ceil(static_cast<unsigned>(value.rows))));
     kernel().values.push_back(value);
     return static_cast<int>(kernel().values.size()) - 1;
   }
 
   /// A map's operands are read at its own shape, to which loads broadcast.
-  int compute(const Node& node, const Shape& shape) {
-    MatrixValue value{node.operation, shape.rows, shape.cols};
+  int compute(const Node& node, const Extents& shape) {
+    MatrixValue value{built_in::Map{node.operation.function}, shape.rows, shape.cols};
+    if (node.op() == Op::product) value.source = built_in::Product();
+    if (const auto factorization = factorization_for(node.operation)) value.source = *factorization;
     for (const NodeId id : node.operands)
       value.operands.push_back(read(id, node.op() == Op::map ? shape : graph_[id].shape));
-    return add(value);
+    return add(node, value);
   }
 
-  int read(NodeId id, const Shape& shape) {
+  int read(NodeId id, const Extents& shape) {
     if (const auto found = owned_.find(id); found != owned_.end() && !fusion_.only_maps[id])
       return found->second;
-    const std::tuple key(id, shape.rows, shape.cols);
+    const std::tuple<NodeId, Index, Index> key(id, shape.rows, shape.cols);
     if (const auto found = read_.find(key); found != read_.end()) return found->second;
     const Node& node = graph_[id];
     if (fusion_.only_maps[id]) {
       step_.nodes.push_back(id);
       return read_[key] = compute(node, shape);
     }
-    return read_[key] = add({{Op::input},
-                             shape.rows,
-                             shape.cols,
-                             {},
-                             add_operand(assignment_.of(id)),
-                             node.op() == Op::lu_factor});
+    const MatrixValue::Load load{add_operand(assignment_.of(id)), node.op() == Op::lu};
+    return read_[key] = add(node, {load, shape.rows, shape.cols});
   }
 
   const Graph& graph_;

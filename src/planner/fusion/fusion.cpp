@@ -7,7 +7,7 @@
 #include <limits>
 #include <optional>
 
-#include "graph/op_table.hpp"
+#include "graph/function_table.hpp"
 #include "ir/batch_kernel.hpp"
 #include "planner/fusion/kernel_needs.hpp"
 #include "planner/fusion/recomputation.hpp"

@@ -1,8 +1,8 @@
 #include "planner/fusion/kernel_needs.hpp"
 
-#include "graph/factorizations.hpp"
-#include "graph/op_table.hpp"
+#include "graph/ops/definition.hpp"
 #include "ir/batch_kernel.hpp"
+#include "planner/lowering/kernel_forms.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -19,17 +19,17 @@ constexpr Index min_small_product_batch = 16;
 
 }  // namespace
 
-bool fits_within(const Shape& shape, Index extent) {
+bool fits_within(const Extents& shape, Index extent) {
   return shape.rows <= extent && shape.cols <= extent;
 }
 
 bool is_small_operation(const Graph& graph, const Node& node, Fusing fusing) {
-  if (is_factorization(node.op())) {
+  if (factorization_for(node.operation)) {
     return graph.operand(node).shape.cols <= max_small_extent &&
            node.shape.cols <= max_small_extent;
   }
   if (node.op() != Op::product || node.shape.batch == 1) return false;
-  const Index inner = graph.operand(node).shape.cols;
+  const Extent inner = graph.operand(node).shape.cols;
   if (!fits_within(node.shape, max_small_extent) || inner > max_small_extent) return false;
   return fusing == Fusing::always ||
          (node.shape.batch >= min_small_product_batch &&
@@ -58,30 +58,26 @@ std::optional<Needs> needs_of(const Graph& graph, const Node& node, Fusing fusin
     case Op::realign:
     case Op::noise:
     case Op::band: break;
-    case Op::softmax:
-    case Op::log_softmax: needs.weight = weight_of_staged_node; break;
     case Op::sddmm:
     case Op::spmm:
       if (graph.operand(node, 1).shape.cols > max_lanes) return {};
       needs.weight = weight_of_staged_node;
       if (node.op() == Op::spmm) swept = &graph.operand(node);
       break;
-    case Op::col_sum:
-      if (node.shape.cols > max_lanes) return {};
-      needs.sums_columns = true;
+    case Op::reduce:
+      needs.sums_columns = node.reduces(Axis::column);
+      if (node.reduces(Axis::batch) || (needs.sums_columns && node.shape.cols > max_lanes))
+        return {};
       [[fallthrough]];
-    case Op::sum:
-    case Op::max:
-    case Op::min:
-    case Op::row_sum:
-    case Op::row_max:
     case Op::flatten:
     case Op::concat_cols: swept = &graph.operand(node); break;
-    default: return {};
+    default:
+      if (definition_of(node.op()).row_program == nullptr) return {};
+      needs.weight = weight_of_staged_node;
   }
   Domain& domain = needs.domain;
   domain.batch = node.op() == Op::spmm ? node.shape.batch : swept->shape.batch;
-  domain.rows = needs.has_rows ? swept->shape.rows : 0;
+  domain.rows = needs.has_rows ? swept->shape.rows : Extent();
   if (swept->sparse()) {
     domain.entries = Domain::Entries::pattern;
     domain.pattern = swept->pattern;
@@ -129,11 +125,11 @@ bool may_compute_operands(const Node& reader) {
 
 bool reads_in_row(const Node& reader, std::size_t position, const Node& operand) {
   if (!may_compute_operands(reader)) return false;
-  const bool after_all_rows = is_total(operand.op()) || is_scalar_arithmetic(operand);
+  const bool after_all_rows = operand.is_total() || is_scalar_arithmetic(operand);
   if (after_all_rows || is_scalar_arithmetic(reader)) {
     return after_all_rows && is_scalar_arithmetic(reader);
   }
-  if (operand.op() == Op::col_sum || is_merge(operand.op())) return false;
+  if (operand.is(reductions::col_sum) || is_merge(operand.op())) return false;
   switch (reader.op()) {
     case Op::map: return operand.shape.rows == reader.shape.rows;
     case Op::sample: return operand.shape.rows == reader.shape.rows && operand.shape.cols == 1;

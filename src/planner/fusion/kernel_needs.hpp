@@ -27,7 +27,7 @@ std::optional<Needs> combined(const Needs& a, const Needs& b);
 /// What only a batch kernel can fuse.
 bool is_small_operation(const Graph& graph, const Node& node, Fusing fusing);
 bool is_scalar_arithmetic(const Node& node);
-bool fits_within(const Shape& shape, Index extent);
+bool fits_within(const Extents& shape, Index extent);
 bool same_entries(const Domain& a, const Domain& b);
 
 /// Whether a sweep may compute the node's operands, or must read them from memory.

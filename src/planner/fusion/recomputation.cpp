@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "graph/op_table.hpp"
+#include "graph/function_table.hpp"
 #include "planner/cost.hpp"
 
 namespace dsl::detail {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "graph/op_table.hpp"
+#include "graph/ops/definition.hpp"
 #include "graph/shapes.hpp"
 #include "planner/fusion/sweep_values.hpp"
 
@@ -28,11 +28,6 @@ Level level_of(const Access& access) {
   return access.uses(Coordinate::row) ? Level::row : Level::uniform;
 }
 
-Reduction reduction_of(Op op) {
-  if (op == Op::max || op == Op::row_max) return Reduction::max;
-  return op == Op::min ? Reduction::min : Reduction::sum;
-}
-
 /// Purely elementwise work on contiguous operands is one long row, which vectorizes whatever the
 /// shape. The builder tries these in turn, and notices if an operand rules one out.
 enum class Flatness : std::uint8_t { with_batch, each_matrix, down_columns, rows };
@@ -46,23 +41,21 @@ class SweepBuilder {
         group_(group),
         assignment_(assignment),
         flatness_(flatness),
-        values_(step_.sweep.values) {
-    step_.routine = Routine::sweep;
+        values_(sweep_.values) {
     step_.nodes = group.nodes;
-    step_.sweep.dtype = graph[group.nodes.front()].dtype;
-    Domain& domain = step_.sweep.domain = group.domain;
-    domain.full_rows =
-        domain.pattern != no_pattern &&
-        graph.patterns.stats(domain.pattern).entries >= 32 * static_cast<double>(domain.rows);
+    sweep_.dtype = graph[group.nodes.front()].dtype;
+    Domain& domain = sweep_.domain = group.domain;
+    domain.full_rows = domain.pattern != no_pattern &&
+                       graph.patterns.stats(domain.pattern).entries >= 32 * domain.rows.bound();
   }
 
   std::optional<StepPlan> build() {
     if (flat() && !flatten_domain()) return {};
     for (const NodeId id : group_.nodes) {
       const Node& node = graph_[id];
-      if (node.op() == Op::col_sum) {
+      if (node.is(reductions::col_sum)) {
         const int operand = add_operand(assignment_.destination(id));
-        step_.sweep.column_sums.push_back({in_row(node.operands[0]), operand, node.shape.cols});
+        sweep_.column_sums.push_back({in_row(node.operands[0]), operand, node.shape.cols});
         step_.written.push_back(operand);
         continue;
       }
@@ -71,7 +64,7 @@ class SweepBuilder {
       if (fusion_.stored[id]) store(id);
     }
     if (!contiguous_) return {};
-    complete(step_.sweep);
+    complete(sweep_);
     std::ranges::sort(step_.nodes);
     step_.nodes.erase(std::unique(step_.nodes.begin(), step_.nodes.end()), step_.nodes.end());
     return std::move(step_);
@@ -83,8 +76,8 @@ class SweepBuilder {
   bool flatten_domain() {
     for (const NodeId id : group_.nodes) {
       const Node& node = graph_[id];
-      if (node.op() != Op::map && node.op() != Op::cast && !is_total(node.op())) return false;
-      const Node& swept = is_total(node.op()) ? graph_.operand(node) : node;
+      if (node.op() != Op::map && node.op() != Op::cast && !node.is_total()) return false;
+      const Node& swept = node.is_total() ? graph_.operand(node) : node;
       if (swept.scalar()) continue;
       if (flat_node_ == nullptr) flat_node_ = &swept;
       if (swept.shape.cols != flat_node_->shape.cols || swept.pattern != flat_node_->pattern) {
@@ -92,28 +85,29 @@ class SweepBuilder {
       }
     }
     if (flat_node_ == nullptr) return false;
-    Domain& domain = step_.sweep.domain;
+    Domain& domain = sweep_.domain;
     const bool with_batch = flatness_ == Flatness::with_batch;
     if (flat_node_->sparse()) {
       domain = {Domain::Entries::values, flat_node_->pattern, domain.batch, 1, 0, true};
       return flatness_ == Flatness::each_matrix;
     }
-    const Index length =
-        element_count({with_batch ? domain.batch : 1, domain.rows, flat_node_->shape.cols});
-    domain = {Domain::Entries::grid, no_pattern, with_batch ? 1 : domain.batch, 1, length, true};
+    const Extent length = element_count(
+        Extents{with_batch ? domain.batch : Extent(1), domain.rows, flat_node_->shape.cols});
+    domain = {
+        Domain::Entries::grid, no_pattern, with_batch ? Extent(1) : domain.batch, 1, length, true};
     return true;
   }
 
   /// The operand as one row, indexed by the column of the flat grid.
   Access flat_access(Operand operand, Site site) {
-    Shape shape = flat_node_->shape;
-    Layout layout = operand.layout;
+    Extents shape = flat_node_->shape;
+    Strides layout = operand.layout;
     if (flatness_ == Flatness::down_columns) {
       std::swap(shape.rows, shape.cols);
       std::swap(layout.row, layout.col);
     }
     const bool sparse = operand.pattern != no_pattern;
-    const Index step = sparse || shape.cols == 1 ? layout.row : layout.col;
+    const Extent step = sparse || shape.cols == 1 ? layout.row : layout.col;
     const bool rows_follow = sparse || shape.rows == 1 || layout.row == shape.cols * step;
     const bool transposed = site.row == Coordinate::column || site.row == Coordinate::lane ||
                             site.col == Coordinate::row;
@@ -199,15 +193,16 @@ class SweepBuilder {
       case Op::sample: return read(a, {Coordinate::row, Coordinate::column});
       case Op::sddmm:
       case Op::spmm: return product(node, in_row(a));
-      case Op::softmax: return values_.softmax(in_row(a), span_of(node));
-      case Op::log_softmax: return values_.log_softmax(in_row(a), span_of(node));
       case Op::flatten:
       case Op::concat_cols: return in_row(a);
-      default: break;
+      case Op::reduce: {
+        const Monoid monoid = node.get<Reduction>().monoid;
+        const int of_row = values_.reduce(monoid, in_row(a), span_of(graph_[a]));
+        return node.is_total() ? values_.total(monoid, of_row) : of_row;
+      }
+      // Nothing else is put in a sweep unless it has a row program.
+      default: return values_.run(definition_of(node.op()).row_program(), in_row(a), span_of(node));
     }
-    const Reduction reduction = reduction_of(node.op());
-    const int of_row = values_.reduce(reduction, in_row(a), span_of(graph_[a]));
-    return is_total(node.op()) ? values_.total(reduction, of_row) : of_row;
   }
 
   int map(const Node& node, Site site) {
@@ -253,9 +248,9 @@ class SweepBuilder {
     const Node& node = graph_[id];
     const Node& swept = is_merge(node.op()) ? graph_.operand(node) : node;
     const bool after_all_rows =
-        node.scalar() && (is_total(node.op()) || node.op() == Op::map || node.op() == Op::cast);
+        node.scalar() && (node.is_total() || node.op() == Op::map || node.op() == Op::cast);
     const Access to = access(assignment_.destination(id), site_of(swept));
-    step_.sweep.stores.push_back(
+    sweep_.stores.push_back(
         {owned_[id], to, after_all_rows ? Span{Level::finish} : span_of(swept)});
     step_.written.push_back(to.operand);
   }
@@ -269,6 +264,7 @@ class SweepBuilder {
   bool contiguous_ = true;
 
   StepPlan step_;
+  Sweep& sweep_ = step_.kernel.emplace<Sweep>();
   SweepValues values_;
   std::map<NodeId, int> owned_;
   std::map<std::pair<NodeId, Site>, int> read_;

@@ -7,7 +7,7 @@ namespace {
 
 using Code = Value::Code;
 
-/// How many products and dropouts a softmax's scale is looked for beneath.
+/// How many products and dropouts a row's scale is looked for beneath.
 constexpr int scale_search_depth = 4;
 
 Level joined(Level a, Level b) {
@@ -33,23 +33,22 @@ int SweepValues::map(Function function, const ValueIds& operands) {
   return add({.code = Code::map, .level = level, .operands = operands, .function = function});
 }
 
-int SweepValues::reduce(Reduction reduction, int operand, Span span) {
+int SweepValues::reduce(Monoid monoid, int operand, Span span) {
   if (span.level == Level::row) return operand;
   Value value{.code = Code::reduce,
               .level = Level::row,
               .operands = {operand},
-              .reduction = reduction,
+              .monoid = monoid,
               .span = span};
   const auto form =
-      reduction == Reduction::sum ? normalized_form(operand, scale_search_depth) : std::nullopt;
+      monoid == Monoid::sum ? normalized_form(operand, scale_search_depth) : std::nullopt;
   if (!form) return add(value);
   value.operands = {form->weight};
   return map(Function::multiply, {add_sum(value, form->maximum), form->scale});
 }
 
-int SweepValues::total(Reduction reduction, int of_row) {
-  return add(
-      {.code = Code::total, .level = Level::finish, .operands = {of_row}, .reduction = reduction});
+int SweepValues::total(Monoid monoid, int of_row) {
+  return add({.code = Code::total, .level = Level::finish, .operands = {of_row}, .monoid = monoid});
 }
 
 int SweepValues::dot(int of_row, int gathered, Index width) {
@@ -62,7 +61,7 @@ int SweepValues::dot(int of_row, int gathered, Index width) {
 
 int SweepValues::accumulate(int weight, int gathered, Index width) {
   if (width == 1) {
-    return reduce(Reduction::sum, map(Function::multiply, {weight, gathered}), {Level::entry});
+    return reduce(Monoid::sum, map(Function::multiply, {weight, gathered}), {Level::entry});
   }
   Value value{.code = Code::accumulate,
               .level = Level::lanes,
@@ -74,33 +73,34 @@ int SweepValues::accumulate(int weight, int gathered, Index width) {
   return map(Function::multiply, {add_sum(value, form->maximum), form->scale});
 }
 
-int SweepValues::softmax(int operand, Span span) {
-  const Exponentials parts = exponentials(operand, span);
-  const int scale = map(Function::reciprocal, {parts.total});
-  const int result = map(Function::multiply, {parts.weight, scale});
-  if (span.level == Level::entry) softmaxes_[result] = {parts.weight, scale, parts.maximum};
-  return result;
-}
-
-int SweepValues::log_softmax(int operand, Span span) {
-  const Exponentials parts = exponentials(operand, span);
-  return map(Function::subtract, {parts.shifted, map(Function::log, {parts.total})});
-}
-
-SweepValues::Exponentials SweepValues::exponentials(int operand, Span span) {
-  const int maximum = reduce(Reduction::peak, operand, span);
-  const int shifted = map(Function::subtract, {operand, map(Function::softmax_shift, {maximum})});
-  const int weight = map(Function::exp, {shifted});
-  const int sum =
-      span.level == Level::entry
-          ? add_sum({.code = Code::reduce, .level = Level::row, .operands = {weight}, .span = span},
-                    maximum)
-          : reduce(Reduction::sum, weight, span);
-  return {maximum, shifted, weight, map(Function::softmax_total, {sum})};
+int SweepValues::run(const RowProgram& program, int row, Span span) {
+  std::vector<int> ids;
+  std::map<int, int> maximum_of_weight;
+  for (const RowValue& value : program.values) {
+    ValueIds operands;
+    for (const int operand : value.operands) operands.push_back(ids[operand]);
+    if (value.code == RowValue::Code::load) {
+      ids.push_back(row);
+    } else if (value.code == RowValue::Code::map) {
+      ids.push_back(map(value.function, operands));
+      const auto weight = maximum_of_weight.find(operands[0]);
+      if (value.function == Function::multiply && weight != maximum_of_weight.end() &&
+          program.values[value.operands[1]].per_row)
+        normalized_[ids.back()] = {operands[0], operands[1], weight->second};
+    } else if (value.relative_to != none && span.level == Level::entry) {
+      const int maximum = maximum_of_weight[operands[0]] = ids[value.relative_to];
+      ids.push_back(
+          add_sum({.code = Code::reduce, .level = Level::row, .operands = operands, .span = span},
+                  maximum));
+    } else {
+      ids.push_back(reduce(value.monoid, operands[0], span));
+    }
+  }
+  return ids.back();
 }
 
 std::optional<SweepValues::Normalized> SweepValues::normalized_form(int id, int depth) {
-  if (const auto found = softmaxes_.find(id); found != softmaxes_.end()) return found->second;
+  if (const auto found = normalized_.find(id); found != normalized_.end()) return found->second;
   const Value value = values_[id];
   if (depth == 0 || value.code != Code::map) return {};
   const bool either_side = value.function == Function::multiply;
@@ -110,7 +110,7 @@ std::optional<SweepValues::Normalized> SweepValues::normalized_form(int id, int 
   for (std::size_t side = 0; side < (either_side ? 2U : 1U); ++side) {
     std::optional<Normalized> form = normalized_form(value.operands[side], depth - 1);
     if (!form) continue;
-    // The other operands must be final before this softmax's phase begins.
+    // The other operands must be final before the phase of that maximum begins.
     ValueIds operands = value.operands;
     const int phase = values_[form->maximum].phase;
     if (std::ranges::count_if(operands, [&](int of) { return values_[of].phase >= phase; }) > 1) {

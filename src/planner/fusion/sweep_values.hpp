@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "graph/row_program.hpp"
 #include "ir/sweep.hpp"
 
 namespace dsl::detail {
@@ -17,37 +18,28 @@ class SweepValues {
 
   int add(Value value);
   int map(Function function, const ValueIds& operands);
-  int reduce(Reduction reduction, int operand, Span span);
-  int total(Reduction reduction, int of_row);
+  int reduce(Monoid monoid, int operand, Span span);
+  int total(Monoid monoid, int of_row);
   int dot(int of_row, int gathered, Index width);
   int accumulate(int weight, int gathered, Index width);
-  int softmax(int operand, Span span);
-  int log_softmax(int operand, Span span);
+  int run(const RowProgram& program, int row, Span span);
 
  private:
-  /// A softmax over entries, as `weight * scale`: the weight is exp(x - maximum), and the scale is
-  /// the same for the whole row. Sums can take the weight and be scaled afterwards, in one phase.
+  /// Entries as `weight * scale`, where the weight is exp(x - maximum) and the scale is the same
+  /// for the whole row. Sums can take the weight and be scaled afterwards, in one phase.
   struct Normalized {
     int weight;
     int scale;
     int maximum;
   };
 
-  struct Exponentials {
-    int maximum;
-    int shifted;
-    int weight;
-    int total;
-  };
-
-  Exponentials exponentials(int operand, Span span);
   std::optional<Normalized> normalized_form(int id, int depth);
   /// The same value, repeated along the entries or lanes if it does not vary there.
   int spread(int id, Level level);
   int add_sum(Value sum, int maximum);
 
   std::vector<Value>& values_;
-  std::map<int, Normalized> softmaxes_;
+  std::map<int, Normalized> normalized_;
 };
 
 }  // namespace dsl::detail

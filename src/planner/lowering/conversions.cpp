@@ -10,17 +10,16 @@ StepPlan conversion(const Operand& from, const Operand& to) {
   StepPlan step;
   step.name = "convert";
   step.why = "only generated sweeps read and write 16-bit elements";
-  step.operation = {Op::cast};
+  step.kernel = built_in::Convert{};
   step.operands = {from, to};
   step.written = {1};
   return step;
 }
 
 bool is_copy(const StepPlan& step) {
-  const Operation& operation = step.operation;
-  return step.routine == Routine::built_in &&
-         (operation.op == Op::cast ||
-          (operation.op == Op::map && operation.function == Function::copy));
+  const auto* map = step.kernel_if<built_in::Map>();
+  return step.kernel_if<built_in::Convert>() != nullptr ||
+         (map != nullptr && map->function == Function::copy);
 }
 
 }  // namespace
@@ -33,7 +32,7 @@ Conversions widen_operands(StepPlan& step, BufferAssignment& assignment) {
   Conversions conversions;
   if (!has_narrow_operand(step)) return conversions;
   if (is_copy(step)) {
-    step.operation = {Op::cast};
+    step.kernel = built_in::Convert{};
     return conversions;
   }
   for (int place = 0; place < std::ssize(step.operands); ++place) {

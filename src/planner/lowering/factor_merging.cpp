@@ -10,15 +10,17 @@ void merge_private_factors(std::vector<StepPlan>& steps) {
     for (const Operand& operand : step.operands) users[operand.buffer].push_back(&step);
   }
   for (StepPlan& lu : steps) {
-    if (lu.routine != Routine::lapack || lu.operation.op != Op::lu_factor) continue;
+    const auto* kernel = lu.kernel_if<Factorization>();
+    if (kernel == nullptr || kernel->routine != Factorization::Routine::lu) continue;
     const Operand& factor = lu.operands[1];
     if (users[factor.buffer].size() != 2) continue;
     StepPlan& reader = *users[factor.buffer].back();
-    if (reader.routine != Routine::lapack ||
+    if (reader.kernel_if<Factorization>() == nullptr ||
         reader.operands.back().shape.batch != factor.shape.batch)
       continue;
 
-    reader.factors_first = true;
+    reader.setup.insert({Setup::thread_factors, Setup::thread_pivots});
+    reader.origin = lu.origin;
     reader.name = lu.name + "+" + reader.name;
     reader.nodes.insert(reader.nodes.begin(), lu.nodes.front());
     reader.operands.front() = lu.operands.front();

@@ -1,5 +1,7 @@
 #include "planner/lowering/paste_steps.hpp"
 
+#include "planner/lowering/kernel_forms.hpp"
+
 namespace dsl::detail {
 
 std::vector<StepPlan> paste_steps(const Graph& graph, NodeId id, BufferAssignment& assignment) {
@@ -10,7 +12,7 @@ std::vector<StepPlan> paste_steps(const Graph& graph, NodeId id, BufferAssignmen
     StepPlan& copy = steps.emplace_back();
     copy.name = "copy";
     copy.why = "parts are pasted into memory that nothing else reads";
-    copy.operation = {Op::map};
+    copy.kernel = built_in::Map{Function::copy};
     copy.operands = {base, assignment.of(id)};
     copy.written = {1};
   }
@@ -21,10 +23,10 @@ std::vector<StepPlan> paste_steps(const Graph& graph, NodeId id, BufferAssignmen
   step.why = "it touches only the elements of the part";
   step.nodes = {id};
   if (region.index_map == none) {
-    step.operation = {Op::map, node.operation.function};
+    step.kernel = built_in::Map{node.operation.function};
     step.operands = {region, part, region};
   } else {
-    step.operation = node.operation;
+    step.kernel = kernel_form_of(node);
     step.operands = {part, region};
   }
   step.written = {static_cast<int>(step.operands.size()) - 1};

@@ -2,14 +2,14 @@
 
 #include "graph/box.hpp"
 #include "graph/build.hpp"
-#include "graph/op_table.hpp"
-#include "graph/views.hpp"
+#include "graph/layouts.hpp"
+#include "graph/ops/definition.hpp"
 
 namespace dsl::detail {
 namespace {
 
-Operand through(const Operation& view, Operand operand, const Shape& shape) {
-  operand.layout = broadcasting(shape, view_layout(view, operand.shape, operand.layout));
+Operand through(const Operation& view, Operand operand, const Extents& shape) {
+  operand.layout = broadcasting(shape, view_strides(view, shape, operand.layout));
   operand.shape = shape;
   return operand;
 }
@@ -21,14 +21,14 @@ Node stored_as(Node node, DType dtype) {
 
 }  // namespace
 
-BufferAssignment::BufferAssignment(const Program& program, std::span<const NodeId> roots,
-                                   const std::vector<bool>& stored,
+BufferAssignment::BufferAssignment(const Program& program, std::span<const NodeId> outputs,
+                                   std::span<const NodeId> roots, const std::vector<bool>& stored,
                                    std::span<const OutputPlacement> placements,
                                    const std::vector<bool>& staged)
     : program_(program), operands_(program.graph.size()) {
   const Graph& graph = program.graph;
   for (std::size_t index = 0; index < placements.size(); ++index) {
-    const Node output = stored_as(graph[program.outputs[index]], program.output_types[index]);
+    const Node output = stored_as(graph[outputs[index]], program.output_types[index]);
     const std::optional<Target>& target = program.targets[index];
     final_outputs_.push_back(add_buffer(Buffer::Role::output, static_cast<int>(index), output,
                                         target ? &target->layout : nullptr));
@@ -67,25 +67,25 @@ BufferAssignment::BufferAssignment(const Program& program, std::span<const NodeI
 Operand BufferAssignment::destination(NodeId id) const {
   const Node& node = program_.graph[id];
   if (!is_merge(node.op())) return of(id);
-  const Shape& parts = program_.graph.operand(node).shape;
-  const Operation inverse = node.op() == Op::flatten
-                                ? Operation{Op::unflatten, Function::copy, {parts.rows, parts.cols}}
-                                : Operation{Op::split_cols, Function::copy, {parts.batch}};
-  return through(inverse, of(id), parts);
+  const Extents& parts = program_.graph.operand(node).shape;
+  return through({node.op() == Op::flatten ? Op::unflatten : Op::split_cols}, of(id), parts);
 }
 
-Operand BufferAssignment::codes(NodeId factor) {
-  static_assert(sizeof(int) == size_of(DType::f32));
-  code_buffers[factor] = static_cast<int>(buffers.size());
-  return add_buffer(Buffer::Role::codes, none,
-                    {{}, DType::f32, {program_.graph[factor].shape.batch, 1, 1}});
+const std::vector<Operand>& BufferAssignment::further_results(NodeId id) {
+  const Node& node = program_.graph[id];
+  const auto [found, is_new] = further_results_.try_emplace(id);
+  const auto types_of = definition_of(node.op()).further_results;
+  if (!is_new || types_of == nullptr) return found->second;
+  for (const auto& [dtype, shape, pattern] : types_of(node))
+    found->second.push_back(
+        add_buffer(Buffer::Role::further_result, none, {{}, dtype, shape, pattern}));
+  return found->second;
 }
 
 Operand BufferAssignment::realigned_source(const Node& node) {
   Operand source = of(node.operands[0]);
-  const auto& arguments = node.operation.arguments;
-  source.index_map =
-      index_map_for({source.pattern, node.pattern, arguments[0] != 0, arguments[1], arguments[2]});
+  const auto& [transposes, row, col] = node.get<attr::Realignment>();
+  source.index_map = index_map_for({source.pattern, node.pattern, transposes, row, col});
   return source;
 }
 
@@ -117,7 +117,7 @@ int BufferAssignment::index_map_for(const IndexMapFormula& formula) {
 }
 
 Operand BufferAssignment::add_buffer(Buffer::Role role, int slot, const Node& node,
-                                     const Layout* layout) {
+                                     const Strides* layout) {
   Operand operand{static_cast<int>(buffers.size()), node.dtype, node.shape, node.pattern, {}};
   buffers.push_back({role, slot, node.dtype, node.shape, node.pattern});
   if (node.sparse()) {
@@ -130,29 +130,37 @@ Operand BufferAssignment::add_buffer(Buffer::Role role, int slot, const Node& no
 }
 
 Operand BufferAssignment::leaf(const Node& node) {
-  const auto slot = static_cast<int>(node.operation.arguments[0]);
-  switch (node.op()) {
-    case Op::input:
-      return add_buffer(Buffer::Role::input, slot, stored_as(node, program_.stored_type(node)),
-                        &program_.input_layouts[slot]);
-    case Op::number: return add_buffer(Buffer::Role::number, slot, node);
-    case Op::random_key: return add_buffer(Buffer::Role::random_key, slot, node);
-    default:
-      buffers.push_back(
-          {Buffer::Role::constant, none, node.dtype, {}, no_pattern, constant_value(node)});
-      return {static_cast<int>(buffers.size()) - 1, node.dtype, node.shape, node.pattern, {}};
+  if (node.op() == Op::constant) {
+    buffers.push_back(
+        {Buffer::Role::constant, none, node.dtype, {}, no_pattern, constant_value(node)});
+    return {static_cast<int>(buffers.size()) - 1, node.dtype, node.shape, node.pattern, {}};
   }
+  if (node.op() == Op::count) {
+    const Operand count = add_buffer(Buffer::Role::count, none, node);
+    buffers.back().counted = node.get<attr::Count>().of;
+    return count;
+  }
+  const attr::Slot slot = node.get<attr::Slot>();
+  const auto index = static_cast<int>(slot.index);
+  if (node.op() == Op::input) {
+    return add_buffer(Buffer::Role::input, index, stored_as(node, program_.stored_type(slot)),
+                      &program_.input_layouts[index]);
+  }
+  return add_buffer(node.op() == Op::number ? Buffer::Role::number : Buffer::Role::random_key,
+                    index, node);
 }
 
-Operand BufferAssignment::viewed(const Node& view) const {
+Operand BufferAssignment::viewed(const Node& view) {
+  if (view.op() == Op::result)
+    return further_results(view.operands[0])[view.get<attr::Result>().index - 1];
   Operand operand = of(view.operands[0]);
   if (operand.pattern == no_pattern && !view.sparse()) {
     return through(view.operation, operand, view.shape);
   }
   if (view.op() == Op::slice && operand.in_planes) {
-    operand.first_plane += view.operation.arguments[0];
+    operand.first_plane = operand.first_plane + view.get<attr::Corner>().first.batch;
   } else if (view.op() == Op::slice) {
-    operand.layout = view_layout(view.operation, operand.shape, operand.layout);
+    operand.layout = view_strides(view.operation, view.shape, operand.layout);
   } else if (view.op() == Op::values && operand.in_planes) {
     // The view's shape gives the entry count.
     operand.layout = {operand.first_plane * view.shape.rows, view.shape.rows, 1, 0};
@@ -172,7 +180,7 @@ Operand transposed(const Operand& dense) {
 
 Operand positions_of(const Node& generator) {
   return {none, generator.dtype, generator.shape, no_pattern,
-          broadcasting(generator.shape, layout_argument(generator.operation))};
+          broadcasting(generator.shape, generator.get<Strides>())};
 }
 
 }  // namespace dsl::detail

@@ -19,16 +19,19 @@ struct OutputPlacement {
 class BufferAssignment {
  public:
   /// Outputs marked `staged` get a temporary, to be copied to their target at the end.
-  BufferAssignment(const Program& program, std::span<const NodeId> roots,
-                   const std::vector<bool>& stored, std::span<const OutputPlacement> placements,
-                   const std::vector<bool>& staged);
+  BufferAssignment(const Program& program, std::span<const NodeId> outputs,
+                   std::span<const NodeId> roots, const std::vector<bool>& stored,
+                   std::span<const OutputPlacement> placements, const std::vector<bool>& staged);
 
   /// How to read a stored node, a leaf, or a view of either.
   const Operand& of(NodeId id) const { return operands_[id]; }
+  /// How to read a view of a node that has its place.
+  Operand viewed(const Node& view);
+
   /// How the step that computes a node writes it.
   Operand destination(NodeId id) const;
-  /// Where the step of a factor writes its codes.
-  Operand codes(NodeId factor);
+  /// Where the step of a node writes its results after the first.
+  const std::vector<Operand>& further_results(NodeId id);
   /// How a `realign` node reads its operand.
   Operand realigned_source(const Node& node);
   /// The elements of a `paste` node that its part changes.
@@ -43,18 +46,18 @@ class BufferAssignment {
 
   std::vector<Buffer> buffers;
   std::vector<IndexMapFormula> index_maps;
-  std::map<NodeId, int> code_buffers;
 
  private:
-  Operand add_buffer(Buffer::Role role, int slot, const Node& node, const Layout* layout = nullptr);
+  Operand add_buffer(Buffer::Role role, int slot, const Node& node,
+                     const Strides* layout = nullptr);
   int index_map_for(const IndexMapFormula& formula);
   Operand leaf(const Node& node);
-  Operand viewed(const Node& view) const;
 
   const Program& program_;
   std::vector<Operand> operands_;
   std::vector<Operand> computed_outputs_;
   std::vector<Operand> final_outputs_;
+  std::map<NodeId, std::vector<Operand>> further_results_;
   std::map<IndexMapFormula, int> index_map_ids_;
 };
 

@@ -19,9 +19,10 @@ bool same_elements(const Operand& a, const Operand& b) {
 bool reads_before_writing(const StepPlan& step, int read, int written, bool same_origin) {
   const bool in_place = same_origin && same_elements(step.operands[read], step.operands[written]);
   if (!step.is_sweep())
-    return in_place && (step.routine == Routine::batch || step.operation.op == Op::map);
+    return in_place &&
+           (step.kernel_if<BatchKernel>() != nullptr || step.kernel_if<built_in::Map>() != nullptr);
 
-  const Sweep& sweep = step.sweep;
+  const Sweep& sweep = step.sweep();
   const auto store = std::ranges::find(sweep.stores, written,
                                        [](const Store& each) { return each.access.operand; });
   if (store == sweep.stores.end()) return false;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "graph/op_table.hpp"
 #include "graph/shapes.hpp"
 #include "ir/gpu_work.hpp"
 
@@ -16,13 +15,16 @@ Index whole_lines(Index bytes) {
 }
 
 Index gpu_partials_of(const StepPlan& step, std::span<const PatternSize> patterns) {
-  const Op op = step.operation.op;
-  if (is_total(op) || op == Op::masked_spgemm_sum) return most_total_blocks;
-  if (!is_sum_across(op)) return 0;
+  const auto* product = step.kernel_if<SparseBySparse>();
+  if (step.kernel_if<built_in::Total>() != nullptr ||
+      (product != nullptr && product->method == SparseBySparse::Method::summed_dots))
+    return most_total_blocks;
+  const auto* sum = step.kernel_if<built_in::SumAcross>();
+  if (sum == nullptr) return 0;
   const Operand& out = step.operands.back();
   const Index results =
-      out.pattern == no_pattern ? element_count(out.shape) : patterns[out.pattern].entries;
-  const Index chunks = chunks_of_sum(op, step.operands.front().shape, results);
+      out.pattern == no_pattern ? element_count<Index>(out.shape) : patterns[out.pattern].entries;
+  const Index chunks = chunks_of_sum(sum->axis, step.operands.front().shape, results);
   return chunks > 1 ? chunks * results : 0;
 }
 
@@ -31,13 +33,13 @@ Index workspace_of(const Machine& machine, const StepPlan& step,
                    std::span<const PatternSize> patterns) {
   if (!step.is_sweep())
     return machine.gpu() ? gpu_partials_of(step, patterns) * size_of(DType::f64) : 0;
-  const PatternId domain = step.sweep.domain.pattern;
+  const PatternId domain = step.sweep().domain.pattern;
   const PatternSize size = domain == no_pattern ? PatternSize{} : patterns[domain];
   const PartialCounts partials = machine.gpu()
-                                     ? gpu_work(step.sweep, size).partials
-                                     : partial_counts(step.sweep, work_counts(step, size));
+                                     ? gpu_work(step.sweep(), size).partials
+                                     : partial_counts(step.sweep(), work_counts(step, size));
   return saturating_product(saturating_sum(partials.of_pieces, partials.of_tiles),
-                            size_of(step.sweep.dtype));
+                            size_of(step.sweep().dtype));
 }
 
 }  // namespace
@@ -63,7 +65,7 @@ std::vector<PatternSize> estimated_sizes(const PatternTable& table,
 
 Index buffer_bytes(const Buffer& buffer, std::span<const PatternSize> patterns) {
   const Shape values = buffer.pattern == no_pattern
-                           ? buffer.shape
+                           ? Shape(buffer.shape)
                            : Shape{buffer.shape.batch, patterns[buffer.pattern].entries, 1};
   return saturating_product(element_count(values), size_of(buffer.dtype));
 }

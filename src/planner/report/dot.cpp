@@ -1,7 +1,6 @@
 // The graph before and after planning, for Graphviz.
 #include <fmt/format.h>
 
-#include "graph/op_table.hpp"
 #include "graph/shapes.hpp"
 #include "planner/report/summary.hpp"
 
@@ -22,9 +21,10 @@ std::string dot_escaped(std::string_view text) {
 }
 
 /// One of the two pictures. Its nodes' names start with `prefix`.
+template <class NodeType>
 class Picture {
  public:
-  Picture(const Graph& graph, const Notation& notation, char prefix,
+  Picture(const BasicGraph<NodeType>& graph, const Notation& notation, char prefix,
           std::span<const NodeId> outputs)
       : graph_(graph),
         notation_(notation),
@@ -39,7 +39,7 @@ class Picture {
     text_ += fmt::format(
         "    subgraph cluster_step{0} {{\n      label=\"{0}. {1} ({2})\"; labelloc=b; "
         "style=filled; fillcolor=\"#fdf3d8\";\n",
-        index + 1, dot_escaped(step.name), origin_of(schedule, step));
+        index + 1, dot_escaped(step.name), step.origin);
     for (const NodeId id : step.nodes) add_node(id, "      ");
     text_ += "    }\n";
   }
@@ -59,16 +59,16 @@ class Picture {
   void add_node(NodeId id, std::string_view indent) {
     if (!undrawn_[id]) return;
     undrawn_[id] = false;
-    const Node& node = graph_[id];
+    const NodeType& node = graph_[id];
     const std::string shape = node.scalar() ? ""
                                             : fmt::format("\\n{}{}", shape_text(node.shape),
                                                           node.sparse() ? " sparse" : "");
     text_ += fmt::format("{}{}{} [label=\"{}{}\"{}];\n", indent, prefix_, id,
-                         dot_escaped(notation_.label(id)), shape,
-                         is_leaf(node.op()) ? ", fillcolor=\"#dfeaf7\"" : "");
+                         dot_escaped(notation_.label(graph_, id)), shape,
+                         node.operands.empty() ? ", fillcolor=\"#dfeaf7\"" : "");
   }
 
-  const Graph& graph_;
+  const BasicGraph<NodeType>& graph_;
   const Notation& notation_;
   char prefix_;
   std::vector<NodeId> nodes_;
@@ -80,8 +80,8 @@ class Picture {
 
 std::string render_dot(const ReportSubject& subject, const Notation& notation) {
   const Schedule& schedule = subject.schedule;
-  Picture written(schedule.program.graph, notation, 'w', schedule.program.written);
-  Picture planned(schedule.program.graph, notation, 'p', schedule.rewritten);
+  Picture<WrittenNode> written(schedule.program.written, notation, 'w', schedule.program.outputs);
+  Picture<Node> planned(schedule.program.graph, notation, 'p', schedule.rewritten);
   for (std::size_t index = 0; index < schedule.steps.size(); ++index)
     planned.add_step(schedule, index);
   return fmt::format(

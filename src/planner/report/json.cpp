@@ -1,7 +1,7 @@
 // The report that programs read.
 #include <nlohmann/json.hpp>
 
-#include "graph/op_table.hpp"
+#include "graph/function_table.hpp"
 #include "planner/report/summary.hpp"
 
 namespace dsl::detail {
@@ -12,11 +12,12 @@ std::string render_json(const ReportSubject& subject, const Notation& notation,
   const Schedule& schedule = subject.schedule;
   Json operands = Json::array(), rewrites = Json::array(), steps = Json::array();
   for (const NodeId id : summary.inputs) {
-    const Node& node = schedule.program.graph[id];
+    const WrittenNode& node = schedule.program.written[id];
+    const Shape shape = node.shape;
     operands.push_back(
-        {{"name", notation.label(id)},
-         {"type", name_of(schedule.program.stored_type(node))},
-         {"shape", {node.shape.batch, node.shape.rows, node.shape.cols}},
+        {{"name", notation.label(schedule.program.written, id)},
+         {"type", name_of(schedule.program.stored_type(node.get<attr::Slot>()))},
+         {"shape", {shape.batch, shape.rows, shape.cols}},
          {"entries", node.sparse() ? Json(subject.patterns[node.pattern].entries) : Json()}});
   }
   for (const Firing& firing : schedule.firings) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "dsl/detail/term.hpp"
-#include "graph/op_table.hpp"
+#include "graph/ops/definition.hpp"
 #include "graph/shapes.hpp"
 #include "planner/cost.hpp"
 #include "planner/report/summary.hpp"
@@ -11,7 +11,7 @@
 namespace dsl::detail {
 namespace {
 
-double value_bytes(const Shape& shape, PatternId pattern, DType dtype,
+double value_bytes(const Extents& shape, PatternId pattern, DType dtype,
                    std::span<const double> entries) {
   return stored_values(shape, pattern, entries) * static_cast<double>(size_of(dtype));
 }
@@ -22,14 +22,15 @@ double traffic_of(const Schedule& schedule, const StepPlan& step, std::span<cons
   const auto index_size = [&](PatternId id) { return table.stats(id).wide ? 8.0 : 4.0; };
   double bytes = 0;
   std::vector<PatternId> walked;
-  if (step.sweep.domain.on_pattern()) walked = {step.sweep.domain.pattern};
+  if (step.is_sweep() && step.sweep().domain.on_pattern()) walked = {step.swept_pattern()};
   for (const Operand& operand : step.operands) {
     if (operand.buffer == none || schedule.buffers[operand.buffer].role == Buffer::Role::constant)
       continue;
     bytes += value_bytes(operand.shape, operand.pattern, operand.dtype, entries);
     if (operand.index_map != none) {
       bytes += entries[schedule.index_maps[operand.index_map].to] * index_size(operand.pattern);
-    } else if (operand.pattern != no_pattern && !step.is_sweep() && step.operation.op != Op::map &&
+    } else if (operand.pattern != no_pattern && !step.is_sweep() &&
+               step.kernel_if<built_in::Map>() == nullptr &&
                std::ranges::count(walked, operand.pattern) == 0) {
       walked.push_back(operand.pattern);
     }
@@ -37,6 +38,21 @@ double traffic_of(const Schedule& schedule, const StepPlan& step, std::span<cons
   for (const PatternId id : walked)
     bytes += (entries[id] + static_cast<double>(table[id].rows)) * index_size(id);
   return bytes;
+}
+
+std::string_view words_for(Setup setup) {
+  switch (setup) {
+    case Setup::handle: return "handle";
+    case Setup::descriptors: return "descriptors";
+    case Setup::pointer_arrays: return "pointer arrays";
+    case Setup::workspace_query: return "workspace query";
+    case Setup::preprocessing: return "preprocessing";
+    case Setup::thread_workspaces: return "a workspace for each thread";
+    case Setup::thread_factors: return "a factor for each thread";
+    case Setup::thread_pivots: return "pivots for each thread";
+    case Setup::pivots: return "pivots";
+  }
+  __builtin_unreachable();
 }
 
 Totals unplanned_totals(const Schedule& schedule, std::span<const double> entries) {
@@ -47,7 +63,7 @@ Totals unplanned_totals(const Schedule& schedule, std::span<const double> entrie
   for (const NodeId id : graph.reachable(schedule.desugared)) {
     const Node& node = graph[id];
     totals.flops += flops_of(graph, node, entries);
-    const bool only_marks = node.op() == Op::checked || node.op() == Op::as_written;
+    const bool only_marks = definition_of(node.op()).nature == Nature::mark;
     if (!is_leaf(node.op()) && !node.view() && !is_output[id] && !only_marks) {
       totals.temporary_bytes += value_bytes(node.shape, node.pattern, node.dtype, entries);
     }
@@ -63,18 +79,19 @@ Summary summary_of(const ReportSubject& subject, const Notation& notation) {
     entries.push_back(static_cast<double>(size.entries));
 
   Summary summary;
-  summary.written = notation.lines(schedule.program.written);
-  summary.rewritten = notation.lines(schedule.rewritten);
-  for (const NodeId id : graph.reachable(schedule.program.written)) {
-    if (graph[id].op() == Op::input) summary.inputs.push_back(id);
+  summary.written = notation.written_lines();
+  summary.rewritten = notation.rewritten_lines();
+  const WrittenGraph& written = schedule.program.written;
+  for (const NodeId id : written.reachable(schedule.program.outputs)) {
+    if (written[id].op() == WrittenOp::input) summary.inputs.push_back(id);
   }
   for (std::size_t index = 0; index < schedule.steps.size(); ++index) {
     const StepPlan& planned = schedule.steps[index];
     Step step;
     step.name = planned.name;
-    step.generated = origin_of(schedule, planned) == "generated";
+    step.generated = planned.origin == "generated";
     step.why = planned.why;
-    step.hoisted.assign(planned.hoisted.begin(), planned.hoisted.end());
+    for (const Setup setup : planned.setup) step.hoisted.emplace_back(words_for(setup));
     if (step.generated) {
       step.source = subject.sources[index].text;
       step.kernel = step.source.substr(subject.sources[index].kernel_at);
@@ -98,26 +115,8 @@ Summary summary_of(const ReportSubject& subject, const Notation& notation) {
 
 }  // namespace
 
-std::string_view origin_of(const Schedule& schedule, const StepPlan& step) {
-  switch (step.routine) {
-    case Routine::sweep:
-    case Routine::batch: return "generated";
-    case Routine::lapack:
-      return step.operation.op == Op::lu_logdet && !step.factors_first ? "built-in" : "LAPACK";
-    case Routine::gpu_factorization:
-      if (step.operation.op == Op::lu_logdet) return "built-in";
-      return step.name.starts_with("cublas") ? "cuBLAS" : "cuSOLVER";
-    case Routine::built_in: return "built-in";
-    case Routine::gpu_product: return schedule.lowering == Lowering::jit ? "generated" : "built-in";
-    case Routine::gemm:
-    case Routine::gemv: return "BLAS";
-    case Routine::cublas_gemm: return "cuBLAS";
-    default: return "cuSPARSE";
-  }
-}
-
 Report make_report(const ReportSubject& subject) {
-  const Notation notation(subject.schedule.program, subject.labels);
+  const Notation notation(subject.schedule, subject.labels);
   Summary summary = summary_of(subject, notation);
   ReportData data;
   for (const Firing& firing : subject.schedule.firings)

@@ -14,9 +14,9 @@ namespace dsl::detail {
 
 /// What a report shows that a schedule does not depend on.
 struct Labels {
-  std::map<NodeId, std::string> names;
-  std::vector<double> numbers;       ///< by argument slot
-  std::vector<std::string> targets;  ///< by output; empty if unnamed
+  std::map<NodeId, std::string> names;  ///< by written node
+  std::vector<double> numbers;          ///< by argument slot
+  std::vector<std::string> targets;     ///< by output; empty if unnamed
 };
 
 struct ReportSubject {

@@ -17,15 +17,12 @@ struct Totals {
 struct Summary {
   std::vector<std::string> written;  ///< lines of the expressions
   std::vector<std::string> rewritten;
-  std::vector<NodeId> inputs;
+  std::vector<NodeId> inputs;  ///< written nodes
   std::vector<Step> steps;
   Totals unplanned;  ///< one operation at a time as written, keeping every intermediate
   Totals planned;
   Index peak_bytes = 0;
 };
-
-/// "generated", "built-in", or the name of a library.
-std::string_view origin_of(const Schedule& schedule, const StepPlan& step);
 
 std::string render_text(const ReportSubject& subject, const Notation& notation,
                         const Summary& summary);

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "graph/op_table.hpp"
+#include "graph/function_table.hpp"
 #include "graph/shapes.hpp"
 #include "graph/units.hpp"
 #include "planner/report/summary.hpp"
@@ -31,15 +31,15 @@ void append_section(std::string& text, std::string_view heading, Lines lines, bo
 
 Lines operand_lines(const ReportSubject& subject, const Notation& notation,
                     const Summary& summary) {
-  const Graph& graph = subject.schedule.program.graph;
+  const WrittenGraph& graph = subject.schedule.program.written;
   Lines lines;
   std::optional<DType> last_dtype;
   for (const NodeId id : summary.inputs) {
-    const Node& input = graph[id];
-    std::string item = fmt::format("{} {}", notation.label(id), shape_text(input.shape));
+    const WrittenNode& input = graph[id];
+    std::string item = fmt::format("{} {}", notation.label(graph, id), shape_text(input.shape));
     if (input.sparse())
       item += fmt::format(" ({} entries)", subject.patterns[input.pattern].entries);
-    const DType dtype = subject.schedule.program.stored_type(input);
+    const DType dtype = subject.schedule.program.stored_type(input.get<attr::Slot>());
     if (last_dtype != dtype) item = fmt::format("{}: {}", name_of(dtype), item);
     last_dtype = dtype;
     if (!lines.empty()) lines.back() += ",";
@@ -74,8 +74,8 @@ Lines step_lines(const ReportSubject& subject, const Summary& summary) {
     const Step& step = summary.steps[index];
     lines.push_back(fmt::format("{:>{}}. {:<{}}  {:<9}  {:>10}  {:>9}", index + 1,
                                 std::to_string(summary.steps.size()).size(), step.name, width,
-                                origin_of(subject.schedule, subject.schedule.steps[index]),
-                                flops_text(step.flops), bytes_text(step.bytes)));
+                                subject.schedule.steps[index].origin, flops_text(step.flops),
+                                bytes_text(step.bytes)));
     if (!subject.seconds.empty())
       lines.back() += fmt::format("  {:>8}", seconds_text(step.seconds));
     if (!step.hoisted.empty())

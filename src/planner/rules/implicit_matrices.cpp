@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "graph/build.hpp"
-#include "graph/op_table.hpp"
 #include "planner/forms/application.hpp"
 #include "planner/forms/expansion.hpp"
 #include "planner/forms/fill.hpp"
@@ -72,16 +71,16 @@ class ImplicitMatrices {
     const Form& form = forms_[matrix];
     const bool own_product = form.kind == Form::Kind::product && !rewriter_.shared(matrix);
     if (!form.implicit && (!own_product || !is_sum())) return {};
-    const bool squares = is_norm(node_.op()) && form.fill == Form::Fill::unknown;
+    const bool squares = node_.op() == Op::norm && form.fill == Form::Fill::unknown;
     if (structure != (squares ? Structure::square : structure_of(matrix))) return {};
 
     Rewritten result;
     if (is_sum()) {
-      result = summed(matrix, node_.op());
+      result = summed(matrix, node_.get<Reduction>());
     } else if (squares) {
       result = norm_by_expansion(matrix);
     } else if (structure == Structure::fill) {
-      result = is_norm(node_.op()) ? norm_of_fill() : extreme_of_fill(matrix);
+      result = node_.op() == Op::norm ? norm_of_fill() : extreme_of_fill(matrix);
     }
     return best_of({{result, forms_.saved_by_reader(matrix)}});
   }
@@ -152,7 +151,8 @@ class ImplicitMatrices {
   }
 
   bool is_sum() const {
-    return node_.op() == Op::sum || node_.op() == Op::row_sum || node_.op() == Op::col_sum;
+    return node_.is(reductions::sum) || node_.is(reductions::row_sum) ||
+           node_.is(reductions::col_sum);
   }
 
   /// Only sums and products are linear. And sparse terms alone, though linear, have a fill of 0
@@ -178,10 +178,10 @@ class ImplicitMatrices {
 
   /// An expansion is quadratic in its rank, and is not even built unless that is far below n.
   bool is_worth_expanding(NodeId matrix) const {
-    const Shape& shape = graph_[matrix].shape;
+    const Extents& shape = graph_[matrix].shape;
     const double rank = forms_[matrix].rank;
     return forms_[matrix].implicit && !graph_[matrix].sparse() &&
-           2 * rank <= static_cast<double>(std::min(shape.rows, shape.cols)) &&
+           2 * rank <= std::min(shape.rows.bound(), shape.cols.bound()) &&
            rank <= most_expanded_rank;
   }
 
@@ -222,9 +222,9 @@ class ImplicitMatrices {
     const NodeId infinity = constant(graph_, DType::f64, std::numeric_limits<double>::infinity());
     const NodeId nonzero = elementwise(graph_, Function::where, {sizes, sizes, infinity},
                                        graph_[sizes].shape, graph_[sizes].pattern);
-    const NodeId largest = reduced(graph_, Op::row_max, sizes);
-    const NodeId least =
-        map(Function::negate, {reduced(graph_, Op::row_max, map(Function::negate, {nonzero}))});
+    const NodeId largest = reduced(graph_, reductions::row_max, sizes);
+    const NodeId least = map(
+        Function::negate, {reduced(graph_, reductions::row_max, map(Function::negate, {nonzero}))});
     const NodeId middle =
         map(Function::multiply, {map(Function::sqrt, {largest}), map(Function::sqrt, {least})});
     return flipped(graph_, map(Function::binade, {middle}));
@@ -262,7 +262,7 @@ class ImplicitMatrices {
     if (!split.entries) return wide.spread({absent}, {split.shape.batch, split.shape.rows, 1})[0];
     const NodeId entries = kept_within(graph_, flipped(graph_, support), *split.entries);
     const NodeId present = x ? densified(graph_, detail::product(graph_, entries, *x))
-                             : reduced(graph_, Op::row_sum, entries);
+                             : reduced(graph_, reductions::row_sum, entries);
     return is_zero(graph_[absent]) ? present
                                    : elementwise(graph_, Function::add, {present, absent});
   }
@@ -283,37 +283,38 @@ class ImplicitMatrices {
   }
 
   /// The `sum`, `row_sum` or `col_sum`.
-  Rewritten summed(NodeId matrix, Op reduction) const {
+  Rewritten summed(NodeId matrix, Reduction reduction) const {
     const WideArithmetic wide = arithmetic_for(matrix);
-    const Shape& shape = graph_[matrix].shape;
+    const Extents& shape = graph_[matrix].shape;
     // A total goes along the rows or the columns, whichever the fill is the same in.
-    const bool flips = reduction == Op::col_sum ||
-                       (reduction == Op::sum && forms_[matrix].fill == Form::Fill::by_column);
+    const bool flips =
+        reduction == reductions::col_sum ||
+        (reduction == reductions::sum && forms_[matrix].fill == Form::Fill::by_column);
     NodeId sums = 0;
     if (goes_by_fill(matrix)) {
       sums = fill_times(wide, matrix, flips, std::nullopt);
     } else if (const auto result =
                    applied(wide, matrix, flips, wide.ones(flips ? shape.rows : shape.cols))) {
       const Wide each = wide.spread(*result, {shape.batch, 1, 1});
-      sums = (reduction == Op::sum ? wide.col_sums(each) : each).front();
+      sums = (reduction == reductions::sum ? wide.col_sums(each) : each).front();
     } else {
       return {};
     }
-    if (reduction == Op::sum) sums = reduced(graph_, Op::sum, sums);
+    if (reduction == reductions::sum) sums = reduced(graph_, reductions::sum, sums);
     sums = converted(graph_, sums, node_.dtype);
-    return reduction == Op::col_sum ? flipped(graph_, sums) : sums;
+    return reduction == reductions::col_sum ? flipped(graph_, sums) : sums;
   }
 
   Rewritten extreme_of_fill(NodeId matrix) const {
     const bool flips = forms_[matrix].fill == Form::Fill::by_column;
-    if (flips && node_.op() == Op::row_max) return {};
-    return SparsePlusFill(forms_, matrix, flips).extreme(graph_, node_.op());
+    if (flips && node_.is(reductions::row_max)) return {};
+    return SparsePlusFill(forms_, matrix, flips).extreme(graph_, node_.get<Reduction>());
   }
 
   NodeId norm_of_fill() {
     return norm_by_sums(graph_, node_, [&](NodeId squares) {
       forms_.recognise(squares);
-      const Op sum = node_.op() == Op::norm ? Op::sum : Op::row_sum;
+      const Reduction sum{node_.get<Axis>(), Monoid::sum};
       return summed(squares, sum).value_or(reduced(graph_, sum, squares));
     });
   }
@@ -321,22 +322,22 @@ class ImplicitMatrices {
   Rewritten norm_by_expansion(NodeId matrix) const {
     if (!is_worth_expanding(matrix)) return {};
     const Form& form = forms_[matrix];
-    const bool total = node_.op() == Op::norm;
+    const bool total = node_.get<Axis>() == Axis::all;
     const WideArithmetic wide(graph_, words_for(form.widest, form.has_sum ? 2 : 1));
     Expansion expansion = Expansion::of(forms_, wide, matrix, false);
     NodeId scale = constant(graph_, DType::f64, 1);
     if (form.widest == DType::f64) {
       expansion = expansion.balanced(wide);
       const NodeId sizes = expansion.row_magnitudes(graph_);
-      scale =
-          elementwise(graph_, Function::binade, {total ? reduced(graph_, Op::max, sizes) : sizes});
+      scale = elementwise(graph_, Function::binade,
+                          {total ? reduced(graph_, reductions::max, sizes) : sizes});
       expansion = expansion.divided_exactly(wide, scale);
     }
     const Wide dots =
         wide.spread(expansion.row_dots(wide, expansion), {graph_[matrix].shape.batch, 1, 1});
     // Rounding must not leave a sum of squares below 0.
     NodeId squares = elementwise(graph_, Function::relu, {dots.front()});
-    if (total) squares = reduced(graph_, Op::sum, squares);
+    if (total) squares = reduced(graph_, reductions::sum, squares);
     const NodeId root = elementwise(graph_, Function::sqrt, {squares});
     return converted(graph_, elementwise(graph_, Function::multiply, {root, scale}), node_.dtype);
   }

@@ -1,8 +1,8 @@
 // The last rewrites: each product takes the form of the kernel that computes it, and operands
 // get the layouts that those kernels want.
 #include "graph/build.hpp"
-#include "graph/op_table.hpp"
-#include "graph/views.hpp"
+#include "graph/layouts.hpp"
+#include "graph/ops/definition.hpp"
 #include "planner/cost.hpp"
 #include "planner/rules/rules.hpp"
 #include "planner/rules/sparse_products.hpp"
@@ -14,18 +14,18 @@ namespace {
 constexpr double packing_pays_from_bytes = 256 * 1024;
 
 /// The layout that a node will be read through: a computed base is row-major.
-Layout expected_layout(const Rewriter& rewriter, NodeId id) {
+Strides expected_layout(const Rewriter& rewriter, NodeId id) {
   const Graph& graph = rewriter.graph;
   std::vector<const Node*> views;
   const Node* base = &graph[id];
   for (; base->view(); base = &graph.operand(*base)) views.push_back(base);
 
-  Layout layout = row_major(base->shape);
-  if (base->op() == Op::input) layout = rewriter.input_layouts[base->operation.arguments[0]];
+  Strides layout = row_major(base->shape);
+  if (base->op() == Op::input) layout = rewriter.input_layouts[base->get<attr::Slot>().index];
   if (base->op() == Op::constant) layout = {};
   if (base->sparse()) layout = {0, 0, 1, 1};
   for (auto view = views.rbegin(); view != views.rend(); ++view) {
-    layout = view_layout((*view)->operation, graph.operand(**view).shape, layout);
+    layout = view_strides((*view)->operation, (*view)->shape, layout);
   }
   return layout;
 }
@@ -61,7 +61,7 @@ Rewritten product_form(Rewriter& rewriter, const Node& node) {
     Node flipped_result = node;
     std::swap(flipped_result.shape.rows, flipped_result.shape.cols);
     if (node.sparse()) flipped_result.pattern = graph.patterns.transpose(node.pattern);
-    flipped_result.operation = {sparse_by_dense, Function::copy, {1}};
+    flipped_result.operation = {sparse_by_dense, attr::Transposed{true}};
     return transposed(graph,
                       rebuilt(graph, flipped_result, {flipped(graph, b), flipped(graph, a)}));
   }
@@ -73,10 +73,10 @@ Rewritten kernel_form(Rewriter& rewriter, NodeId id) {
   Graph& graph = rewriter.graph;
   const Node& node = graph[id];
   if (node.op() == Op::product) return product_form(rewriter, node);
-  if (node.op() == Op::col_sum && graph.operand(node).sparse()) {
-    return transposed(graph, reduced(graph, Op::row_sum, flipped(graph, node.operands[0])));
+  if (node.is(reductions::col_sum) && graph.operand(node).sparse()) {
+    return transposed(graph, reduced(graph, reductions::row_sum, flipped(graph, node.operands[0])));
   }
-  const Operation transposing{Op::realign, Function::copy, {1}};
+  const Operation transposing{Op::realign, attr::Realignment{true}};
   if (node.op() == Op::transpose && node.sparse()) {
     return graph.add({transposing, node.dtype, node.shape, node.pattern, node.operands});
   }
@@ -97,7 +97,8 @@ Rewritten pack_gathered(Rewriter& rewriter, NodeId id) {
   if (node.op() != Op::sddmm && node.op() != Op::spmm) return {};
   const NodeId gathered = node.operands[1];
   // Dense times sparse promises to read the user's tensors where they are.
-  if (node.operation.arguments[0] != 0 && is_leaf(base_of(graph, gathered).op())) return {};
+  const bool was_flipped = node.op() == Op::spmm && node.get<attr::Transposed>().is_set;
+  if (was_flipped && is_leaf(base_of(graph, gathered).op())) return {};
   const MatrixSize rows = matrix_size(graph, gathered);
   const double gathers = matrix_size(graph, node.op() == Op::sddmm ? id : node.operands[0]).entries;
   const double bytes = rows.entries * static_cast<double>(size_of(node.dtype));
@@ -110,7 +111,7 @@ Rewritten pack_gathered(Rewriter& rewriter, NodeId id) {
     source = graph[operands.front()].scalar() ? operands.back() : operands.front();
   }
   if (source != gathered && !graph[source].view() && !is_leaf(graph[source].op())) return {};
-  const Index stride = expected_layout(rewriter, source).col;
+  const Extent stride = expected_layout(rewriter, source).col;
   if (stride == 0 || stride == 1) return {};
   return rebuilt(graph, node, {node.operands[0], packed(graph, gathered)});
 }

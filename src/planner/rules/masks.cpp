@@ -1,6 +1,5 @@
 // Pushing masks down, so that only the masked positions are ever computed.
 #include "graph/build.hpp"
-#include "graph/op_table.hpp"
 #include "planner/cost.hpp"
 #include "planner/rules/rules.hpp"
 
@@ -59,8 +58,10 @@ Rewritten push_mask_down(Rewriter& rewriter, NodeId id) {
                          node.pattern);
     case Op::sample:
     case Op::realign: return computed_at(graph, node, *operand);
-    case Op::cast:
-    case Op::batch_sum: {
+    case Op::reduce:
+      if (!operand->reduces(Axis::batch)) return {};
+      [[fallthrough]];
+    case Op::cast: {
       const NodeId inner = operand->operands[0];
       const NodeId masked = at_pattern(graph, inner, node.pattern, graph[inner].shape);
       const NodeId result =

@@ -1,6 +1,5 @@
 #include "planner/rules/norms.hpp"
 
-#include "graph/op_table.hpp"
 #include "planner/rules/rules.hpp"
 
 namespace dsl::detail {
@@ -9,9 +8,9 @@ namespace {
 Rewritten norm_form(Rewriter& rewriter, NodeId id) {
   Graph& graph = rewriter.graph;
   const Node& node = graph[id];
-  if (!is_norm(node.op())) return {};
+  if (node.op() != Op::norm) return {};
   return norm_by_sums(graph, node, [&](NodeId squares) {
-    const NodeId sum = reduced(graph, node.op() == Op::norm ? Op::sum : Op::row_sum, squares);
+    const NodeId sum = reduced(graph, {node.get<Axis>(), Monoid::sum}, squares);
     return sum == squares ? sum : in_order(graph, graph[sum], node.order());
   });
 }

@@ -9,7 +9,6 @@
 #include "graph/box.hpp"
 #include "graph/build.hpp"
 #include "graph/implicit_matrices.hpp"
-#include "graph/op_table.hpp"
 #include "planner/rules/rules.hpp"
 
 namespace dsl::detail {
@@ -47,15 +46,15 @@ bool has_separable_parts(const Node& node) {
 
 /// What `box` of a node needs of its operand at `position`.
 Box box_of_operand(const Graph& graph, const Node& node, const Box& box, std::size_t position) {
-  const Shape& shape = graph.operand(node, position).shape;
+  const Extents& shape = graph.operand(node, position).shape;
   if (!has_separable_parts(node)) return Box::all_of(shape);
   Box needed = box.in_broadcast(shape);
-  const auto take_all = [&](Index Shape::* extent) {
+  const auto take_all = [&](Extent Extents::* extent) {
     needed.first.*extent = 0;
     needed.shape.*extent = shape.*extent;
   };
-  if (node.sparse() || (node.op() == Op::product && position == 1)) take_all(&Shape::rows);
-  if (node.sparse() || (node.op() == Op::product && position == 0)) take_all(&Shape::cols);
+  if (node.sparse() || (node.op() == Op::product && position == 1)) take_all(&Extents::rows);
+  if (node.sparse() || (node.op() == Op::product && position == 0)) take_all(&Extents::cols);
   return needed;
 }
 
@@ -83,7 +82,7 @@ class PartPusher {
   /// A node as a box of the one beneath its blocks, members and dense transposes.
   struct View {
     NodeId base = 0;
-    Shape first = {0, 0, 0};
+    Extents first = {0, 0, 0};
     bool transposed = false;
 
     Box in_base(const Box& box) const {
@@ -162,16 +161,15 @@ class PartPusher {
 
   /// The share of an operand that is computed, when `density` of the node is.
   double density_of_operand(const Node& node, double density, NodeId id) const {
-    const Shape& shape = graph_[id].shape;
+    const Extents& shape = graph_[id].shape;
     const auto rows = static_cast<double>(shape.rows), cols = static_cast<double>(shape.cols);
     const Op op = node.op();
-    const bool applies =
-        op == Op::product || op == Op::row_sum || op == Op::col_sum || is_total(op) || is_norm(op);
+    const bool applies = node.has_order() && !node.is(reductions::row_max);
     if (applies && implicit_[id]) return lines_per_application * (rows + cols) / (rows * cols);
     if (graph_[id].sparse() || shape.rows != node.shape.rows || shape.cols != node.shape.cols)
       return 1;
     if (op == Op::sample) return graph_.patterns.stats(node.pattern).entries / (rows * cols);
-    return op == Op::map || op == Op::cast || op == Op::batch_sum ? density : 1;
+    return op == Op::map || op == Op::cast || node.reduces(Axis::batch) ? density : 1;
   }
 
   static double overhead(const auto& boxes) {

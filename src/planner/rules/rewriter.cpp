@@ -26,9 +26,9 @@ bool reads_whole(const Graph& graph, const Node& reader, bool reader_whole, cons
         return false;
       return !graph.patterns.is_subset(reader.pattern, operand.pattern);
     case Op::transpose: return reader_whole;
+    case Op::reduce: return !reader.reduces(Axis::batch) || reader_whole;
     case Op::map:
     case Op::cast:
-    case Op::batch_sum:
     case Op::dense: return reader_whole || broadcast;
     default: return true;
   }

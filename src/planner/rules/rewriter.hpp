@@ -42,6 +42,7 @@ struct Firing {
 /// A factor whose failures must be reported.
 struct Check {
   NodeId factor = 0;
+  NodeId codes_node = 0;
   int info = -1;  ///< the argument slot of an `Info`, or else it throws
 
   // Filled in with the steps.
@@ -51,7 +52,7 @@ struct Check {
 
 class Rewriter {
  public:
-  Rewriter(Graph& target, std::span<const Layout> layouts)
+  Rewriter(Graph& target, std::span<const Strides> layouts)
       : graph(target), input_layouts(layouts) {}
 
   /// Rewrites from the leaves up, trying the rules in order at each node.
@@ -74,10 +75,11 @@ class Rewriter {
   /// Whether something needs all of the node, and not only a mask of it.
   bool needed_whole(NodeId id) const { return facts_of(id).whole; }
 
+  void record(const Rule& rule);
   const std::vector<Firing>& firings() const { return firings_; }
 
   Graph& graph;
-  std::span<const Layout> input_layouts;
+  std::span<const Strides> input_layouts;
   std::vector<Check> checks;
 
  private:
@@ -93,7 +95,6 @@ class Rewriter {
   void inherit_facts(NodeId from, NodeId to);
   NodeId step(std::span<const Rule* const> rules, NodeId id, std::span<const NodeId> settled);
   Rewritten first_to_fire(std::span<const Rule* const> rules, NodeId id);
-  void record(const Rule& rule);
 
   std::vector<Facts> facts_;
   std::vector<Firing> firings_;

@@ -20,8 +20,8 @@ Rewritten solve_for_product(Rewriter& rewriter, NodeId id) {
 
     // B * inverse(A) is the transpose of solve(A.t(), B.t()).
     if (side == 1) other = transposed(graph, other);
-    const Operation solve{Op::lu_solve, Function::copy, {transposes != (side == 1) ? 1 : 0}};
-    const Shape shape{node.shape.batch, graph[other].shape.rows, graph[other].shape.cols};
+    const Operation solve{Op::lu_solve, attr::Transposed{transposes != (side == 1)}};
+    const Extents shape{node.shape.batch, graph[other].shape.rows, graph[other].shape.cols};
     const NodeId solved =
         graph.add({solve, node.dtype, shape, no_pattern, {inverse.operands[0], other}});
     const NodeId result = side == 1 ? transposed(graph, solved) : solved;
@@ -34,7 +34,8 @@ Rewritten solve_for_product(Rewriter& rewriter, NodeId id) {
 Rewritten note_check(Rewriter& rewriter, NodeId id) {
   const Node& node = rewriter.graph[id];
   if (node.op() != Op::checked) return {};
-  rewriter.checks.push_back({node.operands[0], static_cast<int>(node.operation.arguments[0])});
+  rewriter.checks.push_back(
+      {node.operands[0], node.operands[1], static_cast<int>(node.get<attr::Slot>().index)});
   return node.operands[0];
 }
 

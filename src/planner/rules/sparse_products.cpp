@@ -1,6 +1,7 @@
 #include "planner/rules/sparse_products.hpp"
 
 #include "graph/build.hpp"
+#include "graph/sparse_factors.hpp"
 #include "ir/operand.hpp"
 #include "planner/cost.hpp"
 #include "planner/rules/rules.hpp"
@@ -11,22 +12,6 @@ namespace {
 bool is_sparse_product(const Graph& graph, const Node& node) {
   return node.op() == Op::product && graph.operand(node, 0).sparse() &&
          graph.operand(node, 1).sparse();
-}
-
-/// The same values on a pattern with the same entries in the same order.
-NodeId reindexed(Graph& graph, NodeId id, PatternId pattern) {
-  const Node& node = graph[id];
-  if (node.pattern == pattern) return id;
-  const Shape shape{node.shape.batch, node.shape.rows, graph.patterns[pattern].cols};
-  return graph.add({{Op::with_values}, node.dtype, shape, pattern, {id}});
-}
-
-/// The left operand and the right one's transpose, which share the inner dimension as columns.
-NodeList rows_to_pair(Graph& graph, const Node& product) {
-  const NodeId a = product.operands[0], b = product.operands[1];
-  const auto [left, right] = graph.patterns.factors(graph[a].pattern, graph[b].pattern);
-  return {reindexed(graph, a, left),
-          reindexed(graph, flipped(graph, b), graph.patterns.transpose(right))};
 }
 
 /// Whether the pattern is that of all of the product's terms.
@@ -61,14 +46,14 @@ Rewritten summed_at_mask(Rewriter& rewriter, NodeId id, NodeId weights) {
     weights = selected.operands[0];
     if (graph[weights].pattern != mask || graph[weights].shape != product.shape) return {};
   }
-  NodeList operands = rows_to_pair(graph, product);
+  NodeList operands = rows_to_pair(graph, product.operands);
   operands.push_back(weights);
   return graph.add({{Op::masked_spgemm_sum}, product.dtype, {}, no_pattern, operands});
 }
 
 Rewritten sum_inside_product(Rewriter& rewriter, NodeId id) {
   const Node& node = rewriter.graph[id];
-  if (node.op() != Op::sum || node.pinned()) return {};
+  if (!node.is(reductions::sum) || node.pinned()) return {};
   const Node& terms = rewriter.graph.operand(node);
   if (!terms.is(Function::multiply)) return summed_at_mask(rewriter, node.operands[0], none);
   if (rewriter.shared(node.operands[0])) return {};
@@ -82,13 +67,6 @@ Rewritten sum_inside_product(Rewriter& rewriter, NodeId id) {
 
 }  // namespace
 
-NodeList affordable_factors(Graph& graph, const Node& node) {
-  const PatternId a = graph.operand(node, 0).pattern;
-  if (graph.patterns.factors(a, graph.operand(node, 1).pattern).first == a) return node.operands;
-  const NodeList renumbered = rows_to_pair(graph, node);
-  return {renumbered[0], transposed(graph, renumbered[1])};
-}
-
 NodeId sparse_product_form(Graph& graph, const Node& node) {
   const NodeId a = node.operands[0], b = node.operands[1];
   const bool whole = has_all_terms(graph, node, node.pattern);
@@ -97,9 +75,9 @@ NodeId sparse_product_form(Graph& graph, const Node& node) {
   };
   if (!whole && dots_pay(matrix_size(graph, a), matrix_size(graph, b),
                          graph.patterns.stats(node.pattern).entries)) {
-    return as({Op::masked_spgemm}, rows_to_pair(graph, node));
+    return as({Op::masked_spgemm}, rows_to_pair(graph, node.operands));
   }
-  return as({Op::spgemm, Function::copy, {whole ? 1 : 0}}, affordable_factors(graph, node));
+  return as({Op::spgemm, attr::AllTerms{whole}}, affordable_factors(graph, node.operands));
 }
 
 const Rule rules::sum_masked_product{

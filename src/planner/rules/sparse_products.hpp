@@ -5,9 +5,6 @@
 
 namespace dsl::detail {
 
-/// A product's operands, with the inner dimension renumbered if a transpose would dwarf them.
-NodeList affordable_factors(Graph& graph, const Node& node);
-
 /// `node` as an `spgemm` or a `masked_spgemm`.
 NodeId sparse_product_form(Graph& graph, const Node& node);
 

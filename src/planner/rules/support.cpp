@@ -8,7 +8,7 @@ NodeId support_of_product(Graph& graph, NodeId sparse, const Support& of_operand
   const Node& node = graph[sparse];
   const NodeId ones =
       constant(graph, node.dtype, 1, {1, node.shape.rows, node.shape.cols}, node.pattern);
-  if (!of_operand) return reduced(graph, Op::row_sum, ones);
+  if (!of_operand) return reduced(graph, reductions::row_sum, ones);
   return product(graph, ones, converted(graph, *of_operand, node.dtype));
 }
 

@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "graph/build.hpp"
-#include "graph/op_table.hpp"
 #include "planner/rules/rules.hpp"
 
 namespace dsl::detail {
@@ -68,19 +67,20 @@ Rewritten fold_into_reduction(Graph& graph, const Node& node) {
   const Node& operand = graph.operand(node);
   if (operand.op() != Op::transpose || node.pinned()) return {};
   const NodeId inner = operand.operands[0];
-  if (is_total(node.op())) return reduced(graph, node.op(), inner);
+  if (node.is_total()) return reduced(graph, node.get<Reduction>(), inner);
   // A sparse column sum needs the transposed pattern either way.
-  if (node.op() == Op::row_sum && operand.sparse()) return {};
-  return transposed(graph,
-                    reduced(graph, node.op() == Op::row_sum ? Op::col_sum : Op::row_sum, inner));
+  if (node.is(reductions::row_sum) && operand.sparse()) return {};
+  return transposed(
+      graph,
+      reduced(graph, node.is(reductions::row_sum) ? reductions::col_sum : reductions::row_sum,
+              inner));
 }
 
 Rewritten fold_transpose(Rewriter& rewriter, NodeId id) {
   const Node& node = rewriter.graph[id];
   if (node.op() == Op::transpose) return fold_into_operand(rewriter, id);
-  if (node.op() == Op::map || node.op() == Op::cholesky_factor)
-    return fold_between_maps(rewriter, node);
-  if (is_total(node.op()) || node.op() == Op::row_sum || node.op() == Op::col_sum) {
+  if (node.op() == Op::map || node.op() == Op::cholesky) return fold_between_maps(rewriter, node);
+  if (node.is_total() || node.is(reductions::row_sum) || node.is(reductions::col_sum)) {
     return fold_into_reduction(rewriter.graph, node);
   }
   return {};

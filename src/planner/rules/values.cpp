@@ -1,6 +1,5 @@
 // Working on a sparse matrix in place of its vector of values.
 #include "graph/build.hpp"
-#include "graph/op_table.hpp"
 #include "planner/rules/rules.hpp"
 
 namespace dsl::detail {
@@ -9,20 +8,20 @@ namespace {
 Rewritten push_values_down(Rewriter& rewriter, NodeId id) {
   Graph& graph = rewriter.graph;
   const Node& node = graph[id];
-  if (node.op() != Op::with_values && !is_total(node.op())) return {};
+  if (node.op() != Op::with_values && !node.is_total()) return {};
   const Node& values = graph.operand(node);
   if (values.op() == Op::values) {
     const NodeId sparse = values.operands[0];
-    if (is_total(node.op())) return reduced(graph, node.op(), sparse);
+    if (node.is_total()) return reduced(graph, node.get<Reduction>(), sparse);
     if (graph[sparse].pattern == node.pattern) return sparse;
   }
-  if (is_total(node.op()) || values.op() != Op::map || values.sparse() ||
+  if (node.is_total() || values.op() != Op::map || values.sparse() ||
       rewriter.shared(node.operands[0]))
     return {};
 
   NodeList operands = values.operands;
   for (NodeId& operand : operands) {
-    const Shape& shape = graph[operand].shape;
+    const Extents& shape = graph[operand].shape;
     if (shape.rows != values.shape.rows || graph[operand].scalar()) continue;
     operand = view_of(graph, node.operation, operand,
                       {shape.batch, node.shape.rows, node.shape.cols}, node.pattern);

@@ -34,13 +34,13 @@ class BatchRunner final : public BoundStep {
  public:
   explicit BatchRunner(const StepContext& context)
       : kernel_(static_cast<const HostKernel&>(*context.kernel)),
-        batch_(context.step.small.batch),
-        frame_bytes_(frame_bound(context.step.small)) {
+        batch_(context.form<BatchKernel>().batch),
+        frame_bytes_(frame_bound(context.form<BatchKernel>())) {
     for (const BoundOperand& operand : context.operands) {
       operands_.push_back({operand.data, nullptr, 0, operand.layout.batch, operand.layout.row,
                            operand.layout.col, streams_matrices(operand)});
     }
-    for (const MatrixValue& value : context.step.small.values)
+    for (const MatrixValue& value : context.form<BatchKernel>().values)
       work_ += static_cast<double>(batch_ * value.rows * value.cols);
   }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/op_table.hpp"
+#include "dsl/errors.hpp"
 #include "runtime/cpu/batch_runner.hpp"
 #include "runtime/cpu/blas/blas.hpp"
 #include "runtime/cpu/blas/lapack.hpp"
@@ -13,35 +13,32 @@
 #include "runtime/jit/host_kernels.hpp"
 #include "runtime/memory/memory_limit.hpp"
 #include "support/never_destroyed.hpp"
+#include "support/overloaded.hpp"
 
 namespace dsl::detail {
 namespace {
 
-/// A step that is one call of a precompiled function.
-class Call final : public BoundStep {
+class BuiltInCall final : public BoundStep {
  public:
-  Call(BuiltIn function, const StepContext& context)
-      : function_(function), operation_(context.step.operation), operands_(context.operands) {}
-
-  void run() override { function_(operation_, operands_); }
+  explicit BuiltInCall(const StepContext& context)
+      : kernel_(context.form<BuiltIn>()), operands_(context.operands) {}
+  void run() override {
+    std::visit([&](const auto& kernel) { run_built_in(kernel, operands_); }, kernel_);
+  }
 
  private:
-  BuiltIn function_;
-  const Operation& operation_;
+  const BuiltIn& kernel_;
   Operands operands_;
 };
 
-class CpuBackend final : public Backend {
+/// Each step is done when it returns.
+class CpuQueue final : public Queue {
  public:
-  Machine machine() const override { return {}; }
-
   Index free_memory() const override { return free_host_memory(); }
 
   std::shared_ptr<void> allocate(Index bytes, Contents contents) const override {
     return allocate_host(bytes, contents);
   }
-
-  void check_address(std::string_view /*call*/, const void* /*data*/) const override {}
 
   void copy_from_host(void* to, const void* from, Index bytes) const override {
     std::copy_n(static_cast<const std::byte*>(from), bytes, static_cast<std::byte*>(to));
@@ -54,6 +51,32 @@ class CpuBackend final : public Backend {
   void wait() const override {}
   bool waits_after_each_step() const override { return false; }
 
+  std::unique_ptr<BoundStep> bind(const StepContext& context) const override {
+    using Bound = std::unique_ptr<BoundStep>;
+    return match(
+        context.step.kernel,
+        [&](const BuiltIn&) -> Bound { return std::make_unique<BuiltInCall>(context); },
+        [&](const Sweep&) { return bind_sweep(context); },
+        [&](const BatchKernel&) { return bind_batch_kernel(context); },
+        [&](const BlasCall&) { return bind_blas(context); },
+        [&](const Factorization&) { return bind_lapack(context); },
+        [&](const SparseBySparse& kernel) {
+          return kernel.method == SparseBySparse::Method::by_rows ? bind_product_by_rows(context)
+                                                                  : bind_product_by_dots(context);
+        },
+        [](CusparseCall) -> Bound {
+          throw Error("internal error: cuSPARSE was planned for the CPU");
+        });
+  }
+};
+
+class CpuBackend final : public Backend {
+ public:
+  Machine machine() const override { return {}; }
+  const Queue& default_queue() const override { return queue_; }
+  void check_address(std::string_view /*call*/, const void* /*data*/) const override {}
+  void wait_for_all_streams() const override {}
+
   bool has_compiler() const override {
     const std::optional<HostCompiler> compiler = HostCompiler::find();
     return compiler && !compiler->has_hung();
@@ -63,17 +86,8 @@ class CpuBackend final : public Backend {
     return load_host_kernels(sources);
   }
 
-  std::unique_ptr<BoundStep> bind(const StepContext& context) const override {
-    const StepPlan& step = context.step;
-    if (step.is_sweep()) return bind_sweep(context);
-    if (step.routine == Routine::batch) return bind_batch_kernel(context);
-    if (step.routine == Routine::lapack) return bind_lapack(context);
-    if (step.operation.op == Op::spgemm) return bind_product_by_rows(context);
-    if (multiplies_sparse_by_sparse(step.operation.op)) return bind_product_by_dots(context);
-    if (step.routine != Routine::built_in) return bind_blas(context);
-    return std::make_unique<Call>(built_in_for(step.operation.op, context.operands.back().dtype),
-                                  context);
-  }
+ private:
+  CpuQueue queue_;
 };
 
 }  // namespace

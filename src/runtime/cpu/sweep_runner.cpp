@@ -5,8 +5,8 @@
 #include <cmath>
 #include <limits>
 
-#include "codegen/prelude/combiners.hpp"
 #include "graph/shapes.hpp"
+#include "ir/monoids.hpp"
 #include "ir/panels.hpp"
 #include "runtime/jit/host_kernels.hpp"
 #include "runtime/memory/host_memory.hpp"
@@ -27,8 +27,8 @@ struct Rectangle {
 /// A pattern's work items, or a grid's, which are computed as they are needed.
 class WorkItems {
  public:
-  WorkItems(const StepPlan& step, const Pattern* pattern) : rows_(step.sweep.domain.rows) {
-    if (step.sweep.domain.on_pattern()) {
+  WorkItems(const StepPlan& step, const Pattern* pattern) : rows_(step.sweep().domain.rows) {
+    if (step.sweep().domain.on_pattern()) {
       tiling_ = &pattern->tiling();
       counts = tiling_->counts();
       entries = static_cast<double>(pattern->entries());
@@ -68,20 +68,15 @@ class WorkItems {
   GridWork grid_;
 };
 
-template <class Op, class Term>
-double combined_by(Index count, Term term) {
-  double result = Op::identity;
-  for (Index index = 0; index < count; ++index)
-    result = Op::template combine<double>(result, term(index));
-  return result;
-}
-
 /// Combines `count` partial results in order, in double so that a long sum keeps its digits.
 template <class Term>
-double combined(Reduction reduction, Index count, Term term) {
-  if (reduction == Reduction::sum) return combined_by<prelude::Sum>(count, term);
-  return reduction == Reduction::min ? combined_by<prelude::Min>(count, term)
-                                     : combined_by<prelude::Max>(count, term);
+double combined(Monoid monoid, Index count, Term term) {
+  return with_combiner(monoid, [&]<class Combiner>(Combiner) {
+    double result = Combiner::identity;
+    for (Index index = 0; index < count; ++index)
+      result = Combiner::template combine<double>(result, term(index));
+    return result;
+  });
 }
 
 /// Whether an output is better written past the cache: it is too large to stay there, and each of
@@ -123,7 +118,7 @@ template <class T>
 class SweepRunner final : public BoundStep {
  public:
   explicit SweepRunner(const StepContext& context)
-      : sweep_(context.step.sweep),
+      : sweep_(context.step.sweep()),
         kernel_(static_cast<const HostKernel&>(*context.kernel)),
         operands_(context.operands),
         items_(context.step, context.pattern),
@@ -235,9 +230,8 @@ class SweepRunner final : public BoundStep {
         }
       }
       for (Index at = partial.offset; at < partial.offset + partial.width; ++at) {
-        merged[at] = static_cast<T>(combined(partial.reduction, pieces, [&](Index piece) {
-          return first[piece * piece_width_ + at];
-        }));
+        merged[at] = static_cast<T>(combined(
+            partial.monoid, pieces, [&](Index piece) { return first[piece * piece_width_ + at]; }));
       }
     }
   }
@@ -254,7 +248,7 @@ class SweepRunner final : public BoundStep {
     const double work = static_cast<double>(sweep_.domain.batch * tiles_per_matrix() * sum.width);
     for_items(sum.width, work, [&](Index batch, Index col, void*) {
       out.as<T>()[out.layout.at(batch, 0, col)] =
-          static_cast<T>(combined(Reduction::sum, tiles_per_matrix(), [&](Index tile) {
+          static_cast<T>(combined(Monoid::sum, tiles_per_matrix(), [&](Index tile) {
             return tile_record(batch, tile)[offset + col];
           }));
     });
@@ -265,7 +259,7 @@ class SweepRunner final : public BoundStep {
       if (value.code != Value::Code::total) continue;
       const Index offset = sweep_.tile_partials[value.partial].offset;
       totals_[offset] =
-          static_cast<T>(combined(value.reduction, sweep_.domain.batch * tiles_per_matrix(),
+          static_cast<T>(combined(value.monoid, sweep_.domain.batch * tiles_per_matrix(),
                                   [&](Index tile) { return tile_record(0, tile)[offset]; }));
     }
     kernel_.finish(arguments_, totals_.data());
@@ -306,9 +300,10 @@ class SweepRunner final : public BoundStep {
 }  // namespace
 
 std::unique_ptr<BoundStep> bind_sweep(const StepContext& context) {
-  return with_compute_type(context.step.sweep.dtype, [&]<class T>(T) -> std::unique_ptr<BoundStep> {
-    return std::make_unique<SweepRunner<T>>(context);
-  });
+  return with_compute_type(context.step.sweep().dtype,
+                           [&]<class T>(T) -> std::unique_ptr<BoundStep> {
+                             return std::make_unique<SweepRunner<T>>(context);
+                           });
 }
 
 }  // namespace dsl::detail

@@ -1,11 +1,8 @@
 // A step of one operation, through its kernel in codegen/prelude/gpu_built_in.cuh.
 #include <algorithm>
 
-#include "graph/op_table.hpp"
 #include "graph/shapes.hpp"
-#include "graph/views.hpp"
 #include "ir/gpu_work.hpp"
-#include "runtime/cuda/driver/gpu_kernel.hpp"
 #include "runtime/cuda/gpu_steps.hpp"
 
 namespace dsl::detail {
@@ -17,42 +14,41 @@ struct Geometry {
   Index finishing_blocks = 0;
 };
 
-Geometry geometry_of(Op op, const BoundOperand& first, const BoundOperand& out) {
+Geometry geometry_of(const StepPlan& step, const BoundOperand& first, const BoundOperand& out) {
   constexpr Index terms_per_thread = 8;
   const Index results = element_count(stored_shape(out));
-  if (is_total(op)) {
+  if (step.kernel_if<built_in::Total>() != nullptr) {
     const Index threads = ceil_div(element_count(stored_shape(first)), terms_per_thread);
     const Index blocks = std::clamp<Index>(blocks_for_threads(threads), 1, most_total_blocks);
     return {blocks, blocks, 1};
   }
-  if (is_sum_across(op)) {
-    const Index chunks = chunks_of_sum(op, first.shape, results);
+  if (const auto* sum = step.kernel_if<built_in::SumAcross>()) {
+    const Index chunks = chunks_of_sum(sum->axis, first.shape, results);
     return {blocks_for_threads(chunks * results), chunks,
             chunks > 1 ? blocks_for_warps(results) : 0};
   }
-  if (op == Op::paste) return {blocks_for_threads(element_count(stored_shape(first)))};
-  if (op == Op::map || op == Op::cast || op == Op::realign) return {blocks_for_threads(results)};
+
+  // The others loop over their work, so any grid is right, and these are large enough to be fast.
+  if (step.kernel_if<built_in::Paste>() != nullptr)
+    return {blocks_for_threads(element_count(stored_shape(first)))};
+  if (step.kernel_if<built_in::Map>() != nullptr ||
+      step.kernel_if<built_in::Convert>() != nullptr ||
+      step.kernel_if<built_in::Realign>() != nullptr)
+    return {blocks_for_threads(results)};
   return {results == 0 ? 0 : blocks_for_warps(out.shape.batch * out.shape.rows)};
 }
 
 class BuiltInLaunches final : public BoundStep {
  public:
-  BuiltInLaunches(const Gpu& gpu, const StepContext& context)
+  BuiltInLaunches(const GpuQueue& queue, const StepContext& context)
       : operands_(context.operands),
-        geometry_(geometry_of(context.step.operation.op, operands_.front(), operands_.back())) {
+        geometry_(geometry_of(context.step, operands_.front(), operands_.back())) {
     for (std::size_t place = 0; place < std::size(arguments_.in); ++place)
-      arguments_.in[place] = built_in_operand(gpu, input(place));
-    arguments_.out = built_in_operand(gpu, operands_.back());
+      arguments_.in[place] = built_in_operand(queue, input(place));
+    arguments_.out = built_in_operand(queue, operands_.back());
 
-    const Operation& operation = context.step.operation;
-    if (is_generator(operation.op)) {
-      BoundOperand positions;
-      positions.layout = layout_argument(operation);
-      arguments_.positions = kernel_operand(gpu, positions);
-    }
-    const auto& kernel = static_cast<const GpuKernel&>(*context.kernel);
-    run_ = kernel.entry("run");
-    if (geometry_.finishing_blocks > 0) finish_ = kernel.entry("finish");
+    run_ = entry_of(queue, context, "run");
+    if (geometry_.finishing_blocks > 0) finish_ = entry_of(queue, context, "finish");
     arguments_.partials = reinterpret_cast<double*>(context.workspace);
     arguments_.partial_count = geometry_.partials;
   }
@@ -78,8 +74,8 @@ class BuiltInLaunches final : public BoundStep {
 
 }  // namespace
 
-std::unique_ptr<BoundStep> bind_gpu_built_in(const Gpu& gpu, const StepContext& context) {
-  return std::make_unique<BuiltInLaunches>(gpu, context);
+std::unique_ptr<BoundStep> bind_gpu_built_in(const GpuQueue& queue, const StepContext& context) {
+  return std::make_unique<BuiltInLaunches>(queue, context);
 }
 
 }  // namespace dsl::detail

@@ -10,8 +10,7 @@
 #include "dsl/runtime.hpp"
 #include "runtime/cuda/driver/gpu_compiler.hpp"
 #include "runtime/cuda/driver/gpu_kernel.hpp"
-#include "runtime/cuda/gpu_steps.hpp"
-#include "runtime/cuda/vendor/spgemm.hpp"
+#include "runtime/cuda/gpu_queue.hpp"
 #include "runtime/jit/loaded_kernels.hpp"
 #include "support/log.hpp"
 
@@ -20,38 +19,14 @@ namespace {
 
 class CudaBackend final : public Backend {
  public:
-  explicit CudaBackend(const GpuContext& context) : gpu_(context) {}
+  explicit CudaBackend(const GpuContext& context) : context_(context), queue_(context) {}
 
-  Machine machine() const override { return {gpu_.context.architecture()}; }
-
-  Index free_memory() const override { return gpu_.memory.free_bytes(); }
-
-  std::shared_ptr<void> allocate(Index bytes, Contents contents) const override {
-    return gpu_.memory.allocate(bytes, contents);
-  }
-
-  void release_pool() const { gpu_.memory.release_pool(); }
-
+  Machine machine() const override { return {context_.architecture()}; }
+  const GpuQueue& default_queue() const override { return queue_; }
   void check_address(std::string_view call, const void* data) const override {
-    gpu_.memory.check_address(call, data);
+    queue_.memory.check_address(call, data);
   }
-
-  void copy_from_host(void* to, const void* from, Index bytes) const override {
-    gpu_.memory.copy_from_host(to, from, bytes);
-  }
-
-  void copy_to_host(void* to, const void* from, Index bytes) const override {
-    gpu_.memory.copy_to_host(to, from, bytes);
-  }
-
-  void wait() const override { gpu_.context.wait(); }
-  void wait_for_all_streams() const override { gpu_.context.wait_for_all_streams(); }
-  bool waits_after_each_step() const override { return debugs_gpu_steps(); }
-
-  bool list_product(const Pattern& a, const Pattern& b, const IndexArray& offsets,
-                    const IndexArray& columns, const MemoryLimit& limit) const override {
-    return list_with_cusparse(gpu_, {a, b, offsets, columns}, limit.on(*this));
-  }
+  void wait_for_all_streams() const override { context_.wait_for_all_streams(); }
 
   /// Nothing runs without NVRTC, so there is nothing to fall back on.
   bool has_compiler() const override { return true; }
@@ -62,27 +37,16 @@ class CudaBackend final : public Backend {
       for (const auto& [source, kernel] : wanted) {
         if (!kernel) missing.push_back(source);
       }
-      const std::vector<GpuBinary> binaries = compile_for_gpu(missing, gpu_.context.architecture());
+      const std::vector<GpuBinary> binaries = compile_for_gpu(missing, context_.architecture());
       for (std::size_t index = 0; index < missing.size(); ++index) {
-        wanted[missing[index]] = std::make_shared<GpuKernel>(gpu_.context, binaries[index].image);
+        wanted[missing[index]] = std::make_shared<GpuKernel>(context_, binaries[index].image);
       }
     });
   }
 
-  std::unique_ptr<BoundStep> bind(const StepContext& context) const override {
-    switch (context.step.routine) {
-      case Routine::sweep:
-      case Routine::batch: return bind_gpu_sweep(gpu_, context);
-      case Routine::built_in: return bind_gpu_built_in(gpu_, context);
-      case Routine::gpu_product: return bind_gpu_product(gpu_, context);
-      case Routine::gpu_factorization: return bind_gpu_factorization(gpu_, context);
-      case Routine::cublas_gemm: return bind_cublas(gpu_, context);
-      default: return bind_cusparse(gpu_, context);
-    }
-  }
-
  private:
-  Gpu gpu_;
+  const GpuContext& context_;
+  GpuQueue queue_;
   mutable LoadedKernels kernels_;
 };
 
@@ -142,7 +106,7 @@ void release_gpu_pools() {
   if (cuda_api::driver_is_inherited()) return;  // the pools are the parent's
   const auto lock = hold(Lock::gpus);
   for (const auto& [ordinal, gpu] : open_gpus()) {
-    if (gpu.backend) gpu.backend->release_pool();
+    if (gpu.backend) gpu.backend->default_queue().memory.release_pool();
   }
 }
 
@@ -163,13 +127,15 @@ bool dsl::cuda_available() {
 void dsl::synchronize() {
   using namespace detail;
   if (cuda_api::driver_is_inherited()) return;  // a forked child has started nothing on a GPU
-  std::vector<const GpuContext*> contexts;
+  std::vector<const GpuQueue*> queues;
   {
     const auto lock = hold(Lock::gpus);
-    for (const auto& [ordinal, gpu] : open_gpus()) contexts.push_back(&gpu.context);
+    for (const auto& [ordinal, gpu] : open_gpus()) {
+      if (gpu.backend) queues.push_back(&gpu.backend->default_queue());
+    }
   }
-  for (const GpuContext* context : contexts) {
-    context->wait();
-    context->report_failed_releases();
+  for (const GpuQueue* queue : queues) {
+    queue->wait();
+    queue->context.report_failed_releases();
   }
 }

@@ -3,34 +3,51 @@
 
 #include "codegen/prelude/gpu_abi.hpp"
 #include "runtime/backend.hpp"
-#include "runtime/cuda/gpu.hpp"
+#include "runtime/cuda/driver/gpu_kernel.hpp"
+#include "runtime/cuda/gpu_queue.hpp"
 
 namespace dsl::detail {
 
-std::unique_ptr<BoundStep> bind_gpu_sweep(const Gpu& gpu, const StepContext& context);
-std::unique_ptr<BoundStep> bind_gpu_built_in(const Gpu& gpu, const StepContext& context);
-std::unique_ptr<BoundStep> bind_gpu_product(const Gpu& gpu, const StepContext& context);
-std::unique_ptr<BoundStep> bind_cusparse(const Gpu& gpu, const StepContext& context);
-std::unique_ptr<BoundStep> bind_cublas(const Gpu& gpu, const StepContext& context);
-std::unique_ptr<BoundStep> bind_gpu_factorization(const Gpu& gpu, const StepContext& context);
+std::unique_ptr<BoundStep> bind_gpu_sweep(const GpuQueue& queue, const StepContext& context);
+std::unique_ptr<BoundStep> bind_gpu_batch_kernel(const GpuQueue& queue, const StepContext& context);
+std::unique_ptr<BoundStep> bind_gpu_built_in(const GpuQueue& queue, const StepContext& context);
+std::unique_ptr<BoundStep> bind_gpu_product(const GpuQueue& queue, const StepContext& context);
+std::unique_ptr<BoundStep> bind_cusparse(const GpuQueue& queue, const StepContext& context);
+std::unique_ptr<BoundStep> bind_cublas(const GpuQueue& queue, const StepContext& context);
+std::unique_ptr<BoundStep> bind_gpu_factorization(const GpuQueue& queue,
+                                                  const StepContext& context);
+
+/// An entry point of the step's kernel, which launches on the queue.
+inline GpuEntry entry_of(const GpuQueue& queue, const StepContext& context, const char* name) {
+  return static_cast<const GpuKernel&>(*context.kernel).entry(name, queue.stream);
+}
 
 /// An operand as kernels take it.
-inline prelude::GpuOperand kernel_operand(const Gpu& gpu, const BoundOperand& operand) {
+inline prelude::GpuOperand kernel_operand(const GpuQueue& queue, const BoundOperand& operand) {
   const auto& [offset, batch, row, col] = operand.layout;
-  const void* map = operand.index_map == nullptr ? nullptr : gpu.memory.copy_of(*operand.index_map);
+  const void* map =
+      operand.index_map == nullptr ? nullptr : queue.memory.copy_of(*operand.index_map);
   prelude::GpuOperand result{{operand.data}, map, batch, row, col};
   if (operand.data == nullptr) result.offset = offset;
   return result;
 }
 
 /// The same, with its shape and pattern.
-inline prelude::BuiltInOperand built_in_operand(const Gpu& gpu, const BoundOperand& operand) {
+inline prelude::BuiltInOperand built_in_operand(const GpuQueue& queue,
+                                                const BoundOperand& operand) {
   const auto& [batch, rows, cols] = operand.shape;
-  prelude::BuiltInOperand result{
-      kernel_operand(gpu, operand), nullptr, nullptr, batch, rows, cols, 0, false, operand.on_host};
+  prelude::BuiltInOperand result{kernel_operand(queue, operand),
+                                 nullptr,
+                                 nullptr,
+                                 batch,
+                                 rows,
+                                 cols,
+                                 0,
+                                 false,
+                                 operand.on_host};
   if (const Pattern* pattern = operand.pattern) {
-    result.offsets = gpu.memory.copy_of(pattern->offsets());
-    result.columns = gpu.memory.copy_of(pattern->columns());
+    result.offsets = queue.memory.copy_of(pattern->offsets());
+    result.columns = queue.memory.copy_of(pattern->columns());
     result.entries = pattern->entries();
     result.wide = pattern->wide();
   }

@@ -55,20 +55,20 @@ bool is_regular(const Pattern& pattern) {
 
 }  // namespace
 
-prelude::GpuWork work_on(const Gpu& gpu, const Pattern& pattern) {
+prelude::GpuWork work_on(const GpuQueue& queue, const Pattern& pattern) {
   prelude::GpuWork work = {};
-  work.offsets = gpu.memory.copy_of(pattern.offsets());
-  work.columns = gpu.memory.copy_of(pattern.columns());
+  work.offsets = queue.memory.copy_of(pattern.offsets());
+  work.columns = queue.memory.copy_of(pattern.columns());
   if (is_regular(pattern)) return work;
   const WorkCounts& counts = pattern.tiling().gpu_counts;
   const Index piece_bytes = (counts.pieces + counts.long_rows) * Index{sizeof(GpuPiece)};
   const Index order_bytes = counts.tiles * Index{sizeof(long)};
   const auto* tables =
-      static_cast<const std::byte*>(pattern.tiling().gpu_items.on(gpu.context.ordinal(), [&] {
-        std::shared_ptr<void> memory = gpu.memory.allocate(piece_bytes + order_bytes);
-        gpu.memory.copy_from_host(memory.get(), cut_long_rows(pattern).data(), piece_bytes);
-        gpu.memory.copy_from_host(static_cast<std::byte*>(memory.get()) + piece_bytes,
-                                  whole_rows_by_length(pattern).data(), order_bytes);
+      static_cast<const std::byte*>(pattern.tiling().gpu_items.on(queue.context.ordinal(), [&] {
+        std::shared_ptr<void> memory = queue.memory.allocate(piece_bytes + order_bytes);
+        queue.memory.copy_from_host(memory.get(), cut_long_rows(pattern).data(), piece_bytes);
+        queue.memory.copy_from_host(static_cast<std::byte*>(memory.get()) + piece_bytes,
+                                    whole_rows_by_length(pattern).data(), order_bytes);
         return memory;
       }));
   work.pieces = counts.pieces;

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "codegen/prelude/gpu_abi.hpp"
-#include "runtime/cuda/gpu.hpp"
+#include "runtime/cuda/gpu_queue.hpp"
 
 namespace dsl::detail {
 
 /// Work with the pattern's arrays and tables filled in. They last as long as the pattern.
-prelude::GpuWork work_on(const Gpu& gpu, const Pattern& pattern);
+prelude::GpuWork work_on(const GpuQueue& queue, const Pattern& pattern);
 
 }  // namespace dsl::detail

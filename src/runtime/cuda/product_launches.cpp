@@ -3,7 +3,6 @@
 
 #include "graph/shapes.hpp"
 #include "ir/gpu_work.hpp"
-#include "runtime/cuda/driver/gpu_kernel.hpp"
 #include "runtime/cuda/gpu_steps.hpp"
 #include "runtime/cuda/pattern_items.hpp"
 
@@ -12,29 +11,29 @@ namespace {
 
 class ProductLaunches final : public BoundStep {
  public:
-  ProductLaunches(const Gpu& gpu, const StepContext& context) : operands_(context.operands) {
-    const auto& kernel = static_cast<const GpuKernel&>(*context.kernel);
-    run_ = kernel.entry("run");
-    arguments_.a = built_in_operand(gpu, operands_[0]);
-    arguments_.b = built_in_operand(gpu, operands_[1]);
-    arguments_.c = built_in_operand(gpu, operands_[2]);
+  ProductLaunches(const GpuQueue& queue, const StepContext& context) : operands_(context.operands) {
+    const auto& kernel = context.form<SparseBySparse>();
+    run_ = entry_of(queue, context, "run");
+    arguments_.a = built_in_operand(queue, operands_[0]);
+    arguments_.b = built_in_operand(queue, operands_[1]);
+    arguments_.c = built_in_operand(queue, operands_[2]);
 
     const Pattern& pattern = *operands_[2].pattern;
     const Index batch = operands_[2].shape.batch;
     const auto blocks_for = [&](Index items) {
-      return blocks_for_threads(saturating_product(items * batch, context.step.group_size));
+      return blocks_for_threads(saturating_product(items * batch, kernel.group_size));
     };
-    if (context.step.operation.op != Op::spgemm) {
+    if (kernel.method != SparseBySparse::Method::by_rows) {
       blocks_ = blocks_for(pattern.entries());
     } else if (pattern.entries() > 0) {
-      prelude::GpuWork& work = arguments_.work = work_on(gpu, pattern);
+      prelude::GpuWork& work = arguments_.work = work_on(queue, pattern);
       work.items = work.pieces + pattern.size().gpu_work.tiles;
       work.segment_items = work.items * batch;
       work.segment_blocks = blocks_ = blocks_for(work.items);
       work.segments = work.phase = work.last_phase = 1;
     }
-    if (context.step.operation.op == Op::masked_spgemm_sum) {
-      finish_ = kernel.entry("finish");
+    if (kernel.method == SparseBySparse::Method::summed_dots) {
+      finish_ = entry_of(queue, context, "finish");
       arguments_.total = operands_.back().data;
       arguments_.partials = reinterpret_cast<double*>(context.workspace);
       arguments_.partial_count = blocks_ = std::min(blocks_, most_total_blocks);
@@ -58,8 +57,8 @@ class ProductLaunches final : public BoundStep {
 
 }  // namespace
 
-std::unique_ptr<BoundStep> bind_gpu_product(const Gpu& gpu, const StepContext& context) {
-  return std::make_unique<ProductLaunches>(gpu, context);
+std::unique_ptr<BoundStep> bind_gpu_product(const GpuQueue& queue, const StepContext& context) {
+  return std::make_unique<ProductLaunches>(queue, context);
 }
 
 }  // namespace dsl::detail

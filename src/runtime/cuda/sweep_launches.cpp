@@ -6,7 +6,6 @@
 #include "codegen/sweep_queries.hpp"
 #include "graph/shapes.hpp"
 #include "ir/gpu_work.hpp"
-#include "runtime/cuda/driver/gpu_kernel.hpp"
 #include "runtime/cuda/gpu_steps.hpp"
 #include "runtime/cuda/pattern_items.hpp"
 
@@ -17,31 +16,21 @@ using prelude::GpuOperand;
 
 using prelude::GpuWork;
 
-class SweepLaunches final : public BoundStep {
+struct Launch {
+  GpuEntry entry;
+  Index blocks;
+  GpuWork work;
+};
+
+/// Launches of kernels that take a `SweepArguments`.
+class Launches final : public BoundStep {
  public:
-  SweepLaunches(const Gpu& gpu, const StepContext& context)
-      : sweep_(context.step.sweep),
-        operands_(context.operands),
-        plan_(
-            gpu_work(sweep_, context.pattern != nullptr ? context.pattern->size() : PatternSize{})),
+  Launches(const GpuQueue& queue, const StepContext& context, std::vector<Launch> launches)
+      : operands_(context.operands),
+        launches_(std::move(launches)),
         arguments_(sizeof(GpuWork) + operands_.size() * sizeof(GpuOperand)) {
     for (const BoundOperand& operand : operands_)
-      kernel_operands_.push_back(kernel_operand(gpu, operand));
-    const auto& kernel = static_cast<const GpuKernel&>(*context.kernel);
-    if (context.step.routine == Routine::batch) {
-      work_.items = context.step.small.batch;
-      const Index matrices_in_block = prelude::threads_per_block / context.step.group_size;
-      launches_.push_back({kernel.entry("sweep"), ceil_div(work_.items, matrices_in_block), work_});
-      return;
-    }
-    describe_work(gpu, context);
-    if (has_work_in_rows(context.pattern)) add_row_launches(kernel.entry("sweep"));
-    if (!sweep_.column_sums.empty()) {
-      launches_.push_back(
-          {kernel.entry("column_sums"), blocks_for_warps(plan_.segments * sweep_.widest()), work_});
-    }
-    if (!finish_section(sweep_).stores.empty())
-      launches_.push_back({kernel.entry("finish"), 1, work_});
+      kernel_operands_.push_back(kernel_operand(queue, operand));
   }
 
   void run() override {
@@ -56,20 +45,39 @@ class SweepLaunches final : public BoundStep {
   }
 
  private:
-  struct Launch {
-    GpuEntry entry;
-    Index blocks;
-    GpuWork work;
-  };
+  std::span<const BoundOperand> operands_;
+  std::vector<GpuOperand> kernel_operands_;
+  std::vector<Launch> launches_;
+  std::vector<std::byte> arguments_;  ///< a `SweepArguments` of this many operands
+};
 
+class SweepLaunchList {
+ public:
+  SweepLaunchList(const GpuQueue& queue, const StepContext& context)
+      : sweep_(context.step.sweep()),
+        plan_(gpu_work(sweep_,
+                       context.pattern != nullptr ? context.pattern->size() : PatternSize{})) {
+    describe_work(queue, context);
+    if (has_work_in_rows(context.pattern)) add_row_launches(entry_of(queue, context, "sweep"));
+    if (!sweep_.column_sums.empty()) {
+      launches.push_back({entry_of(queue, context, "column_sums"),
+                          blocks_for_warps(plan_.segments * sweep_.widest()), work_});
+    }
+    if (!finish_section(sweep_).stores.empty())
+      launches.push_back({entry_of(queue, context, "finish"), 1, work_});
+  }
+
+  std::vector<Launch> launches;
+
+ private:
   bool on_pattern() const { return sweep_.domain.on_pattern(); }
 
   bool has_work_in_rows(const Pattern* pattern) const {
     return !on_pattern() || pattern->entries() > 0 || sweep_.has_row_results();
   }
 
-  void describe_work(const Gpu& gpu, const StepContext& context) {
-    if (on_pattern()) work_ = work_on(gpu, *context.pattern);
+  void describe_work(const GpuQueue& queue, const StepContext& context) {
+    if (on_pattern()) work_ = work_on(queue, *context.pattern);
     work_.cols = plan_.cols;
     work_.piece_length = plan_.piece_length;
     work_.pieces = plan_.counts.pieces;
@@ -87,7 +95,7 @@ class SweepLaunches final : public BoundStep {
       work.items = items;
       work.segment_items = items * (sweep_.domain.batch / plan_.segments);
       work.segment_blocks = segment_blocks;
-      launches_.push_back({entry, segment_blocks * plan_.segments, work});
+      launches.push_back({entry, segment_blocks * plan_.segments, work});
     };
     const WorkCounts& counts = plan_.counts;
     add(1, counts.pieces + counts.tiles, plan_.segment_blocks);
@@ -104,18 +112,24 @@ class SweepLaunches final : public BoundStep {
   }
 
   const Sweep& sweep_;
-  std::span<const BoundOperand> operands_;
   GpuWorkPlan plan_;
   GpuWork work_ = {};
-  std::vector<GpuOperand> kernel_operands_;
-  std::vector<Launch> launches_;
-  std::vector<std::byte> arguments_;  ///< a `SweepArguments` of this many operands
 };
 
 }  // namespace
 
-std::unique_ptr<BoundStep> bind_gpu_sweep(const Gpu& gpu, const StepContext& context) {
-  return std::make_unique<SweepLaunches>(gpu, context);
+std::unique_ptr<BoundStep> bind_gpu_sweep(const GpuQueue& queue, const StepContext& context) {
+  return std::make_unique<Launches>(queue, context, SweepLaunchList(queue, context).launches);
+}
+
+std::unique_ptr<BoundStep> bind_gpu_batch_kernel(const GpuQueue& queue,
+                                                 const StepContext& context) {
+  const auto& kernel = context.form<BatchKernel>();
+  GpuWork work = {};
+  work.items = kernel.batch;
+  const Index blocks = ceil_div(work.items, prelude::threads_per_block / kernel.group_size);
+  return std::make_unique<Launches>(
+      queue, context, std::vector<Launch>{{entry_of(queue, context, "sweep"), blocks, work}});
 }
 
 }  // namespace dsl::detail

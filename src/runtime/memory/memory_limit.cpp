@@ -38,9 +38,9 @@ std::string amount_text(Index bytes) {
   return fmt::format("{} bytes ({})", bytes, bytes_text(static_cast<double>(bytes)));
 }
 
-MemoryLimit MemoryLimit::on(const Backend& backend) const {
+MemoryLimit MemoryLimit::on(const Queue& queue) const {
   MemoryLimit limit = *this;
-  limit.backend_ = &backend;
+  limit.queue_ = &queue;
   return limit;
 }
 
@@ -49,7 +49,7 @@ std::optional<Index> MemoryLimit::exceeded_by(Index bytes) const {
   if (chosen_) {
     limit = static_cast<Index>(std::min<std::size_t>(*chosen_, max_index - 1));
   } else if (bytes >= worth_checking_from()) {
-    limit = backend_ != nullptr ? backend_->free_memory() : free_host_memory();
+    limit = queue_ != nullptr ? queue_->free_memory() : free_host_memory();
   }
   return bytes > limit ? std::optional(limit) : std::nullopt;
 }

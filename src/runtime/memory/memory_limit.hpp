@@ -9,7 +9,7 @@
 
 namespace dsl::detail {
 
-class Backend;
+class Queue;
 
 /// All the memory of the machine, or of the container if that is less.
 Index machine_memory();
@@ -26,7 +26,7 @@ class MemoryLimit {
   explicit MemoryLimit(std::optional<std::size_t> bytes = {}) : chosen_(bytes) {}
 
   /// The user's limit, or else whatever is free on that device.
-  MemoryLimit on(const Backend& backend) const;
+  MemoryLimit on(const Queue& queue) const;
   bool is_chosen() const { return chosen_.has_value(); }
 
   /// Throws `MemoryError` if `bytes` do not fit. `what()` then says what needed them.
@@ -40,7 +40,7 @@ class MemoryLimit {
   [[noreturn]] void fail(const std::string& what, Index bytes, Index limit) const;
 
   std::optional<std::size_t> chosen_;
-  const Backend* backend_ = nullptr;
+  const Queue* queue_ = nullptr;
 };
 
 }  // namespace dsl::detail

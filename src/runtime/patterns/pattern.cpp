@@ -52,7 +52,8 @@ IndexArray::IndexArray(Index size, bool wide)
     : storage_(std::make_shared<Storage>(
           Storage{allocate_host(bytes_for(size, wide)), bytes_for(size, wide), {}})),
       data_(storage_->memory.get()),
-      wide_(wide) {}
+      wide_(wide),
+      residence_(Owned()) {}
 
 IndexArray IndexArray::borrowed(const void* data, bool wide) {
   IndexArray array;
@@ -63,13 +64,16 @@ IndexArray IndexArray::borrowed(const void* data, bool wide) {
 
 IndexArray IndexArray::mirroring(const void* on_gpu, int ordinal, Index size, bool wide) {
   IndexArray array(size, wide);
-  array.mirrors_ = true;
-  // One that cuSPARSE could not read is uploaded again.
-  if (on_gpu != nullptr && reinterpret_cast<std::uintptr_t>(on_gpu) % vendor_alignment == 0) {
-    array.copies().on(
-        ordinal, [&] { return std::shared_ptr<void>(const_cast<void*>(on_gpu), [](void*) {}); });
-  }
+  array.residence_ = BorrowedOnGpu{on_gpu, ordinal};
   return array;
+}
+
+const void* IndexArray::borrowed_on(int ordinal) const {
+  const auto* array = std::get_if<BorrowedOnGpu>(&residence_);
+  if (array == nullptr || array->ordinal != ordinal) return nullptr;
+  // One that cuSPARSE could not read is uploaded again.
+  return reinterpret_cast<std::uintptr_t>(array->data) % vendor_alignment == 0 ? array->data
+                                                                               : nullptr;
 }
 
 IndexArray IndexArray::copy(Index size, bool wide) const {

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <variant>
 #include <vector>
 
 #include "ir/work.hpp"
@@ -51,7 +52,10 @@ class IndexArray {
   const void* data() const { return data_; }
   bool wide() const { return wide_; }
   /// Whether it needs none of the caller's memory.
-  bool owned() const { return storage_ != nullptr && !mirrors_; }
+  bool owned() const { return std::holds_alternative<Owned>(residence_); }
+
+  /// The caller's own array on that GPU, if kernels can read it there.
+  const void* borrowed_on(int ordinal) const;
 
   // These three are not for a borrowed array.
   void* writable_data() const { return const_cast<void*>(data_); }
@@ -59,6 +63,14 @@ class IndexArray {
   const DeviceCopies& copies() const { return storage_->copies; }
 
  private:
+  // Where the indices are stored. The host has a copy of those on a GPU.
+  struct Owned {};
+  struct BorrowedOnHost {};
+  struct BorrowedOnGpu {
+    const void* data;
+    int ordinal;
+  };
+
   struct Storage {
     std::shared_ptr<void> memory;
     Index bytes = 0;
@@ -68,7 +80,7 @@ class IndexArray {
   std::shared_ptr<const Storage> storage_;
   const void* data_ = nullptr;
   bool wide_ = false;
-  bool mirrors_ = false;
+  std::variant<BorrowedOnHost, BorrowedOnGpu, Owned> residence_;
 };
 
 /// A pattern's work items: tiles of whole rows, and the pieces of rows too long for one.

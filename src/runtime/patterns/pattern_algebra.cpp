@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "dsl/errors.hpp"
 #include "graph/pattern_jobs.hpp"
 #include "graph/shapes.hpp"
+#include "runtime/patterns/band.hpp"
 #include "runtime/patterns/pattern_memo.hpp"
 #include "runtime/patterns/products/product_pattern.hpp"
 #include "support/parallel.hpp"
@@ -89,12 +91,19 @@ PatternPtr derive(const PatternFormula& formula, const PatternRequest& request, 
     case PatternOp::block:
       return builder.from_rows(work, [&](Index i, Columns& out) {
         if (first + i >= 0 && first + i < a.rows())
-          append_range(a, first + i, second, second + formula.cols, second, out);
+          append_range(a, first + i, second, second + request.cols, second, out);
       });
-    default:
+    case PatternOp::unite:
+    case PatternOp::intersect:
+    case PatternOp::subtract:
       return builder.from_rows(
           work, [&](Index i, Columns& out) { append_merged(formula.op, a, b, i, out); });
+    case PatternOp::input:
+    case PatternOp::identity:
+    case PatternOp::full:
+    case PatternOp::product: break;
   }
+  throw Error("internal error: a pattern has no rule to derive it");
 }
 
 /// A result that equals an operand takes its identity, so that later expressions fuse on both.
@@ -116,20 +125,16 @@ PatternPtr derived_pattern(const PatternFormula& formula, const PatternRequest& 
   });
 }
 
-PatternPtr product_pattern(const ProductRecipe& recipe, const PatternRequest& request,
-                           std::span<const PatternPtr> built) {
-  const auto pattern = [&](PatternId id) { return id == no_pattern ? nullptr : built[id].get(); };
-  const Pattern &a = *built[recipe.a], &b = *built[recipe.b];
-  const ProductFilter filter{pattern(recipe.keep), pattern(recipe.drop), recipe.lowest,
-                             recipe.highest};
+PatternPtr product_pattern(const Pattern& a, const Pattern& b, bool b_is_transposed,
+                           const ProductFilter& filter, const PatternRequest& request) {
   const PatternMemo::Key key{
       MemoKind::product,
       {&a, &b, filter.keep, filter.drop},
-      {request.wide ? 1 : 0, recipe.b_is_transposed ? 1 : 0, recipe.lowest, recipe.highest}};
+      {request.wide ? 1 : 0, b_is_transposed ? 1 : 0, filter.lowest, filter.highest}};
   return PatternMemo::get<Pattern>(key, [&] {
     if (filter.keep == nullptr)
       return sharing_if_equal(sharing_if_equal(product_by_rows(request, a, b, filter), b), a);
-    if (recipe.b_is_transposed)
+    if (b_is_transposed)
       return sharing_if_equal(product_by_dots(request, a, b, filter), *filter.keep);
     const bool by_dots =
         is_worth_transposing(static_cast<double>(b.rows()), static_cast<double>(b.cols()),
@@ -140,19 +145,17 @@ PatternPtr product_pattern(const ProductRecipe& recipe, const PatternRequest& re
   });
 }
 
-PatternPtr union_pattern(std::span<const PatternId> terms, const PatternRequest& request,
-                         std::span<const PatternPtr> built) {
+PatternPtr union_pattern(std::span<const Pattern* const> terms, const PatternRequest& request) {
   double work = 0;
-  const Pattern* largest = built[terms.front()].get();
-  for (const PatternId id : terms) {
-    work += static_cast<double>(8 * built[id]->entries() + request.rows);
-    if (built[id]->entries() > largest->entries()) largest = built[id].get();
+  const Pattern* largest = terms.front();
+  for (const Pattern* term : terms) {
+    work += static_cast<double>(8 * term->entries() + request.rows);
+    if (term->entries() > largest->entries()) largest = term;
   }
   const auto list = [&](Index i, Columns& out) {
-    for (const PatternId id : terms) {
-      const Pattern& term = *built[id];
-      for (Index entry = term.begin(i); entry < term.end(i); ++entry)
-        out.push_back(term.column(entry));
+    for (const Pattern* term : terms) {
+      for (Index entry = term->begin(i); entry < term->end(i); ++entry)
+        out.push_back(term->column(entry));
     }
     std::ranges::sort(out);
     out.erase(std::unique(out.begin(), out.end()), out.end());
@@ -160,41 +163,117 @@ PatternPtr union_pattern(std::span<const PatternId> terms, const PatternRequest&
   return sharing_if_equal(PatternBuilder(request).from_rows(work, list), *largest);
 }
 
-PatternPtr full_pattern(const PatternRequest& request) {
+PatternPtr listed_band(const Band& band, const PatternRequest& request) {
   PatternBuilder builder(request);
-  for (Index row = 0; row < request.rows; ++row) builder.set_count(row, request.cols);
+  for (Index row = 0; row < band.rows; ++row)
+    builder.set_count(row, band.last(row) - band.first(row));
   builder.allocate_counted_entries();
-  for (Index entry = 0; entry < request.rows * request.cols; ++entry)
-    builder.columns.set(entry, entry % request.cols);
+  for (Index row = 0, entry = 0; row < band.rows; ++row) {
+    for (Index col = band.first(row); col < band.last(row); ++col)
+      builder.columns.set(entry++, col);
+  }
   return builder.finished();
 }
 
-}  // namespace
+PatternPtr within_band(const Pattern& a, const Band& band, const PatternRequest& request) {
+  const PatternMemo::Key key{
+      MemoKind::band, {&a}, {request.wide ? 1 : 0, band.lowest, band.highest}};
+  return PatternMemo::get<Pattern>(key, [&] {
+    const auto list = [&](Index i, Columns& out) {
+      append_range(a, i, band.first(i), band.last(i), 0, out);
+    };
+    return sharing_if_equal(
+        PatternBuilder(request).from_rows(static_cast<double>(a.entries()), list), a);
+  });
+}
 
-std::vector<PatternPtr> build_patterns(const PatternTable& table, std::vector<bool> wanted,
-                                       std::span<const PatternPtr> inputs, const MemoryLimit& limit,
-                                       const Backend* backend, std::span<const Index> value_bytes) {
-  std::vector<PatternPtr> patterns(table.size());
-  for (const auto& [id, recipe, terms] : pattern_jobs(table, std::move(wanted))) {
-    const PatternFormula& formula = table[id];
-    PatternRequest request{formula.rows, formula.cols, table.stats(id).wide, limit, backend};
-    if (formula.op == PatternOp::input) {
-      patterns[id] = inputs[formula.arguments[0]];
-    } else if (formula.op == PatternOp::identity) {
-      patterns[id] = identity_pattern(formula.rows, formula.cols, request.wide, limit);
-    } else if (formula.op == PatternOp::full) {
-      patterns[id] = full_pattern(request);
-    } else if (!terms.empty()) {
-      patterns[id] = union_pattern(terms, request, patterns);
-    } else if (recipe) {
-      request.value_bytes = value_bytes.empty() ? 0 : value_bytes[id];
-      patterns[id] = product_pattern(*recipe, request, patterns);
+/// The patterns of one call, as they are worked out: each is implicit, or stored.
+class PatternValues {
+ public:
+  PatternValues(const PatternTable& table, const MemoryLimit& limit, const Queue* queue)
+      : table_(table), limit_(limit), queue_(queue), values_(table.size()) {}
+
+  void set(PatternId id, PatternPtr pattern) { values_[id] = std::move(pattern); }
+
+  void compute(const PatternJob& job, Index value_bytes) {
+    const PatternFormula& formula = table_[job.id];
+    PatternRequest request = request_for(job.id);
+    if (!job.terms.empty()) {
+      std::vector<const Pattern*> terms;
+      for (const PatternId term : job.terms) terms.push_back(stored(term));
+      values_[job.id] = union_pattern(terms, request);
+    } else if (const std::optional<ProductRecipe>& recipe = job.product) {
+      request.value_bytes = value_bytes;
+      const ProductFilter filter{stored(recipe->keep), stored(recipe->drop), recipe->lowest,
+                                 recipe->highest};
+      values_[job.id] = product_pattern(*stored(recipe->a), *stored(recipe->b),
+                                        recipe->b_is_transposed, filter, request);
     } else {
-      const PatternId b = formula.b == no_pattern ? formula.a : formula.b;
-      patterns[id] = derived_pattern(formula, request, *patterns[formula.a], *patterns[b]);
+      values_[job.id] = by_formula(formula, request);
     }
   }
-  return patterns;
+
+  /// Lists an implicit pattern's entries. Null for `no_pattern`.
+  const Pattern* stored(PatternId id) {
+    if (id == no_pattern) return nullptr;
+    if (const Band* implicit = band(id)) values_[id] = listed_band(*implicit, request_for(id));
+    return std::get<PatternPtr>(values_[id]).get();
+  }
+
+  /// Null for those that are implicit, or were never needed.
+  std::vector<PatternPtr> stored_patterns() const {
+    std::vector<PatternPtr> patterns(values_.size());
+    for (std::size_t id = 0; id < values_.size(); ++id) {
+      if (const auto* pattern = std::get_if<PatternPtr>(&values_[id])) patterns[id] = *pattern;
+    }
+    return patterns;
+  }
+
+ private:
+  using PatternValue = std::variant<PatternPtr, Band>;
+
+  PatternRequest request_for(PatternId id) const {
+    return {table_[id].rows, table_[id].cols, table_.stats(id).wide, limit_, queue_};
+  }
+
+  const Band* band(PatternId id) const {
+    return id == no_pattern ? nullptr : std::get_if<Band>(&values_[id]);
+  }
+
+  PatternValue by_formula(const PatternFormula& formula, const PatternRequest& request) {
+    const PatternId a = formula.a, b = formula.b;
+    if (const std::optional<Band> result = band_of(formula, band(a), band(b))) return *result;
+    if (formula.op == PatternOp::intersect) {
+      if (const Band* mask = band(b)) return within_band(*stored(a), *mask, request);
+      if (const Band* mask = band(a)) return within_band(*stored(b), *mask, request);
+    }
+    return derived_pattern(formula, request, *stored(a), *stored(b == no_pattern ? a : b));
+  }
+
+  const PatternTable& table_;
+  const MemoryLimit& limit_;
+  const Queue* queue_;
+  std::vector<PatternValue> values_;
+};
+
+}  // namespace
+
+std::vector<PatternPtr> build_patterns(const PatternTable& table, const std::vector<bool>& wanted,
+                                       std::span<const PatternPtr> inputs, const MemoryLimit& limit,
+                                       const Queue* queue, std::span<const Index> value_bytes) {
+  PatternValues values(table, limit, queue);
+  for (const PatternJob& job : pattern_jobs(table, wanted)) {
+    const PatternFormula& formula = table[job.id];
+    if (formula.op == PatternOp::input) {
+      values.set(job.id, inputs[formula.arguments[0]]);
+    } else {
+      values.compute(job, value_bytes.empty() ? 0 : value_bytes[job.id]);
+    }
+  }
+  for (PatternId id = 0; id < std::ssize(wanted); ++id) {
+    if (wanted[id]) values.stored(id);
+  }
+  return values.stored_patterns();
 }
 
 PatternPtr transposed_pattern(const Pattern& a) {
@@ -211,11 +290,11 @@ std::shared_ptr<const IndexArray> build_index_map(const IndexMapFormula& formula
     limit.check(IndexArray::bytes_for(to.entries(), from.wide()),
                 [&] { return fmt::format("an index map of {} entries", to.entries()); });
     const auto map = std::make_shared<const IndexArray>(to.entries(), from.wide());
+    const Index row = formula.row, col = formula.col;
     parallel_for_each(to.rows(), 8 * static_cast<double>(to.entries()), [&](Index i) {
       for (Index entry = to.begin(i); entry < to.end(i); ++entry) {
         const Index j = to.column(entry);
-        map->set(entry, formula.transposed ? from.find(j, i)
-                                           : from.find(i + formula.row, j + formula.col));
+        map->set(entry, formula.transposed ? from.find(j, i) : from.find(i + row, j + col));
       }
     });
     return map;
@@ -223,9 +302,7 @@ std::shared_ptr<const IndexArray> build_index_map(const IndexMapFormula& formula
 }
 
 PatternPtr identity_pattern(Index rows, Index cols, bool wide, const MemoryLimit& limit) {
-  return PatternBuilder({rows, cols, wide, limit}).from_rows(0, [&](Index i, Columns& out) {
-    if (i < cols) out.push_back(i);
-  });
+  return listed_band({rows, cols, 0, 0}, {rows, cols, wide, limit});
 }
 
 PatternPtr owning(const PatternPtr& pattern) {

@@ -12,11 +12,11 @@
 namespace dsl::detail {
 
 /// The patterns marked `wanted`, and those that they are made from. The others stay null.
-/// A product is refused unless there is also room on `backend` for its `value_bytes` for each
+/// A product is refused unless there is also room on `queue` for its `value_bytes` for each
 /// entry. Throws `IndicesTooNarrow`.
-std::vector<PatternPtr> build_patterns(const PatternTable& table, std::vector<bool> wanted,
+std::vector<PatternPtr> build_patterns(const PatternTable& table, const std::vector<bool>& wanted,
                                        std::span<const PatternPtr> inputs, const MemoryLimit& limit,
-                                       const Backend* backend = nullptr,
+                                       const Queue* queue = nullptr,
                                        std::span<const Index> value_bytes = {});
 
 PatternPtr transposed_pattern(const Pattern& a);

@@ -29,7 +29,7 @@ void PatternBuilder::allocate_counted_entries() {
                        entries);
   };
   if (request.value_bytes > 0) {
-    request.limit.on(*request.backend)
+    request.limit.on(*request.queue)
         .check(saturating_sum(index_bytes, saturating_product(entries, request.value_bytes)),
                describe);
   }

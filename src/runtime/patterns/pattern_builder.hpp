@@ -19,7 +19,7 @@ struct PatternRequest {
   bool wide = false;
   MemoryLimit limit = MemoryLimit();
   /// Where values on the pattern will live, if any do, and their bytes for each entry.
-  const Backend* backend = nullptr;
+  const Queue* queue = nullptr;
   Index value_bytes = 0;
 };
 

@@ -14,6 +14,7 @@ class PatternMemo {
   struct Key {
     enum class Kind : std::uint8_t {
       derived,
+      band,
       product,
       shifted_rows,
       regular_runs,

@@ -7,10 +7,6 @@
 
 #include "codegen/prelude/math.hpp"
 #include "dsl/errors.hpp"
-#include "graph/shapes.hpp"
-#include "graph/views.hpp"
-#include "runtime/patterns/pattern_algebra.hpp"
-#include "support/sanitizers.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -24,57 +20,30 @@ void naming_failures(std::size_t index, const StepPlan& step, Work work) {
   }
 }
 
-/// For each pattern: the bytes for each entry of the largest new buffer on it.
-std::vector<Index> value_bytes_of(const Schedule& schedule) {
-  std::vector<Index> bytes(schedule.program.graph.patterns.size());
-  for (const Buffer& buffer : schedule.buffers) {
-    const bool is_new =
-        buffer.role == Buffer::Role::temporary ||
-        (buffer.role == Buffer::Role::output && !schedule.program.targets[buffer.slot]);
-    if (!is_new || buffer.pattern == no_pattern) continue;
-    bytes[buffer.pattern] = std::max(bytes[buffer.pattern],
-                                     saturating_product(buffer.shape.batch, size_of(buffer.dtype)));
-  }
-  return bytes;
-}
-
 }  // namespace
 
 BoundPlan::BoundPlan(std::shared_ptr<const Executable> executable, const Bindings& bindings,
-                     const MemoryLimit& limit)
+                     const Queue& queue, const MemoryLimit& limit)
     : executable_(std::move(executable)),
-      backend_(backend_for(bindings.device)),
-      waits_after_each_step_(backend_.waits_after_each_step()),
-      results_(bindings.targets.size()),
+      queue_(queue),
+      waits_after_each_step_(queue.waits_after_each_step()),
+      analysis_(schedule(), bindings, queue, limit),
+      allocation_(schedule(), analysis_, bindings.device, queue, limit),
       cells_(schedule().buffers.size()),
-      failures_(schedule(), bindings.device,
-                {bindings.arguments.data(), bindings.arguments.size()}) {
-  build_structure(bindings, limit);
-  check_sparse_targets(bindings);
-
-  const MemoryNeeds needs = memory_needs(schedule(), sizes_);
-  const Index planned_bytes = saturating_sum(needs.arena, needs.results);
-  limit.on(backend_).check(planned_bytes, [&] {
-    const StepPlan& step = *needs.hungriest;
-    const Operand& result = step.operands[step.written.front()];
-    const std::string entries =
-        result.pattern == no_pattern
-            ? ""
-            : fmt::format(" with {} entries", sizes_[result.pattern].entries);
-    return fmt::format("the plan, whose largest step is '{}' ({}{}),", step.name,
-                       shape_text(result.shape), entries);
-  });
-  ShortList<std::byte*> slots = allocate_arena(needs);
-  ShortList<std::byte*> memory;
-  for (std::size_t buffer = 0; buffer < cells_.size(); ++buffer) {
-    memory.push_back(memory_of(buffer, bindings, {slots.data(), slots.size()}));
-  }
+      failures_(schedule(), bindings, allocation_, queue) {
   for (const Term* argument : bindings.arguments) {
     RandomStream* stream = argument->argument.stream.get();
     if (stream != nullptr && std::ranges::count(dropout_runs_, stream, &DropoutRun::stream) == 0) {
       dropout_runs_.push_back({stream, 0});
     }
   }
+  bind_steps(bindings, limit);
+}
+
+void BoundPlan::bind_steps(const Bindings& bindings, const MemoryLimit& limit) {
+  ShortList<std::byte*> memory;
+  for (int buffer = 0; buffer < std::ssize(cells_); ++buffer)
+    memory.push_back(memory_of(buffer, bindings));
 
   const std::vector<StepPlan>& steps = schedule().steps;
   std::size_t operand_count = 0;
@@ -85,15 +54,16 @@ BoundPlan::BoundPlan(std::shared_ptr<const Executable> executable, const Binding
     for (const Operand& operand : step.operands) {
       operands_.push_back(bound(operand, {memory.data(), memory.size()}));
     }
-    const PatternId domain = step.sweep.domain.pattern;
+    const PatternId domain = step.swept_pattern();
     naming_failures(index, step, [&] {
-      steps_.push_back(backend_.bind(
+      steps_.push_back(queue_.bind(
           {step, std::span(operands_).last(step.operands.size()), executable_->kernels[index].get(),
-           domain == no_pattern ? nullptr : patterns_[domain].get(), slots.back()}));
+           domain == no_pattern ? nullptr : analysis_.patterns[domain].get(),
+           allocation_.workspace()}));
     });
     workspace_bytes_ += steps_.back()->workspace_bytes();
     if (!limit.is_chosen()) continue;
-    limit.check(planned_bytes + workspace_bytes_,
+    limit.check(allocation_.bytes() + workspace_bytes_,
                 [&] { return fmt::format("the plan, with the workspace of '{}',", step.name); });
   }
 }
@@ -101,14 +71,14 @@ BoundPlan::BoundPlan(std::shared_ptr<const Executable> executable, const Binding
 void BoundPlan::run(std::vector<double>* seconds) {
   using Clock = std::chrono::steady_clock;
   const bool waits = seconds != nullptr || waits_after_each_step_;
-  if (waits) backend_.wait();
+  if (waits) queue_.wait();
   advance_streams();
   failures_.start_run();
   for (std::size_t index = 0; index < steps_.size(); ++index) {
     const Clock::time_point start = seconds != nullptr ? Clock::now() : Clock::time_point{};
     naming_failures(index, schedule().steps[index], [&] {
       steps_[index]->run();
-      if (waits) backend_.wait();
+      if (waits) queue_.wait();
       failures_.check_after(index);
     });
     if (seconds != nullptr) {
@@ -117,55 +87,7 @@ void BoundPlan::run(std::vector<double>* seconds) {
   }
 }
 
-void BoundPlan::build_structure(const Bindings& bindings, const MemoryLimit& limit) {
-  const PatternTable& table = schedule().program.graph.patterns;
-  if (table.size() == 0) return;
-  patterns_ = build_patterns(table, schedule().used_patterns,
-                             {bindings.patterns.data(), bindings.patterns.size()}, limit, &backend_,
-                             value_bytes_of(schedule()));
-  sizes_.reserve(patterns_.size());
-  for (const PatternPtr& pattern : patterns_) {
-    sizes_.push_back(pattern ? pattern->size() : PatternSize{});
-  }
-  for (const IndexMapFormula& formula : schedule().index_maps) {
-    index_maps_.push_back(
-        build_index_map(formula, *patterns_[formula.from], *patterns_[formula.to], limit));
-  }
-}
-
-void BoundPlan::check_sparse_targets(const Bindings& bindings) const {
-  const Program& program = schedule().program;
-  for (std::size_t output = 0; output < bindings.targets.size(); ++output) {
-    const Term* target = bindings.targets[output];
-    if (target == nullptr || !target->array.pattern) continue;
-    const Pattern &has = *target->array.pattern,
-                  &gets = *patterns_[program.graph[program.outputs[output]].pattern];
-    if (!known_equal(has, gets)) {
-      throw IndexError(fmt::format(
-          "assign: {} has {} entries and the value has {}, not at the same positions; a sparse "
-          "target must already have the value's pattern",
-          target->name.empty() ? "the target" : target->name, has.entries(), gets.entries()));
-    }
-  }
-}
-
-ShortList<std::byte*> BoundPlan::allocate_arena(const MemoryNeeds& needs) {
-  ShortList<std::byte*> slots;
-  std::byte* next = nullptr;
-  for (const Index bytes : needs.slots) {
-    if (allocations_are_exact || (next == nullptr && needs.arena > 0)) {
-      arena_.push_back(
-          backend_.allocate(allocations_are_exact ? bytes : needs.arena, Contents::any));
-      next = static_cast<std::byte*>(arena_.back().get());
-    }
-    slots.push_back(next);
-    next += bytes;
-  }
-  return slots;
-}
-
-std::byte* BoundPlan::memory_of(std::size_t index, const Bindings& bindings,
-                                std::span<std::byte*> slots) {
+std::byte* BoundPlan::memory_of(int index, const Bindings& bindings) {
   const Buffer& buffer = schedule().buffers[index];
   Cell& cell = cells_[index];
   const auto hold_number = [&](double value) {
@@ -173,14 +95,17 @@ std::byte* BoundPlan::memory_of(std::size_t index, const Bindings& bindings,
   };
   switch (buffer.role) {
     case Buffer::Role::input: return bindings.inputs[buffer.slot]->array.data;
-    case Buffer::Role::temporary: return buffer.slot == none ? nullptr : slots[buffer.slot];
-    case Buffer::Role::codes: return failures_.allocate(static_cast<int>(index));
+    case Buffer::Role::temporary:
+      return buffer.slot == none ? nullptr : allocation_.slot(buffer.slot);
+    case Buffer::Role::further_result:
+      return static_cast<std::byte*>(allocation_.further_result(index).get());
     case Buffer::Role::output: {
       const Term* target = bindings.targets[buffer.slot];
-      return target != nullptr ? target->array.data : new_result(buffer, bindings.device);
+      return target != nullptr ? target->array.data : allocation_.result(buffer.slot).data;
     }
     case Buffer::Role::number: hold_number(bindings.arguments[buffer.slot]->argument.number); break;
     case Buffer::Role::constant: hold_number(buffer.value); break;
+    case Buffer::Role::count: hold_number(element_bound(buffer.counted)); break;
     case Buffer::Role::random_key:
       keys_.push_back({&bindings.arguments[buffer.slot]->argument, &cell});
       break;
@@ -188,25 +113,15 @@ std::byte* BoundPlan::memory_of(std::size_t index, const Bindings& bindings,
   return reinterpret_cast<std::byte*>(&cell);
 }
 
-std::byte* BoundPlan::new_result(const Buffer& buffer, Device device) {
-  Array& result = results_[buffer.slot];
-  result.owner = backend_.allocate(buffer_bytes(buffer, sizes_), Contents::any);
-  result.data = static_cast<std::byte*>(result.owner.get());
-  result.device = device;
-  if (buffer.pattern != no_pattern) result.pattern = owning(patterns_[buffer.pattern]);
-  result.layout = row_major(result.pattern ? Shape{1, result.pattern->entries(), 1} : buffer.shape);
-  return result.data;
-}
-
 BoundOperand BoundPlan::bound(const Operand& operand, std::span<std::byte*> memory) const {
   BoundOperand result{nullptr, operand.dtype, operand.shape, operand.layout};
-  if (operand.pattern != no_pattern) result.pattern = patterns_[operand.pattern].get();
-  if (operand.index_map != none) result.index_map = index_maps_[operand.index_map].get();
+  if (operand.pattern != no_pattern) result.pattern = analysis_.patterns[operand.pattern].get();
+  if (operand.index_map != none) result.index_map = analysis_.index_maps[operand.index_map].get();
   if (operand.buffer == none) return result;
   result.on_host = operand.on_host;
   result.is_key = schedule().buffers[operand.buffer].role == Buffer::Role::random_key;
   if (operand.in_planes) {
-    const Index entries = sizes_[operand.pattern].entries;
+    const Index entries = analysis_.sizes[operand.pattern].entries;
     result.layout.offset = operand.first_plane * entries;
     result.layout.batch = operand.shape.batch == 1 ? 0 : entries;
   }

@@ -13,7 +13,7 @@ namespace {
   const auto is_bad = [](int code) { return code != 0; };
   const auto first = std::ranges::find_if(codes, is_bad);
   const Index index = first - codes.begin(), bad = std::ranges::count_if(codes, is_bad);
-  const bool cholesky = factor == Op::cholesky_factor;
+  const bool cholesky = factor == Op::cholesky;
   throw FactorizationError(
       fmt::format(
           "{}: {} is {}, or holds NaN: it fails at pivot {}{}",
@@ -26,9 +26,10 @@ namespace {
 
 }  // namespace
 
-FailureReports::FailureReports(const Schedule& schedule, Device device,
-                               std::span<const Term* const> arguments)
-    : schedule_(schedule), device_(device) {
+FailureReports::FailureReports(const Schedule& schedule, const Bindings& bindings,
+                               const Allocation& allocation, const Queue& queue)
+    : schedule_(schedule), device_(bindings.device), queue_(queue) {
+  const ShortList<const Term*>& arguments = bindings.arguments;
   for (int slot = 0; slot < std::ssize(arguments); ++slot) {
     if (arguments[slot]->argument.info) infos_[slot] = &arguments[slot]->argument;
   }
@@ -41,17 +42,10 @@ FailureReports::FailureReports(const Schedule& schedule, Device device,
     }
     use->info->codes.reserve(schedule.checks.size());  // so that a run allocates nothing
   }
-}
-
-std::byte* FailureReports::allocate(int buffer) {
-  const Index count = schedule_.buffers[buffer].shape.batch;
-  std::shared_ptr<void>& memory = codes_[buffer] =
-      backend_for(device_).allocate(bytes_of_codes(count), Contents::zeros);
-  const auto throws = [&](const Check& check) {
-    return check.codes == buffer && check.info == none;
-  };
-  if (std::ranges::any_of(schedule_.checks, throws)) on_host_.reserve(count);
-  return static_cast<std::byte*>(memory.get());
+  for (const Check& check : schedule.checks) {
+    codes_[check.codes] = allocation.further_result(check.codes);
+    if (check.info == none) on_host_.reserve(schedule.buffers[check.codes].shape.batch);
+  }
 }
 
 void FailureReports::start_run() const {
@@ -70,8 +64,8 @@ void FailureReports::check_after(std::size_t step) {
     if (check.step != step || check.info != none) continue;
     const Node& factor = schedule_.program.graph[check.factor];
     on_host_.resize(factor.shape.batch);
-    backend_for(device_).copy_to_host(on_host_.data(), codes_.at(check.codes).get(),
-                                      bytes_of_codes(factor.shape.batch));
+    queue_.copy_to_host(on_host_.data(), codes_.at(check.codes).get(),
+                        bytes_of_codes(factor.shape.batch));
     if (std::ranges::any_of(on_host_, std::identity())) report_failure(factor.op(), on_host_);
   }
 }

@@ -5,10 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "dsl/detail/term.hpp"
-#include "graph/shapes.hpp"
-#include "planner/schedule.hpp"
-#include "runtime/backend.hpp"
+#include "runtime/plans/allocation.hpp"
 
 namespace dsl::detail {
 
@@ -16,10 +13,8 @@ inline Index bytes_of_codes(Index count) { return saturating_product(count, size
 
 class FailureReports {
  public:
-  FailureReports(const Schedule& schedule, Device device, std::span<const Term* const> arguments);
-
-  /// The memory of a buffer of codes. It is outside the arena, because an `Info` keeps it.
-  std::byte* allocate(int buffer);
+  FailureReports(const Schedule& schedule, const Bindings& bindings, const Allocation& allocation,
+                 const Queue& queue);
 
   /// Points each `Info` at the codes that this run is about to write.
   void start_run() const;
@@ -29,6 +24,7 @@ class FailureReports {
  private:
   const Schedule& schedule_;
   Device device_;
+  const Queue& queue_;
   std::map<int, const Argument*> infos_;        ///< by slot
   std::map<int, std::shared_ptr<void>> codes_;  ///< by buffer
   std::vector<int> on_host_;

@@ -18,7 +18,7 @@ struct BlasProduct {
       : a(context.operands[0]),
         b(context.operands[1]),
         c(context.operands[2]),
-        is_gemv(context.step.routine == Routine::gemv) {}
+        is_gemv(context.form<BlasCall>().by_vector) {}
 
   Index terms() const { return a.shape.cols; }
   Index results() const { return c.shape.rows * c.shape.cols; }

@@ -45,18 +45,19 @@ struct LapackScratch {
 template <class T>
 class LapackStep final : public BoundStep {
   using Matrix = StridedMatrix<T>;
+  using Routine = Factorization::Routine;
 
  public:
   explicit LapackStep(const StepContext& context)
-      : op_(context.step.operation.op),
-        transposed_(context.step.operation.arguments[0] != 0),
-        factors_first_(context.step.factors_first),
+      : routine_(context.form<Factorization>().routine),
+        transposed_(context.form<Factorization>().transposed),
+        factors_first_(context.step.setup.contains(Setup::thread_factors)),
         operands_(context.operands),
         result_(operands_[context.step.written.front()]),
         n_(lapack_extent(context.step, operands_[0].shape.cols)),
         result_cols_(lapack_extent(context.step, result_.shape.cols)) {
     choose_threads();
-    reserve_scratch();
+    reserve_scratch(context.step.setup);
   }
 
   Index workspace_bytes() const override { return workers_ * scratch_.bytes; }
@@ -76,7 +77,7 @@ class LapackStep final : public BoundStep {
  private:
   void choose_threads() {
     const Index batch = result_.shape.batch;
-    const bool calls_lapack = op_ != Op::lu_logdet || factors_first_;
+    const bool calls_lapack = routine_ != Routine::lu_logdet || factors_first_;
     const int passes = factors_first_ ? std::max(n_, result_cols_) : result_cols_;
     const double terms = calls_lapack ? static_cast<double>(n_) * n_ * passes : 100.0 * n_;
     const bool fills_threads = batch >= num_threads() && n_ <= largest_order_across_batch;
@@ -86,17 +87,16 @@ class LapackStep final : public BoundStep {
     workers_ = static_cast<int>(std::min<Index>(batch, workers_for(work)));
   }
 
-  void reserve_scratch() {
+  void reserve_scratch(const std::set<Setup>& setup) {
     if (factors_first_) scratch_.factor = scratch_.reserve<T>((Index{n_} + 1) * n_);
-    if (factors_first_ || op_ == Op::lu_factor || op_ == Op::lu_solve || op_ == Op::lu_inverse) {
-      scratch_.swaps = scratch_.reserve<int>(n_);
-    }
-    if (op_ == Op::lu_inverse) {
+    if (setup.contains(Setup::thread_pivots)) scratch_.swaps = scratch_.reserve<int>(n_);
+    if (setup.contains(Setup::workspace_query)) {
       ++counters.workspace_queries;
       work_length_ = lapack::getri_workspace<T>(n_);
-      scratch_.work = scratch_.reserve<T>(work_length_);
     }
-    stages_triangle_ = op_ == Op::substitute && !Matrix::of(operands_[0], 0).suits_lapack();
+    if (setup.contains(Setup::thread_workspaces)) scratch_.work = scratch_.reserve<T>(work_length_);
+    stages_triangle_ =
+        routine_ == Routine::substitute && !Matrix::of(operands_[0], 0).suits_lapack();
     if (stages_triangle_) scratch_.triangle = scratch_.reserve<T>(Index{n_} * n_);
     stages_result_ = !Matrix::of(result_, 0).suits_lapack();
     if (stages_result_) scratch_.result = scratch_.reserve<T>(result_.shape.rows * result_cols_);
@@ -139,25 +139,25 @@ class LapackStep final : public BoundStep {
       codes()[batch] = lapack::lu_factor(a, {factor, n_}, swaps);
       a.data = factor;
     }
-    switch (op_) {
-      case Op::cholesky_factor: codes()[batch] = lapack::cholesky_factor(a, result); return;
-      case Op::lu_factor: codes()[batch] = lapack::lu_factor(a, {result.data, n_}, swaps); return;
-      case Op::substitute:
+    switch (routine_) {
+      case Routine::cholesky: codes()[batch] = lapack::cholesky_factor(a, result); return;
+      case Routine::lu: codes()[batch] = lapack::lu_factor(a, {result.data, n_}, swaps); return;
+      case Routine::substitute:
         return lapack::substitute(readable_triangle(worker, a), transposed_,
                                   Matrix::of(operands_[1], batch), result);
-      case Op::lu_solve:
+      case Routine::lu_solve:
         return lapack::lu_solve({a.data, n_}, transposed_, Matrix::of(operands_[1], batch), result,
                                 swaps);
-      case Op::lu_inverse:
+      case Routine::lu_inverse:
         return lapack::lu_inverse({a.data, n_}, result, swaps, scratch<T>(worker, scratch_.work),
                                   work_length_);
-      default: result(0, 0) = lapack::lu_logdet<T>({a.data, n_});
+      case Routine::lu_logdet: result(0, 0) = lapack::lu_logdet<T>({a.data, n_});
     }
   }
 
   int* codes() const { return operands_.back().as<int>(); }
 
-  Op op_;
+  Routine routine_;
   bool transposed_, factors_first_;
   std::span<const BoundOperand> operands_;
   const BoundOperand& result_;

@@ -1,5 +1,4 @@
-// Precompiled kernels, one for each operation: the `library` lowering, and whatever has no sweep.
-// They share only the scalar functions with generated kernels, which makes them a second opinion.
+// Precompiled kernels: the `library` lowering, and whatever has no sweep.
 #pragma once
 
 #include <span>
@@ -8,21 +7,21 @@
 
 namespace dsl::detail {
 
-/// The operation's operands, then its result.
+/// The kernel's operands, then its result.
 using Operands = std::span<const BoundOperand>;
-using BuiltIn = void (*)(const Operation&, Operands);
 
-BuiltIn built_in_for(Op op, DType dtype);
-
-// Each family returns null for the operations of the others.
-template <class T>
-BuiltIn elementwise_built_in(Op op);
-template <class T>
-BuiltIn reduction_built_in(Op op);
-template <class T>
-BuiltIn product_built_in(Op op);
-
-/// In `double` only.
-void product_residuals(const Operation& operation, Operands operands);
+void run_built_in(const built_in::Map& kernel, Operands operands);
+void run_built_in(const built_in::Convert& kernel, Operands operands);
+void run_built_in(const built_in::Sample& kernel, Operands operands);
+void run_built_in(const built_in::Realign& kernel, Operands operands);
+void run_built_in(const built_in::Densify& kernel, Operands operands);
+void run_built_in(const built_in::Paste& kernel, Operands operands);
+void run_built_in(const built_in::Generate& kernel, Operands operands);
+void run_built_in(const built_in::Total& kernel, Operands operands);
+void run_built_in(const built_in::AlongRows& kernel, Operands operands);
+void run_built_in(const built_in::SumAcross& kernel, Operands operands);
+void run_built_in(const built_in::Product& kernel, Operands operands);
+void run_built_in(const built_in::SampledDots& kernel, Operands operands);
+void run_built_in(const built_in::Residual& kernel, Operands operands);
 
 }  // namespace dsl::detail

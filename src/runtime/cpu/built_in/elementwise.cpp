@@ -1,7 +1,7 @@
 // Built-in kernels that compute or move one element at a time.
 #include "codegen/prelude/math.hpp"
-#include "graph/op_table.hpp"
-#include "graph/views.hpp"
+#include "graph/function_table.hpp"
+#include "graph/layouts.hpp"
 #include "runtime/cpu/blas/strided_matrix.hpp"
 #include "runtime/cpu/built_in/built_in.hpp"
 #include "runtime/cpu/built_in/function_loops.hpp"
@@ -37,37 +37,38 @@ const T* read_chunk(const BoundOperand& operand, const Shape& shape, Index first
   return result;
 }
 
-double work_of_map(const Operation& operation, const BoundOperand& out) {
-  return work_in(out) * (1 + info_of(operation.function).cost) / 2;
+double work_of_map(Function function, const BoundOperand& out) {
+  return work_in(out) * (1 + info_of(function).cost) / 2;
 }
 
 /// Through the result's compute type. A `double` is rounded to 16 bits before it comes here.
 template <class T>
-void convert_elements(const Operation& operation, Operands operands) {
+void convert_elements(Operands operands) {
   const BoundOperand& out = operands.back();
   const Shape shape = stored_shape(out);
   const Index total = element_count(shape);
-  parallel_for_each(ceil_div(total, chunk_length), work_of_map(operation, out), [&](Index index) {
-    const Index first = index * chunk_length, count = std::min(chunk_length, total - first);
-    Chunk<T> chunk;
-    const T* next = read_chunk(operands.front(), shape, first, count, chunk);
-    with_storage_type(out.dtype, [&]<class To>(To) {
-      for_each_run(shape, out.layout, first, count, [&](Index offset, Index stride, Index run) {
-        To* const to = out.as<To>() + offset;
-        for (Index at = 0; at < run; ++at) to[at * stride] = static_cast<To>(next[at]);
-        next += run;
+  parallel_for_each(
+      ceil_div(total, chunk_length), work_of_map(Function::copy, out), [&](Index index) {
+        const Index first = index * chunk_length, count = std::min(chunk_length, total - first);
+        Chunk<T> chunk;
+        const T* next = read_chunk(operands.front(), shape, first, count, chunk);
+        with_storage_type(out.dtype, [&]<class To>(To) {
+          for_each_run(shape, out.layout, first, count, [&](Index offset, Index stride, Index run) {
+            To* const to = out.as<To>() + offset;
+            for (Index at = 0; at < run; ++at) to[at * stride] = static_cast<To>(next[at]);
+            next += run;
+          });
+        });
       });
-    });
-  });
 }
 
 template <class T>
-void map_in_row_order(const Operation& operation, Operands operands) {
+void map_in_row_order(Function function, Operands operands) {
   const BoundOperand& out = operands.back();
   const Shape shape = stored_shape(out);
   const Index total = element_count(shape);
-  const FunctionLoop<T> loop = loop_of<T>(operation.function);
-  const double work = work_of_map(operation, out);
+  const FunctionLoop<T> loop = loop_of<T>(function);
+  const double work = work_of_map(function, out);
   parallel_for_each(ceil_div(total, chunk_length), work, [&](Index index) {
     const Index first = index * chunk_length, count = std::min(chunk_length, total - first);
     std::array<Chunk<T>, 3> chunks;
@@ -93,13 +94,13 @@ void map_in_row_order(const Operation& operation, Operands operands) {
 
 /// Each square of each operand is copied into the order of the result, and used up in the cache.
 template <class T>
-void map_in_squares(const Operation& operation, Operands operands) {
+void map_in_squares(Function function, Operands operands) {
   using Matrix = StridedMatrix<T>;
   const BoundOperand& out = operands.back();
   const Shape& shape = out.shape;
-  const FunctionLoop<T> loop = loop_of<T>(operation.function);
+  const FunctionLoop<T> loop = loop_of<T>(function);
   const Index down = ceil_div(shape.rows, square_side), across = ceil_div(shape.cols, square_side);
-  const double work = work_of_map(operation, out);
+  const double work = work_of_map(function, out);
   for_each_row({shape.batch, down * across, 1}, work, [&](Index batch, Index square) {
     const Index i = square / across * square_side, j = square % across * square_side;
     const Matrix to = Matrix::of(out, batch).block(i, j, square_side, square_side);
@@ -122,9 +123,9 @@ void map_in_squares(const Operation& operation, Operands operands) {
 }
 
 template <class T>
-void map_elements(const Operation& operation, Operands operands) {
+void map_elements(Function function, Operands operands) {
   const bool crosswise = std::ranges::any_of(operands, has_long_columns);
-  (crosswise ? map_in_squares<T> : map_in_row_order<T>)(operation, operands);
+  (crosswise ? map_in_squares<T> : map_in_row_order<T>)(function, operands);
 }
 
 /// Sets each stored element of `out` to `element(batch, row, column, entry)`.
@@ -138,7 +139,7 @@ void fill_by_position(const BoundOperand& out, const Element& element) {
 }
 
 template <class T>
-void sample_elements(const Operation& /*operation*/, Operands operands) {
+void sample_elements(Operands operands) {
   const BoundOperand& a = operands[0];
   fill_by_position<T>(operands[1], [&](Index k, Index i, Index j, Index) {
     return a.as<T>()[a.layout.at(k, i, j)];
@@ -146,7 +147,7 @@ void sample_elements(const Operation& /*operation*/, Operands operands) {
 }
 
 template <class T>
-void realign_elements(const Operation& /*operation*/, Operands operands) {
+void realign_elements(Operands operands) {
   const BoundOperand& a = operands[0];
   fill_by_position<T>(operands[1], [&](Index k, Index, Index, Index entry) {
     const Index source = (*a.index_map)[entry];
@@ -156,10 +157,10 @@ void realign_elements(const Operation& /*operation*/, Operands operands) {
 
 /// Combines each entry of a sparse part into the entry of `out` that the index map names.
 template <class T>
-void paste_entries(const Operation& operation, Operands operands) {
+void paste_entries(Function function, Operands operands) {
   const BoundOperand &part = operands[0], &out = operands[1];
   const Index entries = part.pattern->entries();
-  const FunctionLoop<T> loop = loop_of<T>(operation.function);
+  const FunctionLoop<T> loop = loop_of<T>(function);
   const Shape chunks{part.shape.batch, ceil_div(entries, chunk_length), 1};
   if (chunks.empty()) return;
   for_each_row(chunks, 4 * work_in(part), [&](Index k, Index chunk) {
@@ -178,17 +179,17 @@ void paste_entries(const Operation& operation, Operands operands) {
 }
 
 template <class T>
-void generate_elements(const Operation& operation, Operands operands) {
-  const Layout layout = layout_argument(operation);
+void generate_elements(bool is_noise, Operands operands) {
+  const Layout& layout = operands[0].layout;
   fill_by_position<T>(operands.back(), [&](Index k, Index i, Index j, Index) -> T {
     const Index position = generator_position(layout, k, i, j);
-    if (operation.op == Op::band) return position <= 0 ? 1 : 0;
-    return prelude::math::noise(*operands[0].as<std::uint64_t>(), position);
+    if (!is_noise) return position <= 0 ? 1 : 0;
+    return prelude::math::noise(*operands[1].as<std::uint64_t>(), position);
   });
 }
 
 template <class T>
-void densify_elements(const Operation& /*operation*/, Operands operands) {
+void densify_elements(Operands operands) {
   const BoundOperand& out = operands[1];
   for_each_row(out.shape, work_in(out), [&](Index batch, Index i) {
     const StoredRow<T> from(operands[0], batch, i), to(out, batch, i);
@@ -199,22 +200,35 @@ void densify_elements(const Operation& /*operation*/, Operands operands) {
 
 }  // namespace
 
-template <class T>
-BuiltIn elementwise_built_in(Op op) {
-  switch (op) {
-    case Op::map: return map_elements<T>;
-    case Op::cast: return convert_elements<T>;
-    case Op::sample: return sample_elements<T>;
-    case Op::realign: return realign_elements<T>;
-    case Op::paste: return paste_entries<T>;
-    case Op::noise:
-    case Op::band: return generate_elements<T>;
-    case Op::dense: return densify_elements<T>;
-    default: return nullptr;
-  }
+void run_built_in(const built_in::Map& kernel, Operands operands) {
+  with_compute_type(operands.back().dtype,
+                    [&]<class T>(T) { map_elements<T>(kernel.function, operands); });
 }
 
-template BuiltIn elementwise_built_in<float>(Op);
-template BuiltIn elementwise_built_in<double>(Op);
+void run_built_in(const built_in::Convert& /*kernel*/, Operands operands) {
+  with_compute_type(operands.back().dtype, [&]<class T>(T) { convert_elements<T>(operands); });
+}
+
+void run_built_in(const built_in::Sample& /*kernel*/, Operands operands) {
+  with_compute_type(operands.back().dtype, [&]<class T>(T) { sample_elements<T>(operands); });
+}
+
+void run_built_in(const built_in::Realign& /*kernel*/, Operands operands) {
+  with_compute_type(operands.back().dtype, [&]<class T>(T) { realign_elements<T>(operands); });
+}
+
+void run_built_in(const built_in::Densify& /*kernel*/, Operands operands) {
+  with_compute_type(operands.back().dtype, [&]<class T>(T) { densify_elements<T>(operands); });
+}
+
+void run_built_in(const built_in::Paste& kernel, Operands operands) {
+  with_compute_type(operands.back().dtype,
+                    [&]<class T>(T) { paste_entries<T>(kernel.function, operands); });
+}
+
+void run_built_in(const built_in::Generate& kernel, Operands operands) {
+  with_compute_type(operands.back().dtype,
+                    [&]<class T>(T) { generate_elements<T>(kernel.is_noise, operands); });
+}
 
 }  // namespace dsl::detail

@@ -65,7 +65,7 @@ class ProductByDots final : public BoundStep {
  public:
   explicit ProductByDots(const StepContext& context)
       : operands_(context.operands),
-        sums_(context.step.operation.op == Op::masked_spgemm_sum),
+        sums_(context.form<SparseBySparse>().method == SparseBySparse::Method::summed_dots),
         pairs_(*operands_[0].pattern, *operands_[1].pattern, *operands_[2].pattern) {}
 
   void run() override {

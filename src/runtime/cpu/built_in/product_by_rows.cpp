@@ -149,7 +149,7 @@ class ProductRows {
 class ProductByRows final : public BoundStep {
  public:
   explicit ProductByRows(const StepContext& context)
-      : operands_(context.operands), whole_(context.step.operation.arguments[0] != 0) {
+      : operands_(context.operands), whole_(context.form<SparseBySparse>().all_terms) {
     const Pattern &a = *operands_[0].pattern, &b = *operands_[1].pattern,
                   &c = *operands_[2].pattern;
     workers_ = workers_for(4 * static_cast<double>(a.entries() + c.entries()));

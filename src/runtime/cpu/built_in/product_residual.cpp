@@ -1,6 +1,6 @@
 // What a product lost to rounding: a word of a * b - c, at the positions that c stores.
 #include "codegen/prelude/compensated.hpp"
-#include "ir/residual.hpp"
+#include "graph/matrix_size.hpp"
 #include "runtime/cpu/built_in/built_in.hpp"
 #include "runtime/cpu/loops.hpp"
 
@@ -26,9 +26,9 @@ struct TripleSums {
 
 class ResidualRow {
  public:
-  ResidualRow(const Operation& operation, Operands operands, Index batch, Index i)
-      : word_(operation.arguments[0]),
-        words_(operation.arguments[1]),
+  ResidualRow(const built_in::Residual& kernel, Operands operands, Index batch, Index i)
+      : word_(kernel.word),
+        words_(kernel.words),
         batch_(batch),
         b_(operands[1]),
         a_(operands[0], batch, i),
@@ -116,11 +116,11 @@ class ResidualRow {
 
 }  // namespace
 
-void product_residuals(const Operation& operation, Operands operands) {
+void run_built_in(const built_in::Residual& kernel, Operands operands) {
   const BoundOperand &a = operands[0], &out = operands[3];
   const double work = 8 * work_in(a) * work_in(operands[1]) / static_cast<double>(a.shape.cols);
   for_each_row(out.shape, work + work_in(out), [&](Index batch, Index i) {
-    const ResidualRow row(operation, operands, batch, i);
+    const ResidualRow row(kernel, operands, batch, i);
 #if defined(__x86_64__)
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
       return compute_with_fma(row);

@@ -15,7 +15,7 @@ T row_times_column(const StoredRow<T>& row, const BoundOperand& b, Index batch, 
 
 /// Dense or sparse, times dense.
 template <class T>
-void multiply_rows(const Operation& /*operation*/, Operands operands) {
+void multiply_rows(Operands operands) {
   const BoundOperand &a = operands[0], &b = operands[1], &out = operands[2];
   const double work = work_in(a) * static_cast<double>(out.shape.cols) + work_in(out);
   for_each_row(out.shape, work, [&](Index batch, Index i) {
@@ -32,7 +32,7 @@ void multiply_rows(const Operation& /*operation*/, Operands operands) {
 }
 
 template <class T>
-void sample_dots(const Operation& /*operation*/, Operands operands) {
+void sample_dots(Operands operands) {
   const BoundOperand &a = operands[0], &b = operands[1], &out = operands[2];
   for_each_row(
       out.shape, work_in(out) * static_cast<double>(a.shape.cols), [&](Index batch, Index i) {
@@ -50,19 +50,12 @@ void sample_dots(const Operation& /*operation*/, Operands operands) {
 
 }  // namespace
 
-template <class T>
-BuiltIn product_built_in(Op op) {
-  switch (op) {
-    case Op::product:
-    case Op::spmm:
-    case Op::sampled_spmm: return multiply_rows<T>;
-    case Op::sddmm: return sample_dots<T>;
-    case Op::product_residual: return product_residuals;
-    default: return nullptr;
-  }
+void run_built_in(const built_in::Product& /*kernel*/, Operands operands) {
+  with_compute_type(operands.back().dtype, [&]<class T>(T) { multiply_rows<T>(operands); });
 }
 
-template BuiltIn product_built_in<float>(Op);
-template BuiltIn product_built_in<double>(Op);
+void run_built_in(const built_in::SampledDots& /*kernel*/, Operands operands) {
+  with_compute_type(operands.back().dtype, [&]<class T>(T) { sample_dots<T>(operands); });
+}
 
 }  // namespace dsl::detail

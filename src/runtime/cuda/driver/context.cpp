@@ -25,17 +25,16 @@ GpuContext::GpuContext(int ordinal) : driver(cuda_api::driver()), ordinal_(ordin
   architecture_ = 10 * major + minor;
 
   driver.cuDevicePrimaryCtxRetain(&context_, device);
-  try {
-    within([&] { driver.cuStreamCreate(&stream_, CU_STREAM_DEFAULT); });
-  } catch (const DeviceError&) {
-    if (stream_ != nullptr) release_after_work([&] { driver.cuStreamDestroy(stream_); });
-    driver.cuDevicePrimaryCtxRelease.unchecked(device);
-    throw;
-  }
 }
 
-void GpuContext::wait() const {
-  within([&] { driver.cuStreamSynchronize(stream_); });
+void GpuContext::add_stream(CUstream stream) const {
+  const auto lock = hold(Lock::releases);
+  streams_.push_back(stream);
+}
+
+void GpuContext::remove_stream(CUstream stream) const {
+  const auto lock = hold(Lock::releases);
+  std::erase(streams_, stream);
 }
 
 void GpuContext::wait_for_all_streams() const {
@@ -58,8 +57,9 @@ void GpuContext::release_waiting() const noexcept {
       // Taken before the wait, which then covers all work on them, whichever thread started it.
       auto lock = hold(Lock::releases);
       const std::vector<std::function<void()>> releases = std::exchange(waiting_releases_, {});
+      const std::vector<CUstream> streams = streams_;
       lock.unlock();
-      release_now([&] { driver.cuStreamSynchronize(stream_); });
+      for (CUstream stream : streams) release_now([&] { driver.cuStreamSynchronize(stream); });
       for (const std::function<void()>& free : releases) release_now(free);
     });
   });

@@ -1,4 +1,4 @@
-// One GPU's primary context, which the CUDA runtime and PyTorch share, and our stream in it.
+// One GPU's primary context, which the CUDA runtime and PyTorch share.
 #pragma once
 
 #include <functional>
@@ -18,9 +18,6 @@ class GpuContext {
   int ordinal() const { return ordinal_; }
   /// The compute capability, such as 90.
   int architecture() const { return architecture_; }
-  /// It is ordered with the legacy default stream, and with no other.
-  CUstream stream() const { return stream_; }
-
   /// Calls `work` with the context current, and leaves the thread's own as it was.
   template <class Work>
   void within(const Work& work) const {
@@ -36,9 +33,12 @@ class GpuContext {
     driver.cuCtxPopCurrent(&popped);
   }
 
-  void wait() const;
-  /// The same for the streams of the whole process.
+  /// Waits for the streams of the whole process.
   void wait_for_all_streams() const;
+
+  // The library's streams, which releases wait for.
+  void add_stream(CUstream stream) const;
+  void remove_stream(CUstream stream) const;
 
   /// For destructors: calls `free` in the context, once the work started so far is done. A failure
   /// is kept for `report_failed_releases`.
@@ -56,7 +56,7 @@ class GpuContext {
   int ordinal_;
   int architecture_ = 0;
   CUcontext context_ = nullptr;
-  CUstream stream_ = nullptr;
+  mutable std::vector<CUstream> streams_;
   mutable std::vector<std::function<void()>> waiting_releases_;
   mutable std::string release_failure_;
 };

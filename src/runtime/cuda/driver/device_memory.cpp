@@ -24,8 +24,9 @@ constexpr std::size_t pooled_share_divisor = 8;
 
 bool debugs_gpu_steps() { return is_switched_on("SPARSEFUSE_SYNC"); }
 
-DeviceMemory::DeviceMemory(const GpuContext& context)
-    : context_(context),
+DeviceMemory::DeviceMemory(const GpuStream& stream)
+    : context_(stream.context),
+      stream_(stream.get()),
       pool_(most_device_blocks, static_cast<Index>(capacity().total / pooled_share_divisor),
             [this](BlockPool::Block block) { release(block.start); }) {}
 
@@ -104,16 +105,16 @@ void DeviceMemory::check_address(std::string_view call, const void* data) const 
 void DeviceMemory::copy_from_host(void* to, const void* from, Index bytes) const {
   if (bytes == 0) return;
   context_.within([&] {
-    context_.driver.cuMemcpyHtoDAsync(device_address(to), from, bytes, context_.stream());
-    context_.driver.cuStreamSynchronize(context_.stream());
+    context_.driver.cuMemcpyHtoDAsync(device_address(to), from, bytes, stream_);
+    context_.driver.cuStreamSynchronize(stream_);
   });
 }
 
 void DeviceMemory::copy_to_host(void* to, const void* from, Index bytes) const {
   if (bytes == 0) return;
   context_.within([&] {
-    context_.driver.cuMemcpyDtoHAsync(to, device_address(from), bytes, context_.stream());
-    context_.driver.cuStreamSynchronize(context_.stream());
+    context_.driver.cuMemcpyDtoHAsync(to, device_address(from), bytes, stream_);
+    context_.driver.cuStreamSynchronize(stream_);
   });
 }
 
@@ -124,6 +125,7 @@ std::shared_ptr<void> DeviceMemory::upload(const void* data, Index bytes) const 
 }
 
 const void* DeviceMemory::copy_of(const IndexArray& indices) const {
+  if (const void* in_place = indices.borrowed_on(context_.ordinal())) return in_place;
   return indices.copies().on(context_.ordinal(),
                              [&] { return upload(indices.data(), indices.bytes()); });
 }
@@ -132,11 +134,9 @@ void DeviceMemory::zero(void* data, Index run_bytes, Index count, Index pitch) c
   if (run_bytes == 0 || count == 0) return;
   context_.within([&] {
     if (count == 1 || pitch == run_bytes) {
-      context_.driver.cuMemsetD8Async(device_address(data), 0, run_bytes * count,
-                                      context_.stream());
+      context_.driver.cuMemsetD8Async(device_address(data), 0, run_bytes * count, stream_);
     } else {
-      context_.driver.cuMemsetD2D8Async(device_address(data), pitch, 0, run_bytes, count,
-                                        context_.stream());
+      context_.driver.cuMemsetD2D8Async(device_address(data), pitch, 0, run_bytes, count, stream_);
     }
   });
 }

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string_view>
 
-#include "runtime/cuda/driver/context.hpp"
+#include "runtime/cuda/driver/stream.hpp"
 #include "runtime/memory/host_memory.hpp"
 #include "runtime/patterns/pattern.hpp"
 #include "support/block_pool.hpp"
@@ -14,10 +14,10 @@ namespace dsl::detail {
 /// Whether `SPARSEFUSE_SYNC` asks that faults be pinned to their step.
 bool debugs_gpu_steps();
 
-/// All work is on one stream, so a block can be reused while work on its last contents is pending.
+/// A pool serves one stream, so a block can be reused while work on its last contents is pending.
 class DeviceMemory {
  public:
-  explicit DeviceMemory(const GpuContext& context);
+  explicit DeviceMemory(const GpuStream& stream);
 
   /// Throws `MemoryError` if the GPU is full.
   std::shared_ptr<void> allocate(Index bytes, Contents contents = Contents::any) const;
@@ -45,6 +45,7 @@ class DeviceMemory {
   void release(void* block) const;
 
   const GpuContext& context_;
+  CUstream stream_;
   mutable BlockPool pool_;
 };
 

@@ -14,10 +14,10 @@ void GpuEntry::launch(Index blocks, void* arguments) const {
   if (blocks > std::numeric_limits<int>::max()) {
     throw DeviceError(fmt::format("cuLaunchKernel cannot take {} blocks", blocks));
   }
-  context_->within([&] {
-    context_->driver.cuLaunchKernel(function_, static_cast<unsigned>(blocks), 1, 1,
-                                    prelude::threads_per_block, 1, 1, 0, context_->stream(),
-                                    &arguments, nullptr);
+  stream_->context.within([&] {
+    stream_->context.driver.cuLaunchKernel(function_, static_cast<unsigned>(blocks), 1, 1,
+                                           prelude::threads_per_block, 1, 1, 0, stream_->get(),
+                                           &arguments, nullptr);
   });
 }
 
@@ -32,10 +32,10 @@ GpuKernel::GpuKernel(const GpuContext& context, const std::string& image) : cont
   });
 }
 
-GpuEntry GpuKernel::entry(const char* name) const {
+GpuEntry GpuKernel::entry(const char* name, const GpuStream& stream) const {
   CUfunction function = nullptr;
   context_.within([&] { context_.driver.cuModuleGetFunction(&function, module_.get(), name); });
-  return {context_, function};
+  return {stream, function};
 }
 
 }  // namespace dsl::detail

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "runtime/backend.hpp"
-#include "runtime/cuda/driver/context.hpp"
+#include "runtime/cuda/driver/stream.hpp"
 
 namespace dsl::detail {
 
@@ -12,14 +12,13 @@ namespace dsl::detail {
 class GpuEntry {
  public:
   GpuEntry() = default;
-  GpuEntry(const GpuContext& context, CUfunction function)
-      : context_(&context), function_(function) {}
+  GpuEntry(const GpuStream& stream, CUfunction function) : stream_(&stream), function_(function) {}
 
   /// With no blocks there is nothing to do, and the driver would call it an error.
   void launch(Index blocks, void* arguments) const;
 
  private:
-  const GpuContext* context_ = nullptr;
+  const GpuStream* stream_ = nullptr;
   CUfunction function_ = nullptr;
 };
 
@@ -27,7 +26,7 @@ class GpuKernel final : public Kernel {
  public:
   GpuKernel(const GpuContext& context, const std::string& image);
 
-  GpuEntry entry(const char* name) const;
+  GpuEntry entry(const char* name, const GpuStream& stream) const;
 
  private:
   const GpuContext& context_;

@@ -140,8 +140,8 @@ class RowUnions {
     builder_.allocate_counted_entries();
 
     const PatternRequest& request = builder_.request;
-    if (whole_ && request.backend != nullptr &&
-        request.backend->list_product(a_, b_, builder_.offsets, builder_.columns, request.limit)) {
+    if (whole_ && request.queue != nullptr &&
+        request.queue->list_product(a_, b_, builder_.offsets, builder_.columns, request.limit)) {
       return;
     }
     builder_.columns.visit([&]<class I>(const I* columns) {

@@ -1,0 +1,109 @@
+// Core operations: the smaller language that written ones are turned into, and that rules rewrite.
+#pragma once
+
+#include <string>
+
+#include "dsl/detail/operation.hpp"
+#include "graph/extent.hpp"
+#include "graph/reduction.hpp"
+
+namespace dsl::detail {
+
+enum class Op : std::uint8_t {
+#define DSL_CORE_OPERATION(name, ...) name,
+#include "graph/ops/core_operations.def"
+#undef DSL_CORE_OPERATION
+};
+
+namespace attr {
+
+struct Constant {
+  std::uint64_t bits = 0;  ///< of a double, so that NaN equals itself and 0 differs from -0
+  bool operator==(const Constant&) const = default;
+};
+
+/// The number of elements of a shape.
+struct Count {
+  Extents of;
+  bool operator==(const Count&) const = default;
+};
+
+/// The position of a part's first element.
+struct Corner {
+  Extents first = {0, 0, 0};
+  bool operator==(const Corner&) const = default;
+};
+
+/// Position (i, j) of the result is (i + row, j + col) of the operand, or (j, i) if transposed.
+struct Realignment {
+  bool transposed = false;
+  Extent row = 0, col = 0;
+  bool operator==(const Realignment&) const = default;
+};
+
+struct Transposed {
+  bool is_set = false;
+  bool operator==(const Transposed&) const = default;
+};
+
+/// Whether a product's pattern has a place for every term.
+struct AllTerms {
+  bool is_set = false;
+  bool operator==(const AllTerms&) const = default;
+};
+
+/// One of the doubles whose sum stands for a wider number.
+struct Word {
+  int index = 0, count = 1;
+  bool operator==(const Word&) const = default;
+};
+
+/// Which result of the operand; the first is the operand itself.
+struct Result {
+  int index = 1;
+  bool operator==(const Result&) const = default;
+};
+
+}  // namespace attr
+
+using Attributes = std::variant<attr::None, attr::Slot, attr::Constant, attr::Count, attr::Corner,
+                                attr::Realignment, attr::Transposed, attr::AllTerms, attr::Word,
+                                attr::Result, Strides, Reduction, Axis>;
+
+/// How far a product, sum or norm is still as the user wrote it.
+enum class Order : std::uint8_t {
+  free,
+  pinned,        ///< by `as_written`
+  reassociated,  ///< by the planner
+};
+
+struct Operation {
+  /// With the default value of its attributes.
+  Operation(Op code = Op::input, Function applied = Function::copy);
+  Operation(Op code, const Attributes& given) : op(code), attributes(given) {}
+
+  template <class Wanted>
+  const Wanted& get() const {
+    return std::get<Wanted>(attributes);
+  }
+  bool operator==(const Operation&) const = default;
+
+  Op op;
+  Function function = Function::copy;  ///< of a `map` or a `paste`
+  Order order = Order::free;           ///< kept here, so that it follows a product under masks
+  Attributes attributes;
+};
+
+/// As reports show it: the function's name for a map.
+std::string name_of(const Operation& operation);
+
+/// Has its values in memory before the plan starts.
+bool is_leaf(Op op);
+
+/// Computes each element from its position alone.
+bool is_generator(Op op);
+
+/// Turns a batch into one matrix by writing it through the inverse view.
+bool is_merge(Op op);
+
+}  // namespace dsl::detail

@@ -1,0 +1,50 @@
+#include "graph/written_graph.hpp"
+
+#include <boost/container_hash/hash.hpp>
+#include <cstring>
+
+#include "graph/ops/definition.hpp"
+
+namespace dsl::detail {
+
+AttributeWords words_of(const WrittenAttributes& attributes) {
+  return std::visit(
+      []<class Given>(const Given& given) {
+        AttributeWords words = {};
+        if constexpr (!std::is_empty_v<Given>) {
+          static_assert(std::has_unique_object_representations_v<Given> &&
+                        sizeof(Given) <= sizeof(words));
+          std::memcpy(words.data(), &given, sizeof(Given));
+        }
+        return words;
+      },
+      attributes);
+}
+
+WrittenAttributes without_extents(const WrittenAttributes& attributes) {
+  if (const auto* block = std::get_if<attr::Block>(&attributes))
+    return attr::Block{block->row, block->col};
+  if (std::holds_alternative<attr::Entries>(attributes)) return attr::Entries{};
+  if (std::holds_alternative<attr::Matrices>(attributes)) return attr::Matrices{};
+  return attributes;
+}
+
+std::size_t WrittenNode::hash() const {
+  std::size_t hash = boost::hash_range(operands.begin(), operands.end());
+  for (const Index word : words_of(operation.attributes)) boost::hash_combine(hash, word);
+  for (const Extent& extent : {shape.batch, shape.rows, shape.cols})
+    boost::hash_combine(hash, extent.hash());
+  boost::hash_combine(hash, operation.op);
+  boost::hash_combine(hash, operation.function);
+  return hash;
+}
+
+NodeId WrittenGraph::add_inferring(PatternTable& patterns, WrittenNode node, bool sparse) {
+  node.operation.attributes = without_extents(node.operation.attributes);
+  const PatternInference inference{patterns, node, operand(node).pattern,
+                                   (*this)[node.operands.back()].pattern};
+  node.pattern = sparse ? definition_of(node.op()).pattern(inference) : no_pattern;
+  return add(node);
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,47 @@
+// An expression as the user wrote it, with its patterns as formulas and its sizes as symbols.
+#pragma once
+
+#include "dsl/detail/operation.hpp"
+#include "graph/basic_graph.hpp"
+
+namespace dsl::detail {
+
+struct WrittenNode {
+  WrittenOperation operation;  ///< `without_extents`, as those are in the shape
+  DType dtype = DType::f32;
+  Extents shape;
+  PatternId pattern = no_pattern;
+  NodeList operands = {};
+
+  WrittenOp op() const { return operation.op; }
+  template <class Wanted>
+  const Wanted& get() const {
+    return operation.get<Wanted>();
+  }
+  ValueType type() const { return {dtype, shape, pattern}; }
+
+  bool is(Function function) const {
+    return op() == WrittenOp::map && operation.function == function;
+  }
+  bool sparse() const { return pattern != no_pattern; }
+  bool scalar() const { return !sparse() && shape.single(); }
+
+  std::size_t hash() const;
+  void substitute(const SymbolValues& values) { values.substitute(shape); }
+  bool operator==(const WrittenNode&) const = default;
+};
+
+class WrittenGraph : public BasicGraph<WrittenNode> {
+ public:
+  /// Adds the node, with its pattern inferred if it is `sparse`.
+  NodeId add_inferring(PatternTable& patterns, WrittenNode node, bool sparse);
+};
+
+/// Attributes as plain numbers, for keys.
+using AttributeWords = std::array<Index, 4>;
+AttributeWords words_of(const WrittenAttributes& attributes);
+
+/// The attributes with 0 in place of each extent of the result.
+WrittenAttributes without_extents(const WrittenAttributes& attributes);
+
+}  // namespace dsl::detail

@@ -1,0 +1,93 @@
+// The kernels that are not generated for a plan: those that are built in, and vendors' routines.
+// Each takes its operands, and then its results.
+#pragma once
+
+#include <variant>
+
+#include "graph/row_program.hpp"
+
+namespace dsl::detail {
+
+/// The primitives that a sweep is made of, each as a kernel for any shapes and strides.
+namespace built_in {
+
+struct Map {
+  Function function = Function::copy;
+};
+struct Convert {};
+struct Sample {};
+struct Realign {};
+struct Densify {};
+
+/// Combines each entry of a sparse part into the entry of the result that its index map names.
+struct Paste {
+  Function function = Function::copy;
+};
+
+/// Its operands are positions, and for noise a key.
+struct Generate {
+  bool is_noise = false;
+};
+
+struct Total {
+  Monoid monoid = Monoid::sum;
+};
+struct AlongRows {
+  RowProgram program;
+};
+
+/// Down the columns or across the batch, where neighbouring results read neighbouring elements.
+struct SumAcross {
+  Axis axis = Axis::column;
+};
+
+/// Dense or sparse times dense, at the positions that the result stores.
+struct Product {};
+/// `a * b.t()`, both dense, at the result's pattern.
+struct SampledDots {};
+
+/// Word `word` of `words`, of `a * b` less a third operand.
+struct Residual {
+  int word = 0, words = 1;
+};
+
+}  // namespace built_in
+
+using BuiltIn = std::variant<built_in::Map, built_in::Convert, built_in::Sample, built_in::Realign,
+                             built_in::Densify, built_in::Paste, built_in::Generate,
+                             built_in::Total, built_in::AlongRows, built_in::SumAcross,
+                             built_in::Product, built_in::SampledDots, built_in::Residual>;
+
+/// A dense product, through BLAS or cuBLAS.
+struct BlasCall {
+  bool by_vector = false;
+};
+
+enum class CusparseCall : std::uint8_t { sddmm, spmm, spmv };
+
+struct SparseBySparse {
+  enum class Method : std::uint8_t {
+    by_rows,
+    by_dots,      ///< of the rows of `a` and `b`, at the result's pattern
+    summed_dots,  ///< the sum of those at a third operand's pattern, weighted by its values
+  };
+
+  Method method = Method::by_rows;
+  bool all_terms = false;  ///< the result's pattern has a place for every term
+  int group_size = 0;      ///< on a GPU: the threads that share a row or an entry
+};
+
+/// One of the operations of graph/factorizations.hpp, through LAPACK, or cuSOLVER and cuBLAS.
+struct Factorization {
+  enum class Routine : std::uint8_t { cholesky, lu, substitute, lu_solve, lu_inverse, lu_logdet };
+
+  bool has_codes() const { return routine == Routine::cholesky || routine == Routine::lu; }
+  bool has_right_side() const {
+    return routine == Routine::substitute || routine == Routine::lu_solve;
+  }
+
+  Routine routine = Routine::cholesky;
+  bool transposed = false;
+};
+
+}  // namespace dsl::detail

@@ -1,0 +1,76 @@
+#include "planner/lowering/group_steps.hpp"
+
+#include <fmt/ranges.h>
+
+#include "planner/fusion/batch_builder.hpp"
+#include "planner/fusion/sweep_builder.hpp"
+#include "planner/lowering/conversions.hpp"
+#include "planner/lowering/kernel_forms.hpp"
+#include "planner/lowering/routines.hpp"
+#include "planner/lowering/vendor_products.hpp"
+
+namespace dsl::detail {
+namespace {
+
+std::string stage_name(const Node& node) {
+  return node.op() == Op::spmm && node.shape.cols == 1 ? "spmv" : name_of(node.operation);
+}
+
+/// The stages that a user would recognise, such as "sddmm+softmax+spmm".
+std::string kernel_name(const Graph& graph, const Group& group) {
+  std::vector<std::string> stages;
+  for (const NodeId id : group.nodes) {
+    const Node& node = graph[id];
+    const Op op = node.op();
+    if (op == Op::map || op == Op::cast || op == Op::sample || op == Op::realign) continue;
+    if (is_generator(op) || is_merge(op)) continue;
+    stages.push_back(stage_name(node));
+  }
+  return stages.empty() ? "elementwise" : fmt::format("{}", fmt::join(stages, "+"));
+}
+
+StepPlan single_operation(const Graph& graph, NodeId id, BufferAssignment& assignment) {
+  const Node& node = graph[id];
+  StepPlan step;
+  step.nodes = {id};
+  step.kernel = kernel_form_of(node);
+  step.name = stage_name(node);
+  if (is_generator(node.op())) step.operands.push_back(positions_of(node));
+  for (const NodeId operand : node.operands) step.operands.push_back(assignment.of(operand));
+  if (node.op() == Op::realign) step.operands = {assignment.realigned_source(node)};
+  step.written = {static_cast<int>(step.operands.size())};
+  step.operands.push_back(assignment.destination(id));
+  for (const Operand& result : assignment.further_results(id)) step.operands.push_back(result);
+  return step;
+}
+
+}  // namespace
+
+StepPlan step_for(const Schedule& schedule, const Fusion& fusion, const Group& group,
+                  BufferAssignment& assignment) {
+  const Graph& graph = schedule.program.graph;
+  if (group.is_batch_kernel) {
+    StepPlan step = build_batch_kernel(graph, fusion, group, assignment);
+    step.name = kernel_name(graph, group);
+    step.origin = "generated";
+    step.why = "the matrices are small enough to stay in registers or the cache";
+    return step;
+  }
+  if (!group.is_sweep) return single_operation(graph, group.nodes.front(), assignment);
+  const NodeList& operands = graph[group.nodes.front()].operands;
+  const bool alone = group.nodes.size() == 1 &&
+                     std::ranges::none_of(operands, [&](NodeId id) { return fusion.cheap[id]; });
+  if (alone && prefers_vendor(schedule, graph[group.nodes.front()])) {
+    StepPlan step = single_operation(graph, group.nodes.front(), assignment);
+    choose_routine(schedule, step);
+    if (step.kernel_if<CusparseCall>() != nullptr && !has_narrow_operand(step)) return step;
+  }
+  StepPlan step = build_sweep(graph, fusion, group, assignment);
+  step.name = kernel_name(graph, group);
+  step.origin = "generated";
+  step.why = step.nodes.size() > 1 ? "fusing its operations saves launches and memory traffic"
+                                   : "its width is compiled in, and its results repeat exactly";
+  return step;
+}
+
+}  // namespace dsl::detail

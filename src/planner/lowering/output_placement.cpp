@@ -1,0 +1,44 @@
+#include "planner/lowering/output_placement.hpp"
+
+#include "graph/layouts.hpp"
+
+namespace dsl::detail {
+
+std::vector<OutputPlacement> place_outputs(Schedule& schedule) {
+  Graph& graph = schedule.program.graph;
+  std::vector<int> readers(graph.size());
+  for (const NodeId id : graph.reachable(schedule.rewritten)) {
+    for (const NodeId operand : graph[id].operands) ++readers[operand];
+  }
+
+  std::vector<bool> taken(graph.size());
+  std::vector<OutputPlacement> placements;
+  for (const NodeId id : schedule.rewritten) {
+    const Node& output = graph[id];
+    const std::size_t index = placements.size();
+    const std::optional<Target>& target = schedule.program.targets[index];
+    OutputPlacement placement{id};
+    if (output.op() == Op::transpose && readers[output.operands[0]] == 1) {
+      placement = {output.operands[0], true};
+    }
+    const Node& node = graph[placement.node];
+    const bool unfit = node.op() == Op::paste || (node.op() == Op::product && target &&
+                                                  !suits_blas(output.shape, target->layout));
+    // A sweep stores scalars last, so a copy lets a late step write one after all its readers.
+    const bool late = schedule.lowering == Lowering::jit && target && node.is_total();
+    // Whatever else reads the node must get it unrounded.
+    const bool rounds = is_narrow(schedule.program.output_types[index]);
+    if (output.shape.empty()) {
+      placement = {};
+    } else if (is_leaf(node.op()) || node.view() || taken[placement.node] || unfit || late ||
+               rounds) {
+      placement = {graph.add_apart({{Op::map}, output.dtype, output.shape, output.pattern, {id}})};
+    } else {
+      taken[placement.node] = true;
+    }
+    placements.push_back(placement);
+  }
+  return placements;
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,45 @@
+#include "planner/schedule.hpp"
+
+namespace dsl::detail {
+namespace {
+
+void substitute_in(StepPlan& step, const SymbolValues& values) {
+  for (Operand& operand : step.operands) {
+    values.substitute(operand.shape);
+    values.substitute(operand.layout);
+    values.substitute(operand.first_plane);
+  }
+  if (auto* sweep = std::get_if<Sweep>(&step.kernel)) {
+    Domain& domain = sweep->domain;
+    for (Extent* extent : {&domain.batch, &domain.rows, &domain.cols}) values.substitute(*extent);
+  }
+  if (auto* small = std::get_if<BatchKernel>(&step.kernel)) values.substitute(small->batch);
+}
+
+void substitute_in(Program& program, const SymbolValues& values) {
+  program.written.substitute(values);
+  program.graph.substitute(values);
+  program.graph.patterns.substitute(values);
+  for (Strides& layout : program.input_layouts) values.substitute(layout);
+  for (std::optional<Target>& target : program.targets) {
+    if (target) values.substitute(target->layout);
+  }
+}
+
+}  // namespace
+
+Schedule with_values(Schedule schedule, const SymbolValues& values) {
+  substitute_in(schedule.program, values);
+  for (StepPlan& step : schedule.steps) substitute_in(step, values);
+  for (Buffer& buffer : schedule.buffers) {
+    values.substitute(buffer.shape);
+    values.substitute(buffer.counted);
+  }
+  for (IndexMapFormula& formula : schedule.index_maps) {
+    values.substitute(formula.row);
+    values.substitute(formula.col);
+  }
+  return schedule;
+}
+
+}  // namespace dsl::detail
