@@ -2,6 +2,7 @@
 
 To add a workload, add a row here. If its operation is new, add a function of that name to
 workers/sparsefuse.cpp and to each peer's worker that can do it; the others sit it out.
+Inputs and expressions that the GPU programs use too are in the folder workloads.
 """
 
 from dataclasses import dataclass, field, replace
@@ -73,7 +74,7 @@ WORKLOADS = [
     # The same and, for a given cotangent, its gradients for Q, K and V. All four are compared.
     Workload("backward-rmat", "attention_backward", RMAT, {"PyTorch": 2.5}),
     Workload("backward-stencil", "attention_backward", STENCIL, {"PyTorch": 2.5}),
-    # Forward with dropout, backward and Adam for examples/gcn.hpp. See workers/gcn_epoch.hpp.
+    # Forward with dropout, backward and Adam for examples/gcn.hpp. See workloads/gcn_epoch.hpp.
     Workload("gcn-epoch", "gcn_epoch", {}, {"PyTorch": 3.0}),
     # One step of conjugate gradients, in double. All take as many, and then compare x.
     Workload("cg", "cg_step", {"size": 1000}, {"MKL": 1.3}, tolerance=1e-9),

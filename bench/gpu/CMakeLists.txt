@@ -12,7 +12,8 @@ endforeach()
 
 # Unlike the library, these call CUDA directly, as a user's own code would.
 add_library(bundle_vendor STATIC vendor.cpp vendor_factorizations.cpp vendor_spgemm.cpp)
-target_include_directories(bundle_vendor PUBLIC ${PROJECT_SOURCE_DIR}/examples)
+target_include_directories(bundle_vendor PUBLIC ${PROJECT_SOURCE_DIR}/bench
+                           ${PROJECT_SOURCE_DIR}/examples)
 target_include_directories(bundle_vendor SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(bundle_vendor PUBLIC sparsefuse::dsl ${vendor_libraries})
 
@@ -23,7 +24,6 @@ add_executable(probes probes.cpp spgemm_probes.cpp)
 target_link_libraries(probes PRIVATE bundle_vendor)
 
 add_executable(race race.cpp rivals.cpp training.cpp workloads.cpp)
-target_include_directories(race PRIVATE ${PROJECT_SOURCE_DIR}/bench/workers)
 target_link_libraries(race PRIVATE bundle_vendor)
 
 add_executable(race_factorizations race_factorizations.cpp)

@@ -3,33 +3,29 @@
 
 #include <cstdint>
 #include <dsl/dsl.hpp>
-#include <vector>
 
 #include "graphs.hpp"
 #include "vendor.hpp"
+#include "workloads/operands.hpp"
 
 namespace bundle {
 
-struct Inputs {
-  using Matrix = dsl::Matrix<float>;
+struct Inputs : bench::AttentionOperands {
   static constexpr dsl::Index k = 64;
 
   explicit Inputs(const graphs::Csr<float>& graph)
-      : n(graph.n),
+      : AttentionOperands(graph.n, k, dsl::cuda()),
+        n(graph.n),
         offsets(graph.offsets),
         cols(graph.cols),
-        values(dsl::Vector<float>::random(std::ssize(graph.cols), 4, dsl::cuda())),
+        values(graph.values),
         S(dsl::Sparse<float>::view_csr(n, n, offsets.data(), cols.data(), values.data(),
-                                       dsl::cuda())),
-        Q(Matrix::random(n, k, 1, dsl::cuda())),
-        K(Matrix::random(n, k, 2, dsl::cuda())),
-        V(Matrix::random(n, k, 3, dsl::cuda())) {}
+                                       dsl::cuda())) {}
 
   dsl::Index n;
   DeviceArray<std::int32_t> offsets, cols;
-  dsl::Vector<float> values;
+  DeviceArray<float> values;
   dsl::Sparse<float> S;
-  Matrix Q, K, V;
 };
 
 }  // namespace bundle

@@ -19,6 +19,7 @@
 #include "measure.hpp"
 #include "training.hpp"
 #include "workloads.hpp"
+#include "workloads/generators.hpp"
 
 namespace bundle {
 namespace {
@@ -66,12 +67,12 @@ bool race(const Workload& workload, const Inputs& inputs, const std::filesystem:
 }
 
 bool race_all(const std::filesystem::path& folder) {
-  const Inputs inputs(graphs::rmat<float>(rmat_scale));
+  const Inputs inputs(bench::with_random_values(graphs::rmat<float>(rmat_scale)));
   fmt::print("{}: R-MAT with {} rows and {} entries, k = {}, float\n", card().name, inputs.n,
              inputs.S.nnz(), Inputs::k);
   save(folder / "offsets", inputs.offsets.read());
   save(folder / "cols", inputs.cols.read());
-  save(folder / "values", elements_of(inputs.values));
+  save(folder / "values", inputs.values.read());
   save(folder / "Q", elements_of(inputs.Q));
   save(folder / "K", elements_of(inputs.K));
   save(folder / "V", elements_of(inputs.V));

@@ -19,11 +19,12 @@
 #include "batches.hpp"
 #include "measure.hpp"
 #include "vendor_factorizations.hpp"
+#include "workloads/factorizations.hpp"
 
 namespace bundle {
 namespace {
 
-enum class Operation { cholesky, inverse };
+using bench::Factorization;
 
 struct Size {
   int n;
@@ -42,11 +43,9 @@ dsl::Batch<double> view_of(const DeviceBatch& batch) {
 }
 
 /// With an `Info`, so that like its rivals it does not wait to learn whether it failed.
-dsl::Plan our_plan(Operation operation, const DeviceBatch& A, const DeviceBatch& result) {
+dsl::Plan our_plan(Factorization factorization, const DeviceBatch& A, const DeviceBatch& result) {
   dsl::Info info;
-  if (operation == Operation::cholesky)
-    return dsl::compile(assign(view_of(result), cholesky(view_of(A), info)));
-  return dsl::compile(assign(view_of(result), inverse(view_of(A), info)));
+  return dsl::compile(assign(view_of(result), bench::factorize(factorization, view_of(A), info)));
 }
 
 /// So that a comparison sees only what the timed runs write.
@@ -55,16 +54,15 @@ void fill_with_nan(const DeviceBatch& batch) {
 }
 
 /// Returns whether every rival agreed.
-bool race(Operation operation, const Size& size, const std::filesystem::path& folder) {
-  const bool is_cholesky = operation == Operation::cholesky;
+bool race(Factorization factorization, const Size& size, const std::filesystem::path& folder) {
+  const bool is_cholesky = factorization == Factorization::cholesky;
   const std::string name = fmt::format("{}-{}", is_cholesky ? "cholesky" : "inverse", size.n);
   fmt::print("\n{}: {} matrices\n", name, size.count);
-  const auto generate = is_cholesky ? batches::positive_definite : batches::needing_pivots;
-  const std::vector<double> input = generate(size.count, size.n);
+  const std::vector<double> input = bench::input_for(factorization, size.count, size.n);
   const DeviceBatch A{size.count, size.n, DeviceArray(input)};
   const DeviceBatch result{size.count, size.n, DeviceArray<double>::uninitialized(input.size())};
 
-  const dsl::Plan plan = our_plan(operation, A, result);
+  const dsl::Plan plan = our_plan(factorization, A, result);
   fill_with_nan(result);
   const double our_time = median_milliseconds([&] { plan.run(); });
   const std::vector<double> ours = result.elements.read();
@@ -103,8 +101,8 @@ bool race_all(const std::filesystem::path& folder) {
   fmt::print("{}: row-major batches in double, into a separate result\n", card().name);
   bool agree = true;
   for (const Size& size : sizes) {
-    for (const Operation operation : {Operation::cholesky, Operation::inverse})
-      agree = race(operation, size, folder) && agree;
+    for (const Factorization factorization : {Factorization::cholesky, Factorization::inverse})
+      agree = race(factorization, size, folder) && agree;
   }
   return agree;
 }

@@ -12,12 +12,13 @@
 #include <iostream>
 #include <limits>
 #include <numeric>
-#include <set>
 #include <stdexcept>
 #include <utility>
 #include <vector>
 
 #include "vendor_spgemm.hpp"
+#include "workloads/expressions.hpp"
+#include "workloads/generators.hpp"
 
 namespace bundle {
 namespace {
@@ -96,10 +97,10 @@ bool same_entries(const dsl::Coo<double>& ours, const DeviceCsr<double>& theirs)
 
 bool race_square(const char* name, const Graph& graph) {
   fmt::print("\nA * A, {}: {} rows, {} entries\n", name, graph.n, graph.cols.size());
-  const double fresh =
-      milliseconds_of([&] { return fresh_copy(graph); }, [](const Sparse& A) { eval(jit, A * A); });
-  const Sparse A = fresh_copy(graph), C = eval(jit, A * A);
-  const dsl::Plan plan = compile(jit, assign(C, A * A));
+  const double fresh = milliseconds_of([&] { return fresh_copy(graph); },
+                                       [](const Sparse& A) { eval(jit, bench::spgemm(A)); });
+  const Sparse A = fresh_copy(graph), C = eval(jit, bench::spgemm(A));
+  const dsl::Plan plan = compile(jit, assign(C, bench::spgemm(A)));
   // So that the comparison sees what the timed plan writes.
   CHECKED(cudaMemset(C.values().data(), 0xff, C.nnz() * sizeof(double)));
   const double reused = milliseconds_of([&] { plan.run(); });
@@ -112,39 +113,18 @@ bool race_square(const char* name, const Graph& graph) {
       [&](const DeviceCsr<double>& product) { return same_entries(ours, product); });
 }
 
-enum class Triangle { lower, upper };
-
-/// Of the graph with its edges made undirected, and without the diagonal.
-Graph triangle_of(const Graph& graph, Triangle triangle) {
-  std::vector<std::set<std::int32_t>> rows(graph.n);
-  for (std::int32_t row = 0; row < graph.n; ++row) {
-    for (std::int32_t entry = graph.offsets[row]; entry < graph.offsets[row + 1]; ++entry) {
-      const auto [low, high] = std::minmax(row, graph.cols[entry]);
-      if (low == high) continue;
-      triangle == Triangle::lower ? rows[high].insert(low) : rows[low].insert(high);
-    }
-  }
-  Graph part{graph.n, {0}, {}, {}};
-  for (const std::set<std::int32_t>& cols : rows) {
-    part.cols.insert(part.cols.end(), cols.begin(), cols.end());
-    part.offsets.push_back(static_cast<std::int32_t>(part.cols.size()));
-  }
-  part.values.assign(part.cols.size(), 1);
-  return part;
-}
-
 /// cuSPARSE has no mask, so the graph must be one whose full product fits. It is given the
 /// transpose ready made.
 bool race_triangles(const Graph& graph) {
-  const Graph lower = triangle_of(graph, Triangle::lower);
+  const Graph lower = bench::triangle_of(graph, bench::Triangle::lower);
   double ours = 0;
   const double fresh =
       milliseconds_of([&] { return fresh_copy(lower); },
-                      [&](const Sparse& L) { ours = eval(jit, sum((L * L.t()).mask(L))).value(); });
+                      [&](const Sparse& L) { ours = eval(jit, bench::triangle_count(L)).value(); });
   fmt::print("\ntriangles, R-MAT: {} among {} edges\n", ours, lower.cols.size());
 
   const auto L = DeviceCsr<double>::of(lower),
-             U = DeviceCsr<double>::of(triangle_of(graph, Triangle::upper));
+             U = DeviceCsr<double>::of(bench::triangle_of(graph, bench::Triangle::upper));
   const Kernels kernels("kernels/masked_sum.cu");
   const auto count = [&](cusparseSpGEMMAlg_t algorithm) {
     constexpr unsigned rows_in_block = 8;

@@ -6,18 +6,18 @@
 #include <string>
 #include <vector>
 
-#include "gcn_epoch.hpp"
 #include "measure.hpp"
+#include "workloads/expressions.hpp"
+#include "workloads/gcn_epoch.hpp"
 
 namespace bundle {
 namespace {
 
 constexpr double most_training_difference = 1e-4;
 
-template <class Tensor>
-std::vector<float> elements_on_host(const Tensor& tensor, dsl::Index matrices = 1) {
-  const Tensor copy = tensor.to(dsl::cpu());
-  return {copy.data(), copy.data() + matrices * copy.rows() * copy.cols()};
+std::vector<float> elements_on_host(const dsl::Matrix<float>& matrix) {
+  const dsl::Matrix<float> copy = matrix.to(dsl::cpu());
+  return {copy.data(), copy.data() + copy.rows() * copy.cols()};
 }
 
 void record(const std::filesystem::path& stem, const std::vector<float>& result, double time) {
@@ -37,28 +37,19 @@ bool report_agreement(const std::string& other, const std::vector<float>& ours,
 
 bool time_attention_backward(const Inputs& in, const std::filesystem::path& folder) {
   fmt::print("\nattention_backward\n");
-  const auto G = Inputs::Matrix::random(in.n, Inputs::k, 5, dsl::cuda());
+  const auto G = in.new_cotangent();
   save(folder / "G", elements_on_host(G));
-  const dsl::Lazy Y = softmax((in.Q * in.K.t() / 8).mask(in.S)) * in.V;
-  const auto plan_into = [&](const dsl::Batch<float>& out, dsl::Lowering lowering) {
-    const auto [dQ, dK, dV] = vjp(Y, G, in.Q, in.K, in.V);
-    return dsl::compile({.lowering = lowering}, assign(out[0], Y), assign(out[1], dQ),
-                        assign(out[2], dK), assign(out[3], dV));
-  };
-  constexpr dsl::Index outputs = 4;
-  const auto generated = dsl::Batch<float>::zeros(outputs, in.n, Inputs::k, dsl::cuda());
-  const auto expected = generated.clone();
 
-  const dsl::Plan plan = plan_into(generated, dsl::Lowering::jit);
-  const double time = median_milliseconds([&] { plan.run(); });
-  print_ours(plan, time);
-  const std::vector<float> ours = elements_on_host(generated, outputs);
+  const auto generated = bench::attention_backward(in.S, in, G, {.lowering = dsl::Lowering::jit});
+  const double time = median_milliseconds([&] { generated.plan.run(); });
+  print_ours(generated.plan, time);
+  const std::vector<float> ours = elements_on_host(generated.results);
   record(folder / "attention_backward", ours, time);
 
-  const dsl::Plan library = plan_into(expected, dsl::Lowering::library);
-  const double library_time = median_milliseconds([&] { library.run(); });
+  const auto library = bench::attention_backward(in.S, in, G, {.lowering = dsl::Lowering::library});
+  const double library_time = median_milliseconds([&] { library.plan.run(); });
   return report_agreement(fmt::format("{:8.3f} ms  one library call per operation", library_time),
-                          ours, elements_on_host(expected, outputs));
+                          ours, elements_on_host(library.results));
 }
 
 bool time_gcn_epoch(const std::filesystem::path& folder) {

@@ -2,6 +2,8 @@
 
 #include <type_traits>
 
+#include "workloads/expressions.hpp"
+
 namespace bundle {
 namespace {
 
@@ -23,11 +25,11 @@ Entry generated(const E& expression) {
 
 std::vector<Workload> workloads() {
   return {
-      {"sddmm", 1.5, [](const Inputs& in) { return generated((in.Q * in.K.t()).mask(in.S)); },
+      {"sddmm", 1.5, [](const Inputs& in) { return generated(bench::sddmm(in.S, in.Q, in.K)); },
        cusparse_sddmm},
-      {"spmm", 1.0, [](const Inputs& in) { return generated(in.S * in.V); }, cusparse_spmm},
-      {"attention", 2.0,
-       [](const Inputs& in) { return generated(softmax((in.Q * in.K.t() / 8).mask(in.S)) * in.V); },
+      {"spmm", 1.0, [](const Inputs& in) { return generated(bench::spmm(in.S, in.V)); },
+       cusparse_spmm},
+      {"attention", 2.0, [](const Inputs& in) { return generated(bench::attention(in.S, in)); },
        cusparse_attention},
   };
 }

@@ -1,18 +1,17 @@
-// The operands of the workloads, the same for every library.
+// The operands that a worker's parameters name, the same for every library.
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <fstream>
 #include <map>
-#include <set>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "buffer.hpp"
 #include "graphs.hpp"
+#include "workloads/generators.hpp"
 
 namespace bench {
 
@@ -36,17 +35,6 @@ class Parameters {
  private:
   std::map<std::string, std::string> values_;
 };
-
-/// Uniform in [-1, 1). By convention an operation's dense operands have the seeds 1, 2, 3 in the
-/// order that its formula names them.
-template <class T>
-void fill_random(T* data, std::size_t size, std::uint64_t seed) {
-  std::uint64_t state = seed;
-  for (std::size_t i = 0; i < size; ++i) {
-    state = state * 6364136223846793005U + 1442695040888963407U;  // Knuth's generator
-    data[i] = static_cast<T>(static_cast<std::int32_t>(state >> 40)) * T{0x1p-23} - 1;
-  }
-}
 
 template <class T>
 Buffer<T> zeros(std::size_t rows, std::size_t cols) {
@@ -83,30 +71,13 @@ graphs::Csr<T> stored_graph(const std::string& path) {
 template <class T = float>
 graphs::Csr<T> graph(const Parameters& parameters) {
   const std::string& kind = parameters.text("graph");
-  auto matrix = kind == "rmat"      ? graphs::rmat<T>(parameters.number("size"))
-                : kind == "stencil" ? graphs::stencil<T>(parameters.number("size"))
-                                    : stored_graph<T>(kind);
-  fill_random(matrix.values.data(), matrix.values.size(), 0);
-  return matrix;
+  return with_random_values(kind == "rmat"      ? graphs::rmat<T>(parameters.number("size"))
+                            : kind == "stencil" ? graphs::stencil<T>(parameters.number("size"))
+                                                : stored_graph<T>(kind));
 }
 
-/// Ones on the strict lower triangle of `graph(parameters)` with its directions dropped.
 inline graphs::Csr<double> lower_triangle(const Parameters& parameters) {
-  const auto directed = graph(parameters);
-  std::vector<std::set<std::int32_t>> rows(directed.n);
-  for (std::int32_t i = 0; i < directed.n; ++i) {
-    for (std::int32_t entry = directed.offsets[i]; entry < directed.offsets[i + 1]; ++entry) {
-      const std::int32_t j = directed.cols[entry];
-      if (i != j) rows[std::max(i, j)].insert(std::min(i, j));
-    }
-  }
-  graphs::Csr<double> lower{directed.n, {0}, {}, {}};
-  for (const std::set<std::int32_t>& row : rows) {
-    lower.cols.insert(lower.cols.end(), row.begin(), row.end());
-    lower.offsets.push_back(static_cast<std::int32_t>(lower.cols.size()));
-  }
-  lower.values.assign(lower.cols.size(), 1);
-  return lower;
+  return triangle_of(graph(parameters), Triangle::lower);
 }
 
 /// A matrix's arrays, moved to huge pages.

@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "batches.hpp"
-#include "gcn_epoch.hpp"
 #include "inputs.hpp"
+#include "workloads/gcn_epoch.hpp"
 
 namespace {
 

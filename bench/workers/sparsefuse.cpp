@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <cstddef>
-#include <cstdint>
 #include <dsl/dsl.hpp>
 #include <memory>
 #include <optional>
@@ -13,21 +12,18 @@
 #include <vector>
 
 #include "batches.hpp"
-#include "gcn_epoch.hpp"
 #include "peak_memory.hpp"
 #include "worker.hpp"
+#include "workloads/expressions.hpp"
+#include "workloads/factorizations.hpp"
+#include "workloads/gcn_epoch.hpp"
+#include "workloads/operands.hpp"
 
 namespace {
 
 using bench::Forms;
 using bench::Parameters;
-
-template <class T = float>
-dsl::Matrix<T> random(dsl::Index rows, dsl::Index cols, std::uint64_t seed) {
-  const auto matrix = dsl::Matrix<T>::zeros(rows, cols);
-  bench::fill_random(matrix.data(), rows * cols, seed);
-  return matrix;
-}
+using bench::random_matrix;
 
 dsl::Sparse<float> sparse(const Parameters& parameters) {
   return graphs::to<dsl::Sparse>(bench::graph(parameters));
@@ -60,41 +56,34 @@ Forms computing(const Dense& expression) {
 Forms sddmm(const Parameters& parameters) {
   const auto S = sparse(parameters);
   const int k = parameters.number("k");
-  const auto Q = random(S.rows(), k, 1), K = random(S.cols(), k, 2);
+  const auto Q = random_matrix(S.rows(), k, 1), K = random_matrix(S.cols(), k, 2);
   const auto scores = S.clone();
-  return running(dsl::compile(assign(scores, (Q * K.t()).mask(S))), scores.values());
+  return running(dsl::compile(assign(scores, bench::sddmm(S, Q, K))), scores.values());
 }
 
 Forms spmm(const Parameters& parameters) {
   const auto S = sparse(parameters);
-  return computing(S * random(S.cols(), parameters.number("k"), 1));
+  return computing(bench::spmm(S, random_matrix(S.cols(), parameters.number("k"), 1)));
 }
 
 Forms spmm_relu(const Parameters& parameters) {
   const auto S = sparse(parameters);
   const int k = parameters.number("k");
-  const auto X = random(S.cols(), k, 1), bias = random(1, k, 2);
+  const auto X = random_matrix(S.cols(), k, 1), bias = random_matrix(1, k, 2);
   return computing(relu(S * X + bias));
 }
 
 Forms attention(const Parameters& parameters) {
   const auto S = sparse(parameters);
-  const int k = parameters.number("k");
-  const auto Q = random(S.rows(), k, 1), K = random(S.cols(), k, 2), V = random(S.cols(), k, 3);
-  return computing(softmax((Q * K.t() / 8).mask(S)) * V);
+  const bench::AttentionOperands operands(S.rows(), parameters.number("k"));
+  return computing(bench::attention(S, operands));
 }
 
 Forms attention_backward(const Parameters& parameters) {
   const auto S = sparse(parameters);
-  const dsl::Index n = S.rows(), k = parameters.number("k");
-  const auto Q = random(n, k, 1), K = random(n, k, 2), V = random(n, k, 3), G = random(n, k, 4);
-  const dsl::Lazy Y = softmax((Q * K.t() / 8).mask(S)) * V;
-  const auto [dQ, dK, dV] = vjp(Y, G, Q, K, V);
-  const auto results = dsl::Matrix<float>::zeros(4 * n, k);
-  const auto part = [&](dsl::Index index) { return results.block(index * n, 0, n, k); };
-  return running(dsl::compile(assign(part(0), Y), assign(part(1), dQ), assign(part(2), dK),
-                              assign(part(3), dV)),
-                 results);
+  const bench::AttentionOperands operands(S.rows(), parameters.number("k"));
+  const bench::Backward backward = bench::attention_backward(S, operands, operands.new_cotangent());
+  return running(backward.plan, backward.results);
 }
 
 Forms gcn_epoch(const Parameters& /*parameters*/) {
@@ -108,7 +97,7 @@ Forms gcn_epoch(const Parameters& /*parameters*/) {
 
 Forms cg_step(const Parameters& parameters) {
   const auto A = graphs::to<dsl::Sparse>(graphs::stencil<double>(parameters.number("size")));
-  const dsl::Vector<double> r(random<double>(A.rows(), 1, 1));
+  const dsl::Vector<double> r(random_matrix<double>(A.rows(), 1, 1));
   const auto x = dsl::Vector<double>::zeros(A.rows()), p = r.clone();
   const dsl::Scalar<double> rr = dot(r, r);
 
@@ -163,7 +152,7 @@ std::string describe_peak(std::optional<double> peak_bytes, double needed_bytes)
 Forms spgemm(const Parameters& parameters) {
   const auto fresh =
       std::make_shared<FreshRun<dsl::Sparse<double>>>(bench::graph<double>(parameters));
-  const auto run = [fresh] { fresh->result = fresh->operand * fresh->operand; };
+  const auto run = [fresh] { fresh->result = bench::spgemm(fresh->operand); };
 
   // Only the first product shows its needs: later ones reuse pooled memory.
   const bench::PeakMemory memory;
@@ -175,36 +164,37 @@ Forms spgemm(const Parameters& parameters) {
 
 Forms spgemm_reused(const Parameters& parameters) {
   const auto A = graphs::to<dsl::Sparse>(bench::graph<double>(parameters));
-  const auto C = dsl::eval(A * A);
+  const auto C = dsl::eval(bench::spgemm(A));
   C.values() *= 0;  // what is checked must come from the plan
-  const dsl::Plan plan = dsl::compile(assign(C, A * A));
+  const dsl::Plan plan = dsl::compile(assign(C, bench::spgemm(A)));
   return {{summary(plan.explain()), [plan] { plan.run(); }, [C] { return entries_of(C); }}};
 }
 
 Forms triangles(const Parameters& parameters) {
-  const auto count = [](const dsl::Sparse<double>& L) { return sum((L * L.t()).mask(L)); };
   const auto fresh = std::make_shared<FreshRun<double>>(bench::lower_triangle(parameters));
   fresh->renew();
-  return {{summary(dsl::explain(count(fresh->operand))),
-           [=] { fresh->result = count(fresh->operand).value(); },
+  return {{summary(dsl::explain(bench::triangle_count(fresh->operand))),
+           [fresh] { fresh->result = bench::triangle_count(fresh->operand).value(); },
            [fresh] { return std::vector{fresh->result}; }, [fresh] { fresh->renew(); }}};
 }
 
 Forms dense_chain(const Parameters& parameters) {
   const int m = parameters.number("rows"), n = parameters.number("cols");
-  const auto A = random(m, n, 1), B = random(m, n, 2), C = random(m, n, 3);
+  const auto A = random_matrix(m, n, 1), B = random_matrix(m, n, 2), C = random_matrix(m, n, 3);
   return computing(row_sum(relu(hadamard(A, B) + C)));
 }
 
 Forms symmetrize(const Parameters& parameters) {
-  const auto A = random(parameters.number("n"), parameters.number("n"), 1);
+  const auto A = random_matrix(parameters.number("n"), parameters.number("n"), 1);
   return computing(A + A.t());
 }
 
-/// `factor(info)` writes its target directly. `factor()` may throw, so it must hold its result back
-/// until every matrix is known to be good.
-template <class Factor>
-Forms with_info_and_throwing(const dsl::Batch<double>& A, const Factor& factor) {
+/// With an `Info` it writes its target directly. Without one it may throw, so it must hold its
+/// result back until every matrix is known to be good.
+template <bench::Factorization factorization>
+Forms batched(const Parameters& parameters) {
+  const int count = parameters.number("count"), n = parameters.number("n");
+  const auto A = batches::to<dsl::Batch>(bench::input_for(factorization, count, n), n);
   const auto form = [&A](const std::string& name, const auto& expression) -> bench::Form {
     const auto target = dsl::Batch<double>::zeros(A.batch_size(), A.rows(), A.cols());
     const dsl::Plan plan = dsl::compile(assign(target, expression));
@@ -213,19 +203,8 @@ Forms with_info_and_throwing(const dsl::Batch<double>& A, const Factor& factor) 
             [target, size] { return std::vector<double>(target.data(), target.data() + size); }};
   };
   dsl::Info info;
-  return {form("with Info", factor(info)), form("throwing", factor())};
-}
-
-Forms batched_cholesky(const Parameters& parameters) {
-  const int count = parameters.number("count"), n = parameters.number("n");
-  const auto A = batches::to<dsl::Batch>(batches::positive_definite(count, n), n);
-  return with_info_and_throwing(A, [&A](auto&... info) { return cholesky(A, info...); });
-}
-
-Forms batched_inverse(const Parameters& parameters) {
-  const int count = parameters.number("count"), n = parameters.number("n");
-  const auto A = batches::to<dsl::Batch>(batches::needing_pivots(count, n), n);
-  return with_info_and_throwing(A, [&A](auto&... info) { return inverse(A, info...); });
+  return {form("with Info", bench::factorize(factorization, A, info)),
+          form("throwing", bench::factorize(factorization, A))};
 }
 
 }  // namespace
@@ -244,6 +223,6 @@ int main(int argc, char** argv) {
                        {"triangles", triangles},
                        {"dense_chain", dense_chain},
                        {"symmetrize", symmetrize},
-                       {"cholesky", batched_cholesky},
-                       {"inverse", batched_inverse}});
+                       {"cholesky", batched<bench::Factorization::cholesky>},
+                       {"inverse", batched<bench::Factorization::inverse>}});
 }
