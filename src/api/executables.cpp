@@ -35,7 +35,7 @@ auto& cached_families() {
 template <class Cache, class Cached>
 void remember(Cache& cache, std::string_view key, const Cached& value, std::size_t plans = 1) {
   const auto lock = hold(Lock::plans);
-  cache.insert(key, value, plans * (1 + key.size() / key_bytes_per_plan));
+  cache.replace(key, value, plans * (1 + key.size() / key_bytes_per_plan));
   cache.trim_to(most_cached_plans);
 }
 

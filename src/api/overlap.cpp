@@ -16,19 +16,19 @@ constexpr Index unit = size_of(DType::f16);
 constexpr int search_budget = 100'000;
 
 /// Takes 0 to `most` steps of `stride`.
-struct Axis {
+struct Progression {
   Index stride, most;
 };
 
-using Axes = boost::container::static_vector<Axis, 8>;
+using Progressions = boost::container::static_vector<Progression, 8>;
 
-Index reach_of(std::span<const Axis> axes) {
+Index reach_of(std::span<const Progression> axes) {
   Index reach = 0;
-  for (const Axis& axis : axes) reach += axis.stride * axis.most;
+  for (const Progression& axis : axes) reach += axis.stride * axis.most;
   return reach;
 }
 
-std::span<const Axis> all_of(const Axes& axes) { return {axes.data(), axes.size()}; }
+std::span<const Progression> all_of(const Progressions& axes) { return {axes.data(), axes.size()}; }
 
 /// The addresses `lowest` plus any steps along the axes.
 struct Region {
@@ -39,8 +39,9 @@ struct Region {
     if (empty) return;
     scale = size_of(tensor.type.dtype) / unit;
     lowest = static_cast<Index>(reinterpret_cast<std::uintptr_t>(tensor.array.data) / unit);
-    for (const Axis axis : {Axis{layout.batch, shape.batch - 1}, Axis{layout.row, shape.rows - 1},
-                            Axis{layout.col, shape.cols - 1}}) {
+    for (const Progression axis :
+         {Progression{layout.batch, shape.batch - 1}, Progression{layout.row, shape.rows - 1},
+          Progression{layout.col, shape.cols - 1}}) {
       if (axis.most == 0) continue;
       lowest += std::min<Index>(axis.stride, 0) * axis.most * scale;
       axes.push_back({std::abs(axis.stride) * scale, axis.most});
@@ -52,14 +53,14 @@ struct Region {
   bool empty;
   Index scale = 1;
   Index lowest = 0;
-  Axes axes;
+  Progressions axes;
 };
 
 /// Whether steps along the axes, widest first, can add up to `distance`.
-bool search(std::span<const Axis> axes, Index distance, int& budget) {
+bool search(std::span<const Progression> axes, Index distance, int& budget) {
   if (axes.empty()) return distance == 0;
   Index divisor = 0;
-  for (const Axis& axis : axes) divisor = std::gcd(divisor, axis.stride);
+  for (const Progression& axis : axes) divisor = std::gcd(divisor, axis.stride);
   if (distance < 0 || distance % divisor != 0) return false;
   const auto [stride, most] = axes.front();
   const Index rest = reach_of(axes.subspan(1));
@@ -71,11 +72,11 @@ bool search(std::span<const Axis> axes, Index distance, int& budget) {
   return false;
 }
 
-bool can_cover(Axes axes, Index distance) {
+bool can_cover(Progressions axes, Index distance) {
   // An axis that fills the gaps of a wider one merges with it.
-  std::ranges::sort(axes, {}, &Axis::stride);
-  Axes merged;
-  for (const Axis& axis : axes) {
+  std::ranges::sort(axes, {}, &Progression::stride);
+  Progressions merged;
+  for (const Progression& axis : axes) {
     if (axis.stride == 0 || axis.most == 0) continue;
     if (!merged.empty() && axis.stride % merged.back().stride == 0 &&
         axis.stride / merged.back().stride <= merged.back().most + 1) {
@@ -104,7 +105,7 @@ bool overlap(const Term& a, const Term& b) {
     return false;
   }
   // Walking up from the bottom of one and down from the top of the other, can they meet?
-  Axes axes = first.axes;
+  Progressions axes = first.axes;
   axes.insert(axes.end(), second.axes.begin(), second.axes.end());
   if (first.scale == second.scale) return can_cover(axes, second.highest() - first.lowest);
   // Elements are aligned to their size, so a smaller one lies wholly inside a larger one or
@@ -118,9 +119,9 @@ bool overlaps_itself(const Term& tensor) {
   const Region region(tensor);
   // Two elements differ first along some axis, by a step or more, and either way along the rest.
   for (std::size_t first = 0; first < region.axes.size(); ++first) {
-    Axes axes = {{region.axes[first].stride, region.axes[first].most - 1}};
-    const std::span<const Axis> rest = all_of(region.axes).subspan(first + 1);
-    for (const Axis& axis : rest) axes.push_back({axis.stride, 2 * axis.most});
+    Progressions axes = {{region.axes[first].stride, region.axes[first].most - 1}};
+    const std::span<const Progression> rest = all_of(region.axes).subspan(first + 1);
+    for (const Progression& axis : rest) axes.push_back({axis.stride, 2 * axis.most});
     if (can_cover(axes, reach_of(rest) - region.axes[first].stride)) return true;
   }
   return false;
@@ -130,8 +131,8 @@ AddressHull AddressHull::of(const Term& tensor) {
   Region region(tensor);
   if (region.empty) return {};
   AddressHull hull{region.lowest, region.highest() + region.scale, 0, region.scale};
-  std::ranges::sort(region.axes, {}, &Axis::stride);
-  for (const Axis& axis : region.axes) {
+  std::ranges::sort(region.axes, {}, &Progression::stride);
+  for (const Progression& axis : region.axes) {
     if (axis.stride <= hull.width) {
       hull.width += axis.stride * axis.most;
     } else {

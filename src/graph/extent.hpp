@@ -132,6 +132,9 @@ Extent operator-(A a) {
   return 0 - a;
 }
 
+inline Extent& operator+=(Extent& a, Extent b) { return a = a + b; }
+inline Extent& operator-=(Extent& a, Extent b) { return a = a - b; }
+
 /// For fmt.
 inline Index format_as(Extent extent) { return extent; }
 

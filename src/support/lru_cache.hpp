@@ -9,7 +9,6 @@
 
 namespace dsl::detail {
 
-/// `Value` is a smart pointer.
 template <class Key, class Value, class Hash = std::hash<std::string_view>>
 class LruCache {
  public:
@@ -23,10 +22,10 @@ class LruCache {
   /// Most recently used first.
   using Entries = std::list<Entry>;
 
-  /// Null if it is not there.
+  /// An empty `Value` if it is not there.
   Value find(const KeyView& key) {
     const auto found = places_.find(key);
-    if (found == places_.end()) return nullptr;
+    if (found == places_.end()) return {};
     entries_.splice(entries_.begin(), entries_, found->second);
     return found->second->value;
   }
@@ -37,6 +36,13 @@ class LruCache {
     entries_.push_front({Key(key), value, weight});
     places_.emplace(entries_.front().key, entries_.begin());
     weight_ += weight;
+  }
+
+  void replace(const KeyView& key, const Value& value, std::size_t weight = 1) {
+    Entries dropped;
+    if (const auto found = places_.find(key); found != places_.end())
+      move_out(found->second, dropped);
+    insert(key, value, weight);
   }
 
   /// Forgets the oldest until their weights add up to `capacity` at most. The newest always stays.

@@ -67,7 +67,7 @@ struct BasicShape {
 
   constexpr bool empty() const { return batch == 0 || rows == 0 || cols == 0; }
   constexpr bool single() const { return batch == 1 && rows == 1 && cols == 1; }
-  constexpr bool operator==(const BasicShape&) const = default;
+  bool operator==(const BasicShape&) const = default;
 
   template <class Other>
   constexpr operator BasicShape<Other>() const {
@@ -88,7 +88,7 @@ struct BasicLayout {
   constexpr Number at(Number k, Number i, Number j) const {
     return offset + k * batch + i * row + j * col;
   }
-  constexpr bool operator==(const BasicLayout&) const = default;
+  bool operator==(const BasicLayout&) const = default;
 
   template <class Other>
   constexpr operator BasicLayout<Other>() const {

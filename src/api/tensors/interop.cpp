@@ -27,18 +27,18 @@ void wait_in_destructor(const Wait& wait) noexcept {
 
 /// Another library's memory, which goes back when this dies.
 struct BorrowedMemory {
-  explicit BorrowedMemory(Device device) : backend(backend_for(device)) {}
+  explicit BorrowedMemory(Device device) : queue(queue_for(device)) {}
   BorrowedMemory(const BorrowedMemory&) = delete;
   BorrowedMemory& operator=(const BorrowedMemory&) = delete;
 
   /// The lender does not know of our stream, and may reuse the memory at once.
   ~BorrowedMemory() {
     if (!release) return;
-    wait_in_destructor([&] { backend.wait(); });
+    wait_in_destructor([&] { queue.wait(); });
     release();
   }
 
-  const Backend& backend;
+  const Queue& queue;
   std::function<void()> release;
 };
 

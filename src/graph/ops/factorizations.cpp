@@ -95,7 +95,7 @@ Text spell_solve(const Spelling<Node>& of) {
 
 /// A `substitute` or an `lu_solve`.
 NodeId solved_by(Graph& graph, Op op, NodeId factor, NodeId b, bool transposes) {
-  Shape shape = graph[b].shape;
+  Extents shape = graph[b].shape;
   shape.batch = broadcast(shape.batch, graph[factor].shape.batch);
   return graph.add(
       {{op, attr::Transposed{transposes}}, graph[b].dtype, shape, no_pattern, {factor, b}});

@@ -103,8 +103,8 @@ NodeId pulled_through_product(Graph& graph, const Node& node, NodeId g, std::siz
       a.sparse() && b.sparse() && node.pattern == graph.patterns.product(a.pattern, b.pattern);
   if (!whole) g = confined(graph, node, g);
 
-  const auto summed = side == 0 ? &Shape::cols : &Shape::rows;
-  const auto kept = side == 0 ? &Shape::rows : &Shape::cols;
+  const auto summed = side == 0 ? &Extents::cols : &Extents::rows;
+  const auto kept = side == 0 ? &Extents::rows : &Extents::cols;
   NodeId term = 0;
   if (graph[g].shape.*summed != node.shape.*summed) {
     // It is the same all along the sum, and so comes out of it.
@@ -115,8 +115,8 @@ NodeId pulled_through_product(Graph& graph, const Node& node, NodeId g, std::siz
     NodeList factors = {g, flipped(graph, other)};
     if (side == 1) std::swap(factors[0], factors[1]);
     if (own.sparse() && graph[g].shape.*kept == node.shape.*kept) {
-      const Shape shape{broadcast(graph[g].shape.batch, graph[other].shape.batch), own.shape.rows,
-                        own.shape.cols};
+      const Extents shape{broadcast(graph[g].shape.batch, graph[other].shape.batch), own.shape.rows,
+                          own.shape.cols};
       term = graph.add({{Op::product}, own.dtype, shape, own.pattern, factors});
     } else {
       term = product(graph, factors[0], factors[1]);

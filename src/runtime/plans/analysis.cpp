@@ -16,8 +16,8 @@ std::vector<Index> value_bytes_of(const Schedule& schedule) {
         buffer.role == Buffer::Role::temporary ||
         (buffer.role == Buffer::Role::output && !schedule.program.targets[buffer.slot]);
     if (!is_new || buffer.pattern == no_pattern) continue;
-    bytes[buffer.pattern] = std::max(bytes[buffer.pattern],
-                                     saturating_product(buffer.shape.batch, size_of(buffer.dtype)));
+    bytes[buffer.pattern] = std::max<Index>(
+        bytes[buffer.pattern], saturating_product(buffer.shape.batch, size_of(buffer.dtype)));
   }
   return bytes;
 }
