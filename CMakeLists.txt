@@ -21,9 +21,11 @@ function(sparsefuse_warnings target)
     target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow
                            $<$<BOOL:${SPARSEFUSE_WERROR}>:-Werror>)
   endif()
-  # g++ 12 sees overlapping copies in a plain assignment of a literal to a std::string.
+  # g++ 12 sees faulty copies in plain uses of std::string, std::vector and Boost's small_vector.
+  # The sanitizers check those.
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-    target_compile_options(${target} PRIVATE -Wno-restrict)
+    target_compile_options(${target} PRIVATE -Wno-restrict -Wno-array-bounds -Wno-stringop-overflow
+                           -Wno-stringop-overread)
   endif()
 endfunction()
 

@@ -78,7 +78,9 @@ struct Floats16 : BackendTest {
   static testing::AssertionResult rounds_once(const Formula& formula, const Tensors&... operands) {
     const auto result = eval(formula(operands...));
     using Narrow = typename decltype(result)::value_type;
-    return matches(in_float(result), rounded_to(format_of<Narrow>, formula(in_float(operands)...)));
+    const auto of_lvalues = [&](const auto&... values) { return formula(values...); };
+    return matches(in_float(result),
+                   rounded_to(format_of<Narrow>, of_lvalues(in_float(operands)...)));
   }
 
   template <class Narrow, class T>

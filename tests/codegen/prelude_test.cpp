@@ -16,7 +16,7 @@
 namespace sparsefuse_test {
 namespace {
 
-namespace blocks = dsl::detail::prelude;
+namespace prelude = dsl::detail::prelude;
 
 /// Small integers, whose sums are exact in any order.
 template <class T>

@@ -87,11 +87,12 @@ TEST_F(GpuEmulatedCalls, AVendorsWorkspaceCountsAsMemory) {
 TEST_F(GpuEmulatedCalls, AKernelIsUnloadedOnlyOnceItHasFinished) {
   using namespace dsl::detail;
   static const GpuContext& context = *new GpuContext(0);
+  static const GpuStream& stream = *new GpuStream(context);
   const std::string_view source = R"(extern "C" __global__ void idle(const int unused) {})";
   const long modules = emulator::live().modules;
   int argument = 0;
   GpuKernel(context, compile_for_gpu({&source, 1}, context.architecture()).front().image)
-      .entry("idle")
+      .entry("idle", stream)
       .launch(1, &argument);
   context.report_failed_releases();
   EXPECT_EQ(emulator::live().modules, modules);

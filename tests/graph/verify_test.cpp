@@ -15,13 +15,14 @@ namespace {
 struct Verifier : testing::Test {
   using NodeId = dsl::detail::NodeId;
   using Op = dsl::detail::Op;
+  using Stage = dsl::detail::Stage;
   using DType = dsl::detail::DType;
   using Function = dsl::detail::Function;
 
   NodeId input(dsl::Index rows, dsl::Index cols,
                dsl::detail::PatternId pattern = dsl::detail::no_pattern, DType dtype = DType::f32) {
     return graph.add(
-        {{Op::input, Function::copy, {graph.size()}}, dtype, {1, rows, cols}, pattern});
+        {{Op::input, dsl::detail::attr::Slot{graph.size()}}, dtype, {1, rows, cols}, pattern});
   }
 
   /// A 3 x 4 node of floats, whatever its operands are.
@@ -30,8 +31,9 @@ struct Verifier : testing::Test {
     return graph.add({operation, DType::f32, {1, 3, 4}, pattern, operands});
   }
 
-  void verify(NodeId before, NodeId after) const {
-    dsl::detail::verify(graph, std::array{before}, std::array{after}, "planted");
+  void verify(NodeId before, NodeId after, Stage stage = Stage::rewriting) const {
+    dsl::detail::verify(graph, std::array{graph[before].type()}, std::array{after}, stage,
+                        "planted");
   }
   void verify(NodeId output) const { verify(output, output); }
 
@@ -82,6 +84,24 @@ TEST_F(Verifier, RejectsMixedElementTypesExceptInACast) {
   const NodeId doubles = input(3, 4, dsl::detail::no_pattern, DType::f64);
   EXPECT_NO_THROW(verify(planted({Op::cast}, {doubles})));
   EXPECT_ERROR(dsl::Error, verify(planted(addition, {input(3, 4), doubles})), "malformed");
+}
+
+TEST_F(Verifier, RejectsWhatNoDefinitionAllows) {
+  dsl::detail::Operation unknown = addition;
+  unknown.op = static_cast<Op>(250);  // NOLINT(clang-analyzer-optin.core.EnumCastOutOfRange)
+  EXPECT_ERROR(dsl::Error, verify(planted(unknown, {input(3, 4)})), "no operation", "250");
+  EXPECT_ERROR(dsl::Error, verify(planted({Op::softmax}, {input(3, 4), input(3, 4)})), "malformed");
+  const dsl::detail::Operation with_a_corner{Op::softmax, dsl::detail::attr::Corner{}};
+  EXPECT_ERROR(dsl::Error, verify(planted(with_a_corner, {input(3, 4)})), "malformed");
+}
+
+TEST_F(Verifier, RejectsAnOperationOutsideItsStages) {
+  const NodeId sampled = planted({Op::sddmm}, {input(3, 5), input(4, 5)}, mask);
+  EXPECT_NO_THROW(verify(sampled, sampled, Stage::lowered));
+  EXPECT_ERROR(dsl::Error, verify(sampled, sampled, Stage::desugared), "misplaced", "sddmm");
+  const NodeId mark = planted({Op::detach}, {input(3, 4)});
+  EXPECT_NO_THROW(verify(mark, mark, Stage::differentiating));
+  EXPECT_ERROR(dsl::Error, verify(mark, mark, Stage::lowered), "misplaced", "detach");
 }
 
 TEST_F(Verifier, LooksBelowTheOutputsButNotAtDeadNodes) {

@@ -80,7 +80,7 @@ TEST(SlowCompiler, IsNotBlamedForABusyProcessor) {
       "$all";
   dsl::detail::ChildProcess slow(
       {"/usr/bin/taskset", "-c", std::to_string(sched_getcpu()), "/bin/sh", "-c", crowd}, {},
-      "/dev/null");
+      "/dev/null", "/dev/null");
   EXPECT_EQ(slow.wait(std::chrono::seconds(2)), 0);
 }
 

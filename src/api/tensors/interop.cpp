@@ -62,7 +62,8 @@ struct LentMemory {
 
 TermPtr borrow(const Term& view, UsedBy used_by, std::function<void()> release) {
   const auto loan = std::make_shared<BorrowedMemory>(view.array.device);
-  used_by == UsedBy::every_gpu ? wait_for_gpus_in_use() : loan->backend.wait_for_all_streams();
+  used_by == UsedBy::every_gpu ? wait_for_gpus_in_use()
+                               : backend_for(view.array.device).wait_for_all_streams();
   Array array = view.array;
   array.owner = loan;
   TermPtr tensor = make_tensor(view.type, std::move(array));

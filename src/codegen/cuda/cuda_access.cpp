@@ -43,14 +43,15 @@ std::string CudaAccess::pointer(const Access& access, const Address& at) const {
 }
 
 std::string_view CudaAccess::alignment(const Access& access, Context context) const {
+  if (context == Context::entries) return "";
   const Operand& operand = step_.operands[access.operand];
   const Strides& layout = operand.layout;
-  const Index between_rows = access.row == Coordinate::lane ? layout.col : layout.row;
+  const Extent between_rows = access.row == Coordinate::lane ? layout.col : layout.row;
   const Index width = access.row == Coordinate::lane ? operand.shape.rows : operand.shape.cols;
   const Index run = run_length(step_.sweep(), width);
   const bool whole_runs =
       layout.offset % run == 0 && layout.batch % run == 0 && between_rows % run == 0;
-  return context != Context::entries && run > 1 && operand.aligned && whole_runs ? "<aligned>" : "";
+  return run > 1 && operand.aligned && whole_runs ? "<aligned>" : "";
 }
 
 std::string CudaAccess::read(int id, Context context, std::string_view lanes) const {

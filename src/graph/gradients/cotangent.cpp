@@ -94,10 +94,10 @@ NodeId spread_over(Graph& graph, const Node& node, NodeId term) {
 NodeId summed_to(Graph& graph, NodeId term, const Extents& from, const Extents& to) {
   if (from == to) return term;
   // Where the term is the same all along an extent, its sum is a multiple.
-  double repeats = 1;
+  Extents repeats;
   const auto varies_along = [&](Extent Extents::* extent) {
     if (to.*extent == from.*extent) return false;
-    if (graph[term].shape.*extent == 1) repeats *= static_cast<double>(from.*extent);
+    if (graph[term].shape.*extent == 1) repeats.*extent = from.*extent;
     return graph[term].shape.*extent != 1;
   };
   const bool cols = varies_along(&Extents::cols), rows = varies_along(&Extents::rows),
@@ -109,7 +109,7 @@ NodeId summed_to(Graph& graph, NodeId term, const Extents& from, const Extents& 
     if (rows) term = reduced(graph, reductions::col_sum, term);
     if (batch) term = reduced(graph, reductions::batch_sum, term);
   }
-  return scaled_by(graph, term, constant(graph, graph[term].dtype, repeats));
+  return scaled_by(graph, term, count_of(graph, graph[term].dtype, repeats));
 }
 
 NodeId summed_for(Graph& graph, const Node& node, const Node& operand, NodeId term) {

@@ -71,7 +71,7 @@ Reach outer_lines_reached(Graph& graph, const Node& node, const CotangentTerm& g
   const Reach lines =
       lines_reached(graph, node, g, side == 0 ? reductions::row_sum : reductions::col_sum);
   if (!lines) return {};
-  const Shape& shape = graph[*lines].shape;
+  const Extents& shape = graph[*lines].shape;
   return summed_to(graph, *lines, {node.shape.batch, shape.rows, shape.cols},
                    {graph.operand(node, side).shape.batch, shape.rows, shape.cols});
 }
@@ -88,7 +88,7 @@ Reach inner_lines_reached(Graph& graph, const Node& node, const CotangentTerm& g
     read = guarded(graph, *lines, read);
   const NodeId counts = transposed(
       graph, reduced(graph, side == 0 ? reductions::row_sum : reductions::col_sum, read));
-  const Shape& shape = graph[counts].shape;
+  const Extents& shape = graph[counts].shape;
   if (shape.batch <= graph.operand(node, side).shape.batch) return counts;
   return summed_to(graph, counts, shape, {1, shape.rows, shape.cols});
 }

@@ -20,7 +20,7 @@ Wide WideArithmetic::of(NodeId a) const {
   return {converted(graph, a, DType::f64)};
 }
 
-Wide WideArithmetic::ones(Index rows) const {
+Wide WideArithmetic::ones(Extent rows) const {
   return {constant(graph, DType::f64, 1, {1, rows, 1})};
 }
 

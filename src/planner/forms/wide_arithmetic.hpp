@@ -23,7 +23,7 @@ class WideArithmetic {
   WideArithmetic(Graph& target, int words) : graph(target), words_(words) {}
 
   Wide of(NodeId a) const;
-  Wide ones(Index rows) const;
+  Wide ones(Extent rows) const;
   bool is_ones(const Wide& a) const;
   NodeId rounded(const Wide& a, DType dtype) const;
   const Node& node(const Wide& a) const { return graph[a.front()]; }

@@ -10,17 +10,17 @@ namespace {
 using Routine = Factorization::Routine;
 
 /// The ratio at which JAX stops batching a factorization.
-bool loops_cholesky(Index n, Index batch) { return n / batch > 128; }
+bool loops_cholesky(Index n, Extent batch) { return n / batch > 128; }
 
 /// PyTorch's bounds, which were tuned on an H100 among others.
-bool loops_lu(Index n, Index batch, DType dtype) {
-  const auto order = static_cast<double>(n), count = static_cast<double>(batch);
+bool loops_lu(Index n, Extent batch, DType dtype) {
+  const auto order = static_cast<double>(n), count = batch.bound();
   if (dtype == DType::f32) return order * order > (batch == 2 ? 16800 : 18600) * count;
   return order * order > (batch == 2 ? 4400 : 16600) * count * std::sqrt(count);
 }
 
 /// PyTorch's bounds.
-bool loops_substitution(Index n, Index batch) { return batch <= 8 && n >= 64; }
+bool loops_substitution(Index n, Extent batch) { return batch <= 8 && n >= 64; }
 
 }  // namespace
 
@@ -49,8 +49,8 @@ void choose_gpu_factorization(const Factorization& kernel, StepPlan& step) {
   }
   const DType dtype = step.operands.front().dtype;
   const char letter = dtype == DType::f32 ? 'S' : 'D';
-  const Index n = step.operands.front().shape.cols,
-              batch = step.operands[step.written.front()].shape.batch;
+  const Index n = step.operands.front().shape.cols;
+  const Extent batch = step.operands[step.written.front()].shape.batch;
   bool batched = batch > 1;
   if (kernel.routine == Routine::cholesky) {
     batched &= !loops_cholesky(n, batch);

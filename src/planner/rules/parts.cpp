@@ -162,7 +162,7 @@ class PartPusher {
   /// The share of an operand that is computed, when `density` of the node is.
   double density_of_operand(const Node& node, double density, NodeId id) const {
     const Extents& shape = graph_[id].shape;
-    const auto rows = static_cast<double>(shape.rows), cols = static_cast<double>(shape.cols);
+    const double rows = shape.rows.bound(), cols = shape.cols.bound();
     const Op op = node.op();
     const bool applies = node.has_order() && !node.is(reductions::row_max);
     if (applies && implicit_[id]) return lines_per_application * (rows + cols) / (rows * cols);
