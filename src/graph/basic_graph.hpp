@@ -2,7 +2,7 @@
 #pragma once
 
 #include <boost/container/small_vector.hpp>
-#include <deque>
+#include <memory>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -30,20 +30,21 @@ class BasicGraph {
  public:
   /// The id of the node, which is new unless an equal one exists.
   NodeId add(const NodeType& node) {
-    const auto [found, is_new] = ids_.try_emplace(node, size());
-    if (is_new) nodes_.push_back(node);
-    return found->second;
+    if (const auto found = ids_.find(&node); found != ids_.end()) return found->second;
+    const NodeId id = add_apart(node);
+    ids_.emplace(nodes_.back().get(), id);
+    return id;
   }
 
   /// The same, but new in any case.
   NodeId add_apart(const NodeType& node) {
-    nodes_.push_back(node);
+    nodes_.push_back(std::make_shared<const NodeType>(node));
     return size() - 1;
   }
 
-  const NodeType& operator[](NodeId id) const { return nodes_[id]; }
+  const NodeType& operator[](NodeId id) const { return *nodes_[id]; }
   const NodeType& operand(const NodeType& node, std::size_t position = 0) const {
-    return nodes_[node.operands[position]];
+    return *nodes_[node.operands[position]];
   }
   NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
 
@@ -55,7 +56,7 @@ class BasicGraph {
     for (NodeId id = size() - 1; id >= 0; --id) {
       if (!needed[id]) continue;
       descending.push_back(id);
-      for (const NodeId operand : nodes_[id].operands) needed[operand] = true;
+      for (const NodeId operand : nodes_[id]->operands) needed[operand] = true;
     }
     return {descending.rbegin(), descending.rend()};
   }
@@ -65,26 +66,37 @@ class BasicGraph {
     std::vector<int> readers(nodes_.size());
     for (const NodeId root : roots) ++readers[root];
     for (const NodeId id : reachable(roots)) {
-      for (const NodeId operand : nodes_[id].operands) ++readers[operand];
+      for (const NodeId operand : nodes_[id]->operands) ++readers[operand];
     }
     return readers;
   }
 
-  /// Frees what only adding nodes needs.
-  void finish() { ids_ = decltype(ids_)(); }
+  /// Frees the nodes that `roots` do not need, whose ids must not be used again. None can be added.
+  void finish(std::span<const NodeId> roots) {
+    ids_ = decltype(ids_)();
+    decltype(nodes_) kept(nodes_.size());
+    for (const NodeId id : reachable(roots)) kept[id] = std::move(nodes_[id]);
+    nodes_ = std::move(kept);
+  }
 
   /// For a finished graph.
   void substitute(const SymbolValues& values) {
-    for (NodeType& node : nodes_) node.substitute(values);
+    for (std::shared_ptr<const NodeType>& node : nodes_) {
+      if (!node) continue;
+      auto substituted = std::make_shared<NodeType>(*node);
+      substituted->substitute(values);
+      node = std::move(substituted);
+    }
   }
 
  private:
-  struct Hash {
-    std::size_t operator()(const NodeType& node) const { return node.hash(); }
+  struct ByValue {
+    std::size_t operator()(const NodeType* node) const { return node->hash(); }
+    bool operator()(const NodeType* a, const NodeType* b) const { return *a == *b; }
   };
 
-  std::deque<NodeType> nodes_;
-  std::unordered_map<NodeType, NodeId, Hash> ids_;
+  std::vector<std::shared_ptr<const NodeType>> nodes_;
+  std::unordered_map<const NodeType*, NodeId, ByValue, ByValue> ids_;
 };
 
 }  // namespace dsl::detail

@@ -78,6 +78,17 @@ void choose_lowering(Schedule& schedule, Lowering asked) {
   if (small) schedule.reason = "too little work to repay a compile";
 }
 
+/// Those that a report or an error may show. What only the passes between saw is not among them.
+std::vector<NodeId> reported_nodes(const Schedule& schedule) {
+  std::vector<NodeId> nodes = schedule.rewritten;
+  std::ranges::copy_if(schedule.core_nodes, std::back_inserter(nodes),
+                       [](NodeId id) { return id >= 0; });
+  for (const StepPlan& step : schedule.steps)
+    nodes.insert(nodes.end(), step.nodes.begin(), step.nodes.end());
+  for (const Check& check : schedule.checks) nodes.push_back(check.codes_node);
+  return nodes;
+}
+
 }  // namespace
 
 Schedule plan_schedule(Program planned, Lowering lowering, bool rewrite) {
@@ -118,8 +129,8 @@ Schedule plan_schedule(Program planned, Lowering lowering, bool rewrite) {
   if (const auto count = std::ranges::count_if(schedule.steps, hoists_setup); rewrite && count > 0)
     schedule.firings.push_back({&hoist_workspace, static_cast<int>(count)});
   assign_arena_slots(schedule);
-  program.written.finish();
-  graph.finish();
+  program.written.finish(program.term_nodes);
+  graph.finish(reported_nodes(schedule));
   return schedule;
 }
 

@@ -102,6 +102,14 @@ struct Accuracy : BackendTest {
 INSTANTIATE_TEST_SUITE_P(, Accuracy, testing::ValuesIn(backends()),
                          testing::PrintToStringParamName());
 
+#define MONOTONIC_FUNCTION(name, keeps_sparse, kinds, value)   \
+  TEST_P(Accuracy, name) {                                     \
+    expect_within_8_ulp([](const auto& x) { return name(x); }, \
+                        [](long double x) { return value; });  \
+  }
+#include "oracle/monotonic_functions.def"
+#undef MONOTONIC_FUNCTION
+
 TEST_P(Accuracy, Exp) {
   expect_within_8_ulp([](const auto& x) { return exp(x); },
                       [](long double x) { return std::exp(x); });
@@ -112,24 +120,9 @@ TEST_P(Accuracy, Log) {
                       [](long double x) { return std::log(x); });
 }
 
-TEST_P(Accuracy, Log1p) {
-  expect_within_8_ulp([](const auto& x) { return log1p(x); },
-                      [](long double x) { return std::log1p(x); });
-}
-
 TEST_P(Accuracy, Tanh) {
   expect_within_8_ulp([](const auto& x) { return tanh(x); },
                       [](long double x) { return std::tanh(x); });
-}
-
-TEST_P(Accuracy, Sigmoid) {
-  expect_within_8_ulp([](const auto& x) { return sigmoid(x); },
-                      [](long double x) { return 1 / (1 + std::exp(-x)); });
-}
-
-TEST_P(Accuracy, Elu) {
-  expect_within_8_ulp([](const auto& x) { return elu(x); },
-                      [](long double x) { return x > 0 ? x : std::expm1(x); });
 }
 
 TEST_P(Accuracy, CircularFunctions) {
@@ -146,28 +139,12 @@ TEST_P(Accuracy, InverseCircularFunctions) {
                       [](long double x) { return std::asin(x); });
   expect_within_8_ulp([](const auto& x) { return acos(x); },
                       [](long double x) { return std::acos(x); });
-  expect_within_8_ulp([](const auto& x) { return atan(x); },
-                      [](long double x) { return std::atan(x); });
   expect_within_8_ulp([](const auto& x) { return atan2(x, -1.5); },
                       [](long double x) { return std::atan2(x, -1.5L); });
   expect_within_8_ulp([](const auto& x) { return atan2(-0.75, x); },
                       [](long double x) { return std::atan2(-0.75L, x); });
   expect_within_8_ulp([](const auto& x) { return atan2(x, -x); },
                       [](long double x) { return std::atan2(x, -x); });
-}
-
-TEST_P(Accuracy, ErfAndExpm1) {
-  expect_within_8_ulp([](const auto& x) { return erf(x); },
-                      [](long double x) { return std::erf(x); });
-  expect_within_8_ulp([](const auto& x) { return expm1(x); },
-                      [](long double x) { return std::expm1(x); });
-}
-
-TEST_P(Accuracy, Softplus) {
-  expect_within_8_ulp([](const auto& x) { return softplus(x); },
-                      [](long double x) { return x > 50 ? x : std::log1p(std::exp(x)); });
-  expect_within_8_ulp([](const auto& x) { return log_sigmoid(x); },
-                      [](long double x) { return x < -50 ? x : -std::log1p(std::exp(-x)); });
 }
 
 TEST_P(Accuracy, GeluAndSilu) {

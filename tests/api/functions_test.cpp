@@ -78,6 +78,7 @@ TEST_P(Functions, TopKBreaksTiesByColumn) {
 TEST_P(Functions, TopKPassesAGradientOnlyAsAMask) {
   const auto A = matrix({{1, 3, 2}, {6, 5, 4}});
   EXPECT_THROW(grad(sum(row_topk(A, 1)) + sum(A), A), dsl::Error);
+  EXPECT_THROW(grad(sum(prune(A)) + sum(A), A), dsl::Error);
   EXPECT_TRUE(
       computes(grad(sum(A.mask(row_topk(A, 1))), A), oracle::matrix({{0, 1, 0}, {1, 0, 0}})));
 }

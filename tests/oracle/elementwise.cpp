@@ -236,6 +236,14 @@ Reference where(const Reference& condition, const Reference& a, const Reference&
   });
 }
 
+#define MONOTONIC_FUNCTION(name, keeps_sparse, kinds, value)               \
+  Reference name(const Reference& a) {                                     \
+    return stored_map((keeps_sparse) ? a : a.dense(), transcendental_ulps, \
+                      [](auto x) { return value; });                       \
+  }
+#include "oracle/monotonic_functions.def"
+#undef MONOTONIC_FUNCTION
+
 Reference abs(const Reference& a) {
   return stored_map(a, 0, [](auto x) { return std::abs(x); });
 }
@@ -250,19 +258,11 @@ Reference sqrt(const Reference& a) {
   return result;
 }
 
-Reference log1p(const Reference& a) {
-  return stored_map(a, transcendental_ulps, [](auto x) { return std::log1p(x); });
-}
-
 Reference tanh(const Reference& a) {
   return stored_map(a, transcendental_ulps, [](auto x) { return std::tanh(x); });
 }
 
 Reference relu(const Reference& a) { return a.is_sparse() ? maximum(a, 0).mask(a) : maximum(a, 0); }
-
-Reference elu(const Reference& a) {
-  return stored_map(a, transcendental_ulps, [](auto x) { return x > 0 ? x : std::expm1(x); });
-}
 
 Reference leaky_relu(const Reference& a, double slope) {
   return stored_map(a, 2, [slope](auto x) { return x < 0 ? slope * x : x; });
@@ -280,31 +280,12 @@ Reference rsqrt(const Reference& a) {
   return stored_map(without_zeros(a.dense()), 2, [](auto x) { return 1 / std::sqrt(x); });
 }
 
-Reference sigmoid(const Reference& a) {
-  return stored_map(a.dense(), transcendental_ulps, [](auto x) { return 1 / (1 + std::exp(-x)); });
-}
-
-Reference softplus(const Reference& a) {
-  return stored_map(a.dense(), transcendental_ulps,
-                    [](auto x) { return x > 50 ? x : std::log1p(std::exp(x)); });
-}
-
-Reference log_sigmoid(const Reference& a) { return -softplus(-a); }
-
 Reference gelu(const Reference& a) {
   return gated(a, [](Wide x) { return std::erfc(-x / std::sqrt(2.0L)) / 2; });
 }
 
 Reference silu(const Reference& a) {
   return gated(a, [](Wide x) { return 1 / (1 + std::exp(-x)); });
-}
-
-Reference erf(const Reference& a) {
-  return stored_map(a, transcendental_ulps, [](auto x) { return std::erf(x); });
-}
-
-Reference expm1(const Reference& a) {
-  return stored_map(a, transcendental_ulps, [](auto x) { return std::expm1(x); });
 }
 
 Reference sign(const Reference& a) {
@@ -345,10 +326,6 @@ Reference asin(const Reference& a) {
 Reference acos(const Reference& a) {
   return steep_at_one(
       stored_map(a.dense(), transcendental_ulps, [](auto x) { return std::acos(x); }), a);
-}
-
-Reference atan(const Reference& a) {
-  return stored_map(a, transcendental_ulps, [](auto x) { return std::atan(x); });
 }
 
 Reference atan2(const Reference& y, const Reference& x) {

@@ -138,24 +138,20 @@ Reference operator>=(const Reference& a, const Reference& b);
 Reference equal(const Reference& a, const Reference& b);
 Reference where(const Reference& condition, const Reference& a, const Reference& b);
 Reference operator-(const Reference& a);
+#define MONOTONIC_FUNCTION(name, keeps_sparse, kinds, value) Reference name(const Reference& a);
+#include "oracle/monotonic_functions.def"
+#undef MONOTONIC_FUNCTION
 Reference abs(const Reference& a);
 Reference square(const Reference& a);
 Reference sqrt(const Reference& a);
-Reference log1p(const Reference& a);
 Reference tanh(const Reference& a);
 Reference relu(const Reference& a);
-Reference elu(const Reference& a);
 Reference leaky_relu(const Reference& a, double slope);
 Reference exp(const Reference& a);
 Reference log(const Reference& a);
 Reference rsqrt(const Reference& a);
-Reference sigmoid(const Reference& a);
-Reference softplus(const Reference& a);
-Reference log_sigmoid(const Reference& a);
 Reference gelu(const Reference& a);
 Reference silu(const Reference& a);
-Reference erf(const Reference& a);
-Reference expm1(const Reference& a);
 Reference sign(const Reference& a);
 Reference floor(const Reference& a);
 Reference sin(const Reference& a);
@@ -163,7 +159,6 @@ Reference cos(const Reference& a);
 Reference tan(const Reference& a);
 Reference asin(const Reference& a);
 Reference acos(const Reference& a);
-Reference atan(const Reference& a);
 Reference atan2(const Reference& y, const Reference& x);
 Reference clamp(const Reference& a, const Reference& low, const Reference& high);
 /// Keeps the elements at which `kept` is not 0.

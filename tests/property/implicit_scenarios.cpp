@@ -91,6 +91,14 @@ Node nested_low_rank(Draft& draft) {
   return consumed(draft, draw_form(draft, m, n, draft.dice.between(0, 3)));
 }
 
+/// The loss of a matrix factorization that counts absent entries as 0.
+Node squared_residual(Draft& draft) {
+  const Index m = draw_side(draft), n = draw_side(draft);
+  const Node u = draft.input(kind::vector, {1, m, 1}), v = draft.input(kind::vector, {1, n, 1});
+  const Node residual = scattered(draft, m, n) - u * transposed(v);
+  return draft.dice.chance(0.5) ? norm(residual) : sum(square(residual));
+}
+
 Node many_terms(Draft& draft) {
   const Index n = draw_side(draft);
   const bool is_sparse = draft.dice.chance(0.3);
@@ -193,9 +201,9 @@ Node consumed(Draft& draft, const Node& a) {
 
 std::vector<Scenario> implicit_scenarios() {
   // Those with the most forms take several turns.
-  return {nested_low_rank, function_of_sparse, product_of_hubs,  many_terms,
-          nested_low_rank, function_of_sparse, product_of_hubs,  pruned_function,
-          largest_of_rows, nested_low_rank,    overlapping_parts};
+  return {nested_low_rank, function_of_sparse, product_of_hubs,   many_terms,
+          nested_low_rank, function_of_sparse, product_of_hubs,   pruned_function,
+          largest_of_rows, nested_low_rank,    overlapping_parts, squared_residual};
 }
 
 }  // namespace sparsefuse_test::property

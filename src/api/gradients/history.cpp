@@ -164,4 +164,13 @@ void record_copy(const Term& copy, const Term& original) {
       box_in_whole(original), [&](const Sources& each) { sources.add(each, Sources::usual_most); });
 }
 
+void record_selection(const Term& selection, const Term& whole) {
+  const auto lock = hold(Lock::histories);
+  const Source read{whole.array.origin.history, box_in_whole(whole), next_time()};
+  Sources& sources = selection.array.origin.history->write(box_in_whole(selection), read.read_at);
+  const auto add = [&](const auto& more) { sources.add(more, Sources::usual_most); };
+  add(read);
+  whole.array.origin.history->for_sources_of(read.box, add);
+}
+
 }  // namespace dsl::detail

@@ -113,4 +113,7 @@ void record_constant(const Term& tensor);
 /// Gives a new copy the sources of its original.
 void record_copy(const Term& copy, const Term& original);
 
+/// Records that a new tensor holds some of the elements of another, and so is a result of it.
+void record_selection(const Term& selection, const Term& whole);
+
 }  // namespace dsl::detail

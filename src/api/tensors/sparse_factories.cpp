@@ -220,7 +220,7 @@ TermPtr sparse_from_nonzeros(const Term& matrix, Device device) {
       grouped.offsets[i + 1] = std::ssize(grouped.entries);
     }
     TermPtr nonzeros = grouped.to_tensor(type, device);
-    record_copy(*nonzeros, matrix);
+    record_selection(*nonzeros, matrix);
     return nonzeros;
   });
 }
@@ -261,7 +261,7 @@ TermPtr sparse_from_largest(const Term& matrix, Index count) {
       });
     }
     TermPtr largest = grouped.to_tensor(type, matrix.array.device);
-    record_copy(*largest, matrix);
+    record_selection(*largest, matrix);
     return largest;
   });
 }
