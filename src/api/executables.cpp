@@ -15,9 +15,14 @@
 namespace dsl::detail {
 namespace {
 
-/// The cache holds this many small plans. A large one counts once for each `key_bytes_per_plan`.
+/// The cache holds this many small plans.
 constexpr std::size_t most_cached_plans = 1024;
-constexpr std::size_t key_bytes_per_plan = 2048;
+
+/// How many small plans take as much memory: about 40 KB each.
+std::size_t weight_of(const Executable& executable) {
+  const Schedule& schedule = executable.schedule;
+  return 1 + schedule.program.term_nodes.size() / 32 + schedule.steps.size() / 16;
+}
 
 auto& cached_plans() {
   return never_destroyed([] { return LruCache<std::string, std::shared_ptr<const Executable>>(); });
@@ -33,9 +38,9 @@ auto& cached_families() {
 }
 
 template <class Cache, class Cached>
-void remember(Cache& cache, std::string_view key, const Cached& value, std::size_t plans = 1) {
+void remember(Cache& cache, std::string_view key, const Cached& value, std::size_t weight) {
   const auto lock = hold(Lock::plans);
-  cache.replace(key, value, plans * (1 + key.size() / key_bytes_per_plan));
+  cache.replace(key, value, weight);
   cache.trim_to(most_cached_plans);
 }
 
@@ -104,7 +109,7 @@ Executable executable_of_family(const Capture& capture, const Options& options) 
   symbols.seal();
   if (members.size() == most_family_members) members.erase(members.begin());
   members.push_back(planned);
-  remember(cached_families(), family.key, members, members.size());
+  remember(cached_families(), family.key, members, members.size() * weight_of(*planned));
   return {with_values(planned->schedule, symbols.own_values()), planned->kernels};
 }
 
@@ -114,7 +119,7 @@ std::shared_ptr<const Executable> executable_for(const Capture& capture, const O
   if (auto cached = find_cached(capture)) return cached;
   auto executable = std::make_shared<const Executable>(
       with_stack_room(stack_for_planning, [&] { return executable_of_family(capture, options); }));
-  remember(cached_plans(), capture.key(), executable);
+  remember(cached_plans(), capture.key(), executable, weight_of(*executable));
   return executable;
 }
 

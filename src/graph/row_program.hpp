@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <boost/container/static_vector.hpp>
+#include <vector>
 
 #include "dsl/detail/function.hpp"
+#include "dsl/errors.hpp"
 #include "graph/reduction.hpp"
 
 namespace dsl::detail {
@@ -39,10 +41,11 @@ struct RowProgram {
   }
   int result() const { return static_cast<int>(values.size()) - 1; }
 
-  boost::container::static_vector<RowValue, most_values> values = {RowValue{}};
+  std::vector<RowValue> values = {RowValue{}};
 
  private:
   int add(const RowValue& value) {
+    if (values.size() == most_values) throw Error("internal error: a row program is too long");
     values.push_back(value);
     return result();
   }

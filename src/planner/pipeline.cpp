@@ -129,6 +129,8 @@ Schedule plan_schedule(Program planned, Lowering lowering, bool rewrite) {
   if (const auto count = std::ranges::count_if(schedule.steps, hoists_setup); rewrite && count > 0)
     schedule.firings.push_back({&hoist_workspace, static_cast<int>(count)});
   assign_arena_slots(schedule);
+  schedule.steps.shrink_to_fit();
+  schedule.buffers.shrink_to_fit();
   program.written.finish(program.term_nodes);
   graph.finish(reported_nodes(schedule));
   return schedule;

@@ -66,6 +66,12 @@ std::optional<Node> draw_dropout(Draft& draft, const Node& a) {
       [&](const auto& x) { return dropout(x, p, dsl::Rng(seed)); }, a);
 }
 
+/// Differences of a huge operand would span many steps, and take them for a slope.
+std::optional<Node> draw_floor(Draft& draft, const Node& a) {
+  return write<plain_kinds>([](const auto& x) { return floor(x); },
+                            draft.is_nudged() ? 3.5 * tanh(a) : a);
+}
+
 /// To the other element type and back, since a program has one.
 std::optional<Node> draw_cast(Draft&, const Node& a) {
   return write_expecting<kind::any>(
@@ -128,7 +134,7 @@ std::vector<Operation> elementwise_operations() {
       unary<plain_kinds>("gelu", [](const auto& a) { return gelu(a); }),
       unary<plain_kinds>("silu", [](const auto& a) { return silu(a); }),
       unary<plain_kinds>("sign", [](const auto& a) { return sign(a); }),
-      unary<plain_kinds>("floor", [](const auto& a) { return floor(a); }),
+      {"floor", plain_kinds, draw_floor},
       unary<plain_kinds>("sin", [](const auto& a) { return sin(a); }),
       unary<plain_kinds>("cos", [](const auto& a) { return cos(a); }),
       unary<plain_kinds>("tan", [](const auto& a) { return tan(a); }),

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "api/gradients/history.hpp"
 #include "api/tensors/tensors.hpp"
 #include "dsl/plan.hpp"
 
@@ -78,7 +79,9 @@ TermPtr pruned(const TermPtr& matrix) {
       values = evaluated_at(matrix, positions);
   }
   if (!values) values = evaluate(matrix);
-  return sparse_from_nonzeros(*values, values->array.device);
+  TermPtr nonzeros = sparse_from_nonzeros(*values, values->array.device);
+  record_selection(*nonzeros, *values);
+  return nonzeros;
 }
 
 }  // namespace dsl::detail

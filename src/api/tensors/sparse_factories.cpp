@@ -220,7 +220,7 @@ TermPtr sparse_from_nonzeros(const Term& matrix, Device device) {
       grouped.offsets[i + 1] = std::ssize(grouped.entries);
     }
     TermPtr nonzeros = grouped.to_tensor(type, device);
-    record_selection(*nonzeros, matrix);
+    record_copy(*nonzeros, matrix);
     return nonzeros;
   });
 }
