@@ -32,6 +32,10 @@ class CpuAccess : public OperandText {
   /// A statement that asks early for what a later row or entry will read through the access, or
   /// nothing if its lanes are not contiguous. `width` is the row's.
   std::string prefetch(const Access& access, Context context, Index width) const;
+  /// As the operand is stored.
+  Index element_bytes(const Access& access) const {
+    return size_of(step_.operands[access.operand].dtype);
+  }
 
   /// Whether a store may be written past the cache.
   bool may_stream(const Store& store) const;

@@ -91,7 +91,12 @@ class RowEmitter {
 
   /// How many entries ahead a gathered row is asked for.
   Index gather_lead() const {
-    return std::clamp<Index>(gather_lead_bytes / (sweep_.widest() * size_of(sweep_.dtype)), 4, 64);
+    Index element_bytes = size_of(sweep_.dtype);
+    for (const Value& value : values_) {
+      if (value.code == Code::load && value.level == Level::gathered)
+        element_bytes = std::min(element_bytes, access_.element_bytes(value.access));
+    }
+    return std::clamp<Index>(gather_lead_bytes / (sweep_.widest() * element_bytes), 4, 64);
   }
 
   void declare_row_values() {

@@ -22,12 +22,17 @@ inline V from_16_bits(math::Bits<V> bits) {
 }
 
 // To nearest even: adding just under half a unit, and 1 more for an odd number, carries if it
-// should.
+// should. The bits are those of a `float` that is not NaN.
+template <class Bits>
+inline Bits nearest_bfloat16(Bits bits) {
+  return (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
 template <int Mantissa, class V>
 inline math::Bits<V> to_16_bits(V x) {
   const math::Bits<V> bits = math::bits_of(x);
   if constexpr (Mantissa == 7) {
-    return x != x ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+    return x != x ? bits >> 16 | 0x40 : nearest_bfloat16(bits);
   } else {
     const V size = math::abs(x), aligner = math::splat<V>(0.5);
     const math::Bits<V> rest = math::bits_of(size);

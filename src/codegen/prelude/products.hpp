@@ -102,10 +102,14 @@ inline void accumulate_columns(T* out, long first, long count, Weight weight, Ga
 template <long K, class T, class Weight, class Gathered>
 inline void accumulate(T* out, long count, Weight weight, Gathered gathered) {
   constexpr long block = 8L * width<T>, rest = K % block;
-  if constexpr (K >= block) {
-    for (long first = 0; first + block <= K; first += block) {
+  if constexpr (K / block > 4) {
+    for (long first = 0; first + block <= K; first += block)
       accumulate_columns<block>(out, first, count, weight, gathered);
-    }
+  } else if constexpr (K >= block) {
+    // With `first` a constant, a row's vectors share one address register.
+#pragma GCC unroll 4
+    for (long first = 0; first + block <= K; first += block)
+      accumulate_columns<block>(out, first, count, weight, gathered);
   }
   if constexpr (rest > 0) accumulate_columns<rest>(out, K - rest, count, weight, gathered);
 }
