@@ -3,9 +3,9 @@
 
 #include <charconv>
 #include <cmath>
+#include <concepts>
 #include <cstdint>
 #include <string_view>
-#include <type_traits>
 
 #include "io/streams/stream.hpp"
 #include "io/text/words.hpp"
@@ -86,11 +86,17 @@ class Scanner {
 
   /// Reads an everyday number that starts at `at`, in these lines. Returns its end, or null to
   /// leave it to `count_in` or `number_in`.
-  template <class Number>
-  const char* read_plain(const char* at, Number& value) const {
+  template <std::floating_point T>
+  const char* read_plain(const char* at, T& value) const {
     const auto [stop, error] = std::from_chars(at, end_, value);
-    const bool is_plain = std::is_integral_v<Number> ? value >= 0 : !std::isnan(value);
-    return error == std::errc{} && is_plain ? stop : nullptr;
+    return error == std::errc{} && !std::isnan(value) ? stop : nullptr;
+  }
+  /// Inlined, `from_chars` has no sign or other base to look for.
+  [[gnu::flatten]] const char* read_plain(const char* at, Index& value) const {
+    std::uint64_t digits = 0;
+    const auto [stop, error] = std::from_chars(at, end_, digits);
+    value = static_cast<Index>(digits);
+    return error == std::errc{} && value >= 0 ? stop : nullptr;
   }
 
   /// As `count` and `number`, for a field that has been cut out. `advice` ends the complaint about
