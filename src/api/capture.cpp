@@ -8,7 +8,7 @@
 #include "api/machines.hpp"
 #include "api/tensors/tensors.hpp"
 #include "dsl/errors.hpp"
-#include "graph/layouts.hpp"
+#include "graph/sizes/layouts.hpp"
 #include "planner/lowering/vendor_products.hpp"
 
 namespace dsl::detail {

@@ -9,7 +9,7 @@
 #include "api/tensors/tensors.hpp"
 #include "codegen/emit.hpp"
 #include "dsl/errors.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "planner/pipeline.hpp"
 #include "runtime/cuda/cuda_backend.hpp"
 #include "runtime/patterns/pattern_algebra.hpp"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/machine.hpp"
-#include "graph/pattern_table.hpp"
+#include "graph/patterns/pattern_table.hpp"
 #include "ir/kernel_source.hpp"
 #include "ir/step.hpp"
 

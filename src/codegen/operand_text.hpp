@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "codegen/code_writer.hpp"
-#include "graph/pattern_table.hpp"
+#include "graph/patterns/pattern_table.hpp"
 #include "ir/step.hpp"
 
 namespace dsl::detail {

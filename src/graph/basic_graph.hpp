@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "graph/pattern_table.hpp"
+#include "graph/patterns/pattern_table.hpp"
 
 namespace dsl::detail {
 

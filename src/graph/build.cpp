@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "graph/layouts.hpp"
 #include "graph/ops/definition.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/layouts.hpp"
+#include "graph/sizes/shapes.hpp"
 
 namespace dsl::detail {
 

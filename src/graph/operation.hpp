@@ -4,8 +4,8 @@
 #include <string>
 
 #include "dsl/detail/operation.hpp"
-#include "graph/extent.hpp"
 #include "graph/reduction.hpp"
+#include "graph/sizes/extent.hpp"
 
 namespace dsl::detail {
 

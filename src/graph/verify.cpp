@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "dsl/errors.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 
 namespace dsl::detail {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/tensors/tensors.hpp"
-#include "graph/layouts.hpp"
+#include "graph/sizes/layouts.hpp"
 #include "io/formats/contents.hpp"
 
 namespace dsl::detail::io {

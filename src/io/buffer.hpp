@@ -5,7 +5,7 @@
 #include <memory>
 #include <utility>
 
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "io/resources.hpp"
 
 namespace dsl::detail::io {

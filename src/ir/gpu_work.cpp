@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "codegen/prelude/gpu_abi.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 
 namespace dsl::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "graph/machine.hpp"
-#include "graph/pattern_table.hpp"
+#include "graph/patterns/pattern_table.hpp"
 
 namespace dsl::detail {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "ir/work.hpp"
 
 namespace dsl::detail {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "ir/panels.hpp"
 
 namespace dsl::detail {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "graph/graph.hpp"
-#include "graph/matrix_size.hpp"
+#include "graph/sizes/matrix_size.hpp"
 
 namespace dsl::detail {
 

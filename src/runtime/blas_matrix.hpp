@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <type_traits>
 
-#include "graph/layouts.hpp"
+#include "graph/sizes/layouts.hpp"
 #include "runtime/backend.hpp"
 
 namespace dsl::detail {

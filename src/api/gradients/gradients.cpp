@@ -12,7 +12,7 @@
 #include "api/gradients/evaluated_results.hpp"
 #include "api/tensors/tensors.hpp"
 #include "dsl/errors.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 
 namespace dsl::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "support/locks.hpp"
 
 namespace dsl::detail {

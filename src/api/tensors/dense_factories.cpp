@@ -9,7 +9,7 @@
 #include "api/tensors/tensors.hpp"
 #include "codegen/prelude/math.hpp"
 #include "dsl/errors.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "runtime/memory/memory_limit.hpp"
 #include "runtime/patterns/pattern_algebra.hpp"
 #include "support/parallel.hpp"

@@ -8,7 +8,7 @@
 #include "api/tensors/tensors.hpp"
 #include "dsl/detail/interop_calls.hpp"
 #include "dsl/errors.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "runtime/cuda/cuda_backend.hpp"
 #include "support/log.hpp"
 

@@ -10,7 +10,7 @@
 #include "api/tensors/duplicate_sum.hpp"
 #include "api/tensors/tensors.hpp"
 #include "dsl/errors.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "runtime/cpu/loops.hpp"
 #include "runtime/memory/memory_limit.hpp"
 #include "runtime/patterns/pattern_algebra.hpp"

@@ -7,7 +7,7 @@
 #include "api/tensors/tensors.hpp"
 #include "dsl/print.hpp"
 #include "graph/function_table.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 
 namespace dsl::detail {
 namespace {

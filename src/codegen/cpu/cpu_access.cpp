@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 
 namespace dsl::detail {
 

@@ -1,7 +1,7 @@
 // A sweep as header-free C++ with GCC vector extensions.
 #pragma once
 
-#include "graph/pattern_table.hpp"
+#include "graph/patterns/pattern_table.hpp"
 #include "ir/kernel_source.hpp"
 #include "ir/step.hpp"
 

@@ -4,7 +4,7 @@
 
 #include "codegen/sweep_queries.hpp"
 #include "graph/function_table.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 
 namespace dsl::detail {
 namespace {

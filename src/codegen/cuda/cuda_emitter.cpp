@@ -9,7 +9,7 @@
 #include "codegen/formulas.hpp"
 #include "codegen/prelude_text.hpp"
 #include "codegen/sweep_queries.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "ir/gpu_work.hpp"
 
 namespace dsl::detail {

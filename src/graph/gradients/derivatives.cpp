@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "graph/build.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 
 namespace dsl::detail {
 namespace {

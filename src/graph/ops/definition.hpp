@@ -4,10 +4,10 @@
 
 #include "graph/function_table.hpp"
 #include "graph/gradients/pullback.hpp"
-#include "graph/matrix_size.hpp"
 #include "graph/ops/operand_check.hpp"
 #include "graph/ops/spelling.hpp"
 #include "graph/row_program.hpp"
+#include "graph/sizes/matrix_size.hpp"
 #include "graph/written_graph.hpp"
 
 namespace dsl::detail {

@@ -1,9 +1,9 @@
 // Elementwise functions, whose formulas and gradients are in functions.def; casts and dropout.
 #include "graph/build.hpp"
 #include "graph/gradients/derivatives.hpp"
-#include "graph/layouts.hpp"
 #include "graph/ops/definition.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/layouts.hpp"
+#include "graph/sizes/shapes.hpp"
 
 namespace dsl::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include "graph/build.hpp"
 #include "graph/gradients/derivatives.hpp"
 #include "graph/ops/definition.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 
 namespace dsl::detail {
 namespace {

@@ -1,8 +1,8 @@
 // Operations that compute nothing themselves, and tell the planner what to do.
 #include "graph/build.hpp"
 #include "graph/gradients/backward.hpp"
-#include "graph/layouts.hpp"
 #include "graph/ops/definition.hpp"
+#include "graph/sizes/layouts.hpp"
 
 namespace dsl::detail {
 namespace {

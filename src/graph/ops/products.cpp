@@ -3,7 +3,7 @@
 #include "graph/gradients/derivatives.hpp"
 #include "graph/gradients/reach.hpp"
 #include "graph/ops/definition.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "graph/sparse_factors.hpp"
 
 namespace dsl::detail {

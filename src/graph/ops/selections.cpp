@@ -2,7 +2,7 @@
 #include "graph/box.hpp"
 #include "graph/build.hpp"
 #include "graph/ops/definition.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 
 namespace dsl::detail {
 namespace {

@@ -1,8 +1,8 @@
 #include "planner/forms/wide_arithmetic.hpp"
 
 #include "graph/build.hpp"
-#include "graph/layouts.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/layouts.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "ir/sweep.hpp"
 
 namespace dsl::detail {

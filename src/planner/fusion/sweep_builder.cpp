@@ -4,7 +4,7 @@
 #include <map>
 
 #include "graph/ops/definition.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "planner/fusion/sweep_values.hpp"
 
 namespace dsl::detail {

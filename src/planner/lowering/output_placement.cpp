@@ -1,6 +1,6 @@
 #include "planner/lowering/output_placement.hpp"
 
-#include "graph/layouts.hpp"
+#include "graph/sizes/layouts.hpp"
 
 namespace dsl::detail {
 

@@ -4,8 +4,8 @@
 
 #include <limits>
 
-#include "graph/layouts.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/layouts.hpp"
+#include "graph/sizes/shapes.hpp"
 
 namespace dsl::detail {
 namespace {

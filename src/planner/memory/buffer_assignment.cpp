@@ -2,8 +2,8 @@
 
 #include "graph/box.hpp"
 #include "graph/build.hpp"
-#include "graph/layouts.hpp"
 #include "graph/ops/definition.hpp"
+#include "graph/sizes/layouts.hpp"
 
 namespace dsl::detail {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "ir/gpu_work.hpp"
 
 namespace dsl::detail {

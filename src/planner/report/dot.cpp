@@ -1,7 +1,7 @@
 // The graph before and after planning, for Graphviz.
 #include <fmt/format.h>
 
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "planner/report/summary.hpp"
 
 namespace dsl::detail {

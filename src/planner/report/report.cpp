@@ -4,7 +4,7 @@
 
 #include "dsl/detail/term.hpp"
 #include "graph/ops/definition.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "planner/cost.hpp"
 #include "planner/report/summary.hpp"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "graph/function_table.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "graph/units.hpp"
 #include "planner/report/summary.hpp"
 

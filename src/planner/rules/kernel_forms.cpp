@@ -1,8 +1,8 @@
 // The last rewrites: each product takes the form of the kernel that computes it, and operands
 // get the layouts that those kernels want.
 #include "graph/build.hpp"
-#include "graph/layouts.hpp"
 #include "graph/ops/definition.hpp"
+#include "graph/sizes/layouts.hpp"
 #include "planner/cost.hpp"
 #include "planner/rules/rules.hpp"
 #include "planner/rules/sparse_products.hpp"

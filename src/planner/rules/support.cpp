@@ -1,6 +1,6 @@
 #include "planner/rules/support.hpp"
 
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 
 namespace dsl::detail {
 

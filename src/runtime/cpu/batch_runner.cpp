@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "runtime/jit/host_kernels.hpp"
 #include "support/parallel.hpp"
 #include "support/stack_room.hpp"

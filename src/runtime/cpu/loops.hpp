@@ -5,7 +5,7 @@
 #include <array>
 #include <utility>
 
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "ir/panels.hpp"
 #include "runtime/backend.hpp"
 #include "support/parallel.hpp"

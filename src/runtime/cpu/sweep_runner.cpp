@@ -5,7 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "ir/monoids.hpp"
 #include "ir/panels.hpp"
 #include "runtime/jit/host_kernels.hpp"

@@ -1,7 +1,7 @@
 // A step of one operation, through its kernel in codegen/prelude/gpu_built_in.cuh.
 #include <algorithm>
 
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "ir/gpu_work.hpp"
 #include "runtime/cuda/gpu_steps.hpp"
 

@@ -5,7 +5,7 @@
 #include <bit>
 #include <numeric>
 
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 
 namespace dsl::detail {
 namespace {

@@ -1,7 +1,7 @@
 // Sparse times sparse, through the kernels in codegen/prelude/gpu_product.cuh.
 #include <algorithm>
 
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "ir/gpu_work.hpp"
 #include "runtime/cuda/gpu_steps.hpp"
 #include "runtime/cuda/pattern_items.hpp"

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "codegen/sweep_queries.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "ir/gpu_work.hpp"
 #include "runtime/cuda/gpu_steps.hpp"
 #include "runtime/cuda/pattern_items.hpp"

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "dsl/errors.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "graph/units.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/memory/host_memory.hpp"

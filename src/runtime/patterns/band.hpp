@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "graph/pattern_table.hpp"
+#include "graph/patterns/pattern_table.hpp"
 
 namespace dsl::detail {
 

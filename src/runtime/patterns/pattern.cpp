@@ -4,7 +4,7 @@
 #include <limits>
 #include <span>
 
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "runtime/memory/host_memory.hpp"
 #include "runtime/memory/memory_limit.hpp"
 #include "runtime/patterns/pattern_memo.hpp"

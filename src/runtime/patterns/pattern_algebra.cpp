@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "dsl/errors.hpp"
-#include "graph/pattern_jobs.hpp"
-#include "graph/shapes.hpp"
+#include "graph/patterns/pattern_jobs.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "runtime/patterns/band.hpp"
 #include "runtime/patterns/pattern_memo.hpp"
 #include "runtime/patterns/products/product_pattern.hpp"

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "dsl/errors.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 
 namespace dsl::detail {
 

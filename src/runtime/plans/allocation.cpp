@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "graph/layouts.hpp"
-#include "graph/shapes.hpp"
+#include "graph/sizes/layouts.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "planner/memory/memory_needs.hpp"
 #include "runtime/patterns/pattern_algebra.hpp"
 #include "support/sanitizers.hpp"

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "api/tensors/tensors.hpp"
-#include "graph/layouts.hpp"
+#include "graph/sizes/layouts.hpp"
 #include "io/buffer.hpp"
 #include "io/formats/numpy/npy_header.hpp"
 #include "io/formats/writers.hpp"

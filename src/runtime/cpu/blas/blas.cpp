@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "runtime/cpu/blas/blas_calls.hpp"
 #include "runtime/cpu/blas/blas_integers.hpp"
 #include "runtime/cpu/blas/blas_threads.hpp"

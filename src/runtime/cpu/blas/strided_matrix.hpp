@@ -10,7 +10,7 @@
 
 #include "codegen/prelude/lanes.hpp"
 #include "codegen/prelude/transposes.hpp"
-#include "graph/layouts.hpp"
+#include "graph/sizes/layouts.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/blas_matrix.hpp"
 

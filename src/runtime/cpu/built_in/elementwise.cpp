@@ -1,7 +1,7 @@
 // Built-in kernels that compute or move one element at a time.
 #include "codegen/prelude/math.hpp"
 #include "graph/function_table.hpp"
-#include "graph/layouts.hpp"
+#include "graph/sizes/layouts.hpp"
 #include "runtime/cpu/blas/strided_matrix.hpp"
 #include "runtime/cpu/built_in/built_in.hpp"
 #include "runtime/cpu/built_in/function_loops.hpp"

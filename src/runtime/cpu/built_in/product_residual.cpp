@@ -1,6 +1,6 @@
 // What a product lost to rounding: a word of a * b - c, at the positions that c stores.
 #include "codegen/prelude/compensated.hpp"
-#include "graph/matrix_size.hpp"
+#include "graph/sizes/matrix_size.hpp"
 #include "runtime/cpu/built_in/built_in.hpp"
 #include "runtime/cpu/loops.hpp"
 

@@ -3,7 +3,7 @@
 #include <bit>
 #include <numeric>
 
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "runtime/patterns/products/product_pattern.hpp"
 #include "runtime/patterns/products/word_set.hpp"
 #include "runtime/patterns/shifted_rows.hpp"

@@ -1,7 +1,7 @@
 // Sizes as estimates, for costs.
 #pragma once
 
-#include "graph/pattern_table.hpp"
+#include "graph/patterns/pattern_table.hpp"
 
 namespace dsl::detail {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "graph/pattern_table.hpp"
+#include "graph/patterns/pattern_table.hpp"
 
 namespace dsl::detail {
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "graph/extent.hpp"
+#include "graph/sizes/extent.hpp"
 
 namespace dsl::detail {
 

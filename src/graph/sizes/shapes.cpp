@@ -1,4 +1,4 @@
-#include "graph/shapes.hpp"
+#include "graph/sizes/shapes.hpp"
 
 #include <fmt/format.h>
 

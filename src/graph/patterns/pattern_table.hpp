@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "dsl/detail/function.hpp"
-#include "graph/symbols.hpp"
+#include "graph/sizes/symbols.hpp"
 
 namespace dsl::detail {
 

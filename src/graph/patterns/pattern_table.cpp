@@ -1,4 +1,4 @@
-#include "graph/pattern_table.hpp"
+#include "graph/patterns/pattern_table.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "graph/extent.hpp"
+#include "graph/sizes/extent.hpp"
 
 namespace dsl::detail {
 

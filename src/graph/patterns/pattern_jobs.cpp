@@ -1,4 +1,4 @@
-#include "graph/pattern_jobs.hpp"
+#include "graph/patterns/pattern_jobs.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "graph/symbols.hpp"
+#include "graph/sizes/symbols.hpp"
 
 #include <bit>
 #include <unordered_set>

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "graph/extent.hpp"
+#include "graph/sizes/extent.hpp"
 
 namespace dsl::detail {
 
