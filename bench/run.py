@@ -18,7 +18,13 @@ from race import BenchError, Contender, Outcome, race
 from workloads import BY_NAME, ENLARGEMENTS, WORKLOADS, Workload
 
 HERE = Path(__file__).resolve().parent
-NAMES = [workload.name for workload in WORKLOADS] + [*LATENCIES, "files", "lowerings", "storage", "scaling"]
+NAMES = [workload.name for workload in WORKLOADS] + [
+    *LATENCIES,
+    "files",
+    "lowerings",
+    "storage",
+    "scaling",
+]
 
 # Peers get memory on huge pages that is never handed back, so no timed run pays for page faults.
 WARM_ALLOCATOR = {

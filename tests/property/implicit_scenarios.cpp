@@ -137,8 +137,7 @@ Node pruned_function(Draft& draft) {
 
 /// `row_topk` runs at once too.
 Node largest_of_rows(Draft& draft) {
-  const Node A =
-      draft.operand(kind::matrix | kind::sparse, {1, draw_side(draft), draw_side(draft)});
+  Node A = draft.operand(kind::matrix | kind::sparse, {1, draw_side(draft), draw_side(draft)});
   const Index k = draft.dice.between(1, 4);
   if (draft.is_nudged() || undetermined_share(row_topk(A.expected, k)) > 0) return A;
   Node largest =

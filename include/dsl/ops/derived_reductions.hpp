@@ -46,7 +46,7 @@ auto col_min(const A& a, detail::YieldsToUsers auto...) {
 /// It is -inf for a row that is empty or all -inf.
 template <AnyExpression A>
 auto row_logsumexp(const A& a, detail::YieldsToUsers auto...) {
-  const Lazy shared = a;
+  const Lazy<ResultOf<A>>& shared = a;
   const Lazy shift =
       detail::write_map<detail::Function::finite_part>(dsl::row_max(dsl::detach(shared)));
   const Lazy total = [&] {

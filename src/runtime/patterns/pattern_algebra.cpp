@@ -200,6 +200,7 @@ class PatternValues {
     PatternRequest request = request_for(job.id);
     if (!job.terms.empty()) {
       std::vector<const Pattern*> terms;
+      terms.reserve(job.terms.size());
       for (const PatternId term : job.terms) terms.push_back(stored(term));
       values_[job.id] = union_pattern(terms, request);
     } else if (const std::optional<ProductRecipe>& recipe = job.product) {
