@@ -14,7 +14,7 @@ def draw(path: Path, races: dict[str, list[Outcome]]) -> None:
     ratios, labels = [], []
     names = []
     for name, (ours, *others) in races.items():
-        peers = [outcome for outcome in others if outcome.contender != "floor"]
+        peers = [outcome for outcome in others if outcome.contender != "read time"]
         if peers:
             fastest = min(peers, key=lambda peer: peer.seconds)
             names.append(name)

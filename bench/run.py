@@ -36,7 +36,7 @@ WARM_ALLOCATOR = {
 # Another checkout's time over this one's: no change may cost more than a tenth.
 TARGETS_OF_ALL = {"other checkout": 0.91}
 
-# Eigen, GraphBLAS and the floor have no such switch, and keep every instruction.
+# Eigen, GraphBLAS and the read loops have no such switch, and keep every instruction.
 AVX2_ONLY = {
     "SPARSEFUSE_CPU_ARCH": "x86-64-v3",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
@@ -85,7 +85,7 @@ def parse_arguments() -> argparse.Namespace:
 def contenders(build: Path, peers: Path | None, environment: dict[str, str]) -> list[Contender]:
     ours = [
         Contender("SparseFuse", [str(build / "sparsefuse")], environment),
-        Contender("floor", [str(build / "floor")], environment),
+        Contender("read time", [str(build / "read_time")], environment),
     ]
     if peers is None:
         return ours
@@ -157,17 +157,17 @@ def with_inputs(workload: Workload, build: Path) -> Workload | None:
 
 
 def report_scaling(ours: list[Contender], turns: int) -> None:
-    """Growth over that of the work, so 1 is in step. The floor's shows what the cache costs."""
+    """Growth over that of the work, so 1 is in step. The read time's shows the cache's part."""
     for name, parameters, work in ENLARGEMENTS:
         usual = replace(BY_NAME[name], targets={})
-        small, small_floor = race(usual, ours, turns)
-        large, large_floor = race(
+        small, small_read = race(usual, ours, turns)
+        large, large_read = race(
             replace(usual, parameters=usual.parameters | parameters), ours, turns
         )
         print(
             f"  {name:20}{work:5} x the work; for each unit of it, "
             f"{large.seconds / small.seconds / work:.2f} x the time "
-            f"(the floor {large_floor.seconds / small_floor.seconds / work:.2f} x) "
+            f"(read time {large_read.seconds / small_read.seconds / work:.2f} x) "
             f"and {large.peak_bytes / small.peak_bytes / work:.2f} x the memory",
             flush=True,
         )

@@ -87,7 +87,7 @@ WORKLOADS = [
     # sum((L * L.t()).mask(L)), from a new L: the strict lower triangle of the undirected graph.
     Workload("triangles", "triangles", {"graph": "rmat", "size": 17}, {"GraphBLAS": 4.0}, 0),
     # row_sum(relu(hadamard(A, B) + C))
-    Workload("chain", "dense_chain", {"rows": 65536, "cols": 1024}, {"floor": 0.8}),
+    Workload("chain", "dense_chain", {"rows": 65536, "cols": 1024}, {"read time": 0.8}),
     # A + A.t()
     Workload("symmetrize", "symmetrize", {"n": 4096}),
     # cholesky(A, info) and inverse(A, info) of a row-major batch in double, into a separate result.

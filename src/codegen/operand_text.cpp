@@ -75,7 +75,7 @@ std::string OperandText::stride(const Access& access, const Dimension& dimension
   const Operand& operand = step_.operands[access.operand];
   const Coordinate coordinate = access.*dimension.coordinate;
   const bool along_lanes = coordinate != Coordinate::row &&
-                           (coordinate != Coordinate::column || !access.uses(Coordinate::lane));
+                           (coordinate != Coordinate::column || !access.uses(Coordinate::feature));
   if (along_lanes && operand.buffer != none && operand.layout.*dimension.stride == 1) return "";
   return fmt::format("{}_{}", names_[access.operand], dimension.name);
 }

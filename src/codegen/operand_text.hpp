@@ -15,7 +15,7 @@ namespace dsl::detail {
 enum class Context : std::uint8_t {
   scalar,    ///< no lanes
   entries,   ///< a stretch of entries
-  lanes,     ///< columns of the row
+  features,  ///< columns of the row
   gathered,  ///< columns of the row that one entry names
   rows,      ///< a run of regular rows, from the `r`th on
 };

@@ -31,7 +31,7 @@ Index panel_width(const StepPlan& step, const Access& access) {
       !lies_crosswise(sweep.domain.rows, cols, down, across)) {
     return 0;
   }
-  if (access.uses(Coordinate::lane)) return cols;
+  if (access.uses(Coordinate::feature)) return cols;
   if (sweep.domain.on_pattern()) return 0;
   if (may_cut_both_ways(sweep)) return cut_grid_cols;
   // Not the exact width, so that one kernel serves all.
@@ -57,7 +57,7 @@ Strips strips_of(const StepPlan& step) {
     // An odd number of lines, so that the rows start in different sets of the cache.
     strips.panels.push_back({access, (ceil_div(width, line) | 1) * line});
     row_bytes += bytes;
-    if (!access.uses(Coordinate::lane) && may_cut_both_ways(sweep)) strips.cols = width;
+    if (!access.uses(Coordinate::feature) && may_cut_both_ways(sweep)) strips.cols = width;
   };
   for (const Store& store : sweep.stores) consider(store.access);
   for (const Value& value : sweep.values) consider(value.access);

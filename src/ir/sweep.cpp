@@ -38,7 +38,7 @@ int append(std::vector<Partial>& partials, Partial partial) {
 
 bool Sweep::has_row_results() const {
   return !tile_partials.empty() || std::ranges::any_of(stores, [](const Store& store) {
-    return store.span.level == Level::row || store.span.level == Level::lanes;
+    return store.span.level == Level::row || store.span.level == Level::features;
   });
 }
 

@@ -1,7 +1,7 @@
 // The sweep: the target-neutral form of a fused kernel.
 //
 // A sweep visits each row of each matrix in a batch. A row has entries (a pattern's, or the
-// columns of a wide dense grid) and lanes (the columns of narrow dense operands). Its body is a
+// columns of a wide dense grid) and features (the columns of narrow dense operands). Its body is a
 // list of SSA values, each at the level at which it varies.
 //
 // A long row is cut into pieces. Reductions over entries then run in phases: each piece gives a
@@ -18,13 +18,13 @@
 
 namespace dsl::detail {
 
-/// The most lanes in a row. Wider dense rows are swept as a grid.
-inline constexpr Index max_lanes = largest_plain_extent;
+/// The most features in a row. Wider dense rows are swept as a grid.
+inline constexpr Index max_features = largest_plain_extent;
 
 enum class Level : std::uint8_t {
   uniform,  ///< the same for a whole matrix of the batch
   row,
-  lanes,  ///< row x k
+  features,  ///< row x k
   entry,
   gathered,  ///< entry x k: part of the row of a dense operand that an entry's column names
   finish,    ///< known only after all rows
@@ -33,7 +33,7 @@ enum class Level : std::uint8_t {
 /// What a reduction or a store runs over.
 struct Span {
   Level level = Level::uniform;
-  Index width = 1;  ///< of lanes
+  Index width = 1;  ///< of features
 
   bool operator==(const Span&) const = default;
 };
@@ -42,7 +42,7 @@ struct Span {
 enum class Coordinate : std::uint8_t {
   fixed,
   row,
-  lane,
+  feature,
   column,  ///< the entry's column
   entry,   ///< the entry's place in the pattern
   mapped,  ///< that place, through the operand's index map
@@ -63,8 +63,8 @@ struct Value {
     noise,  ///< a hash of the access's position and the key operand
     band,   ///< 1 where the access's position is at most 0
     map,
-    dot,         ///< for each entry, the sum over lanes of a row value times a gathered one
-    accumulate,  ///< for each lane, the sum over entries of an entry value times a gathered one
+    dot,         ///< for each entry, the sum over features of a row value times a gathered one
+    accumulate,  ///< for each feature, the sum over entries of an entry value times a gathered one
     reduce,      ///< over `span`, to one value for the row
     total,       ///< a row value, over all rows and the batch
   };
@@ -95,7 +95,7 @@ struct Store {
   Span span;
 };
 
-/// A sum over rows for each lane. The runtime merges it into its operand.
+/// A sum over rows for each feature. The runtime merges it into its operand.
 struct ColumnSum {
   int value = none;
   int operand = none;
@@ -144,7 +144,7 @@ struct Sweep {
 
   /// Whether anything is stored or summed once for each row.
   bool has_row_results() const;
-  /// The most lanes that any value has.
+  /// The most features that any value has.
   Index widest() const;
 };
 

@@ -8,11 +8,12 @@
 namespace dsl::detail {
 
 bool takes_regular_runs(const Sweep& sweep) {
-  const auto has_lanes = [](const auto& of) { return of.span.level == Level::lanes; };
+  const auto has_features = [](const auto& of) { return of.span.level == Level::features; };
   return sweep.domain.on_pattern() && sweep.column_sums.empty() &&
-         std::ranges::none_of(sweep.stores, has_lanes) &&
+         std::ranges::none_of(sweep.stores, has_features) &&
          std::ranges::none_of(sweep.values, [&](const Value& value) {
-           return has_lanes(value) || value.level == Level::lanes || value.level == Level::gathered;
+           return has_features(value) || value.level == Level::features ||
+                  value.level == Level::gathered;
          });
 }
 

@@ -38,7 +38,7 @@ class ScratchFolder {
   int claim_ = -1;  ///< a locked file beside it
 };
 
-/// A private file that is removed, unless it is given a lasting name.
+/// A private file that is removed, unless it is given a permanent name.
 class ScratchCopy {
  public:
   /// `label` becomes part of its name.

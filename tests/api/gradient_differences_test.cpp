@@ -135,8 +135,18 @@ TEST_P(GradientDifferences, SpecialFunctionsAndTheirSlopes) {
             each(o.S),
             smooth,
             o.weigh(grad(smooth, o.B)),
-            o.weigh(cos(o.X) + acos(o.X / 2) + softplus(o.X) + log_sigmoid(o.X)),
+            o.weigh(cos(o.X) + acos(o.X / 2)),
             o.weigh(clamp(o.A, o.B, o.u))};
+  });
+}
+
+TEST_P(GradientDifferences, MonotonicFunctions) {
+  expect_agreement([](const SmallOperands& o) {
+    std::vector<Loss> losses;
+#define MONOTONIC_FUNCTION(name, ...) losses.emplace_back(o.weigh(name(o.X / 2)));
+#include "oracle/monotonic_functions.def"
+#undef MONOTONIC_FUNCTION
+    return losses;
   });
 }
 

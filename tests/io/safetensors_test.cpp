@@ -76,6 +76,16 @@ TEST_F(Safetensors, RefuseWhatIsWrong) {
   expect_error([&] { dsl::read_dense<float>(file); }, file, "claims 1099511627776 bytes");
 }
 
+TEST_F(Safetensors, AreRefusedIfCutShortAfterTheChosenTensor) {
+  const std::string header = R"({"a": {"dtype": "U8", "shape": [1], "data_offsets": [0, 1]},
+                                 "b": {"dtype": "U8", "shape": [2], "data_offsets": [1, 3]}})";
+  EXPECT_EQ(rows_of(dsl::read_dense<float>(file_with(safetensors_of(header, "\1\2\3")), "a")),
+            (Rows{{1}}));
+  const std::string cut = file_with(safetensors_of(header, "\1\2"));
+  expect_error([&] { dsl::read_dense<float>(cut, "a"); }, cut,
+               "b: its header claims bytes up to 3");
+}
+
 TEST_F(Safetensors, OneMemberCostsItsOwnSizeAndSoInANpz) {
   const std::string filler(2'000'000, 'x'), seven = "\7";
   const std::string tensors = safetensors_of(

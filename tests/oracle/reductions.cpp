@@ -149,19 +149,11 @@ Reference row_max(const Reference& a) {
 
 Reference col_sum(const Reference& a) { return row_sum(a.t()).t(); }
 
-Reference row_mean(const Reference& a) { return row_sum(a) / static_cast<double>(a.shape.cols); }
-Reference col_mean(const Reference& a) { return row_mean(a.t()).t(); }
-Reference row_min(const Reference& a) { return -row_max(-a); }
-Reference col_max(const Reference& a) { return row_max(a.t()).t(); }
-Reference col_min(const Reference& a) { return row_min(a.t()).t(); }
-
 Reference row_logsumexp(const Reference& a) {
   return generate(
       Form::dense, {a.shape.batch, a.shape.rows, 1}, a.epsilon,
       [&](Index k, Index i, Index) { return logsumexp_of(row_of(a, k, i), a.epsilon); });
 }
-
-Reference trace(const Reference& a) { return col_sum(diagonal(a)); }
 
 Reference row_topk(const Reference& a, Index k) {
   return generate(Form::sparse, a.shape, a.epsilon, [&](Index, Index i, Index j) {

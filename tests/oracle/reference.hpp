@@ -203,13 +203,15 @@ Reference row_norm(const Reference& a);
 Reference row_sum(const Reference& a);
 Reference row_max(const Reference& a);
 Reference col_sum(const Reference& a);
-Reference row_mean(const Reference& a);
-Reference col_mean(const Reference& a);
-Reference row_min(const Reference& a);
-Reference col_max(const Reference& a);
-Reference col_min(const Reference& a);
+inline Reference row_mean(const Reference& a) {
+  return row_sum(a) / static_cast<double>(a.shape.cols);
+}
+inline Reference col_mean(const Reference& a) { return row_mean(a.t()).t(); }
+inline Reference row_min(const Reference& a) { return -row_max(-a); }
+inline Reference col_max(const Reference& a) { return row_max(a.t()).t(); }
+inline Reference col_min(const Reference& a) { return row_min(a.t()).t(); }
 Reference row_logsumexp(const Reference& a);
-Reference trace(const Reference& a);
+inline Reference trace(const Reference& a) { return col_sum(diagonal(a)); }
 /// Undetermined where rounding could change the choice.
 Reference row_topk(const Reference& a, Index k);
 Reference batch_sum(const Reference& a);

@@ -52,9 +52,9 @@ CpuAccess::Address CpuAccess::address(const Access& access, Context context) con
     if (coordinate == Coordinate::fixed) continue;
     const std::string stride = this->stride(access, dimension);
     const bool listed = coordinate == Coordinate::column && step_.sweep().domain.on_pattern();
-    if (coordinate == Coordinate::lane ||
+    if (coordinate == Coordinate::feature ||
         (coordinate != Coordinate::row && context == Context::entries)) {
-      result.index = coordinate == Coordinate::lane ? "c" : listed ? "e" : "begin + e";
+      result.index = coordinate == Coordinate::feature ? "c" : listed ? "e" : "begin + e";
       result.stride = stride;
       result.listed = listed;
     } else {
@@ -77,7 +77,7 @@ bool CpuAccess::is_written(const Panel& panel) const {
 
 std::string CpuAccess::in_panel(const Access& access) const {
   return fmt::format("{}_panel.row(i) + {}", names_[access.operand],
-                     access.uses(Coordinate::lane) ? "c" : "e");
+                     access.uses(Coordinate::feature) ? "c" : "e");
 }
 
 std::string CpuAccess::moving(const Panel& panel, std::string_view way) const {
@@ -89,7 +89,7 @@ std::string CpuAccess::moving(const Panel& panel, std::string_view way) const {
 void CpuAccess::open_panel(CodeWriter& out, const Panel& panel) const {
   const Extents& shape = step_.operands[panel.access.operand].shape;
   const bool flipped = panel.access.col == Coordinate::row;
-  const std::string cols = panel.access.uses(Coordinate::lane)
+  const std::string cols = panel.access.uses(Coordinate::feature)
                                ? fmt::format("0, {}", flipped ? shape.rows : shape.cols)
                                : "tile.first_entry, tile.last_entry";
   out.line("const Panel<T, {}, {}> {}_panel(scratch, tile, {});", strips_.rows, panel.pitch,
@@ -147,7 +147,7 @@ std::string CpuAccess::read(const Value& value, Context context) const {
 
 std::string CpuAccess::prefetch(const Access& access, Context context, Index width) const {
   if (access.operand == none || step_.operands[access.operand].buffer == none) return "";
-  if (context == Context::entries && access.uses(Coordinate::lane)) return "";
+  if (context == Context::entries && access.uses(Coordinate::feature)) return "";
   Address at = address(access, context);
   const std::string& name = names_[access.operand];
   const Index size = size_of(step_.operands[access.operand].dtype);
@@ -183,9 +183,9 @@ std::string CpuAccess::prefetch(const Access& access, Context context, Index wid
 }
 
 bool CpuAccess::may_stream(const Store& store) const {
-  if (store.span.level != Level::lanes && store.span.level != Level::entry) return false;
-  const Address at =
-      address(store.access, store.span.level == Level::lanes ? Context::lanes : Context::entries);
+  if (store.span.level != Level::features && store.span.level != Level::entry) return false;
+  const Address at = address(
+      store.access, store.span.level == Level::features ? Context::features : Context::entries);
   return step_.operands[store.access.operand].pattern == no_pattern && at.stride.empty() &&
          !at.index.empty();
 }

@@ -1,6 +1,6 @@
-// A second body for sweeps that have no lanes, such as `S * x`. In a run of rows that each repeat
-// the one above, a column further on, it puts a row in each SIMD lane. Gathers then become loads,
-// reductions need no shuffle, and only the first row's indices are read.
+// A second body for sweeps that have no features, such as `S * x`. In a run of rows that each
+// repeat the one above, a column further on, it puts a row in each SIMD lane. Gathers then become
+// loads, reductions need no shuffle, and only the first row's indices are read.
 #pragma once
 
 #include "codegen/cpu/cpu_access.hpp"

@@ -110,7 +110,7 @@ class RowEmitter {
         out_.line("RowBuffer<T, {}> row{};",
                   on_pattern() ? pattern_piece_length : grid_piece_length, id);
       } else {
-        out_.line("RowBuffer<T, {}> row{}{};", plan_.lanes[id], id, each);
+        out_.line("RowBuffer<T, {}> row{}{};", plan_.features[id], id, each);
       }
     }
     if (!scalars.empty()) out_.line("T {};", fmt::join(scalars, ", "));
@@ -229,7 +229,7 @@ class RowEmitter {
 
   void loop(const RowLoop& loop) {
     const bool over_entries = loop.span.level == Level::entry;
-    const Context context = over_entries ? Context::entries : Context::lanes;
+    const Context context = over_entries ? Context::entries : Context::features;
     const std::string_view at = over_entries ? "e" : "c";
     std::vector<int> stashed;
     std::ranges::copy_if(loop.body, std::back_inserter(stashed),

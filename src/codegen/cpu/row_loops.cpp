@@ -18,14 +18,14 @@ class LoopPlanner {
  public:
   explicit LoopPlanner(const Sweep& sweep) : sweep_(sweep), values_(sweep.values) {
     plan_.buffered.resize(values_.size());
-    for (const Value& value : values_) plan_.lanes.push_back(value.span.width);
+    for (const Value& value : values_) plan_.features.push_back(value.span.width);
   }
 
   RowLoops run() {
     assign_stages();
     for (int id = 0; id < std::ssize(values_); ++id) place_value(id);
     for (const ColumnSum& sum : sweep_.column_sums) {
-      loop_at({Level::lanes, sum.width}, plan_.stages[sum.value]).column_sums.push_back(&sum);
+      loop_at({Level::features, sum.width}, plan_.stages[sum.value]).column_sums.push_back(&sum);
     }
     place_stores();
     std::ranges::stable_sort(plan_.loops, {}, &RowLoop::stage);
@@ -91,7 +91,7 @@ class LoopPlanner {
   void place_stores() {
     std::vector<const Store*> looped;
     for (const Store& store : sweep_.stores) {
-      if (store.span.level != Level::entry && store.span.level != Level::lanes) continue;
+      if (store.span.level != Level::entry && store.span.level != Level::features) continue;
       loop_at(store.span, plan_.stages[store.value]);
       looped.push_back(&store);
     }
@@ -143,7 +143,7 @@ class LoopPlanner {
       });
       for (const int id : loop.body) {
         computed[id] = true;
-        plan_.lanes[id] = std::max(plan_.lanes[id], loop.span.width);
+        plan_.features[id] = std::max(plan_.features[id], loop.span.width);
       }
     }
   }

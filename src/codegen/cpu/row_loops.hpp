@@ -7,7 +7,7 @@
 
 namespace dsl::detail {
 
-/// One pass over a row's entries or lanes.
+/// One pass over a row's entries or features.
 struct RowLoop {
   Span span;
   int stage = 0;
@@ -22,9 +22,9 @@ struct RowLoops {
   /// For each value: how many reductions, dots and accumulations lead to it. A loop of stage s
   /// runs after the row values of stage s.
   std::vector<int> stages;
-  std::vector<bool> buffered;  ///< for each value: whether it is kept in a row buffer
-  std::vector<Index> lanes;    ///< for each value of that level: how many its buffer holds
-  std::vector<RowLoop> loops;  ///< by stage
+  std::vector<bool> buffered;   ///< for each value: whether it is kept in a row buffer
+  std::vector<Index> features;  ///< for each value of that level: how many its buffer holds
+  std::vector<RowLoop> loops;   ///< by stage
   int last_stage = 0;
   /// Above 1, each stage is done for up to this many short rows before the next. A chain of
   /// reductions in one row is mostly waiting, and so the chains of several overlap.

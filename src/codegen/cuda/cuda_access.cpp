@@ -46,8 +46,8 @@ std::string_view CudaAccess::alignment(const Access& access, Context context) co
   if (context == Context::entries) return "";
   const Operand& operand = step_.operands[access.operand];
   const Strides& layout = operand.layout;
-  const Extent between_rows = access.row == Coordinate::lane ? layout.col : layout.row;
-  const Index width = access.row == Coordinate::lane ? operand.shape.rows : operand.shape.cols;
+  const Extent between_rows = access.row == Coordinate::feature ? layout.col : layout.row;
+  const Index width = access.row == Coordinate::feature ? operand.shape.rows : operand.shape.cols;
   const Index run = run_length(step_.sweep(), width);
   const bool whole_runs =
       layout.offset % run == 0 && layout.batch % run == 0 && between_rows % run == 0;

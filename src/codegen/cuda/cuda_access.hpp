@@ -1,5 +1,5 @@
 // How a GPU kernel reaches its operands' elements. `i` is the row, `c` a position along the
-// lanes or entries, and `j` the row that an entry names.
+// features or entries, and `j` the row that an entry names.
 #pragma once
 
 #include <string>
@@ -29,7 +29,7 @@ class CudaAccess : public OperandText {
   };
 
   Address address(const Access& access, Context context) const;
-  /// The template argument that says so, if every row of lanes is known to be aligned.
+  /// The template argument that says so, if every row of features is known to be aligned.
   std::string_view alignment(const Access& access, Context context) const;
   std::string pointer(const Access& access, const Address& at) const;
 };

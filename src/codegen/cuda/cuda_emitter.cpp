@@ -1,5 +1,5 @@
-// A group of threads takes a row. Its lanes stay in registers, and its entries stream past in one
-// pass for each phase, a few for each thread at a time, so nothing is stored between stages.
+// A group of threads takes a row. Its features stay in registers, and its entries stream past in
+// one pass for each phase, a few for each thread at a time, so nothing is stored between stages.
 #include "codegen/cuda/cuda_emitter.hpp"
 
 #include <algorithm>
@@ -17,11 +17,11 @@ namespace {
 
 using Code = Value::Code;
 
-/// For each value: how many lanes of it the row needs, or 0.
+/// For each value: how many features of it the row needs, or 0.
 std::vector<Index> lane_widths(const Sweep& sweep) {
   std::vector<Index> widths(sweep.values.size());
   const auto need = [&](int id, Index width) {
-    if (sweep.values[id].level == Level::lanes && width > 0) widths[id] = width;
+    if (sweep.values[id].level == Level::features && width > 0) widths[id] = width;
   };
   for (const Store& store : sweep.stores) need(store.value, store.span.width);
   for (const ColumnSum& sum : sweep.column_sums) need(sum.value, sum.width);
@@ -162,7 +162,7 @@ class CudaEmitter {
       } else if (!varies(id) && value.level != Level::finish) {
         scalar_value(id);
       } else if (widths_[id] > 0) {
-        slice_value(id, Context::lanes, lanes_name(widths_[id]));
+        slice_value(id, Context::features, lanes_name(widths_[id]));
       }
     }
   }
@@ -307,9 +307,9 @@ class CudaEmitter {
       if (is_for_row(store)) {
         out_.line("if (Threads::leads()) {}",
                   access_.write(store, fmt::format("v{}", store.value), Context::scalar, ""));
-      } else if (store.span.level == Level::lanes) {
+      } else if (store.span.level == Level::features) {
         const std::string lanes = lanes_name(store.span.width);
-        out_.line("{}", access_.write(store, slice(store.value, lanes), Context::lanes, lanes));
+        out_.line("{}", access_.write(store, slice(store.value, lanes), Context::features, lanes));
       }
     }
     for_totals(sweep_, [&](int id, const Value& total) {
@@ -355,7 +355,7 @@ class CudaEmitter {
 
   bool varies(int id) const {
     const Level level = values_[id].level;
-    return level == Level::lanes || level == Level::entry || level == Level::gathered;
+    return level == Level::features || level == Level::entry || level == Level::gathered;
   }
 
   std::string element(int id) const { return fmt::format("v{}{}", id, varies(id) ? "[n]" : ""); }

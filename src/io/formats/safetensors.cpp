@@ -103,6 +103,19 @@ class TensorEntry {
     return list.get<std::vector<Index>>();
   }
 
+  std::pair<Index, Index> data_offsets() const {
+    const std::vector<Index> offsets = sizes("data_offsets");
+    if (offsets.size() != 2) fail("its 'data_offsets' are not a start and an end");
+    return {offsets[0], offsets[1]};
+  }
+
+  void check_fits() const {
+    const Index end = data_offsets().second;
+    if (end > file_.most_left())
+      fail(fmt::format("its header claims bytes up to {}, but only {} follow the header", end,
+                       file_.most_left()));
+  }
+
   [[noreturn]] void fail(std::string_view cause) const {
     file_.fail(fmt::format("{}: {}", printable(name_), cause));
   }
@@ -140,17 +153,15 @@ StoredTensor open_safetensor(Source& file, std::optional<std::string_view> name)
   for (const Index extent : header.shape)
     header.elements = saturating_product(header.elements, extent);
 
-  const std::vector<Index> offsets = entry.sizes("data_offsets");
+  const auto [first, last] = entry.data_offsets();
   const Index bytes = saturating_product(header.elements, type.bytes);
-  if (offsets.size() != 2 || offsets[1] - offsets[0] != bytes) {
+  if (last - first != bytes) {
     entry.fail(fmt::format("its 'data_offsets' do not span {} elements of {} bytes",
                            printable(tuple_text(header.shape)), type.bytes));
   }
-  if (offsets[1] > file.most_left()) {
-    entry.fail(fmt::format("its header claims bytes up to {}, but only {} follow the header",
-                           offsets[1], file.most_left()));
-  }
-  if (!file.seek(saturating_sum(length_bytes + header_bytes, offsets[0]))) file.skip(offsets[0]);
+  // A file that was cut short is refused, even if the chosen tensor is whole.
+  for (const auto& each : tensors.items()) TensorEntry(file, each.key(), each.value()).check_fits();
+  if (!file.seek(saturating_sum(length_bytes + header_bytes, first))) file.skip(first);
   return {header, std::make_unique<TensorBytes>(file, chosen, bytes)};
 }
 

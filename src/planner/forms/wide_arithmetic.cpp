@@ -202,7 +202,7 @@ NodeId WideArithmetic::plain_product(NodeId a, NodeId b, PatternId mask) const {
   const NodeId stored = flips ? left.operands[0] : a;
   // BLAS would need a copy in `double`, where a sweep converts a column's partner as it reads it.
   const bool sweeps = graph[stored].op() == Op::cast && !left.sparse() && !right.sparse() &&
-                      right.shape.cols == 1 && (!flips || left.shape.rows <= max_lanes);
+                      right.shape.cols == 1 && (!flips || left.shape.rows <= max_features);
   if (mask != no_pattern || (!sweeps && !is_ones({b}))) {
     Node product = graph[detail::product(graph, a, b)];
     if (mask != no_pattern) product.pattern = mask;

@@ -60,13 +60,13 @@ std::optional<Needs> needs_of(const Graph& graph, const Node& node, Fusing fusin
     case Op::band: break;
     case Op::sddmm:
     case Op::spmm:
-      if (graph.operand(node, 1).shape.cols > max_lanes) return {};
+      if (graph.operand(node, 1).shape.cols > max_features) return {};
       needs.weight = weight_of_staged_node;
       if (node.op() == Op::spmm) swept = &graph.operand(node);
       break;
     case Op::reduce:
       needs.sums_columns = node.reduces(Axis::column);
-      if (node.reduces(Axis::batch) || (needs.sums_columns && node.shape.cols > max_lanes))
+      if (node.reduces(Axis::batch) || (needs.sums_columns && node.shape.cols > max_features))
         return {};
       [[fallthrough]];
     case Op::flatten:
@@ -81,7 +81,7 @@ std::optional<Needs> needs_of(const Graph& graph, const Node& node, Fusing fusin
   if (swept->sparse()) {
     domain.entries = Domain::Entries::pattern;
     domain.pattern = swept->pattern;
-  } else if (swept->shape.cols > max_lanes) {
+  } else if (swept->shape.cols > max_features) {
     domain.entries = Domain::Entries::grid;
     domain.cols = swept->shape.cols;
   }

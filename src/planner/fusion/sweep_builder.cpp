@@ -23,7 +23,7 @@ struct Site {
 Level level_of(const Access& access) {
   const bool by_entry = access.uses(Coordinate::column) || access.uses(Coordinate::entry) ||
                         access.uses(Coordinate::mapped);
-  if (access.uses(Coordinate::lane)) return by_entry ? Level::gathered : Level::lanes;
+  if (access.uses(Coordinate::feature)) return by_entry ? Level::gathered : Level::features;
   if (by_entry) return Level::entry;
   return access.uses(Coordinate::row) ? Level::row : Level::uniform;
 }
@@ -109,7 +109,7 @@ class SweepBuilder {
     const bool sparse = operand.pattern != no_pattern;
     const Extent step = sparse || shape.cols == 1 ? layout.row : layout.col;
     const bool rows_follow = sparse || shape.rows == 1 || layout.row == shape.cols * step;
-    const bool transposed = site.row == Coordinate::column || site.row == Coordinate::lane ||
+    const bool transposed = site.row == Coordinate::column || site.row == Coordinate::feature ||
                             site.col == Coordinate::row;
     contiguous_ &= rows_follow && !transposed && (sparse || !flat_node_->sparse() || step == 0);
     if (flatness_ == Flatness::with_batch && group_.domain.batch > 1) {
@@ -123,17 +123,17 @@ class SweepBuilder {
   }
 
   Span span_of(const Node& node) const {
-    if (node.sparse() || node.shape.cols > max_lanes || (flat() && !node.scalar())) {
+    if (node.sparse() || node.shape.cols > max_features || (flat() && !node.scalar())) {
       return {Level::entry};
     }
-    return node.shape.cols == 1 ? Span{Level::row} : Span{Level::lanes, node.shape.cols};
+    return node.shape.cols == 1 ? Span{Level::row} : Span{Level::features, node.shape.cols};
   }
 
   /// Where a node is when the sweep is at its own row.
   Site site_of(const Node& node) const {
     if (node.scalar()) return {};
     return {Coordinate::row,
-            span_of(node).level == Level::entry ? Coordinate::column : Coordinate::lane};
+            span_of(node).level == Level::entry ? Coordinate::column : Coordinate::feature};
   }
 
   int add_operand(const Operand& operand) {
@@ -228,7 +228,7 @@ class SweepBuilder {
 
   int product(const Node& node, int left) {
     const NodeId right = node.operands[1];
-    const int gathered = read(right, {Coordinate::column, Coordinate::lane});
+    const int gathered = read(right, {Coordinate::column, Coordinate::feature});
     const Index width = graph_[right].shape.cols;
     return node.op() == Op::sddmm ? values_.dot(left, gathered, width)
                                   : values_.accumulate(left, gathered, width);

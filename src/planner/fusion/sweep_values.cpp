@@ -12,7 +12,7 @@ constexpr int scale_search_depth = 4;
 
 Level joined(Level a, Level b) {
   const auto [low, high] = std::minmax(a, b);
-  return low == Level::lanes && high == Level::entry ? Level::gathered : high;
+  return low == Level::features && high == Level::entry ? Level::gathered : high;
 }
 
 }  // namespace
@@ -55,8 +55,8 @@ int SweepValues::dot(int of_row, int gathered, Index width) {
   if (width == 1) return map(Function::multiply, {of_row, gathered});
   return add({.code = Code::dot,
               .level = Level::entry,
-              .operands = {spread(of_row, Level::lanes), gathered},
-              .span = {Level::lanes, width}});
+              .operands = {spread(of_row, Level::features), gathered},
+              .span = {Level::features, width}});
 }
 
 int SweepValues::accumulate(int weight, int gathered, Index width) {
@@ -64,9 +64,9 @@ int SweepValues::accumulate(int weight, int gathered, Index width) {
     return reduce(Monoid::sum, map(Function::multiply, {weight, gathered}), {Level::entry});
   }
   Value value{.code = Code::accumulate,
-              .level = Level::lanes,
+              .level = Level::features,
               .operands = {spread(weight, Level::entry), gathered},
-              .span = {Level::lanes, width}};
+              .span = {Level::features, width}};
   const auto form = normalized_form(weight, scale_search_depth);
   if (!form) return add(value);
   value.operands[0] = spread(form->weight, Level::entry);

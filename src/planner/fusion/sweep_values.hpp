@@ -34,7 +34,7 @@ class SweepValues {
   };
 
   std::optional<Normalized> normalized_form(int id, int depth);
-  /// The same value, repeated along the entries or lanes if it does not vary there.
+  /// The same value, repeated along the entries or features if it does not vary there.
   int spread(int id, Level level);
   int add_sum(Value sum, int maximum);
 

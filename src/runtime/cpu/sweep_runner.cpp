@@ -92,7 +92,7 @@ bool streams(const BoundOperand& operand) {
 
 /// More than a kernel's frame takes, even if it keeps the longest row of every value.
 std::size_t frame_bound(const Sweep& sweep) {
-  static_assert(grid_piece_length >= 4 * std::max(pattern_piece_length, max_lanes));
+  static_assert(grid_piece_length >= 4 * std::max(pattern_piece_length, max_features));
   return stack_for_kernel_calls + sweep.values.size() * grid_piece_length * size_of(sweep.dtype);
 }
 
@@ -142,11 +142,11 @@ class SweepRunner final : public BoundStep {
       if (takes_regular_runs(sweep_)) runs_ = regular_runs(*context.pattern);
       if (runs_ && !runs_->empty()) arguments_.runs = runs_->data();
     }
-    const auto lanes = static_cast<double>(sweep_.widest());
+    const auto features = static_cast<double>(sweep_.widest());
     const auto values = static_cast<double>(sweep_.values.size());
     work_ = static_cast<double>(sweep_.domain.batch) *
-            (items_.entries * (lanes + values) +
-             static_cast<double>(sweep_.domain.rows) * lanes * values) /
+            (items_.entries * (features + values) +
+             static_cast<double>(sweep_.domain.rows) * features * values) /
             4;
     if (const Index bytes = strips_of(context.step).bytes) scratch_ = {bytes, workers_for(work_)};
   }

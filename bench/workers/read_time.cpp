@@ -1,5 +1,5 @@
 // A worker that only reads: on a graph, the rows that the operation must; otherwise, as many bytes
-// as the operation must move. Its time is the floor that memory sets.
+// as the operation must move. Its time shows the speed of memory.
 #include <algorithm>
 #include <array>
 #include <bit>
