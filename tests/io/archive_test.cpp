@@ -93,6 +93,7 @@ TEST_F(Archives, AreNeverMisreadWhenDamaged) {
   expect_refused(gzip_of(member.substr(0, 520)), "cut short");
   expect_refused(member + "X" + member, "header after 'a/a.mtx' is damaged");
   expect_refused(tar_member("pax", "99 path=a\n", 'x') + member, "malformed pax");
+  expect_refused(tar_member("pax", "11 size=-5\n", 'x') + member, "is damaged");
 }
 
 TEST_F(Archives, AreRefusedAtOnceIfTheyClaimTooMuch) {

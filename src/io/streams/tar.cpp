@@ -87,7 +87,11 @@ bool TarReader::next_file() {
                                printable(text_or_nothing(archive_error_string(archive_.get())))));
     }
     path_ = text_or_nothing(archive_entry_pathname(entry));
-    contents_ = std::make_unique<Member>(*this, archive_entry_size(entry));
+    const Index size = archive_entry_size(entry);
+    if (size < 0)
+      source_.fail(
+          fmt::format("the tar header of {} is damaged: its size is negative", quote(path_)));
+    contents_ = std::make_unique<Member>(*this, size);
     if (archive_entry_filetype(entry) == AE_IFREG && archive_entry_hardlink(entry) == nullptr)
       return true;
   }
