@@ -157,20 +157,27 @@ void record_constant(const Term& tensor) {
   tensor.array.origin.history->write(box_in_whole(tensor), next_time());
 }
 
-void record_copy(const Term& copy, const Term& original) {
-  const auto lock = hold(Lock::histories);
-  Sources& sources = copy.array.origin.history->write(box_in_whole(copy), next_time());
+namespace {
+
+/// Gives a new tensor the sources of `original`, and returns its own. Hold `Lock::histories`.
+Sources& inherit_sources(const Term& result, const Term& original, Time now) {
+  Sources& sources = result.array.origin.history->write(box_in_whole(result), now);
   original.array.origin.history->for_sources_of(
       box_in_whole(original), [&](const Sources& each) { sources.add(each, Sources::usual_most); });
+  return sources;
+}
+
+}  // namespace
+
+void record_copy(const Term& copy, const Term& original) {
+  const auto lock = hold(Lock::histories);
+  inherit_sources(copy, original, next_time());
 }
 
 void record_selection(const Term& selection, const Term& whole) {
   const auto lock = hold(Lock::histories);
   const Source read{whole.array.origin.history, box_in_whole(whole), next_time()};
-  Sources& sources = selection.array.origin.history->write(box_in_whole(selection), read.read_at);
-  const auto add = [&](const auto& more) { sources.add(more, Sources::usual_most); };
-  add(read);
-  whole.array.origin.history->for_sources_of(read.box, add);
+  inherit_sources(selection, whole, read.read_at).add(read, Sources::usual_most);
 }
 
 }  // namespace dsl::detail

@@ -51,6 +51,16 @@ Strides strides_of_part(const Viewing& view) {
   return {from.at(k, i, j), from.batch, from.row, from.col};
 }
 
+constexpr Definition core_part(decltype(Definition::spelling) spelling) {
+  return {.operands = 1,
+          .is_well_formed = lies_in_operand,
+          .flops = no_flops,
+          .pullback = part_gradient,
+          .nature = Nature::view,
+          .strides = strides_of_part,
+          .spelling = spelling};
+}
+
 Shape pasted_shape(const OperandCheck& check) {
   if (!Box::all_of(check.a()).contains({check.get<Shape>(), check.b()}))
     check.out_of_range("the part does not lie within the whole");
@@ -88,19 +98,10 @@ constinit const WrittenDefinition written::block{
         },
 };
 
-constinit const Definition core::block{
-    .operands = 1,
-    .is_well_formed = lies_in_operand,
-    .flops = no_flops,
-    .pullback = part_gradient,
-    .nature = Nature::view,
-    .strides = strides_of_part,
-    .spelling =
-        [](const Spelling<Node>& of) {
-          const Extents& first = of.node.get<attr::Corner>().first;
-          return spell_block_at(of, first.rows, first.cols);
-        },
-};
+constinit const Definition core::block = core_part([](const Spelling<Node>& of) {
+  const Extents& first = of.node.get<attr::Corner>().first;
+  return spell_block_at(of, first.rows, first.cols);
+});
 
 constinit const WrittenDefinition written::slice{
     .operands = 1,
@@ -119,18 +120,9 @@ constinit const WrittenDefinition written::slice{
         },
 };
 
-constinit const Definition core::slice{
-    .operands = 1,
-    .is_well_formed = lies_in_operand,
-    .flops = no_flops,
-    .pullback = part_gradient,
-    .nature = Nature::view,
-    .strides = strides_of_part,
-    .spelling =
-        [](const Spelling<Node>& of) {
-          return of.member(fmt::format("[{}]", Index(of.node.get<attr::Corner>().first.batch)));
-        },
-};
+constinit const Definition core::slice = core_part([](const Spelling<Node>& of) {
+  return of.member(fmt::format("[{}]", Index(of.node.get<attr::Corner>().first.batch)));
+});
 
 constinit const WrittenDefinition written::paste{
     .operands = 2,
