@@ -91,7 +91,7 @@ double seconds_to_run(const dsl::Plan& plan) {
   return std::chrono::duration<double>(Clock::now() - start).count() / runs;
 }
 
-/// The median over turns. Within a turn, the two meet about the same load on the machine.
+/// The median over rounds. Within a round, the two meet about the same load on the machine.
 double ratio_of_times(const dsl::Plan& a, const dsl::Plan& b) {
   std::array<double, 31> ratios{};
   for (double& ratio : ratios) {

@@ -1,4 +1,4 @@
-"""Times libraries against each other, each in a process of its own, taking turns.
+"""Times libraries against each other, each in a process of its own, in alternating rounds.
 
 A worker is started as `PROGRAM OPERATION NAME=VALUE...`. It sets up, and prints one line for each
 form in which it can do the operation (none, if it cannot) and an empty line. Then it answers:
@@ -19,7 +19,7 @@ from pathlib import Path
 
 from workloads import Workload
 
-TIMED_RUNS_PER_TURN = 3
+TIMED_RUNS_PER_ROUND = 3
 
 
 class BenchError(Exception):
@@ -48,7 +48,7 @@ class Outcome:
 
 
 class Worker:
-    """A contender's process. It is stopped between turns, so that no thread of it can spin."""
+    """A contender's process. It is stopped while others run, so that no thread of it can spin."""
 
     def __init__(self, contender: Contender, workload: Workload, cleanup: ExitStack) -> None:
         parameters = [f"{name}={value}" for name, value in workload.parameters.items()]
@@ -67,11 +67,11 @@ class Worker:
             self.forms = list(iter(self._read_line, ""))
         self.times: list[list[float]] = [[] for _ in self.forms]
 
-    def take_turn(self) -> None:
+    def run_round(self) -> None:
         with self._awake():
             for form, times in enumerate(self.times):
                 self._ask("time", form)  # untimed: it wakes the threads and refills the caches
-                times.extend(float(self._ask("time", form)) for _ in range(TIMED_RUNS_PER_TURN))
+                times.extend(float(self._ask("time", form)) for _ in range(TIMED_RUNS_PER_ROUND))
 
     def result(self, form: int) -> bytes:
         with self._awake():
@@ -125,7 +125,7 @@ def peer_outcome(worker: Worker, reference: Callable[[], bytes]) -> Outcome:
     return Outcome(worker.name, form, seconds, max(differences, default=None), slower_forms)
 
 
-def race(workload: Workload, contenders: list[Contender], turns: int) -> list[Outcome]:
+def race(workload: Workload, contenders: list[Contender], rounds: int) -> list[Outcome]:
     """One outcome for each contender that can do the workload. The first must, as the reference."""
     with ExitStack() as cleanup:
         workers = [Worker(contender, workload, cleanup) for contender in contenders]
@@ -133,8 +133,8 @@ def race(workload: Workload, contenders: list[Contender], turns: int) -> list[Ou
             if not worker.forms and (worker is workers[0] or worker.name in workload.targets):
                 raise BenchError(f"the {worker.name} worker has no '{workload.operation}'")
         first, *others = entrants = [worker for worker in workers if worker.forms]
-        for _ in range(turns):
+        for _ in range(rounds):
             for worker in entrants:
-                worker.take_turn()
+                worker.run_round()
         reference = cache(lambda: first.result(0))
         return [reference_outcome(first), *(peer_outcome(worker, reference) for worker in others)]

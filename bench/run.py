@@ -66,14 +66,14 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--avx2", action="store_true", help="keep the libraries from using AVX-512")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the ratios: .svg or .png")
     parser.add_argument("--threads", type=int, default=2, help="for each library (default: 2)")
-    parser.add_argument("--turns", type=int, help="for each contender (default: 7, or 3 alone)")
+    parser.add_argument("--rounds", type=int, help="for each contender (default: 7, or 3 alone)")
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--peers", type=Path, help=argparse.SUPPRESS)
     arguments = parser.parse_intermixed_args()
-    if arguments.turns is None:
-        arguments.turns = 3 if arguments.alone else 7
-    if arguments.threads < 1 or arguments.turns < 1:
-        parser.error("--threads and --turns must be at least 1")
+    if arguments.rounds is None:
+        arguments.rounds = 3 if arguments.alone else 7
+    if arguments.threads < 1 or arguments.rounds < 1:
+        parser.error("--threads and --rounds must be at least 1")
     if arguments.chart and (arguments.alone or arguments.against):
         parser.error("--chart needs the peers, and no other checkout")
     for part in arguments.names:
@@ -156,13 +156,13 @@ def with_inputs(workload: Workload, build: Path) -> Workload | None:
     return replace(workload, parameters=workload.parameters | {"graph": str(stored)})
 
 
-def report_scaling(ours: list[Contender], turns: int) -> None:
+def report_scaling(ours: list[Contender], rounds: int) -> None:
     """Growth over that of the work, so 1 is in step. The read time's shows the cache's part."""
     for name, parameters, work in ENLARGEMENTS:
         usual = replace(BY_NAME[name], targets={})
-        small, small_read = race(usual, ours, turns)
+        small, small_read = race(usual, ours, rounds)
         large, large_read = race(
-            replace(usual, parameters=usual.parameters | parameters), ours, turns
+            replace(usual, parameters=usual.parameters | parameters), ours, rounds
         )
         print(
             f"  {name:20}{work:5} x the work; for each unit of it, "
@@ -184,7 +184,7 @@ def main() -> int:
     if arguments.against:
         other = arguments.against / "build/release/bench/sparsefuse"
         field.append(Contender("other checkout", [str(other)], environment))
-    setting = Setting(arguments.build / "latency", environment, peers, arguments.turns)
+    setting = Setting(arguments.build / "latency", environment, peers, arguments.rounds)
 
     print(f"{threads} threads; the load average is {os.getloadavg()[0]:.1f}\n")
     print_row("", "median", "ratio", "target", "result", "form")
@@ -193,7 +193,7 @@ def main() -> int:
     for listed in WORKLOADS:
         if listed.name in chosen and (workload := with_inputs(listed, arguments.build)):
             print(workload.name, flush=True)
-            races[workload.name] = race(workload, field, arguments.turns)
+            races[workload.name] = race(workload, field, arguments.rounds)
             all_agree &= report_race(workload, races[workload.name], arguments.all_forms)
     if arguments.chart:
         chart.draw(arguments.chart, races)
@@ -206,7 +206,7 @@ def main() -> int:
         print("files", flush=True)
         scipy_race = [sys.executable, HERE / "files/race_scipy.py", arguments.build / "read_file"]
         subprocess.run(
-            [*map(str, scipy_race), f"--turns={arguments.turns}"], env=environment, check=True
+            [*map(str, scipy_race), f"--rounds={arguments.rounds}"], env=environment, check=True
         )
     for program in ("lowerings", "storage"):
         if program in chosen:
@@ -214,7 +214,7 @@ def main() -> int:
             subprocess.run([arguments.build / program], env=environment, check=True)
     if "scaling" in chosen:
         print("scaling", flush=True)
-        report_scaling(contenders(arguments.build, None, environment), min(arguments.turns, 3))
+        report_scaling(contenders(arguments.build, None, environment), min(arguments.rounds, 3))
     return 0 if all_agree else 1
 
 

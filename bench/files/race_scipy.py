@@ -1,6 +1,6 @@
 """Races read_sparse against SciPy's mmread and tocsr, on Matrix Market files that SciPy wrote.
 
-Each read is timed inside a new process, from a file in the page cache. The two take turns, and the
+Each read is timed inside a new process, from a file in the page cache. The two alternate, and the
 best time of each is reported.
 """
 
@@ -45,12 +45,12 @@ def write_inputs(path: Path, count: int) -> Iterator[str]:
         yield description
 
 
-def race(commands: list[list[str]], turns: int) -> list[float]:
+def race(commands: list[list[str]], rounds: int) -> list[float]:
     """The best time of each command. They must agree on what they read."""
     results = np.array(
         [
             [[float(word) for word in subprocess.check_output(each).split()] for each in commands]
-            for _ in range(turns)
+            for _ in range(rounds)
         ]
     )
     if not np.allclose(results[:, :, 1:], results[0, 0, 1:], rtol=1e-9, atol=0):
@@ -62,7 +62,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", nargs="?", default="build/release/bench/read_file")
     parser.add_argument("--entries", type=int, default=10_000_000)
-    parser.add_argument("--turns", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--scipy-reads", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.scipy_reads:
@@ -75,7 +75,7 @@ def main() -> None:
         path = Path(folder, "matrix.mtx")
         peer = [sys.executable, __file__, "--scipy-reads", str(path)]
         for description in write_inputs(path, arguments.entries):
-            theirs, ours = race([peer, [arguments.program, str(path)]], arguments.turns)
+            theirs, ours = race([peer, [arguments.program, str(path)]], arguments.rounds)
             figures = f"{theirs:.2f} | {ours:.2f} | {theirs / ours:.1f}x"
             print(f"| {description} | {path.stat().st_size / 1e6:.0f} | {figures} |", flush=True)
 

@@ -32,7 +32,7 @@ std::vector<float> elements_of(const Tensor& tensor) {
   return download<float>(tensor.data(), static_cast<std::size_t>(tensor.rows() * tensor.cols()));
 }
 
-/// Returns whether there was a rival, and every one agreed.
+/// Returns false if cuSPARSE should have a form of it and has none, or if one disagrees.
 bool race(const Workload& workload, const Inputs& inputs, const std::filesystem::path& folder) {
   fmt::print("\n{}\n", workload.name);
   const Entry entry = workload.ours(inputs);
@@ -43,6 +43,7 @@ bool race(const Workload& workload, const Inputs& inputs, const std::filesystem:
   print_ours(entry.plan, our_time);
   save(folder / fmt::format("{}.result", workload.name), ours);
   save(folder / fmt::format("{}.milliseconds", workload.name), std::vector{our_time});
+  if (workload.rivals == nullptr) return true;
 
   const DeviceArray theirs(std::vector<float>(ours.size()));
   bool agree = true;

@@ -3,6 +3,7 @@
 usage: race_pytorch.py FOLDER
 """
 
+import math
 import statistics
 import sys
 import warnings
@@ -57,7 +58,21 @@ def sparse_workloads(folder: Path) -> dict[str, Forms]:
         weights = (x - reduce_rows(x, "max")[rows]).exp_()
         return graph_with(weights.div_(reduce_rows(weights, "sum")[rows])) @ v
 
+    side = math.isqrt(q.numel())
+    square = q.flatten()[: side * side].view(side, side)
+    a, r, p = graph_with(s.values().abs()), q[:, 0].abs(), k[:, 0].abs()
+    rr = r.dot(r)
+
+    def next_direction() -> Tensor:
+        product = a.mv(p)
+        next_r = torch.addcmul(r, product, rr / p.dot(product), value=-1)
+        return torch.addcmul(next_r, p, next_r.dot(next_r) / rr)
+
     workloads: dict[str, Forms] = {
+        "spmm_relu": {"matmul, add_, relu_": lambda: (s @ v).add_(q[0]).relu_()},
+        "dense_chain": {"addcmul, relu_, sum": lambda: torch.addcmul(v, q, k).relu_().sum(1)},
+        "symmetrize": {"add": lambda: square + square.T},
+        "cg_step": {"mv, dot, addcmul": next_direction},
         "sddmm": {"sampled_addmm": lambda: scores(1)},
         "spmm": {"matmul": lambda: s @ v},
         "attention": {

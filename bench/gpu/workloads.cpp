@@ -1,5 +1,6 @@
 #include "workloads.hpp"
 
+#include <cmath>
 #include <type_traits>
 
 #include "workloads/expressions.hpp"
@@ -21,6 +22,18 @@ Entry generated(const E& expression) {
   }
 }
 
+/// Of the largest square matrix that Q's memory holds.
+Entry symmetrized(const Inputs& in) {
+  const auto n = static_cast<dsl::Index>(std::sqrt(in.n * Inputs::k));
+  return generated(
+      bench::symmetrize(dsl::Matrix<float>::view(in.Q.data(), n, n, n, 1, dsl::cuda())));
+}
+
+Entry next_direction(const Inputs& in) {
+  const dsl::Vector<float> r = abs(in.Q.col(0)), p = abs(in.K.col(0));
+  return generated(bench::CgStep<float>(abs(in.S), r, p, dot(r, r)).next_p);
+}
+
 }  // namespace
 
 std::vector<Workload> workloads() {
@@ -31,6 +44,12 @@ std::vector<Workload> workloads() {
        cusparse_spmm},
       {"attention", 2.0, [](const Inputs& in) { return generated(bench::attention(in.S, in)); },
        cusparse_attention},
+      {"spmm_relu", 0,
+       [](const Inputs& in) { return generated(bench::spmm_relu(in.S, in.V, in.Q.row(0))); }},
+      {"dense_chain", 0,
+       [](const Inputs& in) { return generated(bench::dense_chain(in.Q, in.K, in.V)); }},
+      {"symmetrize", 0, symmetrized},
+      {"cg_step", 0, next_direction},
   };
 }
 

@@ -19,7 +19,7 @@ struct Workload {
   const char* name;
   double target;  ///< the speed-up over cuSPARSE's best that is wanted on an H100
   Entry (*ours)(const Inputs&);
-  std::vector<Rival> (*rivals)(const Inputs&, float* result);
+  std::vector<Rival> (*rivals)(const Inputs&, float* result) = nullptr;  ///< null if only PyTorch
 };
 
 std::vector<Workload> workloads();

@@ -70,7 +70,7 @@ Forms spmm_relu(const Parameters& parameters) {
   const auto S = sparse(parameters);
   const int k = parameters.number("k");
   const auto X = random_matrix(S.cols(), k, 1), bias = random_matrix(1, k, 2);
-  return computing(relu(S * X + bias));
+  return computing(bench::spmm_relu(S, X, bias));
 }
 
 Forms attention(const Parameters& parameters) {
@@ -101,12 +101,9 @@ Forms cg_step(const Parameters& parameters) {
   const auto x = dsl::Vector<double>::zeros(A.rows()), p = r.clone();
   const dsl::Scalar<double> rr = dot(r, r);
 
-  const auto q = A * p;
-  const auto alpha = rr / dot(p, q);
-  const auto next_r = r - alpha * q;
-  const auto next_rr = dot(next_r, next_r);
-  return running(dsl::compile(assign(x, x + alpha * p), assign(r, next_r),
-                              assign(p, next_r + next_rr / rr * p), assign(rr, next_rr)),
+  const bench::CgStep step(A, r, p, rr);
+  return running(dsl::compile(assign(x, x + step.alpha * p), assign(r, step.next_r),
+                              assign(p, step.next_p), assign(rr, step.next_rr)),
                  x);
 }
 
@@ -181,12 +178,12 @@ Forms triangles(const Parameters& parameters) {
 Forms dense_chain(const Parameters& parameters) {
   const int m = parameters.number("rows"), n = parameters.number("cols");
   const auto A = random_matrix(m, n, 1), B = random_matrix(m, n, 2), C = random_matrix(m, n, 3);
-  return computing(row_sum(relu(hadamard(A, B) + C)));
+  return computing(bench::dense_chain(A, B, C));
 }
 
 Forms symmetrize(const Parameters& parameters) {
   const auto A = random_matrix(parameters.number("n"), parameters.number("n"), 1);
-  return computing(A + A.t());
+  return computing(bench::symmetrize(A));
 }
 
 /// With an `Info` it writes its target directly. Without one it may throw, so it must hold its

@@ -1,4 +1,4 @@
-// The sparse expressions that are timed on both the CPU and the GPU. Each runs where its operands
+// The expressions that are timed on both the CPU and the GPU. Each runs where its operands
 // are.
 #pragma once
 
@@ -14,6 +14,34 @@ inline auto sddmm(const dsl::Sparse<float>& S, const dsl::Matrix<float>& Q,
 }
 
 inline auto spmm(const dsl::Sparse<float>& S, const dsl::Matrix<float>& X) { return S * X; }
+
+inline auto spmm_relu(const dsl::Sparse<float>& S, const dsl::Matrix<float>& X,
+                      const dsl::Matrix<float>& bias) {
+  return relu(S * X + bias);
+}
+
+inline auto dense_chain(const dsl::Matrix<float>& A, const dsl::Matrix<float>& B,
+                        const dsl::Matrix<float>& C) {
+  return row_sum(relu(hadamard(A, B) + C));
+}
+
+inline auto symmetrize(const dsl::Matrix<float>& A) { return A + A.t(); }
+
+/// One step of conjugate gradients: its length, and the next residual, direction and `dot(r, r)`.
+template <class T>
+struct CgStep {
+  CgStep(const dsl::Sparse<T>& A, const dsl::Vector<T>& r, const dsl::Vector<T>& p,
+         const dsl::Scalar<T>& rr) {
+    const auto q = A * p;
+    alpha = rr / dot(p, q);
+    next_r = r - alpha * q;
+    next_rr = dot(next_r, next_r);
+    next_p = next_r + next_rr / rr * p;
+  }
+
+  dsl::Lazy<dsl::Scalar<T>> alpha, next_rr;
+  dsl::Lazy<dsl::Vector<T>> next_r, next_p;
+};
 
 inline auto attention(const dsl::Sparse<float>& S, const AttentionOperands& operands) {
   const auto& [Q, K, V] = operands;

@@ -8,6 +8,7 @@
 #include "api/machines.hpp"
 #include "api/tensors/tensors.hpp"
 #include "dsl/errors.hpp"
+#include "graph/ops/definition.hpp"
 #include "graph/sizes/layouts.hpp"
 #include "planner/lowering/vendor_products.hpp"
 
@@ -177,12 +178,11 @@ void Capture::note_sparse_product(Entry& entry) {
   const WrittenOp op = entry.term->operation.op;
   const bool reads_one = std::ranges::any_of(
       entry.operands, [&](int operand) { return entries_[operand].multiplies_patterns; });
-  const bool passes_it_on =
-      op == WrittenOp::transpose || op == WrittenOp::cast || op == WrittenOp::detach;
+  const Footprint footprint = footprint_of(op);
+  const bool passes_it_on = footprint == Footprint::copy || footprint == Footprint::transposed;
   const auto is_dense = [](const TermPtr& of) { return !is_sparse(of->type.kind); };
   const bool masks_it =
-      op == WrittenOp::mask || op == WrittenOp::mask_out || op == WrittenOp::tril ||
-      op == WrittenOp::triu || op == WrittenOp::diagonal ||
+      footprint == Footprint::selection || footprint == Footprint::diagonal ||
       (op == WrittenOp::dot && std::ranges::none_of(entry.term->operands, is_dense));
   entry.multiplies_patterns =
       (op == WrittenOp::product && is_sparse(entry.term->type.kind)) || (reads_one && passes_it_on);

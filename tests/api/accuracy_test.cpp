@@ -1,7 +1,8 @@
-// The accuracy of transcendental functions and of long sums.
+// The accuracy of elementwise functions and of long sums.
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -9,6 +10,7 @@
 #include <limits>
 #include <numbers>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "fixtures/backend.hpp"
@@ -26,7 +28,7 @@ std::vector<T> arguments_over_the_whole_range() {
   for (const T special :
        {T{0}, T{1}, Limits::denorm_min(), Limits::min(), Limits::max(), Limits::infinity(),
         Limits::quiet_NaN(), 1 - Limits::epsilon(), 1 + Limits::epsilon(), std::log(Limits::max()),
-        std::log(Limits::min())}) {
+        std::log(Limits::min()), 1 / Limits::epsilon()}) {
     for (const T x : {special, std::nextafter(special, T{0})})
       arguments.insert(arguments.end(), {x, -x});
   }
@@ -42,6 +44,10 @@ std::vector<T> arguments_over_the_whole_range() {
   }
   return arguments;
 }
+
+using oracle::Behaviour;
+using oracle::maximum;
+using oracle::minimum;
 
 enum class Ulp : std::uint8_t { of_the_result, of_the_argument };
 
@@ -63,31 +69,67 @@ long double error_in_ulps(T actual, long double exact, T scale) {
 }
 
 struct Accuracy : BackendTest {
-  using Exact = long double (*)(long double);
-
-  template <class T, class Function>
-  static void expect_within_8_ulp_in(const Function& function, Exact exact, Ulp ulp) {
+  template <class T, class Function, class Exact>
+  static void expect_within_in(int ulps, const Function& function, const Exact& exact, Ulp ulp) {
     const std::vector<T> arguments = arguments_over_the_whole_range<T>();
     const auto x = dsl::Vector<T>::view(arguments.data(), std::ssize(arguments));
     const dsl::Vector<T> y = eval(function(x.to(device()))).to(dsl::cpu());
     Index worst = 0;
     long double worst_error = 0;
     for (Index i = 0; i < x.size(); ++i) {
-      const long double error =
-          error_in_ulps(y(i), exact(x(i)), ulp == Ulp::of_the_argument ? x(i) : 0);
+      const long double error = error_in_ulps(y(i), exact(static_cast<long double>(x(i))),
+                                              ulp == Ulp::of_the_argument ? x(i) : 0);
       if (error <= worst_error) continue;
       worst = i;
       worst_error = error;
     }
-    EXPECT_LE(worst_error, 8) << "f(" << x(worst) << ") gave " << y(worst) << " in "
-                              << 8 * sizeof(T) << " bits";
+    EXPECT_LE(worst_error, ulps) << "f(" << x(worst) << ") gave " << y(worst) << " in "
+                                 << 8 * sizeof(T) << " bits";
   }
 
-  template <class Function>
-  static void expect_within_8_ulp(const Function& function, Exact exact,
-                                  Ulp ulp = Ulp::of_the_result) {
-    expect_within_8_ulp_in<float>(function, exact, ulp);
-    expect_within_8_ulp_in<double>(function, exact, ulp);
+  template <class Function, class Exact>
+  static void expect_within(int ulps, const Function& function, const Exact& exact,
+                            Ulp ulp = Ulp::of_the_result) {
+    expect_within_in<float>(ulps, function, exact, ulp);
+    expect_within_in<double>(ulps, function, exact, ulp);
+  }
+
+  /// For a row of functions.def. Each operand in turn takes the whole range.
+  template <int Operands, class Function, class Exact>
+  static void expect_accurate(Behaviour behaviour, const Function& function, const Exact& exact) {
+    const bool is_exact = behaviour == Behaviour::steps || behaviour == Behaviour::choice;
+    const auto expect_for = [&](const auto& call) {
+      expect_within(
+          is_exact ? 0 : 8, [&](const auto& x) { return call(function, x); },
+          [&](long double x) { return call(exact, x); },
+          behaviour == Behaviour::gated ? Ulp::of_the_argument : Ulp::of_the_result);
+    };
+    if constexpr (Operands == 1) {
+      expect_for([](const auto& f, const auto& x) { return f(x); });
+    } else if constexpr (Operands == 2) {
+      expect_for([](const auto& f, const auto& x) { return f(x, -1.5); });
+      expect_for([](const auto& f, const auto& x) { return f(-0.75, x); });
+      expect_for([](const auto& f, const auto& x) { return f(x, -x); });
+    } else {
+      expect_for([](const auto& f, const auto& x) { return f(x, -1.5, 0.75); });
+      expect_for([](const auto& f, const auto& x) { return f(0.5, x, 0.75); });
+      expect_for([](const auto& f, const auto& x) { return f(0.5, -1.5, x); });
+    }
+  }
+
+  struct Slope {
+    double slope, x, y = 0, z = 0;
+  };
+
+  template <int Operands, class Function>
+  static void expect_slopes(const Function& function, std::initializer_list<Slope> points) {
+    for (const Slope& at : points) {
+      const std::array operands = {vector({at.x}), vector({at.y}), vector({at.z})};
+      const auto total = [&]<int... N>(std::integer_sequence<int, N...>) {
+        return sum(function(operands[N]...));
+      }(std::make_integer_sequence<int, Operands>());
+      EXPECT_TRUE(computes(grad(total, operands[0]), oracle::vector({at.slope}))) << "at " << at.x;
+    }
   }
 
   /// Adding 0.1 two million times in one `float` is off by about 2%, and 200,000 times by 0.2%.
@@ -102,59 +144,29 @@ struct Accuracy : BackendTest {
 INSTANTIATE_TEST_SUITE_P(, Accuracy, testing::ValuesIn(backends()),
                          testing::PrintToStringParamName());
 
-#define MONOTONIC_FUNCTION(name, keeps_sparse, kinds, value)   \
-  TEST_P(Accuracy, name) {                                     \
-    expect_within_8_ulp([](const auto& x) { return name(x); }, \
-                        [](long double x) { return value; });  \
+#define LISTED(...) {__VA_ARGS__}
+#define TESTED_FUNCTION(name, operands, behaviour, keeps_sparse, kinds, slopes, value)   \
+  TEST_P(Accuracy, name) {                                                               \
+    const auto function = [](const auto&... of) { return name(of...); };                 \
+    expect_accurate<operands>(Behaviour::behaviour, function,                            \
+                              [](PARAMETERS_##operands(long double)) { return value; }); \
+    expect_slopes<operands>(function, LISTED slopes);                                    \
   }
-#include "oracle/monotonic_functions.def"
-#undef MONOTONIC_FUNCTION
+#include "oracle/functions.def"
+#undef TESTED_FUNCTION
+#undef LISTED
 
 TEST_P(Accuracy, Exp) {
-  expect_within_8_ulp([](const auto& x) { return exp(x); },
-                      [](long double x) { return std::exp(x); });
+  expect_within(8, [](const auto& x) { return exp(x); }, [](long double x) { return std::exp(x); });
 }
 
 TEST_P(Accuracy, Log) {
-  expect_within_8_ulp([](const auto& x) { return log(x); },
-                      [](long double x) { return std::log(x); });
+  expect_within(8, [](const auto& x) { return log(x); }, [](long double x) { return std::log(x); });
 }
 
 TEST_P(Accuracy, Tanh) {
-  expect_within_8_ulp([](const auto& x) { return tanh(x); },
-                      [](long double x) { return std::tanh(x); });
-}
-
-TEST_P(Accuracy, CircularFunctions) {
-  expect_within_8_ulp([](const auto& x) { return sin(x); },
-                      [](long double x) { return std::sin(x); });
-  expect_within_8_ulp([](const auto& x) { return cos(x); },
-                      [](long double x) { return std::cos(x); });
-  expect_within_8_ulp([](const auto& x) { return tan(x); },
-                      [](long double x) { return std::tan(x); });
-}
-
-TEST_P(Accuracy, InverseCircularFunctions) {
-  expect_within_8_ulp([](const auto& x) { return asin(x); },
-                      [](long double x) { return std::asin(x); });
-  expect_within_8_ulp([](const auto& x) { return acos(x); },
-                      [](long double x) { return std::acos(x); });
-  expect_within_8_ulp([](const auto& x) { return atan2(x, -1.5); },
-                      [](long double x) { return std::atan2(x, -1.5L); });
-  expect_within_8_ulp([](const auto& x) { return atan2(-0.75, x); },
-                      [](long double x) { return std::atan2(-0.75L, x); });
-  expect_within_8_ulp([](const auto& x) { return atan2(x, -x); },
-                      [](long double x) { return std::atan2(x, -x); });
-}
-
-TEST_P(Accuracy, GeluAndSilu) {
-  expect_within_8_ulp(
-      [](const auto& x) { return gelu(x); },
-      [](long double x) { return x < -2000 ? 0 : x * std::erfc(-x / std::sqrt(2.0L)) / 2; },
-      Ulp::of_the_argument);
-  expect_within_8_ulp([](const auto& x) { return silu(x); },
-                      [](long double x) { return x < -2000 ? 0 : x / (1 + std::exp(-x)); },
-                      Ulp::of_the_argument);
+  expect_within(
+      8, [](const auto& x) { return tanh(x); }, [](long double x) { return std::tanh(x); });
 }
 
 TEST_P(Accuracy, LongSumsOfAVector) {

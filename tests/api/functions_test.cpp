@@ -1,4 +1,4 @@
-// Steps, clamps, derived reductions, `row_topk` and `randn`: their edge cases and their types.
+// `row_topk` and `randn`, and users' own functions that have the library's names.
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -12,54 +12,6 @@ namespace sparsefuse_test {
 namespace {
 
 SPARSEFUSE_SUITE(Functions, backends());
-
-TEST_P(Functions, StepsAreExact) {
-  const auto x =
-      vector({-2.5, -1, -1e-30, 0, 0.5, 1.5, 8388607.5, -8388607.5, 1e30, -infinity, not_a_number});
-  EXPECT_TRUE(computes(floor(x), oracle::vector({-3, -1, -1, 0, 0, 1, 8388607, -8388608, 1e30F,
-                                                 -infinity, not_a_number})));
-  EXPECT_TRUE(computes(sign(x), oracle::vector({-1, -1, -1, 0, 1, 1, 1, -1, 1, -1, not_a_number})));
-  EXPECT_TRUE(computes(floor(vector<double>({4503599627370495.5, -0.5})),
-                       oracle::vector({4503599627370495, -1})));
-}
-
-TEST_P(Functions, ClampPassesItsGradientAtItsBounds) {
-  const auto x = vector({-2, -1, 0, 3, 4});
-  EXPECT_TRUE(computes(clamp(x, -1, 3), oracle::vector({-1, -1, 0, 3, 3})));
-  EXPECT_TRUE(computes(grad(sum(clamp(x, -1, 3)), x), oracle::vector({0, 1, 1, 1, 0})));
-  EXPECT_TRUE(computes(clamp(vector({not_a_number, 0}), 2, 1), oracle::vector({not_a_number, 1})));
-}
-
-TEST_P(Functions, SlopesHoldAtAnyScale) {
-  const auto x = vector({-infinity, -1e30, 1e30, infinity});
-  EXPECT_TRUE(
-      computes(grad(sum(gelu(x) + silu(x) + softplus(x)), x), oracle::vector({0, 0, 3, 3})));
-  const auto y = vector({0x1p100, 0x1p-100, 0});
-  EXPECT_TRUE(computes(grad(sum(atan2(y, detach(y))), y), oracle::vector({0x1p-101, 0x1p99, 0})));
-}
-
-TEST_P(Functions, ReductionsSeeStoredEntriesButMeansCountAll) {
-  const auto S = sparse({{-3, _, -1, _}, {_, _, _, _}, {5, _, 2, 1}, {_, _, _, 7}});
-  EXPECT_TRUE(computes(row_mean(S), oracle::vector({-1, 0, 2, 1.75})));
-  EXPECT_TRUE(computes(col_mean(S), oracle::matrix({{0.5, 0, 0.25, 2}})));
-  EXPECT_TRUE(computes(row_min(S), oracle::vector({-3, infinity, 1, 7})));
-  EXPECT_TRUE(computes(col_max(S), oracle::matrix({{5, -infinity, 2, 7}})));
-  EXPECT_TRUE(computes(col_min(S), oracle::matrix({{-3, infinity, -1, 1}})));
-  EXPECT_EQ(eval(trace(S)).value(), 6);
-  EXPECT_TRUE(computes(trace(batch({{{1, 2}, {3, 4}}, {{5, 6}, {7, 8}}})),
-                       oracle::batch({oracle::matrix({{5}}), oracle::matrix({{13}})})));
-}
-
-TEST_P(Functions, LogSumExpNeitherOverflowsNorMakesNaN) {
-  const auto S = sparse<double>({{1000, 1000}, {_, _}, {-infinity, -infinity}, {_, -1000}});
-  EXPECT_TRUE(
-      computes(row_logsumexp(S),
-               oracle::vector({1000 + std::log(2.0), -infinity, -infinity, -1000}).within(1e-12)));
-  EXPECT_TRUE(computes(grad(sum(row_logsumexp(S)), S),
-                       oracle::sparse({{0.5, 0.5}, {_, _}, {0, 0}, {_, 1}})));
-  EXPECT_TRUE(computes(row_logsumexp(matrix({{infinity, 1}, {not_a_number, 1}})),
-                       oracle::vector({infinity, not_a_number})));
-}
 
 TEST_P(Functions, TopKBreaksTiesByColumn) {
   const auto A = matrix({{1, 3, 3, 3}, {0, 0, 0, 0}, {9, -infinity, 8, not_a_number}});

@@ -4,109 +4,14 @@
 #include <algorithm>
 #include <cmath>
 #include <dsl/dsl.hpp>
-#include <functional>
 #include <vector>
 
-#include "fixtures/backend.hpp"
+#include "fixtures/differences.hpp"
 
 namespace sparsefuse_test {
 namespace {
 
-using Loss = dsl::Lazy<dsl::Scalar<double>>;
-
-/// Operands that are the same on every device. The matrices are 4 x 3, unless they are named
-/// square.
-struct SmallOperands {
-  explicit SmallOperands(dsl::Device on) : device(on) {}
-
-  dsl::Sparse<double> sparse(LiteralRows rows) const {
-    return make_tensor<dsl::Sparse<double>>(oracle::sparse(rows), device);
-  }
-
-  /// A sum with fixed, uneven weights, so that a misplaced element shows.
-  template <class E>
-  Loss weigh(const E& e) const {
-    return dot(e, dsl::Batch<double>::random(e.batch_size(), e.rows(), e.cols(), 99, device));
-  }
-
-  template <class Visit>
-  void for_each(const Visit& visit) const {
-    visit(s), visit(u), visit(A), visit(B), visit(square), visit(X), visit(squares), visit(S),
-        visit(T), visit(Z);
-  }
-
-  dsl::Device device;
-  dsl::Scalar<double> s{0.7, device};
-  dsl::Vector<double> u = dsl::Vector<double>::random(4, 1, device);
-  dsl::Matrix<double> A = dsl::Matrix<double>::random(4, 3, 2, device),
-                      B = dsl::Matrix<double>::random(4, 3, 3, device),
-                      square = dsl::Matrix<double>::random(4, 4, 4, device),
-                      I = dsl::Matrix<double>::identity(4, device);
-  dsl::Batch<double> X = dsl::Batch<double>::random(2, 4, 3, 5, device),
-                     squares = dsl::Batch<double>::random(2, 4, 4, 6, device);
-  dsl::Sparse<double> S = sparse({{0.3, _, -0.8}, {_, _, _}, {0.6, -0.2, 0.9}, {_, 0.4, _}}),
-                      T = sparse({{_, 0.5, 0.7}, {-0.4, _, _}, {0.1, _, -0.6}, {_, _, _}});
-  dsl::SparseBatch<double> Z = dsl::eval({.lowering = dsl::Lowering::library}, X.mask(S)).clone();
-};
-
-using Losses = std::function<std::vector<Loss>(const SmallOperands&)>;
-
-/// The sum of the losses, which then reads every operand.
-Loss total_of(const Losses& losses, const SmallOperands& operands) {
-  Loss total;
-  for (const Loss& loss : losses(operands)) total = total + loss;
-  operands.for_each([&](const auto& operand) { total = total + sum(detach(operand)) * 0; });
-  return total;
-}
-
-/// For each operand, the central difference of the loss in each stored element, on the CPU.
-std::vector<oracle::Reference> central_differences(const Losses& losses) {
-  constexpr double step = 1e-6;
-  const SmallOperands operands(dsl::cpu());
-  const dsl::Scalar<double> value;
-  const dsl::Plan forward =
-      dsl::compile({.lowering = dsl::Lowering::library}, assign(value, total_of(losses, operands)));
-  const auto value_with = [&](double& element, double shift) {
-    const double kept = std::exchange(element, element + shift);
-    forward.run();
-    element = kept;
-    return value.value();
-  };
-  std::vector<oracle::Reference> all;
-  operands.for_each([&](const auto& operand) {
-    double* element = operand.data();
-    for (oracle::Cell& cell : all.emplace_back(contents(operand)).cells) {
-      if (!cell.stored) continue;
-      cell.value = (value_with(*element, step) - value_with(*element, -step)) / (2 * step);
-      cell.error = 1e-6 * (1 + std::abs(cell.value));
-      EXPECT_TRUE(std::isfinite(cell.value));
-      ++element;
-    }
-  });
-  return all;
-}
-
-struct GradientDifferences : BackendTest {
-  static void expect_agreement(const Losses& losses) {
-    const SmallOperands operands(device());
-    const Loss total = total_of(losses, operands);
-    const SmallOperands gradients(device());
-    const auto [s, u, A, B, square, X, squares, S, T, Z] =
-        grad(total, operands.s, operands.u, operands.A, operands.B, operands.square, operands.X,
-             operands.squares, operands.S, operands.T, operands.Z);
-    run({assign(gradients.s, s), assign(gradients.u, u), assign(gradients.A, A),
-         assign(gradients.B, B), assign(gradients.square, square), assign(gradients.X, X),
-         assign(gradients.squares, squares), assign(gradients.S, S), assign(gradients.T, T),
-         assign(gradients.Z, Z)});
-
-    const std::vector<oracle::Reference> expected = central_differences(losses);
-    std::size_t n = 0;
-    gradients.for_each([&](const auto& gradient) {
-      EXPECT_TRUE(holds(gradient, expected[n])) << "for operand " << n;
-      ++n;
-    });
-  }
-};
+struct GradientDifferences : DifferencesTest {};
 INSTANTIATE_TEST_SUITE_P(, GradientDifferences, testing::ValuesIn(backends_and_variants()),
                          testing::PrintToStringParamName());
 
@@ -123,38 +28,19 @@ TEST_P(GradientDifferences, FunctionsOfOneOperand) {
   });
 }
 
-TEST_P(GradientDifferences, SpecialFunctionsAndTheirSlopes) {
-  expect_agreement([](const SmallOperands& o) -> std::vector<Loss> {
-    const auto each = [&]<class Tensor>(const Tensor& operand) {
-      const dsl::Lazy<Tensor> a = operand;
-      return o.weigh(sin(a) + tan(a) + asin(a / 2) + atan(a)) +
-             o.weigh(erf(a) + expm1(a) + gelu(a) + silu(a) + hadamard(sign(a), a) + floor(a));
-    };
-    const Loss smooth = o.weigh(gelu(3 * o.B) + silu(3 * o.B) + atan2(o.B, o.A) + atan2(o.u, o.B));
-    return {each(o.A),
-            each(o.S),
-            smooth,
-            o.weigh(grad(smooth, o.B)),
-            o.weigh(cos(o.X) + acos(o.X / 2)),
-            o.weigh(clamp(o.A, o.B, o.u))};
-  });
-}
-
-TEST_P(GradientDifferences, MonotonicFunctions) {
+TEST_P(GradientDifferences, TheTableOfFunctionsAndTheirSlopes) {
   expect_agreement([](const SmallOperands& o) {
-    std::vector<Loss> losses;
-#define MONOTONIC_FUNCTION(name, ...) losses.emplace_back(o.weigh(name(o.X / 2)));
-#include "oracle/monotonic_functions.def"
-#undef MONOTONIC_FUNCTION
-    return losses;
-  });
-}
-
-TEST_P(GradientDifferences, DerivedReductions) {
-  expect_agreement([](const SmallOperands& o) -> std::vector<Loss> {
-    return {o.weigh(row_mean(o.S) + row_min(o.A) + row_logsumexp(o.X)),
-            o.weigh(col_mean(o.B) + col_max(o.Z) + col_min(o.T)), o.weigh(exp(row_logsumexp(o.S))),
-            o.weigh(trace(o.squares)), trace(o.S * o.B.t())};
+    Loss of_dense, of_sparse;
+    const dsl::Lazy y = o.B;
+    const dsl::Lazy z = o.u;
+    // The factor x gives the loss a gradient even where a function has no slope.
+#define TESTED_FUNCTION(name, operands, ...)                                                     \
+  const auto name##_at = [&](const auto& x) { return hadamard(name(ARGUMENTS_##operands), x); }; \
+  of_dense = of_dense + o.weigh(name##_at(0.9 * o.A));                                           \
+  of_sparse = of_sparse + o.weigh(name##_at(0.9 * o.S));
+#include "oracle/functions.def"
+#undef TESTED_FUNCTION
+    return std::vector<Loss>{of_dense, of_sparse, o.weigh(grad(of_dense, o.A))};
   });
 }
 

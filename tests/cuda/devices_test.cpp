@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cuda/on_a_gpu.hpp"
+#include "runtime/patterns/pattern.hpp"
 
 namespace sparsefuse_test {
 namespace {
@@ -126,6 +127,19 @@ TEST_F(GpuDevices, CsrArraysOnTheGpuAreCheckedAndTheirValuesShared) {
   values *= 10;
   EXPECT_TRUE(holds(dsl::eval(A.dense()), oracle::matrix({{10, 0, 20}, {0, 30, 0}})));
   EXPECT_ERROR(dsl::IndexError, view_with(bad), "view_csr", "(0, 3)");
+}
+
+TEST_F(GpuDevices, TheHostListsAViewsColumnsOnlyToDeriveAPattern) {
+  const auto offsets = indices_on_the_gpu({0, 2, 3}), columns = indices_on_the_gpu({0, 2, 1});
+  const auto values = dsl::Vector<float>{1, 2, 3}.to(the_gpu);
+  const auto A = dsl::Sparse<float>::view_csr(
+      2, 3, reinterpret_cast<const std::int32_t*>(offsets.data()),
+      reinterpret_cast<const std::int32_t*>(columns.data()), values.data(), the_gpu);
+  const dsl::detail::Pattern& pattern = *dsl::detail::Internals::term(A)->array.pattern;
+  EXPECT_TRUE(holds(dsl::eval(A * values), oracle::vector({7, 6})));
+  EXPECT_FALSE(pattern.has_host_columns());
+  EXPECT_TRUE(holds(dsl::eval(A.t()), oracle::sparse({{1, _}, {_, 3}, {2, _}})));
+  EXPECT_TRUE(pattern.has_host_columns());
 }
 
 TEST_F(GpuDevices, AResultOutlivesTheViewedIndices) {

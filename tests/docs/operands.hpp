@@ -10,4 +10,4 @@ extern dsl::Sparse<float> S;
 extern dsl::Sparse<double> A, L, P, R;
 
 // A row of the table of functions must name one.
-#define DSL_FUNCTION(name, ...) inline constexpr auto name##_row = detail::Function::name;
+#define DSL_PUBLIC_FUNCTION(name, ...) inline constexpr auto name##_row = detail::Function::name;

@@ -19,7 +19,7 @@ inside && /^ *```$/ {
   inside = 0
   if (block ~ /int main\(/) {
     functions = functions "namespace program" ++programs " {" block "}\n"
-  } else if (block ~ /DSL_FUNCTION|template </) {
+  } else if (block ~ /DSL_PUBLIC_FUNCTION|template </) {
     functions = functions "namespace dsl::recipe {" block "}\n"
   } else {
     page = page "{" block

@@ -111,30 +111,70 @@ Reference sloped_map(const Reference& a, const F& f, const Steepest& steepest, c
   });
 }
 
+// How a function of each `Behaviour` carries an error over.
+namespace carried {
+
 template <class F>
-Reference wave(const Reference& a, const F& f) {
-  return sloped_map(a, f, [](double, double) { return 1.0; }, [](Wide, Wide y) { return y; });
+Reference monotonic(const F& f, const Reference& a) {
+  return stored_map(a, transcendental_ulps, f);
 }
 
-/// x times a weight between 0 and 1. Neither of the two has a slope above 1.13.
-template <class Weight>
-Reference gated(const Reference& a, const Weight& weight) {
-  return sloped_map(
-      a, [&](Wide x) { return x * weight(x); }, [](double, double) { return 1.13; },
-      [](Wide x, Wide) { return x; });
-}
-
-Reference without_slope(Reference a) {
-  for (Cell& cell : a.cells) cell.steep = is_undetermined(cell);
-  return a;
-}
-
-/// The slope of an inverse sine or cosine is infinite at the ends of its domain.
-Reference steep_at_one(Reference result, const Reference& a) {
+template <class F>
+Reference arc(const F& f, const Reference& a) {
+  Reference result = monotonic(f, a);
   for (std::size_t n = 0; n < a.cells.size(); ++n)
     result.cells[n].steep = result.cells[n].steep || std::abs(a.cells[n].value) >= 1;
   return result;
 }
+
+template <class F>
+Reference wave(const F& f, const Reference& a) {
+  return sloped_map(a, f, [](double, double) { return 1.0; }, [](Wide, Wide y) { return y; });
+}
+
+template <class F>
+Reference poles(const F& f, const Reference& a) {
+  const auto steepest = [](double x, double error) {
+    const double least_cosine = std::abs(std::cos(x)) - error;
+    return least_cosine > 0 ? 1 / (least_cosine * least_cosine) : infinity;
+  };
+  return sloped_map(a, f, steepest, [](Wide, Wide y) { return y; });
+}
+
+/// None of these has a slope above 1.13.
+template <class F>
+Reference gated(const F& f, const Reference& a) {
+  return sloped_map(a, f, [](double, double) { return 1.13; }, [](Wide x, Wide) { return x; });
+}
+
+/// An argument that may be off may fall on either side of a step.
+template <class F>
+Reference steps(const F& f, const Reference& a) {
+  return generate(a.form, a.shape, a.epsilon, [&](Index k, Index i, Index j) {
+    const Cell& x = a.at(k, i, j);
+    if (!x.stored) return absent;
+    Cell result = is_undetermined(x) ? undetermined : exactly(f(x.value));
+    if (is_finite(x)) result.error = result.noise = f(x.value + x.error) - f(x.value - x.error);
+    result.steep = is_undetermined(result);
+    return result;
+  });
+}
+
+template <class F>
+Reference angle(const F& f, const Reference& y, const Reference& x) {
+  return zip(false, y, x, [&](const Cell& rise, const Cell& run, Format format) {
+    // There the sign of a zero decides between pi and -pi.
+    if (std::abs(rise.value) <= rise.error && run.value <= run.error) return undetermined;
+    return probed(f, rise, run, transcendental_ulps, format);
+  });
+}
+
+template <class F, class... Operands>
+Reference choice(const F& f, const Operands&... operands) {
+  return f(operands...);
+}
+
+}  // namespace carried
 
 /// 1 where `holds`, or else 0. No derivative passes through it.
 template <class Predicate>
@@ -236,13 +276,18 @@ Reference where(const Reference& condition, const Reference& a, const Reference&
   });
 }
 
-#define MONOTONIC_FUNCTION(name, keeps_sparse, kinds, value)               \
-  Reference name(const Reference& a) {                                     \
-    return stored_map((keeps_sparse) ? a : a.dense(), transcendental_ulps, \
-                      [](auto x) { return value; });                       \
+#define TESTED_FUNCTION(name, operands, behaviour, keeps_sparse, kinds, slopes, value)            \
+  namespace {                                                                                     \
+  constexpr auto name##_formula = [](PARAMETERS_##operands(auto)) { return value; };              \
+  }                                                                                               \
+  Reference name(PARAMETERS_##operands(const Reference&)) {                                       \
+    const auto bounded = [](const Reference& first, const auto&... rest) {                        \
+      return carried::behaviour(name##_formula, (keeps_sparse) ? first : first.dense(), rest...); \
+    };                                                                                            \
+    return bounded(ARGUMENTS_##operands);                                                         \
   }
-#include "oracle/monotonic_functions.def"
-#undef MONOTONIC_FUNCTION
+#include "oracle/functions.def"
+#undef TESTED_FUNCTION
 
 Reference abs(const Reference& a) {
   return stored_map(a, 0, [](auto x) { return std::abs(x); });
@@ -278,67 +323,6 @@ Reference log(const Reference& a) {
 
 Reference rsqrt(const Reference& a) {
   return stored_map(without_zeros(a.dense()), 2, [](auto x) { return 1 / std::sqrt(x); });
-}
-
-Reference gelu(const Reference& a) {
-  return gated(a, [](Wide x) { return std::erfc(-x / std::sqrt(2.0L)) / 2; });
-}
-
-Reference silu(const Reference& a) {
-  return gated(a, [](Wide x) { return 1 / (1 + std::exp(-x)); });
-}
-
-Reference sign(const Reference& a) {
-  return without_slope(stored_map(a, 0, [](auto x) { return x > 0 ? 1 : x < 0 ? -1 : x; }));
-}
-
-Reference floor(const Reference& a) {
-  // An argument that may be off may fall on either side of a step.
-  return without_slope(generate(a.form, a.shape, a.epsilon, [&](Index k, Index i, Index j) {
-    const Cell& x = a.at(k, i, j);
-    if (!x.stored || !is_finite(x)) return x;
-    const double spread = std::floor(x.value + x.error) - std::floor(x.value - x.error);
-    return Cell{.value = std::floor(x.value), .error = spread, .noise = spread};
-  }));
-}
-
-Reference sin(const Reference& a) {
-  return wave(a, [](Wide x) { return std::sin(x); });
-}
-
-Reference cos(const Reference& a) {
-  return wave(a.dense(), [](Wide x) { return std::cos(x); });
-}
-
-Reference tan(const Reference& a) {
-  const auto steepest = [](double x, double error) {
-    const double least_cosine = std::abs(std::cos(x)) - error;
-    return least_cosine > 0 ? 1 / (least_cosine * least_cosine) : infinity;
-  };
-  return sloped_map(
-      a, [](Wide x) { return std::tan(x); }, steepest, [](Wide, Wide y) { return y; });
-}
-
-Reference asin(const Reference& a) {
-  return steep_at_one(stored_map(a, transcendental_ulps, [](auto x) { return std::asin(x); }), a);
-}
-
-Reference acos(const Reference& a) {
-  return steep_at_one(
-      stored_map(a.dense(), transcendental_ulps, [](auto x) { return std::acos(x); }), a);
-}
-
-Reference atan2(const Reference& y, const Reference& x) {
-  return zip(false, y, x, [](const Cell& rise, const Cell& run, Format format) {
-    // There the sign of a zero decides between pi and -pi.
-    if (std::abs(rise.value) <= rise.error && run.value <= run.error) return undetermined;
-    return probed([](auto v, auto u) { return std::atan2(v, u); }, rise, run, transcendental_ulps,
-                  format);
-  });
-}
-
-Reference clamp(const Reference& a, const Reference& low, const Reference& high) {
-  return minimum(maximum(a, low), high);
 }
 
 Reference dropout(const Reference& a, double p, const Reference& kept) {

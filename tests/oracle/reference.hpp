@@ -8,6 +8,8 @@
 #include <limits>
 #include <vector>
 
+#include "oracle/function_behaviour.hpp"
+
 namespace sparsefuse_test {
 
 using Index = std::int64_t;
@@ -138,9 +140,10 @@ Reference operator>=(const Reference& a, const Reference& b);
 Reference equal(const Reference& a, const Reference& b);
 Reference where(const Reference& condition, const Reference& a, const Reference& b);
 Reference operator-(const Reference& a);
-#define MONOTONIC_FUNCTION(name, keeps_sparse, kinds, value) Reference name(const Reference& a);
-#include "oracle/monotonic_functions.def"
-#undef MONOTONIC_FUNCTION
+#define TESTED_FUNCTION(name, operands, ...) \
+  Reference name(PARAMETERS_##operands(const Reference&));
+#include "oracle/functions.def"
+#undef TESTED_FUNCTION
 Reference abs(const Reference& a);
 Reference square(const Reference& a);
 Reference sqrt(const Reference& a);
@@ -150,17 +153,6 @@ Reference leaky_relu(const Reference& a, double slope);
 Reference exp(const Reference& a);
 Reference log(const Reference& a);
 Reference rsqrt(const Reference& a);
-Reference gelu(const Reference& a);
-Reference silu(const Reference& a);
-Reference sign(const Reference& a);
-Reference floor(const Reference& a);
-Reference sin(const Reference& a);
-Reference cos(const Reference& a);
-Reference tan(const Reference& a);
-Reference asin(const Reference& a);
-Reference acos(const Reference& a);
-Reference atan2(const Reference& y, const Reference& x);
-Reference clamp(const Reference& a, const Reference& low, const Reference& high);
 /// Keeps the elements at which `kept` is not 0.
 Reference dropout(const Reference& a, double p, const Reference& kept);
 /// `a` after a trip through `float`.

@@ -66,10 +66,23 @@ std::optional<Node> draw_dropout(Draft& draft, const Node& a) {
       [&](const auto& x) { return dropout(x, p, dsl::Rng(seed)); }, a);
 }
 
-/// Differences of a huge operand would span many steps, and take them for a slope.
-std::optional<Node> draw_floor(Draft& draft, const Node& a) {
-  return write<plain_kinds>([](const auto& x) { return floor(x); },
-                            draft.is_nudged() ? 3.5 * tanh(a) : a);
+/// The entry for a row of functions.def.
+template <int Operands, oracle::Behaviour Behaves, Kinds Accepts, class Formula>
+Operation tested_function(std::string name, Formula formula) {
+  if constexpr (Operands == 2) {
+    return plain_binary(std::move(name), formula);
+  } else if constexpr (Operands == 3) {
+    return unary<Accepts>(std::move(name), [=](const auto& a) { return formula(a, -0.5, 0.25); });
+  } else {
+    return {std::move(name), Accepts, [=](Draft& draft, const Node& a) {
+              using enum oracle::Behaviour;
+              if (Behaves == arc) return write<Accepts>(formula, tanh(a));
+              // Differences of a huge operand would span many steps or periods, and miss the slope.
+              const bool bounds =
+                  (Behaves == steps || Behaves == wave || Behaves == poles) && draft.is_nudged();
+              return write<Accepts>(formula, bounds ? 3.5 * tanh(a) : a);
+            }};
+  }
 }
 
 /// To the other element type and back, since a program has one.
@@ -121,27 +134,17 @@ std::vector<Operation> elementwise_operations() {
       unary("number - a", kind::any, [](const Node& a) { return 0.25 - a; }),
 
       unary<kind::any>("-a", [](const auto& a) { return -a; }),
-#define MONOTONIC_FUNCTION(name, keeps_sparse, kinds, value) \
-  unary<kinds>(#name, [](const auto& a) { return name(a); }),
-#include "oracle/monotonic_functions.def"
-#undef MONOTONIC_FUNCTION
+#define TESTED_FUNCTION(name, operands, behaviour, keeps_sparse, kinds, ...) \
+  tested_function<operands, oracle::Behaviour::behaviour, kinds>(            \
+      #name, [](const auto&... of) { return name(of...); }),
+#include "oracle/functions.def"
+#undef TESTED_FUNCTION
       unary("abs", kind::any, abs),
       unary("square", kind::any, square),
       unary("tanh", kind::any, tanh),
       unary("relu", kind::any, relu),
       unary<kind::any>("leaky_relu", [](const auto& a) { return leaky_relu(a, 0.125); }),
       unary("exp", kind::any, exp),
-      unary<plain_kinds>("gelu", [](const auto& a) { return gelu(a); }),
-      unary<plain_kinds>("silu", [](const auto& a) { return silu(a); }),
-      unary<plain_kinds>("sign", [](const auto& a) { return sign(a); }),
-      {"floor", plain_kinds, draw_floor},
-      unary<plain_kinds>("sin", [](const auto& a) { return sin(a); }),
-      unary<plain_kinds>("cos", [](const auto& a) { return cos(a); }),
-      unary<plain_kinds>("tan", [](const auto& a) { return tan(a); }),
-      unary<plain_kinds>("asin", [](const auto& a) { return asin(tanh(a)); }),
-      unary<plain_kinds>("acos", [](const auto& a) { return acos(tanh(a)); }),
-      unary<plain_kinds>("clamp", [](const auto& a) { return clamp(a, -0.5, 0.25); }),
-      plain_binary("atan2", [](const auto& a, const auto& b) { return atan2(a, b); }),
       on_magnitudes("sqrt", sqrt),
       on_magnitudes("log", log),
       on_magnitudes("rsqrt", rsqrt),

@@ -85,18 +85,6 @@ auto where(const C& condition, const A& a, const B& b) {
   return detail::write_map<detail::Function::where>(condition, a, b);
 }
 
-/// `a`, raised to `low` and then lowered to `high`. Dense.
-template <class A, class Low, detail::Mixable<A, Low> High>
-auto clamp(const A& a, const Low& low, const High& high, detail::YieldsToUsers auto...) {
-  return detail::write_map<detail::Function::clamp>(a, low, high);
-}
-
-/// The angle of the point (x, y), from -pi to pi. Dense.
-template <class Y, detail::Mixable<Y> X>
-auto atan2(const Y& y, const X& x, detail::YieldsToUsers auto...) {
-  return detail::write_map<detail::Function::atan2>(y, x);
-}
-
 // Functions with f(0) = 0: the result is sparse if the operand is.
 
 /// The negation.
@@ -153,66 +141,6 @@ auto leaky_relu(const A& a, const Slope& slope) {
   return detail::write_map<detail::Function::leaky_relu>(a, slope);
 }
 
-/// `a` times the standard normal distribution function of `a`.
-template <AnyExpression A>
-auto gelu(const A& a, detail::YieldsToUsers auto...) {
-  return detail::write_map<detail::Function::gelu>(a);
-}
-
-/// `a` times `sigmoid(a)`.
-template <AnyExpression A>
-auto silu(const A& a, detail::YieldsToUsers auto...) {
-  return detail::write_map<detail::Function::silu>(a);
-}
-
-/// The error function.
-template <AnyExpression A>
-auto erf(const A& a, detail::YieldsToUsers auto...) {
-  return detail::write_map<detail::Function::erf>(a);
-}
-
-/// exp(a) - 1, accurate near 0.
-template <AnyExpression A>
-auto expm1(const A& a, detail::YieldsToUsers auto...) {
-  return detail::write_map<detail::Function::expm1>(a);
-}
-
-/// -1, 0 or 1. NaN passes through.
-template <AnyExpression A>
-auto sign(const A& a, detail::YieldsToUsers auto...) {
-  return detail::write_map<detail::Function::sign>(a);
-}
-
-/// The largest whole number that is not above `a`.
-template <AnyExpression A>
-auto floor(const A& a, detail::YieldsToUsers auto...) {
-  return detail::write_map<detail::Function::floor>(a);
-}
-
-/// The sine, of radians.
-template <AnyExpression A>
-auto sin(const A& a, detail::YieldsToUsers auto...) {
-  return detail::write_map<detail::Function::sin>(a);
-}
-
-/// The tangent, of radians.
-template <AnyExpression A>
-auto tan(const A& a, detail::YieldsToUsers auto...) {
-  return detail::write_map<detail::Function::tan>(a);
-}
-
-/// The inverse sine, from -pi/2 to pi/2.
-template <AnyExpression A>
-auto asin(const A& a, detail::YieldsToUsers auto...) {
-  return detail::write_map<detail::Function::asin>(a);
-}
-
-/// The inverse tangent, from -pi/2 to pi/2.
-template <AnyExpression A>
-auto atan(const A& a, detail::YieldsToUsers auto...) {
-  return detail::write_map<detail::Function::atan>(a);
-}
-
 /// Zeroes each element with probability `p` and scales the rest by 1 / (1 - p). Each call makes
 /// one mask per run, which all uses of its result share.
 template <AnyExpression A>
@@ -248,28 +176,30 @@ auto sigmoid(const A& a) {
   return detail::write_map<detail::Function::sigmoid>(a);
 }
 
-/// log(1 + exp(a)), with no overflow.
-template <AnyExpression A>
-auto softplus(const A& a, detail::YieldsToUsers auto...) {
-  return detail::write_map<detail::Function::softplus>(a);
-}
+// The public functions of functions.def, which says what each computes. The last parameter lets a
+// user's function of the same name keep working.
 
-/// The logarithm of `sigmoid`, with no underflow.
-template <AnyExpression A>
-auto log_sigmoid(const A& a, detail::YieldsToUsers auto...) {
-  return detail::write_map<detail::Function::log_sigmoid>(a);
-}
-
-/// The cosine, of radians.
-template <AnyExpression A>
-auto cos(const A& a, detail::YieldsToUsers auto...) {
-  return detail::write_map<detail::Function::cos>(a);
-}
-
-/// The inverse cosine, from 0 to pi.
-template <AnyExpression A>
-auto acos(const A& a, detail::YieldsToUsers auto...) {
-  return detail::write_map<detail::Function::acos>(a);
-}
+#define DSL_OF_ARITY_1(name)                             \
+  template <AnyExpression A>                             \
+  auto name(const A& a, detail::YieldsToUsers auto...) { \
+    return detail::write_map<detail::Function::name>(a); \
+  }
+#define DSL_OF_ARITY_2(name)                                         \
+  template <class A, detail::Mixable<A> B>                           \
+  auto name(const A& a, const B& b, detail::YieldsToUsers auto...) { \
+    return detail::write_map<detail::Function::name>(a, b);          \
+  }
+#define DSL_OF_ARITY_3(name)                                                     \
+  template <class A, class B, detail::Mixable<A, B> C>                           \
+  auto name(const A& a, const B& b, const C& c, detail::YieldsToUsers auto...) { \
+    return detail::write_map<detail::Function::name>(a, b, c);                   \
+  }
+#define DSL_PUBLIC_FUNCTION(name, operands, ...) DSL_OF_ARITY_##operands(name)
+#define DSL_FUNCTION(...)
+#include "dsl/detail/functions.def"
+#undef DSL_FUNCTION
+#undef DSL_OF_ARITY_1
+#undef DSL_OF_ARITY_2
+#undef DSL_OF_ARITY_3
 
 }  // namespace dsl

@@ -5,6 +5,7 @@
 #include "api/gradients/history.hpp"
 #include "api/tensors/tensors.hpp"
 #include "dsl/plan.hpp"
+#include "graph/ops/definition.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -27,8 +28,8 @@ TermPtr stored_by_operands(const Term& term,
     if (!own) continue;
     ones = ones ? make_term({WrittenOp::map, Function::add}, ones->type, {ones, own}) : own;
   }
-  const WrittenOp op = term.operation.op;
-  const bool changes_it = ones && (op == WrittenOp::transpose || op == WrittenOp::cast);
+  const bool changes_it = ones && (footprint_of(term.operation.op) == Footprint::transposed ||
+                                   ones->type.dtype != term.type.dtype);
   return changes_it ? make_term(term.operation, as_sparse(term.type), {ones}) : ones;
 }
 
@@ -38,9 +39,9 @@ TermPtr union_of_patterns(const Term& root) {
   std::unordered_map<const Term*, TermPtr> known;
   for (std::vector<const Term*> pending = {&root}; !pending.empty();) {
     const Term& term = *pending.back();
-    const WrittenOp op = term.operation.op;
-    if (op != WrittenOp::map && op != WrittenOp::dense && op != WrittenOp::transpose &&
-        op != WrittenOp::cast && op != WrittenOp::relabel && op != WrittenOp::detach)
+    const Footprint footprint = footprint_of(term.operation.op);
+    if (footprint != Footprint::copy && footprint != Footprint::elementwise &&
+        footprint != Footprint::transposed)
       return nullptr;
     const auto waiting = std::ranges::find_if(term.operands, [&](const TermPtr& operand) {
       return is_dense_matrix(*operand) && !known.contains(operand.get());

@@ -20,12 +20,12 @@ namespace {
 
 IndexArray indices_of(const IndexList& list) { return IndexArray::borrowed(list.data, list.wide); }
 
-/// Patterns are checked and combined on the host, so a GPU's indices are copied there.
+/// The host checks a view's indices, so those on a GPU are copied.
 IndexArray readable_indices(const void* data, Index size, bool wide, Device device) {
   if (device.is_cpu()) return IndexArray::borrowed(data, wide);
   MemoryLimit().check(IndexArray::bytes_for(size, wide),
                       [] { return "the host's copy of a view's indices"; });
-  IndexArray copy = IndexArray::mirroring(size > 0 ? data : nullptr, device.ordinal(), size, wide);
+  IndexArray copy(size, wide);
   backend_for(device).wait_for_all_streams();  // one of which may still be writing them
   queue_for(device).copy_to_host(copy.writable_data(), data, copy.bytes());
   return copy;
@@ -187,10 +187,15 @@ TermPtr sparse_view(const Type& type, const void* offsets, const void* cols, boo
       }
     }
   }
+  Pattern::Storage columns = col_of;
+  if (const Index entries = offset_of[rows]; !device.is_cpu() && entries > 0) {
+    columns = GpuIndices{device.ordinal(), offsets, cols,
+                         [=] { return readable_indices(cols, entries, wide, device); }};
+  }
   return make_tensor(type, {nullptr,
                             static_cast<std::byte*>(const_cast<void*>(values)),
                             {0, offset_of[rows], 1, 1},
-                            std::make_shared<Pattern>(rows, type.shape.cols, offset_of, col_of),
+                            std::make_shared<Pattern>(rows, type.shape.cols, offset_of, columns),
                             device,
                             read_only});
 }

@@ -54,7 +54,7 @@ std::string_view CudaAccess::alignment(const Access& access, Context context) co
   return run > 1 && operand.aligned && whole_runs ? "<aligned>" : "";
 }
 
-std::string CudaAccess::read(int id, Context context, std::string_view lanes) const {
+std::string CudaAccess::read(int id, Context context, std::string_view positions) const {
   const Value& value = step_.sweep().values[id];
   const Operand& operand = step_.operands[value.access.operand];
   const std::string& name = names_[value.access.operand];
@@ -70,23 +70,24 @@ std::string CudaAccess::read(int id, Context context, std::string_view lanes) co
     element = fmt::format("{} < 0 ? T(0) : {}", at.index, element);
   } else if (at.index == "c" && at.stride.empty() &&
              compute_type(operand.dtype) == step_.sweep().dtype && !operand.on_host) {
-    return fmt::format("{}.load{}({})", lanes, alignment(value.access, context),
+    return fmt::format("{}.load{}({})", positions, alignment(value.access, context),
                        pointer(value.access, at));
   }
   if (context == Context::scalar) return element;
-  if (at.index.empty()) return fmt::format("{}.splat({})", lanes, element);
-  return fmt::format("{}.collect([&](long c) {{ return {}; }})", lanes, element);
+  if (at.index.empty()) return fmt::format("{}.splat({})", positions, element);
+  return fmt::format("{}.collect([&](long c) {{ return {}; }})", positions, element);
 }
 
 std::string CudaAccess::write(const Store& store, std::string_view value, Context context,
-                              std::string_view lanes) const {
+                              std::string_view positions) const {
   const Address at = address(store.access, context);
   if (context == Context::scalar)
     return fmt::format("{}[{}] = {};", names_[store.access.operand], at.element(), value);
   if (at.stride.empty())
-    return fmt::format("{}.store{}({}, {});", lanes, alignment(store.access, context),
+    return fmt::format("{}.store{}({}, {});", positions, alignment(store.access, context),
                        pointer(store.access, at), value);
-  return fmt::format("{}.scatter({}, {}, {});", lanes, pointer(store.access, at), at.stride, value);
+  return fmt::format("{}.scatter({}, {}, {});", positions, pointer(store.access, at), at.stride,
+                     value);
 }
 
 }  // namespace dsl::detail

@@ -12,17 +12,17 @@ class CudaAccess : public OperandText {
  public:
   using OperandText::OperandText;
 
-  /// An expression for a load, a noise or a band: a slice of `lanes`, or one number.
-  std::string read(int value, Context context, std::string_view lanes) const;
+  /// An expression for a load, a noise or a band: a slice of `positions`, or one number.
+  std::string read(int value, Context context, std::string_view positions) const;
   /// A statement.
   std::string write(const Store& store, std::string_view value, Context context,
-                    std::string_view lanes) const;
+                    std::string_view positions) const;
 
  private:
-  /// An element's offset: `fixed`, plus `index` times `stride` for what runs along the lanes.
+  /// An element's offset: `fixed`, plus `index` times `stride` for what runs along the positions.
   struct Address {
     std::string fixed;   ///< empty if it is 0
-    std::string index;   ///< empty if all lanes read one element
+    std::string index;   ///< empty if all positions read one element
     std::string stride;  ///< empty if it is 1
 
     std::string element() const;

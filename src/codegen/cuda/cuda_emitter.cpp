@@ -18,7 +18,7 @@ namespace {
 using Code = Value::Code;
 
 /// For each value: how many features of it the row needs, or 0.
-std::vector<Index> lane_widths(const Sweep& sweep) {
+std::vector<Index> feature_widths(const Sweep& sweep) {
   std::vector<Index> widths(sweep.values.size());
   const auto need = [&](int id, Index width) {
     if (sweep.values[id].level == Level::features && width > 0) widths[id] = width;
@@ -35,7 +35,7 @@ std::vector<Index> lane_widths(const Sweep& sweep) {
   return widths;
 }
 
-std::string lanes_name(Index width) { return fmt::format("lanes{}", width); }
+std::string features_name(Index width) { return fmt::format("features{}", width); }
 
 class CudaEmitter {
  public:
@@ -44,7 +44,7 @@ class CudaEmitter {
         sweep_(step.sweep()),
         values_(sweep_.values),
         access_(step, patterns),
-        widths_(lane_widths(sweep_)) {}
+        widths_(feature_widths(sweep_)) {}
 
   std::string kernel() {
     write_preamble(out_, step_.name, sweep_.dtype);
@@ -79,7 +79,7 @@ class CudaEmitter {
   void sweep_function() {
     open_entry("sweep");
     out_.line("Items<Threads, {}> items(args.work);", sweep_.domain.batch != 1);
-    declare_lanes();
+    declare_features();
     const std::string_view index = on_pattern() ? access_.index_type(sweep_.domain.pattern) : "";
     if (on_pattern()) out_.line("const {0}* columns = (const {0}*)args.work.columns;", index);
     start_record();
@@ -109,7 +109,7 @@ class CudaEmitter {
     out_.close();
   }
 
-  void declare_lanes() {
+  void declare_features() {
     std::set<Index> widths;
     for (const Value& value : values_) widths.insert(value.span.width);
     for (const Store& store : sweep_.stores) widths.insert(store.span.width);
@@ -117,8 +117,8 @@ class CudaEmitter {
     for (const ColumnSum& sum : sweep_.column_sums) widths.insert(sum.width);
     for (const Index width : widths) {
       const Index run = run_length(sweep_, width);
-      out_.line("const Lanes<T, Threads, {}, {}> {}{{0, {}}};", run,
-                ceil_div(width, run * group_size(sweep_)), lanes_name(width), width);
+      out_.line("const Positions<T, Threads, {}, {}> {}{{0, {}}};", run,
+                ceil_div(width, run * group_size(sweep_)), features_name(width), width);
     }
   }
 
@@ -132,7 +132,7 @@ class CudaEmitter {
     });
     for (const ColumnSum& sum : sweep_.column_sums) {
       out_.line("auto column_sum{0} = items.finishing() ? {1}.load(record + {2}) : {1}.splat(0);",
-                sum.partial, lanes_name(sum.width), sweep_.tile_partials[sum.partial].offset);
+                sum.partial, features_name(sum.width), sweep_.tile_partials[sum.partial].offset);
     }
   }
 
@@ -145,7 +145,7 @@ class CudaEmitter {
                 sweep_.tile_partials[total.partial].offset, id);
     });
     for (const ColumnSum& sum : sweep_.column_sums) {
-      out_.line("{}.store(record + {}, column_sum{});", lanes_name(sum.width),
+      out_.line("{}.store(record + {}, column_sum{});", features_name(sum.width),
                 sweep_.tile_partials[sum.partial].offset, sum.partial);
     }
   }
@@ -156,13 +156,13 @@ class CudaEmitter {
       const Value& value = values_[id];
       if (value.phase != phase || value.reduces_entries()) continue;
       if (value.code == Code::reduce) {
-        const std::string lanes = lanes_name(value.span.width);
-        out_.line("const T v{} = {}.reduce<{}>({});", id, lanes, combiner_of(value.monoid),
-                  slice(value.operands[0], lanes));
+        const std::string positions = features_name(value.span.width);
+        out_.line("const T v{} = {}.reduce<{}>({});", id, positions, combiner_of(value.monoid),
+                  slice(value.operands[0], positions));
       } else if (!varies(id) && value.level != Level::finish) {
         scalar_value(id);
       } else if (widths_[id] > 0) {
-        slice_value(id, Context::features, lanes_name(widths_[id]));
+        slice_value(id, Context::features, features_name(widths_[id]));
       }
     }
   }
@@ -175,7 +175,7 @@ class CudaEmitter {
     for (const int id : reductions) {
       const Value& value = values_[id];
       if (value.code == Code::accumulate) {
-        out_.line("auto v{} = {}.splat(0);", id, lanes_name(value.span.width));
+        out_.line("auto v{} = {}.splat(0);", id, features_name(value.span.width));
       } else {
         out_.line("T v{} = T({}::identity);", id, combiner_of(value.monoid));
       }
@@ -213,8 +213,9 @@ class CudaEmitter {
 
     const Index run = on_pattern() ? 1 : run_length(sweep_, grid_piece_length);
     out_.open("for (long e = 0; e < item.count; e += {})", run * group_size(sweep_));
-    out_.line("const Lanes<T, Threads, {}, 1> entries{{item.begin + e, item.begin + item.count}};",
-              run);
+    out_.line(
+        "const Positions<T, Threads, {}, 1> entries{{item.begin + e, item.begin + item.count}};",
+        run);
     for (const int id : body) entry_value(id);
     for (const Store* store : stores) {
       out_.line("{}",
@@ -232,12 +233,12 @@ class CudaEmitter {
     const Value& value = values_[id];
     if (value.code == Code::dot) {
       out_.open("const auto v{} = dots(entries, columns, {}, v{}, [&](long j)", id,
-                lanes_name(value.span.width), value.operands[0]);
+                features_name(value.span.width), value.operands[0]);
       gathered_body(value);
     } else if (value.code == Code::accumulate) {
       if (value.relative_to != none) {
         out_.line("v{0} = {1}.map([&](int n) {{ return v{0}[n] * rescale{2}; }});", id,
-                  lanes_name(value.span.width), value.relative_to);
+                  features_name(value.span.width), value.relative_to);
       }
       out_.open("accumulate(v{}, entries, columns, v{}, [&](long j)", id, value.operands[0]);
       gathered_body(value);
@@ -263,19 +264,19 @@ class CudaEmitter {
   }
 
   void gathered_body(const Value& product) {
-    const std::string lanes = lanes_name(product.span.width);
+    const std::string positions = features_name(product.span.width);
     const int root = product.operands[1];
     for (const int id : values_under(sweep_, {root}, [&](int of) { return varies(of); })) {
-      slice_value(id, Context::gathered, lanes);
+      slice_value(id, Context::gathered, positions);
     }
-    out_.line("return {};", slice(root, lanes));
+    out_.line("return {};", slice(root, positions));
     out_.close(");");
   }
 
   void leave_partial(int id) {
     const Value& value = values_[id];
     if (value.code == Code::accumulate) {
-      out_.line("{}.store(pieces.own() + {}, v{});", lanes_name(value.span.width),
+      out_.line("{}.store(pieces.own() + {}, v{});", features_name(value.span.width),
                 piece_offset(value), id);
     } else {
       out_.line("if (Threads::leads()) pieces.own()[{}] = v{};", piece_offset(value), id);
@@ -290,7 +291,7 @@ class CudaEmitter {
             : fmt::format("[&](const T* piece) {{ return rebased(piece[{}], v{}); }}",
                           piece_offset(values_[value.relative_to]), value.relative_to);
     if (value.code == Code::accumulate) {
-      out_.line("v{} = pieces.merged_row({}, {}, {});", id, lanes_name(value.span.width),
+      out_.line("v{} = pieces.merged_row({}, {}, {});", id, features_name(value.span.width),
                 piece_offset(value), factor);
     } else {
       out_.line("v{} = pieces.merged<{}>({}, {});", id, combiner_of(value.monoid),
@@ -308,8 +309,9 @@ class CudaEmitter {
         out_.line("if (Threads::leads()) {}",
                   access_.write(store, fmt::format("v{}", store.value), Context::scalar, ""));
       } else if (store.span.level == Level::features) {
-        const std::string lanes = lanes_name(store.span.width);
-        out_.line("{}", access_.write(store, slice(store.value, lanes), Context::features, lanes));
+        const std::string positions = features_name(store.span.width);
+        out_.line("{}", access_.write(store, slice(store.value, positions), Context::features,
+                                      positions));
       }
     }
     for_totals(sweep_, [&](int id, const Value& total) {
@@ -317,7 +319,7 @@ class CudaEmitter {
     });
     for (const ColumnSum& sum : sweep_.column_sums) {
       out_.line("column_sum{0} = {1}.map([&](int n) {{ return column_sum{0}[n] + {2}; }});",
-                sum.partial, lanes_name(sum.width), element(sum.value));
+                sum.partial, features_name(sum.width), element(sum.value));
     }
   }
 
@@ -360,8 +362,8 @@ class CudaEmitter {
 
   std::string element(int id) const { return fmt::format("v{}{}", id, varies(id) ? "[n]" : ""); }
 
-  std::string slice(int id, std::string_view lanes) const {
-    return varies(id) ? fmt::format("v{}", id) : fmt::format("{}.splat(v{})", lanes, id);
+  std::string slice(int id, std::string_view positions) const {
+    return varies(id) ? fmt::format("v{}", id) : fmt::format("{}.splat(v{})", positions, id);
   }
 
   std::string formula(const Value& map) const {
@@ -374,12 +376,13 @@ class CudaEmitter {
               value.code == Code::map ? formula(value) : access_.read(id, Context::scalar, ""));
   }
 
-  void slice_value(int id, Context context, std::string_view lanes) {
+  void slice_value(int id, Context context, std::string_view positions) {
     const Value& value = values_[id];
     if (value.code == Code::map) {
-      out_.line("const auto v{} = {}.map([&](int n) {{ return {}; }});", id, lanes, formula(value));
+      out_.line("const auto v{} = {}.map([&](int n) {{ return {}; }});", id, positions,
+                formula(value));
     } else {
-      out_.line("const auto v{} = {};", id, access_.read(id, context, lanes));
+      out_.line("const auto v{} = {};", id, access_.read(id, context, positions));
     }
   }
 

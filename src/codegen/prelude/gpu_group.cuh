@@ -54,7 +54,7 @@ inline constexpr bool aligned = true;
 // Positions `first` to `last`, of which each thread holds `Chunks` runs of `V`. Neighbouring
 // threads hold neighbouring runs, so their loads coalesce.
 template <class T, class Threads, int V, int Chunks>
-struct Lanes {
+struct Positions {
   static constexpr int count = V * Chunks;
   using Values = Slice<T, count>;
   template <class Stored>

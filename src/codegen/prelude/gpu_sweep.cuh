@@ -100,8 +100,8 @@ inline I own_column(const Entries& entries, const I* columns) {
 // Each thread gets the dot product of `row` with the row that its entry names. Four are summed
 // across the group together, which takes far fewer shuffles than one at a time.
 template <class T, class Threads, class I, class Columns, class Gathered>
-inline Slice<T, 1> dots(const Lanes<T, Threads, 1, 1>& entries, const I* columns,
-                        const Columns& lanes, const typename Columns::Values& row,
+inline Slice<T, 1> dots(const Positions<T, Threads, 1, 1>& entries, const I* columns,
+                        const Columns& positions, const typename Columns::Values& row,
                         Gathered gathered) {
   const int count = live_entries(entries, Threads::size), lane = Threads::lane();
   const I column = own_column(entries, columns);
@@ -114,7 +114,7 @@ inline Slice<T, 1> dots(const Lanes<T, Threads, 1, 1>& entries, const I* columns
       parts[u] = 0;
 #pragma unroll
       for (int n = 0; n < Columns::count; ++n)
-        parts[u] = lanes.live(n) ? math::fma(row[n], x[n], parts[u]) : parts[u];
+        parts[u] = positions.live(n) ? math::fma(row[n], x[n], parts[u]) : parts[u];
     }
     const bool odd = lane & 1, upper = lane & 2;
     const T low = (odd ? parts[1] : parts[0]) + Threads::from_partner(odd ? parts[0] : parts[1], 1);
@@ -131,8 +131,8 @@ inline Slice<T, 1> dots(const Lanes<T, Threads, 1, 1>& entries, const I* columns
 
 // Adds each entry's weight times the row that it names. Narrow rows are loaded four at a time.
 template <class T, int N, class Threads, class I, class Gathered>
-inline void accumulate(Slice<T, N>& sums, const Lanes<T, Threads, 1, 1>& entries, const I* columns,
-                       Slice<T, 1> weights, Gathered gathered) {
+inline void accumulate(Slice<T, N>& sums, const Positions<T, Threads, 1, 1>& entries,
+                       const I* columns, Slice<T, 1> weights, Gathered gathered) {
   constexpr int together = N * sizeof(T) <= 32 ? 4 : 1;
   const int count = live_entries(entries, Threads::size);
   const I column = own_column(entries, columns);
@@ -184,14 +184,14 @@ struct Pieces {
   }
 
   template <class Columns, class Factor>
-  typename Columns::Values merged_row(const Columns& lanes, long offset, Factor factor) const {
-    auto sums = lanes.splat(0);
+  typename Columns::Values merged_row(const Columns& positions, long offset, Factor factor) const {
+    auto sums = positions.splat(0);
 #pragma unroll 2
     for (long piece = item.first_piece; piece < item.last_piece; ++piece) {
       const T* record = records + piece * Width;
       const T scale = factor(record);
-      const auto x = lanes.load(record + offset);
-      sums = lanes.map([&](int n) { return math::fma(x[n], scale, sums[n]); });
+      const auto x = positions.load(record + offset);
+      sums = positions.map([&](int n) { return math::fma(x[n], scale, sums[n]); });
     }
     return sums;
   }

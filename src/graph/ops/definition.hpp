@@ -35,7 +35,30 @@ struct Arity {
   std::size_t least, most;
 };
 
+/// Where the values of a node come from.
+enum class Nature : std::uint8_t {
+  computed,
+  leaf,
+  generator,
+  view,
+  view_if_dense,
+  merge,
+  mark,  ///< it is its operand, with something for the planner to note
+};
+
 // Written operations
+
+/// Which elements of its operands an element (i, j) of a result depends on.
+enum class Footprint : std::uint8_t {
+  any,
+  copy,         ///< it is element (i, j), perhaps in another type
+  elementwise,  ///< a function of the elements (i, j)
+  selection,    ///< element (i, j) of the first, or nothing
+  transposed,
+  shifted,
+  diagonal,
+  row_and_column,
+};
 
 struct PatternInference {
   PatternTable& patterns;
@@ -66,6 +89,8 @@ struct Desugaring {
 
 struct WrittenDefinition {
   Arity operands;
+  Footprint footprint = Footprint::any;
+  Nature nature = Nature::computed;
   /// Throws for operands of the wrong kinds, as the typed function fails to compile.
   Required<void(const OperandCheck&)> check_kinds;
   Required<Shape(const OperandCheck&)> shape;
@@ -90,17 +115,6 @@ struct WrittenDefinition {
 };
 
 // Core operations
-
-/// Where the values of a node come from.
-enum class Nature : std::uint8_t {
-  computed,
-  leaf,
-  generator,
-  view,
-  view_if_dense,
-  merge,
-  mark,  ///< it is its operand, with something for the planner to note
-};
 
 /// How far planning has come.
 enum class Stage : std::uint8_t { differentiating, desugared, rewriting, lowered };
@@ -161,6 +175,8 @@ namespace core {
 // Each throws `Error` for a code that is not listed.
 const WrittenDefinition& definition_of(WrittenOp op);
 const Definition& definition_of(Op op);
+
+inline Footprint footprint_of(WrittenOp op) { return definition_of(op).footprint; }
 
 /// Whether its attributes are of the type that its row gives.
 bool has_own_attributes(const WrittenOperation& operation);

@@ -89,6 +89,7 @@ double flop_for_each_result(const Costing& of) { return of.result.size(); }
 
 constinit const WrittenDefinition written::map{
     .operands = {1, 3},
+    .footprint = Footprint::elementwise,
     .check_kinds =
         [](const OperandCheck& check) {
           const int count = info_of(check.operation.function).operands;
@@ -125,6 +126,7 @@ constinit const Definition core::map{
 
 constinit const WrittenDefinition written::cast{
     .operands = 1,
+    .footprint = Footprint::copy,
     .check_kinds =
         [](const OperandCheck& check) {
           check.needs(check.get<DType>() < DType::i32, "a floating-point type");

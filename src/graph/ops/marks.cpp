@@ -45,6 +45,7 @@ constinit const WrittenDefinition written::grad{
 
 constinit const WrittenDefinition written::detach{
     .operands = 1,
+    .footprint = Footprint::copy,
     .check_kinds = any_kinds,
     .shape = shape_of_first,
     .desugar =
@@ -65,6 +66,7 @@ constinit const Definition core::detach{
 
 constinit const WrittenDefinition written::as_written{
     .operands = 1,
+    .footprint = Footprint::copy,
     .check_kinds = any_kinds,
     .shape = shape_of_first,
     .desugar = [](const Desugaring& it) { return it.add({Op::as_written}); },

@@ -77,6 +77,8 @@ Text spell_paste_at(const Spelling<NodeType>& of, const Shape& first) {
 
 constinit const WrittenDefinition written::block{
     .operands = 1,
+    .footprint = Footprint::shifted,
+    .nature = Nature::view_if_dense,
     .check_kinds =
         [](const OperandCheck& check) {
           const bool is_segment =
@@ -105,6 +107,7 @@ constinit const Definition core::block = core_part([](const Spelling<Node>& of) 
 
 constinit const WrittenDefinition written::slice{
     .operands = 1,
+    .nature = Nature::view,
     .check_kinds =
         [](const OperandCheck& check) { check.needs(is_batch(check.kind()), "a batch"); },
     .shape = member_shape,

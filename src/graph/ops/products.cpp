@@ -165,6 +165,7 @@ Pulled product_gradient(const Pullback& at) {
 
 constinit const WrittenDefinition written::product{
     .operands = 2,
+    .footprint = Footprint::row_and_column,
     .check_kinds =
         [](const OperandCheck& check) {
           check.needs(check.kind(0) != Kind::scalar && check.kind(1) != Kind::scalar,

@@ -129,6 +129,7 @@ bool is_side_by_side(const Node& matrix, const Node& batch) {
 
 constinit const WrittenDefinition written::relabel{
     .operands = 1,
+    .footprint = Footprint::copy,
     .check_kinds =
         [](const OperandCheck& check) {
           const Kind to = check.get<Kind>();
@@ -143,6 +144,8 @@ constinit const WrittenDefinition written::relabel{
 
 constinit const WrittenDefinition written::transpose{
     .operands = 1,
+    .footprint = Footprint::transposed,
+    .nature = Nature::view_if_dense,
     .check_kinds = any_kinds,
     .shape =
         [](const OperandCheck& check) {
@@ -187,6 +190,8 @@ constinit const WrittenDefinition written::diag{
 
 constinit const WrittenDefinition written::diagonal{
     .operands = 1,
+    .footprint = Footprint::diagonal,
+    .nature = Nature::view,
     .check_kinds =
         [](const OperandCheck& check) { check.needs(check.kind() >= Kind::matrix, "a matrix"); },
     .shape =
@@ -221,6 +226,7 @@ constinit const Definition core::diagonal{
 
 constinit const WrittenDefinition written::values{
     .operands = 1,
+    .nature = Nature::view,
     .check_kinds =
         [](const OperandCheck& check) { check.needs(is_sparse(check.kind()), "a sparse operand"); },
     .shape =
@@ -307,6 +313,7 @@ constinit const Definition core::flatten{
 
 constinit const WrittenDefinition written::unflatten{
     .operands = 1,
+    .nature = Nature::view,
     .check_kinds = needs_dense_matrix,
     .shape = unflattened_shape,
     .desugar =
@@ -352,6 +359,7 @@ constinit const Definition core::concat_cols{
 
 constinit const WrittenDefinition written::split_cols{
     .operands = 1,
+    .nature = Nature::view,
     .check_kinds = needs_dense_matrix,
     .shape = shape_of_heads,
     .desugar =

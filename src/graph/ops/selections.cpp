@@ -17,6 +17,7 @@ template <PatternOp Side>
 constexpr WrittenDefinition written_triangle() {
   return {
       .operands = 1,
+      .footprint = Footprint::selection,
       .check_kinds =
           [](const OperandCheck& check) { check.needs(check.kind() != Kind::scalar, "a matrix"); },
       .shape = shape_of_first,
@@ -71,6 +72,7 @@ constinit const WrittenDefinition written::triu = written_triangle<PatternOp::tr
 
 constinit const WrittenDefinition written::mask{
     .operands = 2,
+    .footprint = Footprint::selection,
     .check_kinds =
         [](const OperandCheck& check) {
           check.needs(check.kind(0) != Kind::scalar && is_sparse(check.kind(1)),
@@ -92,6 +94,7 @@ constinit const WrittenDefinition written::mask{
 
 constinit const WrittenDefinition written::mask_out{
     .operands = 2,
+    .footprint = Footprint::selection,
     .check_kinds =
         [](const OperandCheck& check) {
           check.needs(is_sparse(check.kind(0)) && is_sparse(check.kind(1)), "sparse operands");
@@ -120,6 +123,7 @@ constinit const WrittenDefinition written::ones_like{
 
 constinit const WrittenDefinition written::dense{
     .operands = 1,
+    .footprint = Footprint::elementwise,
     .check_kinds = any_kinds,
     .shape = shape_of_first,
     .desugar = [](const Desugaring& it) { return densified(it.graph, it.a()); },

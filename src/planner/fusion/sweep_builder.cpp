@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "dsl/errors.hpp"
 #include "graph/ops/definition.hpp"
 #include "graph/sizes/shapes.hpp"
 #include "planner/fusion/sweep_values.hpp"
@@ -200,8 +201,12 @@ class SweepBuilder {
         const int of_row = values_.reduce(monoid, in_row(a), span_of(graph_[a]));
         return node.is_total() ? values_.total(monoid, of_row) : of_row;
       }
-      // Nothing else is put in a sweep unless it has a row program.
-      default: return values_.run(definition_of(node.op()).row_program(), in_row(a), span_of(node));
+      default: {
+        const auto row_program = definition_of(node.op()).row_program;
+        if (row_program == nullptr)
+          throw Error("internal error: a fused kernel cannot hold " + name_of(node.operation));
+        return values_.run(row_program(), in_row(a), span_of(node));
+      }
     }
   }
 

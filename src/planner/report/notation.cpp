@@ -38,10 +38,8 @@ std::string_view format_of(PatternOp op) {
 bool only_selects(const Node& node) { return node.view(); }
 
 bool only_selects(const WrittenNode& node) {
-  using enum WrittenOp;
-  if (node.op() == transpose || node.op() == block) return !node.sparse();
-  return std::ranges::count(std::array{slice, diagonal, values, unflatten, split_cols}, node.op()) >
-         0;
+  const Nature nature = definition_of(node.op()).nature;
+  return nature == Nature::view || (nature == Nature::view_if_dense && !node.sparse());
 }
 
 }  // namespace

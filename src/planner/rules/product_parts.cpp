@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 
+#include "graph/ops/definition.hpp"
 #include "planner/rules/rules.hpp"
 
 namespace dsl::detail {
@@ -24,11 +25,7 @@ struct Window {
 
 /// Whether a window of its result needs only windows of its operands.
 bool is_separable(WrittenOp op) {
-  constexpr std::array separable = {WrittenOp::block, WrittenOp::transpose, WrittenOp::map,
-                                    WrittenOp::cast,  WrittenOp::dense,     WrittenOp::product,
-                                    WrittenOp::mask,  WrittenOp::mask_out,  WrittenOp::tril,
-                                    WrittenOp::triu,  WrittenOp::detach,    WrittenOp::as_written};
-  return std::ranges::count(separable, op) > 0;
+  return footprint_of(op) != Footprint::any && footprint_of(op) != Footprint::diagonal;
 }
 
 /// Whether the node reads its operand at some positions only, to which rules can confine it.
@@ -93,7 +90,7 @@ class ProductParts {
     for (std::size_t position = 0; position < node.operands.size(); ++position) {
       const NodeId operand = node.operands[position];
       if (!split_[id]) {
-        const bool pointwise = node.op() == WrittenOp::map || node.op() == WrittenOp::dense;
+        const bool pointwise = footprint_of(node.op()) == Footprint::elementwise;
         demand(operand, Window::all_of(graph_[operand]),
                (whole_[id] || !pointwise) && !selects_from(graph_, node, position));
         continue;

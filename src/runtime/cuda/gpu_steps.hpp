@@ -46,8 +46,8 @@ inline prelude::BuiltInOperand built_in_operand(const GpuQueue& queue,
                                  false,
                                  operand.on_host};
   if (const Pattern* pattern = operand.pattern) {
-    result.offsets = queue.memory.copy_of(pattern->offsets());
-    result.columns = queue.memory.copy_of(pattern->columns());
+    result.offsets = queue.memory.offsets_of(*pattern);
+    result.columns = queue.memory.columns_of(*pattern);
     result.entries = pattern->entries();
     result.wide = pattern->wide();
   }

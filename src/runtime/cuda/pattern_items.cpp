@@ -57,8 +57,8 @@ bool is_regular(const Pattern& pattern) {
 
 prelude::GpuWork work_on(const GpuQueue& queue, const Pattern& pattern) {
   prelude::GpuWork work = {};
-  work.offsets = queue.memory.copy_of(pattern.offsets());
-  work.columns = queue.memory.copy_of(pattern.columns());
+  work.offsets = queue.memory.offsets_of(pattern);
+  work.columns = queue.memory.columns_of(pattern);
   if (is_regular(pattern)) return work;
   const WorkCounts& counts = pattern.tiling().gpu_counts;
   const Index piece_bytes = (counts.pieces + counts.long_rows) * Index{sizeof(GpuPiece)};

@@ -46,53 +46,23 @@ Tiling tiling_of(Index rows, const IndexArray& offsets) {
   return tiling;
 }
 
+IndexArray columns_of(const Band& band, Index entries, bool wide) {
+  IndexArray columns(entries, wide);
+  for (Index row = 0, entry = 0; row < band.rows; ++row) {
+    for (Index col = band.first(row); col < band.last(row); ++col) columns.set(entry++, col);
+  }
+  return columns;
+}
+
 }  // namespace
 
-IndexArray::IndexArray(Index size, bool wide)
-    : storage_(std::make_shared<Storage>(
-          Storage{allocate_host(bytes_for(size, wide)), bytes_for(size, wide), {}})),
-      data_(storage_->memory.get()),
-      wide_(wide),
-      residence_(Owned()) {}
-
-IndexArray IndexArray::borrowed(const void* data, bool wide) {
-  IndexArray array;
-  array.data_ = data;
-  array.wide_ = wide;
-  return array;
-}
-
-IndexArray IndexArray::mirroring(const void* on_gpu, int ordinal, Index size, bool wide) {
-  IndexArray array(size, wide);
-  array.residence_ = BorrowedOnGpu{on_gpu, ordinal};
-  return array;
-}
-
-const void* IndexArray::borrowed_on(int ordinal) const {
-  const auto* array = std::get_if<BorrowedOnGpu>(&residence_);
-  if (array == nullptr || array->ordinal != ordinal) return nullptr;
-  // One that cuSPARSE could not read is uploaded again.
-  return reinterpret_cast<std::uintptr_t>(array->data) % vendor_alignment == 0 ? array->data
-                                                                               : nullptr;
-}
-
-IndexArray IndexArray::copy(Index size, bool wide) const {
-  MemoryLimit().check(bytes_for(size, wide), [] { return "a copy of a pattern's indices"; });
-  IndexArray result(size, wide);
-  for (Index at = 0; at < size; ++at) result.set(at, (*this)[at]);
-  return result;
-}
-
-Index IndexArray::bytes_for(Index size, bool wide) {
-  return saturating_product(size, wide ? 8 : 4);
-}
-
-Pattern::Pattern(Index rows, Index cols, IndexArray offsets, IndexArray columns,
+Pattern::Pattern(Index rows, Index cols, IndexArray offsets, Storage columns,
                  std::uint64_t identity)
     : rows_(rows),
       cols_(cols),
       offsets_(std::move(offsets)),
-      columns_(std::move(columns)),
+      storage_(std::move(columns)),
+      host_columns_(std::get_if<IndexArray>(&storage_)),
       entries_(offsets_[rows]),
       identity_(identity != 0 ? identity : ++last_identity),
       tiling_(tiling_of(rows, offsets_)) {}
@@ -101,14 +71,30 @@ Pattern::~Pattern() {
   if (memoized_) PatternMemo::forget(this);
 }
 
+const GpuIndices* Pattern::on_gpu(int ordinal) const {
+  const auto* indices = std::get_if<GpuIndices>(&storage_);
+  return indices != nullptr && indices->ordinal == ordinal ? indices : nullptr;
+}
+
+const IndexArray& Pattern::list_columns() const {
+  IndexArray listed = band() != nullptr ? columns_of(*band(), entries_, wide())
+                                        : std::get<GpuIndices>(storage_).download_columns();
+  const auto lock = hold(Lock::patterns);
+  if (host_columns_ == nullptr) {
+    listed_columns_ = std::move(listed);
+    host_columns_ = &listed_columns_;
+  }
+  return listed_columns_;
+}
+
 Index Pattern::longest_column_bound() const {
   if (const Index known = longest_column_bound_; known >= 0) return known;
   // Where there are far more columns than entries, some share a count. An odd number of counts
   // keeps columns at round strides apart.
   std::vector<Index> counts(std::min(cols_, entries_) | 1);
   const Index size = std::ssize(counts);
-  columns_.visit([&](const auto* columns) {
-    for (const Index col : std::span(columns, entries_)) ++counts[col < size ? col : col % size];
+  columns().visit([&](const auto* listed) {
+    for (const Index col : std::span(listed, entries_)) ++counts[col < size ? col : col % size];
   });
   return longest_column_bound_ = std::ranges::max(counts);
 }
@@ -148,7 +134,7 @@ const Pattern& Pattern::with_width(bool wide_indices) const {
   if (wide_indices == wide()) return *this;
   if (const auto lock = hold(Lock::patterns); other_width_) return *other_width_;
   auto copy = std::make_unique<const Pattern>(rows_, cols_, offsets_.copy(rows_ + 1, wide_indices),
-                                              columns_.copy(entries_, wide_indices));
+                                              columns().copy(entries_, wide_indices));
   const auto lock = hold(Lock::patterns);
   if (!other_width_) other_width_ = std::move(copy);
   return *other_width_;

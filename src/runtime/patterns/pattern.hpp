@@ -1,87 +1,18 @@
-// The positions that a sparse matrix stores, in CSR form. A pattern never changes.
+// The positions that a sparse matrix stores. A pattern never changes.
 #pragma once
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <variant>
 #include <vector>
 
 #include "ir/work.hpp"
-#include "runtime/memory/device_copies.hpp"
+#include "runtime/patterns/band.hpp"
+#include "runtime/patterns/index_array.hpp"
 
 namespace dsl::detail {
-
-/// 32- or 64-bit integers.
-class IndexArray {
- public:
-  IndexArray() = default;
-  IndexArray(Index size, bool wide);
-  /// The caller's array, which is only ever read.
-  static IndexArray borrowed(const void* data, bool wide);
-
-  /// Room for the host's copy of the caller's array on a GPU, which that GPU goes on reading.
-  static IndexArray mirroring(const void* on_gpu, int ordinal, Index size, bool wide);
-
-  /// The first `size` indices, in memory of their own.
-  IndexArray copy(Index size, bool wide) const;
-
-  static Index bytes_for(Index size, bool wide);
-
-  Index operator[](Index at) const {
-    return wide_ ? as<std::int64_t>()[at] : as<std::int32_t>()[at];
-  }
-
-  void set(Index at, Index value) const {
-    if (wide_) {
-      static_cast<std::int64_t*>(writable_data())[at] = value;
-    } else {
-      static_cast<std::int32_t*>(writable_data())[at] = static_cast<std::int32_t>(value);
-    }
-  }
-
-  template <class I>
-  const I* as() const {
-    return static_cast<const I*>(data_);
-  }
-  /// Calls `body` with a pointer of the array's own width.
-  template <class Body>
-  decltype(auto) visit(const Body& body) const {
-    return wide_ ? body(as<std::int64_t>()) : body(as<std::int32_t>());
-  }
-  const void* data() const { return data_; }
-  bool wide() const { return wide_; }
-  /// Whether it needs none of the caller's memory.
-  bool owned() const { return std::holds_alternative<Owned>(residence_); }
-
-  /// The caller's own array on that GPU, if kernels can read it there.
-  const void* borrowed_on(int ordinal) const;
-
-  // These three are not for a borrowed array.
-  void* writable_data() const { return const_cast<void*>(data_); }
-  Index bytes() const { return storage_->bytes; }
-  const DeviceCopies& copies() const { return storage_->copies; }
-
- private:
-  // Where the indices are stored. The host has a copy of those on a GPU.
-  struct Owned {};
-  struct BorrowedOnHost {};
-  struct BorrowedOnGpu {
-    const void* data;
-    int ordinal;
-  };
-
-  struct Storage {
-    std::shared_ptr<void> memory;
-    Index bytes = 0;
-    DeviceCopies copies;
-  };
-
-  std::shared_ptr<const Storage> storage_;
-  const void* data_ = nullptr;
-  bool wide_ = false;
-  std::variant<BorrowedOnHost, BorrowedOnGpu, Owned> residence_;
-};
 
 /// A pattern's work items: tiles of whole rows, and the pieces of rows too long for one.
 struct Tiling {
@@ -107,12 +38,22 @@ struct Tiling {
   DeviceCopies gpu_items;
 };
 
+/// The caller's CSR arrays on a GPU.
+struct GpuIndices {
+  int ordinal;
+  const void *offsets, *columns;
+  std::function<IndexArray()> download_columns;
+};
+
+/// Its row offsets are always on the host, which divides the work by them. Its columns are on the
+/// host, on a GPU, or implied by a band; in the last two cases the host lists them on first use.
 class Pattern {
  public:
+  using Storage = std::variant<IndexArray, GpuIndices, Band>;
+
   /// The arrays must be valid: sorted rows with no duplicates. Patterns that are given one
   /// `identity` must be equal.
-  Pattern(Index rows, Index cols, IndexArray offsets, IndexArray columns,
-          std::uint64_t identity = 0);
+  Pattern(Index rows, Index cols, IndexArray offsets, Storage columns, std::uint64_t identity = 0);
   Pattern(const Pattern&) = delete;
   Pattern& operator=(const Pattern&) = delete;
   ~Pattern();
@@ -123,14 +64,23 @@ class Pattern {
   bool wide() const { return offsets_.wide(); }
   std::uint64_t identity() const { return identity_; }
   const IndexArray& offsets() const { return offsets_; }
-  const IndexArray& columns() const { return columns_; }
+  const IndexArray& columns() const {
+    const IndexArray* const listed = host_columns_.load(std::memory_order_acquire);
+    return listed != nullptr ? *listed : list_columns();
+  }
+  bool has_host_columns() const { return host_columns_ != nullptr; }
+  const Band* band() const { return std::get_if<Band>(&storage_); }
+  /// Null unless it is stored on that GPU.
+  const GpuIndices* on_gpu(int ordinal) const;
+  /// Whether it needs none of the caller's memory.
+  bool owned() const { return offsets_.owned() && !std::holds_alternative<GpuIndices>(storage_); }
   const Tiling& tiling() const { return tiling_; }
   PatternSize size() const { return {entries_, tiling_.counts(), tiling_.gpu_counts}; }
 
   Index begin(Index row) const { return offsets_[row]; }
   Index end(Index row) const { return offsets_[row + 1]; }
   Index length(Index row) const { return end(row) - begin(row); }
-  Index column(Index entry) const { return columns_[entry]; }
+  Index column(Index entry) const { return columns()[entry]; }
 
   /// No column has more entries. The first call takes a pass over them.
   Index longest_column_bound() const;
@@ -147,8 +97,13 @@ class Pattern {
  private:
   friend class PatternMemo;
 
+  const IndexArray& list_columns() const;
+
   Index rows_, cols_;
-  IndexArray offsets_, columns_;
+  IndexArray offsets_;
+  Storage storage_;
+  mutable std::atomic<const IndexArray*> host_columns_;
+  mutable IndexArray listed_columns_;
   Index entries_;
   std::uint64_t identity_;
   Tiling tiling_;

@@ -109,7 +109,7 @@ PatternPtr derive(const PatternFormula& formula, const PatternRequest& request, 
 /// A result that equals an operand takes its identity, so that later expressions fuse on both.
 PatternPtr sharing_if_equal(PatternPtr result, const Pattern& operand) {
   if (result->wide() != operand.wide() || !result->same_positions(operand)) return result;
-  const Pattern& arrays = operand.offsets().owned() ? operand : *result;
+  const Pattern& arrays = operand.owned() ? operand : *result;
   return std::make_shared<Pattern>(result->rows(), result->cols(), arrays.offsets(),
                                    arrays.columns(), operand.identity());
 }
@@ -163,16 +163,12 @@ PatternPtr union_pattern(std::span<const Pattern* const> terms, const PatternReq
   return sharing_if_equal(PatternBuilder(request).from_rows(work, list), *largest);
 }
 
-PatternPtr listed_band(const Band& band, const PatternRequest& request) {
+PatternPtr band_pattern(const Band& band, const PatternRequest& request) {
   PatternBuilder builder(request);
   for (Index row = 0; row < band.rows; ++row)
     builder.set_count(row, band.last(row) - band.first(row));
-  builder.allocate_counted_entries();
-  for (Index row = 0, entry = 0; row < band.rows; ++row) {
-    for (Index col = band.first(row); col < band.last(row); ++col)
-      builder.columns.set(entry++, col);
-  }
-  return builder.finished();
+  builder.check_counted_entries();
+  return std::make_shared<Pattern>(band.rows, band.cols, builder.offsets, band);
 }
 
 PatternPtr within_band(const Pattern& a, const Band& band, const PatternRequest& request) {
@@ -214,10 +210,11 @@ class PatternValues {
     }
   }
 
-  /// Lists an implicit pattern's entries. Null for `no_pattern`.
+  /// Counts the rows of a band, which until then takes no memory. Null for `no_pattern`.
   const Pattern* stored(PatternId id) {
     if (id == no_pattern) return nullptr;
-    if (const Band* implicit = band(id)) values_[id] = listed_band(*implicit, request_for(id));
+    if (const Band* implicit = std::get_if<Band>(&values_[id]))
+      values_[id] = band_pattern(*implicit, request_for(id));
     return std::get<PatternPtr>(values_[id]).get();
   }
 
@@ -238,7 +235,9 @@ class PatternValues {
   }
 
   const Band* band(PatternId id) const {
-    return id == no_pattern ? nullptr : std::get_if<Band>(&values_[id]);
+    if (id == no_pattern) return nullptr;
+    const auto* pattern = std::get_if<PatternPtr>(&values_[id]);
+    return pattern != nullptr ? (*pattern)->band() : &std::get<Band>(values_[id]);
   }
 
   PatternValue by_formula(const PatternFormula& formula, const PatternRequest& request) {
@@ -303,11 +302,11 @@ std::shared_ptr<const IndexArray> build_index_map(const IndexMapFormula& formula
 }
 
 PatternPtr identity_pattern(Index rows, Index cols, bool wide, const MemoryLimit& limit) {
-  return listed_band({rows, cols, 0, 0}, {rows, cols, wide, limit});
+  return band_pattern({rows, cols, 0, 0}, {rows, cols, wide, limit});
 }
 
 PatternPtr owning(const PatternPtr& pattern) {
-  if (pattern->offsets().owned()) return pattern;
+  if (pattern->owned()) return pattern;
   return PatternMemo::get<Pattern>({MemoKind::owned, {pattern.get()}}, [&] {
     return std::make_shared<const Pattern>(
         pattern->rows(), pattern->cols(),

@@ -14,7 +14,11 @@ PatternBuilder::PatternBuilder(const PatternRequest& wanted) : request(wanted) {
   offsets = IndexArray(request.rows + 1, request.wide);
 }
 
-void PatternBuilder::allocate_counted_entries() {
+std::string PatternBuilder::describe(Index entries) const {
+  return fmt::format("a {}x{} sparse result with {} entries", request.rows, request.cols, entries);
+}
+
+Index PatternBuilder::check_counted_entries() const {
   // Narrow offsets may wrap here, but are not used unless the total, which cannot, fits them.
   Index entries = 0;
   offsets.set(0, 0);
@@ -24,21 +28,23 @@ void PatternBuilder::allocate_counted_entries() {
   }
   const bool wide = request.wide || needs_wide_indices(request.cols, entries);
   const Index index_bytes = IndexArray::bytes_for(entries, wide);
-  const auto describe = [&] {
-    return fmt::format("a {}x{} sparse result with {} entries", request.rows, request.cols,
-                       entries);
-  };
+  const auto result = [&] { return describe(entries); };
   if (request.value_bytes > 0) {
     request.limit.on(*request.queue)
         .check(saturating_sum(index_bytes, saturating_product(entries, request.value_bytes)),
-               describe);
+               result);
   }
-  request.limit.check(index_bytes, describe);
+  request.limit.check(index_bytes, result);
   if (wide != request.wide) throw IndicesTooNarrow();
+  return entries;
+}
+
+void PatternBuilder::allocate_counted_entries() {
+  const Index entries = check_counted_entries();
   try {
-    columns = IndexArray(entries, wide);
+    columns = IndexArray(entries, request.wide);
   } catch (const MemoryError& error) {
-    throw MemoryError(fmt::format("{}: {}", describe(), error.what()));
+    throw MemoryError(fmt::format("{}: {}", describe(entries), error.what()));
   }
 }
 

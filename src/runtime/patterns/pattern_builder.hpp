@@ -42,9 +42,10 @@ class PatternBuilder {
     return finished();
   }
 
-  // The three stages, for those who fill `columns` themselves.
+  // The stages, for those who fill `columns` themselves.
   void set_count(Index row, Index count) const { offsets.set(row + 1, count); }
-  /// Throws `MemoryError` with the true count, or `IndicesTooNarrow`.
+  /// Turns the counts into offsets. Throws `MemoryError` with the total, or `IndicesTooNarrow`.
+  Index check_counted_entries() const;
   void allocate_counted_entries();
   PatternPtr finished() const;
 
@@ -52,6 +53,8 @@ class PatternBuilder {
   IndexArray offsets, columns;
 
  private:
+  std::string describe(Index entries) const;
+
   template <class List, class Use>
   void for_listed_rows(double work, const List& list, const Use& use) const {
     parallel_for(request.rows, work + static_cast<double>(request.rows),

@@ -69,8 +69,7 @@ void PatternMemo::insert(const Key& key, const std::shared_ptr<const void>& resu
   for (const Pattern* pattern : key.patterns) {
     if (pattern == nullptr) continue;
     pattern->memoized_ = true;
-    if (!pattern->offsets().owned())
-      borrowed_bytes = std::max(borrowed_bytes, 2 * bytes_held_by(*pattern));
+    if (!pattern->owned()) borrowed_bytes = std::max(borrowed_bytes, 2 * bytes_held_by(*pattern));
   }
   Index room = machine_memory() / memo_share_divisor - bytes;
   Index idle_room = most_bytes_in_use() + borrowed_bytes;

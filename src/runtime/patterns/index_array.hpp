@@ -1,0 +1,68 @@
+// An array of indices in the host's memory.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "dsl/detail/types.hpp"
+#include "runtime/memory/device_copies.hpp"
+
+namespace dsl::detail {
+
+/// 32- or 64-bit integers.
+class IndexArray {
+ public:
+  IndexArray() = default;
+  IndexArray(Index size, bool wide);
+  /// The caller's array, which is only ever read.
+  static IndexArray borrowed(const void* data, bool wide);
+
+  /// The first `size` indices, in memory of their own.
+  IndexArray copy(Index size, bool wide) const;
+
+  static Index bytes_for(Index size, bool wide);
+
+  Index operator[](Index at) const {
+    return wide_ ? as<std::int64_t>()[at] : as<std::int32_t>()[at];
+  }
+
+  void set(Index at, Index value) const {
+    if (wide_) {
+      static_cast<std::int64_t*>(writable_data())[at] = value;
+    } else {
+      static_cast<std::int32_t*>(writable_data())[at] = static_cast<std::int32_t>(value);
+    }
+  }
+
+  template <class I>
+  const I* as() const {
+    return static_cast<const I*>(data_);
+  }
+  /// Calls `body` with a pointer of the array's own width.
+  template <class Body>
+  decltype(auto) visit(const Body& body) const {
+    return wide_ ? body(as<std::int64_t>()) : body(as<std::int32_t>());
+  }
+  const void* data() const { return data_; }
+  bool wide() const { return wide_; }
+  /// Whether it needs none of the caller's memory.
+  bool owned() const { return storage_ != nullptr; }
+
+  // These three are not for a borrowed array.
+  void* writable_data() const { return const_cast<void*>(data_); }
+  Index bytes() const { return storage_->bytes; }
+  const DeviceCopies& copies() const { return storage_->copies; }
+
+ private:
+  struct Storage {
+    std::shared_ptr<void> memory;
+    Index bytes = 0;
+    DeviceCopies copies;
+  };
+
+  std::shared_ptr<const Storage> storage_;
+  const void* data_ = nullptr;
+  bool wide_ = false;
+};
+
+}  // namespace dsl::detail
