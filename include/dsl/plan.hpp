@@ -67,6 +67,15 @@ class Plan {
 
   /// Carries out the assignments. Every right-hand side sees the values from before the run.
   void run() const;
+  /// Runs while the scalar tensor `go` is not 0, at most `most` times, and returns how often it
+  /// ran. `go` is read before each run, so an assignment of the plan can end the loop.
+  template <AnyExpression Go>
+  Index run_while(const Go& go, Index most) const {
+    static_assert(
+        AnyTensor<Go> && Go::kind == detail::Kind::scalar,
+        "dsl: run_while() needs a Scalar tensor; assign the condition to one in the plan");
+    return run_while_set(*detail::Internals::term(go), most);
+  }
   /// What `run` does.
   Report explain() const;
   /// Runs once, and returns the report with each step's time.
@@ -76,6 +85,8 @@ class Plan {
   friend struct detail::Internals;
 
   explicit Plan(std::shared_ptr<detail::CompiledPlan> compiled) : compiled_(std::move(compiled)) {}
+
+  Index run_while_set(const detail::Term& go, Index most) const;
 
   std::shared_ptr<detail::CompiledPlan> compiled_;
 };
@@ -96,6 +107,34 @@ Plan compile(const Options& options, const Assignment& first, const More&... mor
 template <std::same_as<Assignment>... More>
 Plan compile(const Assignment& first, const More&... more) {
   return compile(Options{}, first, more...);
+}
+
+namespace detail {
+void run_assignments(const Options& options, const std::vector<Assignment>& assignments);
+}  // namespace detail
+
+/// Carries out the assignments once. Unlike `compile`, it prepares nothing that only repeated runs
+/// would repay.
+void run(const Options& options, const std::vector<Assignment>& assignments,
+         detail::YieldsToUsers auto...) {
+  detail::run_assignments(options, assignments);
+}
+
+/// The same, with default options.
+void run(const std::vector<Assignment>& assignments, detail::YieldsToUsers auto...) {
+  detail::run_assignments({}, assignments);
+}
+
+/// The same, with the assignments as arguments.
+template <std::same_as<Assignment>... More>
+void run(const Options& options, const Assignment& first, const More&... more) {
+  dsl::run(options, std::vector<Assignment>{first, more...});
+}
+
+/// The same, with default options.
+template <std::same_as<Assignment>... More>
+void run(const Assignment& first, const More&... more) {
+  dsl::run(Options{}, first, more...);
 }
 
 namespace detail {

@@ -57,11 +57,16 @@ Index code_of(const Term& term) {
          std::ssize(term.operands) << 32;
 }
 
+Shape corner_of(const Term& term) {
+  const auto* block = std::get_if<attr::Block>(&term.operation.attributes);
+  return block != nullptr ? Shape{0, block->row, block->col} : Shape{0, 0, 0};
+}
+
 /// Nodes have compute types, so a cast to 16 bits is a rounding.
 NodeId add_written_node(Program& program, const Term& term, NodeList operands) {
   const auto add = [&](const WrittenOperation& operation, DType dtype) {
-    const WrittenNode node{operation, dtype, program.symbols->extents(term.type.shape), no_pattern,
-                           operands};
+    const WrittenNode node{operation,  dtype,    program.symbols->extents(term.type.shape),
+                           no_pattern, operands, program.symbols->extents(corner_of(term))};
     return program.written.add_inferring(program.graph.patterns, node, is_sparse(term.type.kind));
   };
   const DType stored = term.type.dtype;
@@ -93,14 +98,14 @@ std::size_t Capture::LeafHash::operator()(const LeafIdentity& identity) const {
   return hash;
 }
 
-Capture::Capture(std::span<const Output> outputs, const Options& options, Widths widths)
-    : widen_beyond_(widths == Widths::safe ? most_narrow_entries.load() : none) {
+Capture::Capture(std::span<const Output> outputs, const Options& options, Use use, Widths widths)
+    : use_(use), widen_beyond_(widths == Widths::safe ? most_narrow_entries.load() : none) {
   has_gradient_ =
       std::ranges::any_of(outputs, [](const Output& output) { return output.value->has_gradient; });
   entries_.reserve(16);
   key_.reserve(160);
   key_.insert(key_.end(), {static_cast<Index>(options.lowering), options.rewrite ? 1 : 0,
-                           widen_beyond_, std::ssize(outputs)});
+                           static_cast<Index>(use), widen_beyond_, std::ssize(outputs)});
   for (const Output& output : outputs) outputs_.push_back(add_graph(output.value.get()));
   key_.push_back(none);
   key_.insert(key_.end(), outputs_.begin(), outputs_.end());
@@ -115,21 +120,24 @@ void Capture::add_size(Index size) {
 
 Capture::Family Capture::family() const {
   Family family;
-  std::vector<Index> words(key_.begin(), key_.end());
-  std::unordered_map<Index, Index> symbols;
-  // The key keeps which sizes are equal, and the class of each.
+  std::vector<Index> words;
+  words.reserve(key_.size() + 4 * entries_.size());
+  words.assign(key_.begin(), key_.end());
+  boost::container::flat_map<Index, Index> places;
+  places.reserve(32);
+  // The key keeps which sizes are equal, and the class of each extent.
   const auto without_value = [&](Index size) {
     if (!is_symbol_sized(size)) return size;
-    const auto [found, is_new] = symbols.try_emplace(size, std::ssize(symbols));
+    const auto [found, is_new] = places.try_emplace(size, std::ssize(places));
     if (is_new) family.sizes.push_back(size);
-    return max_index - found->second;
+    return size < 0 ? found->second - max_index : max_index - found->second;
   };
-  for (const std::size_t place : size_places_) words[place] = without_value(key_[place]);
   for (const Entry& entry : entries_) {
     const auto& [batch, rows, cols] = entry.term->type.shape;
     for (const Index extent : {batch, rows, cols}) words.push_back(without_value(extent));
   }
-  for (const Index size : family.sizes) words.push_back(rounded_to_class(size));
+  for (const Index extent : family.sizes) words.push_back(rounded_to_class(extent));
+  for (const std::size_t place : size_places_) words[place] = without_value(key_[place]);
   family.key.assign(reinterpret_cast<const char*>(words.data()), words.size() * sizeof(Index));
   return family;
 }
@@ -170,6 +178,8 @@ void Capture::add_entry(const Term* term) {
     add_size(term->type.shape.batch);
     add_size(term->type.shape.rows);
     add_size(term->type.shape.cols);
+    add_size(corner_of(*term).rows);
+    add_size(corner_of(*term).cols);
   }
   note_sparse_product(entry);
 }
@@ -296,6 +306,7 @@ Placement Capture::placement_of(const Term& tensor) const {
 Program Capture::program() const {
   Program program;
   program.machine = machine_;
+  program.use = use_;
   program.symbols = std::make_shared<Symbols>(family().sizes);
   Symbols& symbols = *program.symbols;
   Graph& graph = program.graph;

@@ -23,7 +23,7 @@ enum class Widths : bool { narrow_first, safe };
 class Capture {
  public:
   /// Throws if targets overlap, or devices differ. The outputs must outlive the capture.
-  Capture(std::span<const Output> outputs, const Options& options,
+  Capture(std::span<const Output> outputs, const Options& options, Use use,
           Widths widths = Widths::narrow_first);
 
   /// Equal for captures that can share a schedule: structure, shapes, layouts, pattern sharing,
@@ -91,6 +91,7 @@ class Capture {
   /// The plan depends on how large a sparse product may be, and so on its operands' longest lines.
   bool fears_skew_ = false;
   Machine machine_;
+  Use use_;
   Index widen_beyond_;  ///< entries, or none
 };
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <map>
+
 #include "codegen/emit.hpp"
 #include "dsl/errors.hpp"
 #include "planner/pipeline.hpp"
@@ -15,38 +17,41 @@
 namespace dsl::detail {
 namespace {
 
-/// The cache holds this many small plans.
-constexpr std::size_t most_cached_plans = 1024;
+// Each cache holds this many small plans.
+constexpr std::size_t most_cached_schedules = 1024, most_cached_sizes = 256;
 
 /// How many small plans take as much memory: about 40 KB each.
-std::size_t weight_of(const Executable& executable) {
-  const Schedule& schedule = executable.schedule;
+std::size_t weight_of(const CompiledSchedule& compiled) {
+  const Schedule& schedule = compiled.schedule;
   return 1 + schedule.program.term_nodes.size() / 32 + schedule.steps.size() / 16;
 }
 
-auto& cached_plans() {
+/// For calls that repeat with the very same sizes.
+auto& cached_executables() {
   return never_destroyed([] { return LruCache<std::string, std::shared_ptr<const Executable>>(); });
 }
 
 /// Calls that differ only in large sizes have one family. Each of its members holds for the sizes
 /// that solve its equations, and there are seldom more than one.
-using FamilyMembers = std::vector<std::shared_ptr<const Executable>>;
-constexpr std::size_t most_family_members = 4;
+using FamilyMembers = std::vector<std::shared_ptr<const CompiledSchedule>>;
+constexpr std::size_t most_family_members = 8;
 
 auto& cached_families() {
   return never_destroyed([] { return LruCache<std::string, FamilyMembers>(); });
 }
 
 template <class Cache, class Cached>
-void remember(Cache& cache, std::string_view key, const Cached& value, std::size_t weight) {
+void remember(Cache& cache, std::size_t capacity, std::string_view key, const Cached& value,
+              std::size_t weight) {
   const auto lock = hold(Lock::plans);
   cache.replace(key, value, weight);
-  cache.trim_to(most_cached_plans);
+  cache.trim_to(capacity);
 }
 
-std::shared_ptr<const Executable> find_cached(const Capture& capture) {
+template <class Cache>
+auto find_in(Cache& cache, std::string_view key) {
   const auto lock = hold(Lock::plans);
-  return cached_plans().find(capture.key());
+  return cache.find(key);
 }
 
 Schedule new_schedule(const Capture& capture, Lowering lowering, bool rewrite) {
@@ -57,24 +62,27 @@ Schedule new_schedule(const Capture& capture, Lowering lowering, bool rewrite) {
   return schedule;
 }
 
-Executable with_kernels(Schedule schedule, const Backend& backend) {
+CompiledSchedule with_kernels(Schedule schedule, const Backend& backend) {
   const Program& program = schedule.program;
-  std::vector<std::string> sources;
-  std::vector<std::size_t> compiled_steps;
+  // Thousands of steps may share a few sources, each as long as its prelude.
+  std::map<std::string, std::vector<std::size_t>> steps_by_source;
   for (std::size_t index = 0; index < schedule.steps.size(); ++index) {
     KernelSource source = emit_step(program.machine, schedule.steps[index], program.graph.patterns);
-    if (source.text.empty()) continue;
-    sources.push_back(std::move(source.text));
-    compiled_steps.push_back(index);
+    if (!source.text.empty()) steps_by_source[std::move(source.text)].push_back(index);
   }
+  std::vector<std::string> sources;
+  sources.reserve(steps_by_source.size());
+  for (const auto& [text, steps] : steps_by_source) sources.push_back(text);
   const std::vector<KernelPtr> loaded = backend.load(sources);
   std::vector<KernelPtr> kernels(schedule.steps.size());
-  for (std::size_t place = 0; place < loaded.size(); ++place)
-    kernels[compiled_steps[place]] = loaded[place];
+  for (auto kernel = loaded.begin(); const auto& [text, steps] : steps_by_source) {
+    for (const std::size_t step : steps) kernels[step] = *kernel;
+    ++kernel;
+  }
   return {std::move(schedule), std::move(kernels)};
 }
 
-Executable new_executable(const Capture& capture, const Options& options) {
+CompiledSchedule new_compiled_schedule(const Capture& capture, const Options& options) {
   const Backend& backend = backend_for(capture.bindings().device);
   try {
     return with_kernels(new_schedule(capture, options.lowering, options.rewrite), backend);
@@ -90,50 +98,55 @@ Executable new_executable(const Capture& capture, const Options& options) {
   return with_kernels(std::move(schedule), backend);
 }
 
-/// From a member of the call's family, which is planned first if none holds for these sizes.
-Executable executable_of_family(const Capture& capture, const Options& options) {
-  const Capture::Family family = capture.family();
-  if (family.sizes.empty()) return new_executable(capture, options);
-
-  FamilyMembers members = [&] {
-    const auto lock = hold(Lock::plans);
-    return cached_families().find(family.key);
-  }();
+/// Null unless a member of the family holds for its sizes.
+std::shared_ptr<const Executable> from_members(const FamilyMembers& members,
+                                               const Capture::Family& family) {
   for (const auto& member : members) {
-    if (const auto values = member->schedule.program.symbols->solve(family.sizes))
-      return {with_values(member->schedule, *values), member->kernels};
+    if (auto values = member->schedule.program.symbols->solve(family.sizes))
+      return std::make_shared<const Executable>(member, std::move(*values));
   }
+  return nullptr;
+}
 
-  const auto planned = std::make_shared<const Executable>(new_executable(capture, options));
+std::shared_ptr<const Executable> executable_of_family(const Capture& capture,
+                                                       const Options& options) {
+  const Capture::Family family = capture.family();
+  FamilyMembers members = find_in(cached_families(), family.key);
+  if (auto known = from_members(members, family)) return known;
+
+  const auto planned = std::make_shared<const CompiledSchedule>(
+      with_stack_room(stack_for_planning, [&] { return new_compiled_schedule(capture, options); }));
   Symbols& symbols = *planned->schedule.program.symbols;
   symbols.seal();
   if (members.size() == most_family_members) members.erase(members.begin());
   members.push_back(planned);
-  remember(cached_families(), family.key, members, members.size() * weight_of(*planned));
-  return {with_values(planned->schedule, symbols.own_values()), planned->kernels};
+  remember(cached_families(), most_cached_schedules, family.key, members,
+           members.size() * weight_of(*planned));
+  return std::make_shared<const Executable>(planned, symbols.own_values());
 }
 
 }  // namespace
 
 std::shared_ptr<const Executable> executable_for(const Capture& capture, const Options& options) {
-  if (auto cached = find_cached(capture)) return cached;
-  auto executable = std::make_shared<const Executable>(
-      with_stack_room(stack_for_planning, [&] { return executable_of_family(capture, options); }));
-  remember(cached_plans(), capture.key(), executable, weight_of(*executable));
+  if (auto cached = find_in(cached_executables(), capture.key())) return cached;
+  auto executable = executable_of_family(capture, options);
+  if (const std::size_t weight = weight_of(*executable->compiled); weight < most_cached_sizes / 2)
+    remember(cached_executables(), most_cached_sizes, capture.key(), executable, weight);
   return executable;
 }
 
-std::shared_ptr<const Schedule> schedule_for(const Capture& capture, const Options& options) {
-  std::shared_ptr<const Executable> executable = find_cached(capture);
+Schedule schedule_for(const Capture& capture, const Options& options) {
+  const Capture::Family family = capture.family();
+  if (const auto known = from_members(find_in(cached_families(), family.key), family))
+    return known->schedule();
   // With no compiler, what `automatic` runs depends on which kernels the caches have.
-  if (!executable && options.lowering == Lowering::automatic && !capture.machine().gpu() &&
+  if (options.lowering == Lowering::automatic && !capture.machine().gpu() &&
       !backend_for(capture.bindings().device).has_compiler()) {
-    executable = executable_for(capture, options);
+    return executable_for(capture, options)->schedule();
   }
-  if (executable) return {executable, &executable->schedule};
   Schedule schedule = new_schedule(capture, options.lowering, options.rewrite);
   const SymbolValues values = schedule.program.symbols->own_values();
-  return std::make_shared<const Schedule>(with_values(std::move(schedule), values));
+  return with_values(std::move(schedule), values);
 }
 
 }  // namespace dsl::detail

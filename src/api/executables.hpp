@@ -8,6 +8,6 @@ namespace dsl::detail {
 std::shared_ptr<const Executable> executable_for(const Capture& capture, const Options& options);
 
 /// The schedule that `executable_for` would give, without compiling anything.
-std::shared_ptr<const Schedule> schedule_for(const Capture& capture, const Options& options);
+Schedule schedule_for(const Capture& capture, const Options& options);
 
 }  // namespace dsl::detail

@@ -1,4 +1,4 @@
-// `eval`, `compile`, `assign` and `explain`.
+// `eval`, `run`, `compile`, `assign` and `explain`.
 #include "dsl/plan.hpp"
 
 #include <fmt/format.h>
@@ -27,19 +27,19 @@ void check_runs_here(const Options& options) {
   }
 }
 
-/// `use(capture)` builds patterns, and is tried again if one needs wider indices than was hoped.
-template <class Use>
-auto with_wide_enough_indices(std::span<const Output> outputs, const Options& options,
-                              const Use& use) {
+/// `bind(capture)` builds patterns, and is tried again if one needs wider indices than was hoped.
+template <class Bind>
+auto with_wide_enough_indices(std::span<const Output> outputs, const Options& options, Use use,
+                              const Bind& bind) {
   try {
-    return use(Capture(outputs, options));
+    return bind(Capture(outputs, options, use));
   } catch (const IndicesTooNarrow&) {
-    return use(Capture(outputs, options, Widths::safe));
+    return bind(Capture(outputs, options, use, Widths::safe));
   }
 }
 
-BoundPlan bound_plan(std::span<const Output> outputs, const Options& options) {
-  return with_wide_enough_indices(outputs, options, [&](const Capture& capture) {
+BoundPlan bound_plan(std::span<const Output> outputs, const Options& options, Use use) {
+  return with_wide_enough_indices(outputs, options, use, [&](const Capture& capture) {
     return BoundPlan(executable_for(capture, options), capture.bindings(),
                      queue_for(capture.bindings().device), MemoryLimit(options.memory_limit));
   });
@@ -70,7 +70,7 @@ Report report_on(const Schedule& schedule, const Capture& capture, const BoundPl
 
 Index derived_entry_count(const TermPtr& term) {
   return with_wide_enough_indices(
-      std::array{Output{term, nullptr}}, {}, [](const Capture& capture) {
+      std::array{Output{term, nullptr}}, {}, Use::once, [](const Capture& capture) {
         Program program = capture.program();
         PatternId pattern = program.written[program.outputs.front()].pattern;
         // Planning orders a chain of products, and with it their patterns.
@@ -95,14 +95,15 @@ struct CompiledPlan {
   CompiledPlan(const Options& chosen, std::vector<Output> assignments)
       : options(chosen),
         outputs(std::move(assignments)),
-        bound(bound_plan(outputs, options)),
+        bound(bound_plan(outputs, options, Use::repeatedly)),
         histories(outputs) {
     histories.reserve();
   }
 
   Report report(std::span<const double> seconds = {}) const {
     return with_stack_room(stack_for_planning, [&] {
-      return report_on(bound.schedule(), Capture(outputs, options), &bound, seconds);
+      return report_on(bound.schedule(), Capture(outputs, options, Use::repeatedly), &bound,
+                       seconds);
     });
   }
 
@@ -137,7 +138,7 @@ void evaluate_outputs(const Options& options, std::span<const Output> outputs,
                       std::span<TermPtr> results) {
   check_runs_here(options);
   with_stack_room(stack_for_running, [&] {
-    BoundPlan plan = bound_plan(outputs, options);
+    BoundPlan plan = bound_plan(outputs, options, Use::once);
     plan.run();
     for (std::size_t index = 0; index < results.size(); ++index) {
       results[index] = make_tensor(outputs[index].value->type, plan.take_result(index));
@@ -164,8 +165,10 @@ Index entry_count(const TermPtr& term) {
 
 Report explain_outputs(const Options& options, std::span<const Output> outputs) {
   return with_stack_room(stack_for_planning, [&] {
-    const Capture capture(outputs, options);
-    return report_on(*schedule_for(capture, options), capture);
+    const bool assigns =
+        std::ranges::any_of(outputs, [](const Output& of) { return of.target != nullptr; });
+    const Capture capture(outputs, options, assigns ? Use::repeatedly : Use::once);
+    return report_on(schedule_for(capture, options), capture);
   });
 }
 
@@ -174,6 +177,13 @@ Report explain_outputs(const Options& options, std::span<const Output> outputs) 
 Plan::Plan() : Plan(compile({}, {})) {}
 
 void Plan::run() const { compiled_->run(); }
+
+Index Plan::run_while_set(const detail::Term& go, Index most) const {
+  if (most < 0) throw Error(fmt::format("run_while: the most runs is {}, which is negative", most));
+  Index runs = 0;
+  for (; runs < most && detail::scalar_value(go) != 0; ++runs) run();
+  return runs;
+}
 
 Report Plan::explain() const { return compiled_->report(); }
 
@@ -188,6 +198,10 @@ Plan compile(const Options& options, const std::vector<Assignment>& assignments)
   return detail::Internals::make<Plan>(detail::with_stack_room(detail::stack_for_running, [&] {
     return std::make_shared<detail::CompiledPlan>(options, detail::outputs_for(assignments));
   }));
+}
+
+void detail::run_assignments(const Options& options, const std::vector<Assignment>& assignments) {
+  evaluate_outputs(options, outputs_for(assignments), {});
 }
 
 }  // namespace dsl

@@ -76,7 +76,9 @@ std::string OperandText::stride(const Access& access, const Dimension& dimension
   const Coordinate coordinate = access.*dimension.coordinate;
   const bool along_lanes = coordinate != Coordinate::row &&
                            (coordinate != Coordinate::column || !access.uses(Coordinate::feature));
-  if (along_lanes && operand.buffer != none && operand.layout.*dimension.stride == 1) return "";
+  const bool is_packed = std::ranges::count(step_.sweep().packed, access.operand) > 0;
+  if (along_lanes && operand.buffer != none && (is_packed || operand.layout.*dimension.stride == 1))
+    return "";
   return fmt::format("{}_{}", names_[access.operand], dimension.name);
 }
 

@@ -16,6 +16,7 @@ extern const std::string_view compensated;
 extern const std::string_view lanes;
 extern const std::string_view reductions;
 extern const std::string_view products;
+extern const std::string_view dense_products;
 extern const std::string_view row_runs;
 extern const std::string_view transposes;
 extern const std::string_view panel;

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <string>
 #include <string_view>
@@ -17,6 +18,25 @@ namespace dsl::detail {
 inline std::string adding_to_total(const Sweep& sweep, int id, std::string_view term) {
   return fmt::format("total{0} = {1}::combine<double>(total{0}, {2});", id,
                      combiner_of(sweep.values[id].monoid), term);
+}
+
+/// The variable that stands for a span's features in a kernel.
+inline std::string features_name(const Span& span) {
+  return span.count == none ? fmt::format("features{}", span.width)
+                            : fmt::format("some_features{}", span.count);
+}
+
+/// Each span of features that the sweep has.
+inline std::vector<Span> feature_spans(const Sweep& sweep) {
+  std::vector<Span> spans;
+  const auto add = [&](const Span& span) {
+    if (span.level == Level::features && std::ranges::count(spans, span) == 0)
+      spans.push_back(span);
+  };
+  for (const Value& value : sweep.values) add(value.inner), add(value.span);
+  for (const Store& store : sweep.stores) add(store.span);
+  for (const ColumnSum& sum : sweep.column_sums) add(sum.weights_span), add(sum.span);
+  return spans;
 }
 
 /// The roots and what their maps read, in order, down to values that `inside` rejects.

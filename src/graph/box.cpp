@@ -7,10 +7,7 @@
 
 namespace dsl::detail {
 
-double Box::volume() const {
-  return static_cast<double>(shape.batch) * static_cast<double>(shape.rows) *
-         static_cast<double>(shape.cols);
-}
+double Box::volume() const { return element_bound(shape); }
 
 bool Box::contains(const Box& other) const {
   return std::ranges::all_of(all_extents, [&](auto extent) {

@@ -46,6 +46,12 @@ struct Transposed {
   bool operator==(const Transposed&) const = default;
 };
 
+struct Gathering {
+  bool is_flipped = false;  ///< it was written as dense times sparse
+  bool in_blocks = false;   ///< of features, each of which stays in the cache while it is gathered
+  bool operator==(const Gathering&) const = default;
+};
+
 /// Whether a product's pattern has a place for every term.
 struct AllTerms {
   bool is_set = false;
@@ -67,8 +73,8 @@ struct Result {
 }  // namespace attr
 
 using Attributes = std::variant<attr::None, attr::Slot, attr::Constant, attr::Count, attr::Corner,
-                                attr::Realignment, attr::Transposed, attr::AllTerms, attr::Word,
-                                attr::Result, Strides, Reduction, Axis>;
+                                attr::Realignment, attr::Transposed, attr::Gathering,
+                                attr::AllTerms, attr::Word, attr::Result, Strides, Reduction, Axis>;
 
 /// How far a product, sum or norm is still as the user wrote it.
 enum class Order : std::uint8_t {

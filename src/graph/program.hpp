@@ -24,6 +24,9 @@ struct Target {
   Placement placement = Placement::aligned;
 };
 
+/// Whether a plan runs once, as in `eval`, or is compiled to run many times.
+enum class Use : bool { once, repeatedly };
+
 struct Program {
   DType stored_type(attr::Slot input) const { return input_types[input.index]; }
 
@@ -31,6 +34,7 @@ struct Program {
   WrittenGraph written;
   Graph graph;  ///< the planner adds its nodes; the patterns are those of both graphs
   Machine machine;
+  Use use = Use::once;
 
   /// As they are stored. A node has the type that it is computed in.
   std::vector<DType> input_types, output_types;

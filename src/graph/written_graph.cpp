@@ -22,8 +22,7 @@ AttributeWords words_of(const WrittenAttributes& attributes) {
 }
 
 WrittenAttributes without_extents(const WrittenAttributes& attributes) {
-  if (const auto* block = std::get_if<attr::Block>(&attributes))
-    return attr::Block{block->row, block->col};
+  if (std::holds_alternative<attr::Block>(attributes)) return attr::Block{};
   if (std::holds_alternative<attr::Entries>(attributes)) return attr::Entries{};
   if (std::holds_alternative<attr::Matrices>(attributes)) return attr::Matrices{};
   return attributes;
@@ -32,7 +31,7 @@ WrittenAttributes without_extents(const WrittenAttributes& attributes) {
 std::size_t WrittenNode::hash() const {
   std::size_t hash = boost::hash_range(operands.begin(), operands.end());
   for (const Index word : words_of(operation.attributes)) boost::hash_combine(hash, word);
-  for (const Extent& extent : {shape.batch, shape.rows, shape.cols})
+  for (const Extent& extent : {shape.batch, shape.rows, shape.cols, corner.rows, corner.cols})
     boost::hash_combine(hash, extent.hash());
   boost::hash_combine(hash, operation.op);
   boost::hash_combine(hash, operation.function);

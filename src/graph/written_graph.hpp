@@ -7,11 +7,12 @@
 namespace dsl::detail {
 
 struct WrittenNode {
-  WrittenOperation operation;  ///< `without_extents`, as those are in the shape
+  WrittenOperation operation;  ///< `without_extents`, as those are in the shape and the corner
   DType dtype = DType::f32;
   Extents shape;
   PatternId pattern = no_pattern;
   NodeList operands = {};
+  Extents corner = {0, 0, 0};  ///< of a block
 
   WrittenOp op() const { return operation.op; }
   template <class Wanted>
@@ -27,7 +28,10 @@ struct WrittenNode {
   bool scalar() const { return !sparse() && shape.single(); }
 
   std::size_t hash() const;
-  void substitute(const SymbolValues& values) { values.substitute(shape); }
+  void substitute(const SymbolValues& values) {
+    values.substitute(shape);
+    values.substitute(corner);
+  }
   bool operator==(const WrittenNode&) const = default;
 };
 
@@ -41,7 +45,7 @@ class WrittenGraph : public BasicGraph<WrittenNode> {
 using AttributeWords = std::array<Index, 4>;
 AttributeWords words_of(const WrittenAttributes& attributes);
 
-/// The attributes with 0 in place of each extent of the result.
+/// The attributes with 0 in place of each extent of the result, and of a block's corner.
 WrittenAttributes without_extents(const WrittenAttributes& attributes);
 
 }  // namespace dsl::detail

@@ -11,7 +11,7 @@
 namespace dsl::detail {
 
 /// The most rows or columns of a matrix in such a kernel.
-inline constexpr Index max_small_extent = 32;
+inline constexpr Index max_small_extent = largest_plain_extent;
 
 struct MatrixValue {
   struct Load {

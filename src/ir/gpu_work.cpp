@@ -40,9 +40,20 @@ int group_size(const Sweep& sweep) {
       static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(runs))), least, warp));
 }
 
-int run_length(const Sweep& sweep, Index width) {
+void note_whole_runs(Sweep& sweep) {
+  constexpr Index least_features_in_runs = 17;
+  const Index length = widest_load_bytes / size_of(sweep.dtype);
+  for (FeatureCount& count : sweep.feature_counts) {
+    if (count.least >= least_features_in_runs && count.value.is_multiple_of(length))
+      count.divisor = length;
+  }
+}
+
+int run_length(const Sweep& sweep, const Span& span) {
+  const Index width = span.width;
+  const Index divisor = span.count == none ? width : sweep.feature_counts[span.count].divisor;
   Index length = widest_load_bytes / size_of(sweep.dtype);
-  while (length > 1 && (width % length != 0 || width / length <= group_size(sweep) / 2))
+  while (length > 1 && (divisor % length != 0 || width / length <= group_size(sweep) / 2))
     length /= 2;
   return static_cast<int>(length);
 }

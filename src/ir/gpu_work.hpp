@@ -8,8 +8,11 @@ namespace dsl::detail {
 /// The threads that share a row: a warp, or part of one if rows are narrow.
 int group_size(const Sweep& sweep);
 
-/// How many neighbouring elements of a row of `width` each thread moves at once.
-int run_length(const Sweep& sweep, Index width);
+/// Marks the counts of features that the widest loads divide.
+void note_whole_runs(Sweep& sweep);
+
+/// How many neighbouring elements of a span a thread loads at once.
+int run_length(const Sweep& sweep, const Span& span);
 
 struct GpuWorkPlan {
   Index cols = 0;          ///< of a grid

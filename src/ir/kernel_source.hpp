@@ -13,6 +13,9 @@ struct KernelSource {
   std::size_t kernel_at = 0;  ///< where the prelude ends
 };
 
+/// Sources that have this line, and are the same up to it, may share a run of the compiler.
+inline constexpr std::string_view end_of_shared_prelude = "// The prelude ends here.\n";
+
 inline KernelSource kernel_source(std::initializer_list<std::string_view> prelude,
                                   std::string_view kernel) {
   KernelSource source;

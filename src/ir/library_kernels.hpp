@@ -63,6 +63,10 @@ struct BlasCall {
   bool by_vector = false;
 };
 
+/// `s.t() * x` on the CPU, without the transposed pattern: each row of `s` is added into the
+/// result.
+struct ScatteredProduct {};
+
 enum class CusparseCall : std::uint8_t { sddmm, spmm, spmv };
 
 struct SparseBySparse {

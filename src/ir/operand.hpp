@@ -1,8 +1,8 @@
 // The memory that steps read and write, as the planner describes it.
 #pragma once
 
-#include <compare>
 #include <cstdint>
+#include <tuple>
 
 #include "graph/machine.hpp"
 #include "graph/patterns/pattern_table.hpp"
@@ -41,7 +41,8 @@ struct IndexMapFormula {
   Extent row = 0;
   Extent col = 0;
 
-  auto operator<=>(const IndexMapFormula&) const = default;
+  auto key() const { return std::tuple(from, to, transposed, KeyExtent{row}, KeyExtent{col}); }
+  bool operator<(const IndexMapFormula& other) const { return key() < other.key(); }
 };
 
 /// A view of a buffer. Strides are 0 along extents of 1, so that it broadcasts.
@@ -52,8 +53,9 @@ struct Operand {
   PatternId pattern = no_pattern;
   Strides layout;
   int index_map = none;
-  bool aligned = true;   ///< on a GPU: its buffer starts at a multiple of `vendor_alignment`
-  bool on_host = false;  ///< on a GPU: one number that the host passes by value
+  bool is_transposed = false;  ///< by its index map, which thus names its entries in no order
+  bool aligned = true;         ///< on a GPU: its buffer starts at a multiple of `vendor_alignment`
+  bool on_host = false;        ///< on a GPU: one number that the host passes by value
 
   // A sparse buffer holds one plane of values for each matrix. Its entry count is known only
   // when the plan is bound, so the offset and batch stride are completed then.

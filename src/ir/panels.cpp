@@ -26,12 +26,14 @@ Index panel_width(const StepPlan& step, const Access& access) {
   const bool flipped = access.col == Coordinate::row;
   const Extent down = flipped ? operand.layout.col : operand.layout.row;
   const Extent across = flipped ? operand.layout.row : operand.layout.col;
-  const Extent cols = flipped ? operand.shape.rows : operand.shape.cols;
+  Extent cols = flipped ? operand.shape.rows : operand.shape.cols;
+  // So that one kernel serves every number of features.
+  if (sweep.in_blocks && access.uses(Coordinate::feature)) cols = sweep.widest();
   if (operand.buffer == none || compute_type(operand.dtype) != sweep.dtype ||
       !lies_crosswise(sweep.domain.rows, cols, down, across)) {
     return 0;
   }
-  if (access.uses(Coordinate::feature)) return cols;
+  if (access.uses(Coordinate::feature)) return feature_capacity(cols);
   if (sweep.domain.on_pattern()) return 0;
   if (may_cut_both_ways(sweep)) return cut_grid_cols;
   // Not the exact width, so that one kernel serves all.
@@ -52,6 +54,7 @@ Strips strips_of(const StepPlan& step) {
   Strips strips;
   Index row_bytes = 0;
   const auto consider = [&](const Access& access) {
+    if (std::ranges::count(strips.panels, access, &Panel::access) > 0) return;
     const Index width = panel_width(step, access), bytes = width * size_of(sweep.dtype);
     if (width == 0 || (row_bytes + bytes) * line > most_strip_bytes) return;
     // An odd number of lines, so that the rows start in different sets of the cache.

@@ -16,7 +16,7 @@ namespace dsl::detail {
 
 /// The families of kernels. Emitters and backends see these, and never an operation of the graph.
 using KernelForm = std::variant<BuiltIn, Sweep, BatchKernel, BlasCall, CusparseCall, SparseBySparse,
-                                Factorization>;
+                                ScatteredProduct, Factorization>;
 
 /// What binding a step makes once, instead of for each matrix or run. Backends do as it says.
 enum class Setup : std::uint8_t {

@@ -8,6 +8,7 @@
 // partial result, and the partials are merged in order before the next phase reads them.
 #pragma once
 
+#include <algorithm>
 #include <boost/container/static_vector.hpp>
 #include <cstdint>
 #include <vector>
@@ -19,7 +20,10 @@
 namespace dsl::detail {
 
 /// The most features in a row. Wider dense rows are swept as a grid.
-inline constexpr Index max_features = largest_plain_extent;
+inline constexpr Index max_features = 2048;
+
+/// A CPU kernel with a dense product keeps this many rows of each value at a time.
+inline constexpr Index rows_of_products = 16;
 
 enum class Level : std::uint8_t {
   uniform,  ///< the same for a whole matrix of the batch
@@ -33,10 +37,21 @@ enum class Level : std::uint8_t {
 /// What a reduction or a store runs over.
 struct Span {
   Level level = Level::uniform;
-  Index width = 1;  ///< of features
+  Index width = 1;   ///< the most features
+  int count = none;  ///< a place in `Sweep::feature_counts`, unless there are exactly that many
 
   bool operator==(const Span&) const = default;
 };
+
+/// A number of features that is an argument of the kernel, which is compiled for a range of them.
+struct FeatureCount {
+  Extent value;
+  Index least = 1, most = 1;
+  Index divisor = 1;  ///< of every count that the kernel serves
+};
+
+/// Counts are compiled in if they are powers of two, and otherwise only the next one is.
+Index feature_capacity(Extent count);
 
 /// What indexes one dimension of an operand.
 enum class Coordinate : std::uint8_t {
@@ -65,6 +80,7 @@ struct Value {
     map,
     dot,         ///< for each entry, the sum over features of a row value times a gathered one
     accumulate,  ///< for each feature, the sum over entries of an entry value times a gathered one
+    product,     ///< the features of its operand, times the small matrix that `access` names
     reduce,      ///< over `span`, to one value for the row
     total,       ///< a row value, over all rows and the batch
   };
@@ -76,7 +92,8 @@ struct Value {
   Function function = Function::copy;
   Monoid monoid = Monoid::sum;
   Span span = {};
-  int key = none;  ///< the operand that holds a noise's key
+  Span inner = {};  ///< of a product: its operand's
+  int key = none;   ///< the operand that holds a noise's key
 
   /// For a sum whose terms are proportional to exp(x - m): the value m, the row's maximum. A piece
   /// may then use its own maximum, and the merge rescales. See `RowValue::relative_to`.
@@ -97,9 +114,15 @@ struct Store {
 
 /// A sum over rows for each feature. The runtime merges it into its operand.
 struct ColumnSum {
+  /// From one row of sums to the next. With weights, they are padded to whole vectors.
+  Index pitch() const { return weights == none ? span.width : std::max<Index>(span.width, 16); }
+
   int value = none;
   int operand = none;
-  Index width = 1;
+  Span span;
+  /// If set, there is a row of sums for each feature of this value, which weighs their terms.
+  int weights = none;
+  Span weights_span = {};
   int partial = none;
 };
 
@@ -137,6 +160,12 @@ struct Sweep {
   std::vector<Value> values;
   std::vector<Store> stores;
   std::vector<ColumnSum> column_sums;
+  std::vector<FeatureCount> feature_counts;
+
+  /// If set, features are independent, and the kernel is run on a block of them at a time. Its one
+  /// count is then the block's.
+  bool in_blocks = false;
+  std::vector<int> packed;  ///< gathered operands, whose block the runtime first copies into rows
 
   int phases = 1;                       ///< passes over the pieces of a long row
   std::vector<Partial> piece_partials;  ///< reductions over entries
@@ -144,6 +173,12 @@ struct Sweep {
 
   /// Whether anything is stored or summed once for each row.
   bool has_row_results() const;
+  /// Whether it multiplies by a small matrix, or makes one from two tall ones.
+  bool has_dense_product() const;
+  /// The span of so many features, whose count it adds if that is new.
+  Span features(Extent count);
+  /// That of a count which it has.
+  Span span_with(Extent count) const;
   /// The most features that any value has.
   Index widest() const;
 };

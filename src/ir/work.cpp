@@ -37,8 +37,10 @@ GridWork grid_work(const StepPlan& step, Index entries) {
     return work;
   }
   const Index width = std::max({work.cols_per_tile, sweep.widest(), Index{16}});
-  const Index rows =
+  Index rows =
       std::max(grid_piece_length / width, sweep.column_sums.empty() ? 1 : rows_for_column_sums);
+  // Each tile packs, or sums into, a whole small matrix.
+  if (sweep.has_dense_product()) rows = std::clamp<Index>(domain.rows / 1024 * 16, 128, 4096);
   work.rows_per_tile = ceil_div(rows, strips.rows) * strips.rows;
   if (strips.cols > 0) work.tiles_across = ceil_div(cols, strips.cols);
   work.counts.tiles =
@@ -49,6 +51,22 @@ GridWork grid_work(const StepPlan& step, Index entries) {
 WorkCounts work_counts(const StepPlan& step, const PatternSize& pattern) {
   if (step.sweep().domain.on_pattern()) return pattern.work;
   return grid_work(step, pattern.entries).counts;
+}
+
+Index packed_block_bytes(const StepPlan& step, int place) {
+  constexpr Index cache_line = 64;
+  const Operand& operand = step.operands[place];
+  const Shape block{operand.shape.batch, operand.shape.rows,
+                    std::min<Index>(operand.shape.cols, step.sweep().widest())};
+  const Index bytes = saturating_product(element_count(block), size_of(operand.dtype));
+  return saturating_product(ceil_div(bytes, cache_line), cache_line);
+}
+
+Index packed_bytes(const StepPlan& step) {
+  Index bytes = 0;
+  for (const int place : step.sweep().packed)
+    bytes = saturating_sum(bytes, packed_block_bytes(step, place));
+  return bytes;
 }
 
 PartialCounts partial_counts(const Sweep& sweep, const WorkCounts& counts) {

@@ -55,6 +55,11 @@ GridWork grid_work(const StepPlan& step, Index entries);
 /// `pattern` is the domain's, if it has one.
 WorkCounts work_counts(const StepPlan& step, const PatternSize& pattern);
 
+/// The workspace for one block of the operand at `place`, which the sweep packs.
+Index packed_block_bytes(const StepPlan& step, int place);
+/// And for all of those.
+Index packed_bytes(const StepPlan& step);
+
 /// The numbers that a sweep's partial results take.
 struct PartialCounts {
   Index of_pieces = 0;

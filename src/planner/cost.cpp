@@ -101,6 +101,11 @@ bool is_whole_product(const Graph& graph, const Node& node) {
   const Node &a = graph.operand(node, 0), &b = graph.operand(node, 1);
   if (node.shape.batch != std::max(a.shape.batch, b.shape.batch)) return false;
   if (!node.sparse()) return true;
+  const auto only_scales = [&](const Node& diagonal, const Node& other) {
+    return diagonal.sparse() && graph.patterns[diagonal.pattern].op == PatternOp::identity &&
+           diagonal.shape.rows == diagonal.shape.cols && node.pattern == other.pattern;
+  };
+  if (only_scales(a, b) || only_scales(b, a)) return true;
   return std::ranges::any_of(
       std::array{node.pattern, graph.patterns.built_as(node.pattern)}, [&](PatternId id) {
         const PatternFormula& pattern = graph.patterns[id];

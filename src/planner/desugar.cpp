@@ -1,6 +1,7 @@
 #include "planner/desugar.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "graph/build.hpp"
 #include "graph/gradients/backward.hpp"
@@ -39,10 +40,23 @@ std::vector<NodeId> with_marks_settled(Graph& graph, std::span<const NodeId> roo
   });
 }
 
+/// The outputs that the value may read go with the value, so that they go on sharing its nodes.
+void prepare_value(NodeId value, std::span<const NodeId> outputs, std::vector<NodeId>& forms,
+                   const Preparation& prepare) {
+  std::vector<NodeId> together = {value}, roots = {forms[value]};
+  for (const NodeId output : outputs) {
+    if (output >= value) continue;
+    together.push_back(output);
+    roots.push_back(forms[output]);
+  }
+  roots = prepare(std::move(roots));
+  for (std::size_t place = 0; place < roots.size(); ++place) forms[together[place]] = roots[place];
+}
+
 }  // namespace
 
 std::vector<NodeId> desugar(const WrittenGraph& written, std::span<const NodeId> outputs,
-                            Graph& graph) {
+                            Graph& graph, const Preparation& before_differentiating) {
   const std::vector<NodeId> nodes = written.reachable(outputs);
   // A gradient takes on the pin of its product, so products are pinned from the start.
   const std::vector<NodeId> pinned = beneath_fences(written, nodes, WrittenOp::as_written);
@@ -54,18 +68,24 @@ std::vector<NodeId> desugar(const WrittenGraph& written, std::span<const NodeId>
   }
   BackwardPasses backward(graph, differentiated);
 
-  std::vector<NodeId> forms(written.size(), no_core_node), roots;
+  std::vector<NodeId> forms(written.size(), no_core_node);
+  std::set<NodeId> prepared;
   for (const NodeId id : nodes) {
     NodeList operands = written[id].operands;
+    if (written[id].op() == WrittenOp::grad && prepared.insert(operands[0]).second)
+      prepare_value(operands[0], outputs, forms, before_differentiating);
     for (NodeId& operand : operands) operand = forms[operand];
     const Order order = std::ranges::binary_search(pinned, id) ? Order::pinned : Order::free;
-    roots.push_back(forms[id] = core_form({graph, written[id], operands, order, backward}));
+    forms[id] = core_form({graph, written[id], operands, order, backward});
   }
 
   const auto is_mark = [&](NodeId id) {
     return written[id].op() == WrittenOp::detach || written[id].op() == WrittenOp::as_written;
   };
   if (std::ranges::none_of(nodes, is_mark)) return forms;
+  std::vector<NodeId> roots;
+  roots.reserve(nodes.size());
+  for (const NodeId id : nodes) roots.push_back(forms[id]);
   roots = with_marks_settled(graph, roots);
   for (std::size_t place = 0; place < nodes.size(); ++place) forms[nodes[place]] = roots[place];
   return forms;

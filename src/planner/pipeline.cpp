@@ -7,6 +7,7 @@
 #include "graph/verify.hpp"
 #include "planner/cost.hpp"
 #include "planner/desugar.hpp"
+#include "planner/fusion/fusion.hpp"
 #include "planner/lowering/steps.hpp"
 #include "planner/memory/arena.hpp"
 #include "planner/rules/product_parts.hpp"
@@ -53,6 +54,7 @@ std::vector<RewritePass> rewrite_passes() {
       {"kernel forms",
        {&accumulate_long_sums, &fold_transpose, &choose_kernel_form, &pack_gathered_operand,
         &collect_checks}},
+      {"transposed products", {&scatter_transposed_product, &map_in_product_order}},
   };
 }
 
@@ -63,17 +65,32 @@ double work_in_run(const Graph& graph, std::span<const NodeId> outputs) {
     const Node& node = graph[id];
     if (node.operands.empty() || node.view()) continue;
     const double values = stored_values(node.shape, node.pattern, entries);
-    // A dense product goes to BLAS either way.
-    work += values + (node.op() == Op::product ? 0 : flops_of(graph, node, entries));
+    // BLAS would do a dense product's arithmetic as fast, so only its passes over memory count.
+    if (node.op() == Op::tall_product || node.op() == Op::gram) {
+      work += values + element_bound(graph.operand(node).shape);
+    } else {
+      work += values + (node.op() == Op::product ? 0 : flops_of(graph, node, entries));
+    }
   }
   return work;
+}
+
+/// More than a fifth of them.
+bool fusing_saves_steps(const Graph& graph, std::span<const NodeId> outputs) {
+  const auto steps = [&](Fusing fusing) {
+    return fuse_nodes(graph, outputs, fusing).groups.size();
+  };
+  return 5 * steps(Fusing::where_it_pays) < 4 * steps(Fusing::never);
 }
 
 void choose_lowering(Schedule& schedule, Lowering asked) {
   schedule.asked = schedule.lowering = asked;
   if (asked != Lowering::automatic) return;
+  const Graph& graph = schedule.program.graph;
+  // However little a run does, many runs repay fusing its steps.
   const bool small =
-      work_in_run(schedule.program.graph, schedule.rewritten) < compiling_pays_from_work;
+      work_in_run(graph, schedule.rewritten) < compiling_pays_from_work &&
+      (schedule.program.use == Use::once || !fusing_saves_steps(graph, schedule.rewritten));
   schedule.lowering = small ? Lowering::library : Lowering::jit;
   if (small) schedule.reason = "too little work to repay a compile";
 }
@@ -95,13 +112,18 @@ Schedule plan_schedule(Program planned, Lowering lowering, bool rewrite) {
   Schedule schedule;
   Program& program = schedule.program = std::move(planned);
   Graph& graph = program.graph;
-  Rewriter rewriter(graph, program.input_layouts);
+  Rewriter rewriter(program, lowering);
   const std::vector<NodeId> written =
       rewrite ? take_parts_of_factors(program.written, graph.patterns, program.outputs)
               : program.outputs;
   if (written != program.outputs) rewriter.record(rules::take_part_of_factors);
 
-  schedule.core_nodes = desugar(program.written, written, graph);
+  // A backward pass mirrors its forward pass, so that is first put in its cheapest order.
+  const auto before_differentiating = [&](std::vector<NodeId> values) {
+    if (!rewrite) return values;
+    return rewriter.run(std::array{&rules::push_part, &rules::order_product_chain}, values);
+  };
+  schedule.core_nodes = desugar(program.written, written, graph, before_differentiating);
   std::vector<ValueType> types;
   for (const NodeId id : written) {
     types.push_back(program.written[id].type());
@@ -129,8 +151,12 @@ Schedule plan_schedule(Program planned, Lowering lowering, bool rewrite) {
   if (const auto count = std::ranges::count_if(schedule.steps, hoists_setup); rewrite && count > 0)
     schedule.firings.push_back({&hoist_workspace, static_cast<int>(count)});
   assign_arena_slots(schedule);
-  schedule.steps.shrink_to_fit();
+  schedule.steps = std::vector(schedule.steps);  // a copy has no spare room, at any depth
   schedule.buffers.shrink_to_fit();
+  graph.patterns.finish();
+  schedule.machine = program.machine;
+  for (std::size_t index = 0; index < outputs.size(); ++index)
+    schedule.results.push_back({types[index].pattern, program.targets[index].has_value()});
   program.written.finish(program.term_nodes);
   graph.finish(reported_nodes(schedule));
   return schedule;

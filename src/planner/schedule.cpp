@@ -12,6 +12,7 @@ void substitute_in(StepPlan& step, const SymbolValues& values) {
   if (auto* sweep = std::get_if<Sweep>(&step.kernel)) {
     Domain& domain = sweep->domain;
     for (Extent* extent : {&domain.batch, &domain.rows, &domain.cols}) values.substitute(*extent);
+    for (FeatureCount& count : sweep->feature_counts) values.substitute(count.value);
   }
   if (auto* small = std::get_if<BatchKernel>(&step.kernel)) values.substitute(small->batch);
 }
@@ -26,19 +27,28 @@ void substitute_in(Program& program, const SymbolValues& values) {
   }
 }
 
-}  // namespace
-
-Schedule with_values(Schedule schedule, const SymbolValues& values) {
-  substitute_in(schedule.program, values);
-  for (StepPlan& step : schedule.steps) substitute_in(step, values);
-  for (Buffer& buffer : schedule.buffers) {
+void substitute_in(Procedure& procedure, const SymbolValues& values) {
+  for (StepPlan& step : procedure.steps) substitute_in(step, values);
+  for (Buffer& buffer : procedure.buffers) {
     values.substitute(buffer.shape);
     values.substitute(buffer.counted);
   }
-  for (IndexMapFormula& formula : schedule.index_maps) {
+  for (IndexMapFormula& formula : procedure.index_maps) {
     values.substitute(formula.row);
     values.substitute(formula.col);
   }
+}
+
+}  // namespace
+
+Procedure procedure_with_values(Procedure procedure, const SymbolValues& values) {
+  substitute_in(procedure, values);
+  return procedure;
+}
+
+Schedule with_values(Schedule schedule, const SymbolValues& values) {
+  substitute_in(schedule.program, values);
+  substitute_in(schedule, values);
   return schedule;
 }
 

@@ -10,12 +10,16 @@
 
 namespace dsl::detail {
 
-struct Schedule {
-  Program program;
-  std::vector<NodeId> core_nodes;  ///< by written node; negative for those that were not desugared
-  std::vector<NodeId> desugared;   ///< the outputs before any rule
-  std::vector<NodeId> rewritten;   ///< and after all
-  std::vector<Firing> firings;
+/// The part of a schedule that is bound and run. It is copied for each call with new sizes, so it
+/// has no graph.
+struct Procedure {
+  struct Result {
+    PatternId pattern = no_pattern;
+    bool has_target = false;
+  };
+
+  Machine machine;
+  std::vector<Result> results;  ///< one for each output
 
   std::vector<StepPlan> steps;
   std::vector<Check> checks;  ///< in the order in which an `Info` keeps failures
@@ -23,13 +27,22 @@ struct Schedule {
   std::vector<IndexMapFormula> index_maps;
   std::vector<bool> used_patterns;  ///< those that a step or an output needs built
   int arena_slots = 0;
+};
+
+struct Schedule : Procedure {
+  Program program;
+  std::vector<NodeId> core_nodes;  ///< by written node; negative for those that were not desugared
+  std::vector<NodeId> desugared;   ///< the outputs before any rule
+  std::vector<NodeId> rewritten;   ///< and after all
+  std::vector<Firing> firings;
 
   Lowering asked = Lowering::library;
   Lowering lowering = Lowering::library;  ///< never `automatic`
   std::string_view reason;                ///< why, if the planner chose it
 };
 
-/// The schedule with a number in place of each symbol. Only such a one can be bound or reported.
+// With a number in place of each symbol. Only such a one can be bound, or reported.
+Procedure procedure_with_values(Procedure procedure, const SymbolValues& values);
 Schedule with_values(Schedule schedule, const SymbolValues& values);
 
 }  // namespace dsl::detail

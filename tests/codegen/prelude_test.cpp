@@ -26,8 +26,9 @@ std::vector<T> small_integers(long count, Dice& dice, Index low = -9, Index high
   return values;
 }
 
-template <class T, long K>
+template <class T, long K, long Least = K, long Most = K>
 void check_product_blocks(long count) {
+  const prelude::Features<Least, Most> features{K};
   SCOPED_TRACE(testing::Message() << count << " entries of width " << K);
   Dice dice(count);
   const auto row = small_integers<T>(K, dice), weights = small_integers<T>(count, dice);
@@ -42,9 +43,9 @@ void check_product_blocks(long count) {
 
   const auto gathered = [&](long e, long c, auto lanes) { return lanes.load(&rows[e * K + c]); };
   prelude::RowBuffer<T, 300> out{};
-  prelude::dots<K>(out.at, count, row.data(), gathered);
+  prelude::dots(features, out.at, count, row.data(), gathered);
   EXPECT_EQ(std::vector<T>(out.at, out.at + count), dots);
-  prelude::accumulate<K>(out.at, count, [&](long e) { return weights[e]; }, gathered);
+  prelude::accumulate(features, out.at, count, [&](long e) { return weights[e]; }, gathered);
   EXPECT_EQ(std::vector<T>(out.at, out.at + K), sums);
 }
 
@@ -84,8 +85,10 @@ TEST(KernelBlocks, ProductsMatchPlainLoops) {
   for (const long count : {0, 1, 2, 3, 4, 5, 17, 256, 257}) {
     check_product_blocks<float, 1>(count);
     check_product_blocks<float, 32>(count);
-    check_product_blocks<float, 71>(count);
-    check_product_blocks<double, 19>(count);
+    check_product_blocks<float, 3, 1, 8>(count);
+    check_product_blocks<float, 71, 65, 128>(count);
+    check_product_blocks<float, 40, 1, 64>(count);
+    check_product_blocks<double, 19, 17, 32>(count);
   }
 }
 

@@ -61,5 +61,6 @@ rejects(CholeskyOfSparse      "cholesky(S)"             "a factorization needs a
 rejects(CholeskyOfHalf        "cholesky(M.cast<dsl::half>())" "a factorization needs float or double")
 rejects(MixedNarrowTypes      "M + M.cast<dsl::half>()" "do not mix")
 rejects(SolveForSparse        "solve(M, S)"             "a right-hand side must be a dense")
+rejects(WhileExpression       "dsl::Plan().run_while(sum(v) > 0, 9)" "needs a Scalar tensor")
 rejects(GradOfMatrix          "grad(M * M, M)"          "needs a scalar loss")
 rejects(GradForExpression     "grad(sum(M.t()), M.t())" "taken for a tensor")

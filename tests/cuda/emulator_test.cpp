@@ -73,7 +73,7 @@ void expect_violation(Status status, const char* message) {
   EXPECT_THAT(emulator::take_violations(), ElementsAre(HasSubstr(message)));
 }
 
-class GpuEmulatedDoubles : public testing::Test {
+class GpuEmulatedLibraries : public testing::Test {
  protected:
   void SetUp() override {
     emulator::install();
@@ -147,7 +147,7 @@ class GpuEmulatedDoubles : public testing::Test {
   std::vector<CUdeviceptr> allocations_;
 };
 
-TEST_F(GpuEmulatedDoubles, WarpsShuffleAndVoteInEveryOrder) {
+TEST_F(GpuEmulatedLibraries, WarpsShuffleAndVoteInEveryOrder) {
   for (const auto order : {ThreadOrder::forward, ThreadOrder::reversed, ThreadOrder::shuffled}) {
     emulator::set_thread_order(order);
     float* const data = counting(240);
@@ -161,7 +161,7 @@ TEST_F(GpuEmulatedDoubles, WarpsShuffleAndVoteInEveryOrder) {
   }
 }
 
-TEST_F(GpuEmulatedDoubles, AShuffledLargeGridRunsEachBlockOnce) {
+TEST_F(GpuEmulatedLibraries, AShuffledLargeGridRunsEachBlockOnce) {
   emulator::set_thread_order(ThreadOrder::shuffled);
   constexpr int blocks = 4200, count = blocks * 64;
   float* const data = upload(std::vector<float>(count, 1));
@@ -169,7 +169,7 @@ TEST_F(GpuEmulatedDoubles, AShuffledLargeGridRunsEachBlockOnce) {
   EXPECT_TRUE(download(data, count) == std::vector<float>(count, 8));
 }
 
-TEST_F(GpuEmulatedDoubles, AMissingBarrierShowsInOnlyOneOrder) {
+TEST_F(GpuEmulatedLibraries, AMissingBarrierShowsInOnlyOneOrder) {
   const auto last_result = [&](ThreadOrder order, bool synchronized) {
     emulator::set_thread_order(order);
     float* const data = counting(64);
@@ -182,7 +182,7 @@ TEST_F(GpuEmulatedDoubles, AMissingBarrierShowsInOnlyOneOrder) {
   EXPECT_EQ(last_result(ThreadOrder::shuffled, true), 63);
 }
 
-TEST_F(GpuEmulatedDoubles, TellsKernelsWithBarriersFromTheRest) {
+TEST_F(GpuEmulatedLibraries, TellsKernelsWithBarriersFromTheRest) {
   float* const data = counting(64);
   emulator::take_barrier_seen();
   ASSERT_EQ(launch("take_from_the_left", 1, 64, data), CUDA_SUCCESS);
@@ -192,7 +192,7 @@ TEST_F(GpuEmulatedDoubles, TellsKernelsWithBarriersFromTheRest) {
   EXPECT_FALSE(emulator::take_barrier_seen());
 }
 
-TEST_F(GpuEmulatedDoubles, CatchesDivergence) {
+TEST_F(GpuEmulatedLibraries, CatchesDivergence) {
   float* const data = counting(32);
   expect_violation(launch("sum_eights", 1, 32, data, -1, 5), "deadlock");
   expect_violation(launch("sum_eights", 1, 12, data, -1, -1), "absent");
@@ -201,7 +201,7 @@ TEST_F(GpuEmulatedDoubles, CatchesDivergence) {
   EXPECT_EQ(launch("leave_early", 1, 32, data, -1), CUDA_SUCCESS);
 }
 
-TEST_F(GpuEmulatedDoubles, RefusesBadLaunches) {
+TEST_F(GpuEmulatedLibraries, RefusesBadLaunches) {
   expect_violation(launch("copy", 0, 1, counting(1)), "grid is empty");
   expect_violation(launch("copy", 1, 1025, counting(1)), "too large");
   expect_violation(launch("sum_eights", 1, 128, counting(128), -1, -1), "allows 64");
@@ -209,7 +209,7 @@ TEST_F(GpuEmulatedDoubles, RefusesBadLaunches) {
   expect_violation(launch("copy", 1, 1, on_host.data()), "points to host");
 }
 
-TEST_F(GpuEmulatedDoubles, CatchesAccessOutOfBounds) {
+TEST_F(GpuEmulatedLibraries, CatchesAccessOutOfBounds) {
   float* const data = counting(3);
   ASSERT_EQ(launch("copy", 1, 1, data, 2, 0), CUDA_SUCCESS);
   EXPECT_THAT(download(data, 3), ElementsAre(1, 2, 1));
@@ -223,7 +223,7 @@ TEST_F(GpuEmulatedDoubles, CatchesAccessOutOfBounds) {
   EXPECT_DEATH(*static_cast<volatile float*>(data) = 0, "use-after-poison");
 }
 
-TEST_F(GpuEmulatedDoubles, CatchesAMisalignedVector) {
+TEST_F(GpuEmulatedLibraries, CatchesAMisalignedVector) {
   float* const data = counting(8);
   ASSERT_EQ(launch("copy4", 1, 1, data, 0, 4), CUDA_SUCCESS);
   EXPECT_THAT(download(data, 4), ElementsAre(5, 6, 7, 8));
@@ -231,7 +231,7 @@ TEST_F(GpuEmulatedDoubles, CatchesAMisalignedVector) {
   EXPECT_DEATH(launch("copy4", 1, 1, data, 4, 1), "misaligned address");
 }
 
-TEST_F(GpuEmulatedDoubles, KeepsTrackOfMemory) {
+TEST_F(GpuEmulatedLibraries, KeepsTrackOfMemory) {
   float* const fresh = allocate(2);
   EXPECT_TRUE(std::isnan(download(fresh, 2)[1]));
   const auto start = std::bit_cast<CUdeviceptr>(fresh);
@@ -247,7 +247,7 @@ TEST_F(GpuEmulatedDoubles, KeepsTrackOfMemory) {
   EXPECT_EQ(driver().cuMemAlloc.unchecked(&address, 1), CUDA_ERROR_OUT_OF_MEMORY);
 }
 
-TEST_F(GpuEmulatedDoubles, WantsTheRightContext) {
+TEST_F(GpuEmulatedLibraries, WantsTheRightContext) {
   CUcontext first = nullptr, second = nullptr;
   driver().cuCtxPopCurrent(&first);
   expect_violation(driver().cuStreamSynchronize.unchecked(stream), "no current context");
@@ -260,7 +260,7 @@ TEST_F(GpuEmulatedDoubles, WantsTheRightContext) {
   driver().cuCtxPushCurrent(first);
 }
 
-TEST_F(GpuEmulatedDoubles, LoadsOnlyImagesForItsArchitecture) {
+TEST_F(GpuEmulatedLibraries, LoadsOnlyImagesForItsArchitecture) {
   CUmodule loaded = nullptr;
   const auto load = [&](const std::string& image) {
     return driver().cuModuleLoadData.unchecked(&loaded, image.data());
@@ -272,7 +272,7 @@ TEST_F(GpuEmulatedDoubles, LoadsOnlyImagesForItsArchitecture) {
   expect_violation(driver().cuModuleUnload.unchecked(loaded), "not live");
 }
 
-TEST_F(GpuEmulatedDoubles, FailsOnRequest) {
+TEST_F(GpuEmulatedLibraries, FailsOnRequest) {
   float* const data = counting(1);
   emulator::clear_calls();
   emulator::fail_call(1);
@@ -287,7 +287,7 @@ TEST_F(GpuEmulatedDoubles, FailsOnRequest) {
   EXPECT_EQ(driver().cuMemAlloc.unchecked(&address, 1), CUDA_ERROR_ILLEGAL_ADDRESS);
 }
 
-TEST_F(GpuEmulatedDoubles, CublasChecksLeadingDimensions) {
+TEST_F(GpuEmulatedLibraries, CublasChecksLeadingDimensions) {
   cublasHandle_t handle = nullptr;
   cublas().cublasCreate(&handle);
   const float one = 1, zero = 0;
@@ -308,14 +308,14 @@ TEST_F(GpuEmulatedDoubles, CublasChecksLeadingDimensions) {
 }
 
 /// The sparse matrix is [1 2; 0 3], and the dense ones have two rows of two.
-class GpuEmulatedDoublesOfCusparse : public GpuEmulatedDoubles {
+class GpuEmulatedLibrariesOfCusparse : public GpuEmulatedLibraries {
  protected:
   static constexpr auto plain = CUSPARSE_OPERATION_NON_TRANSPOSE;
   static constexpr auto transposed = CUSPARSE_OPERATION_TRANSPOSE;
   static constexpr float one = 1, zero = 0;
 
   void SetUp() override {
-    GpuEmulatedDoubles::SetUp();
+    GpuEmulatedLibraries::SetUp();
     cusparse().cusparseCreate(&handle);
     cusparse().cusparseSetStream(handle, stream);
     values = counting(3);
@@ -328,7 +328,7 @@ class GpuEmulatedDoublesOfCusparse : public GpuEmulatedDoubles {
     for (auto* const matrix : matrices_) cusparse().cusparseDestroyDnMat(matrix);
     cusparse().cusparseDestroySpMat(sparse);
     cusparse().cusparseDestroy(handle);
-    GpuEmulatedDoubles::TearDown();
+    GpuEmulatedLibraries::TearDown();
   }
 
   cusparseDnMatDescr_t dense(float* data, int ld = 2) {
@@ -351,7 +351,7 @@ class GpuEmulatedDoublesOfCusparse : public GpuEmulatedDoubles {
   std::vector<cusparseDnMatDescr_t> matrices_;
 };
 
-TEST_F(GpuEmulatedDoublesOfCusparse, SpmmEnforcesItsWorkspace) {
+TEST_F(GpuEmulatedLibrariesOfCusparse, SpmmEnforcesItsWorkspace) {
   float* const out = counting(4);
   auto *const b = dense(counting(4)), *const c = dense(out);
   const auto run = [&](char* workspace) { return spmm(cusparse().cusparseSpMM, b, c, workspace); };
@@ -367,7 +367,7 @@ TEST_F(GpuEmulatedDoublesOfCusparse, SpmmEnforcesItsWorkspace) {
   expect_violation(run(workspace), "has changed");
 }
 
-TEST_F(GpuEmulatedDoublesOfCusparse, SpmmChecksItsOperands) {
+TEST_F(GpuEmulatedLibrariesOfCusparse, SpmmChecksItsOperands) {
   const auto run = [&](cusparseDnMatDescr_t b, cusparseDnMatDescr_t c) {
     std::size_t size = 0;
     spmm(cusparse().cusparseSpMM_bufferSize, b, c, &size);
@@ -381,7 +381,7 @@ TEST_F(GpuEmulatedDoublesOfCusparse, SpmmChecksItsOperands) {
   EXPECT_TRUE(std::isnan(download(out, 4)[0])) << "beta = 0 does not clear the output";
 }
 
-TEST_F(GpuEmulatedDoublesOfCusparse, SpmvAndSddmmTranspose) {
+TEST_F(GpuEmulatedLibrariesOfCusparse, SpmvAndSddmmTranspose) {
   cusparseDnVecDescr_t x = nullptr, y = nullptr;
   float* const out = counting(2);
   cusparse().cusparseCreateDnVec(&x, 2, counting(2), CUDA_R_32F);

@@ -52,12 +52,12 @@ class OtherStream {
     return {name, reinterpret_cast<Signature*>(source.find(api::Library::driver, name))};
   }
 
-  static const dsl::detail::GpuContext& lasting_context() {
+  static const dsl::detail::GpuContext& shared_context() {
     static const auto& context = *new dsl::detail::GpuContext(0);
     return context;
   }
 
-  const dsl::detail::GpuContext& context_ = lasting_context();
+  const dsl::detail::GpuContext& context_ = shared_context();
   CUstream stream_ = nullptr;
 };
 

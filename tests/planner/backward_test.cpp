@@ -43,11 +43,11 @@ TEST_F(BackwardPlan, ASparseFactorGetsAnSddmmAndADenseOneAnSpmm) {
   EXPECT_EQ(report.peak_bytes(), 0);
 }
 
-TEST_F(BackwardPlan, DenseTimesSparseCopiesNeitherOperand) {
+TEST_F(BackwardPlan, DenseTimesSparseCopiesOneBlockAtATime) {
   const auto D = dsl::Matrix<float>::zeros(256, S.rows()), G = D.clone();
   const dsl::Report report = explain(jit_lowering, D * S, vjp(D * S, G, D));
   EXPECT_THAT(step_names(report), testing::ElementsAre("spmm", "spmm"));
-  EXPECT_EQ(report.peak_bytes(), 0);
+  EXPECT_EQ(report.peak_bytes(), 64 * S.rows() * sizeof(float));
 }
 
 TEST_F(BackwardPlan, NoLossOnALowRankMatrixFormsIt) {

@@ -61,7 +61,7 @@ TEST_F(RewriteRule, fold_transpose) {
   EXPECT_TRUE(fires(explain(row_sum(U.t())), "col_sum(U).t()"));
   // The product is needed anyway, so a second one would be waste.
   const auto product = U.t() * V;
-  EXPECT_TRUE(rests(explain(product + product.t()), "t1 = U.t() * V; t1 + t1.t()"));
+  EXPECT_TRUE(rests(explain(product + product.t()), "t1 = gram(U, V); t1 + t1.t()"));
 }
 
 TEST_F(RewriteRule, distribute_product) {
@@ -190,7 +190,9 @@ TEST_F(RewriteRule, push_part) {
   EXPECT_TRUE(fires(explain((U * V.t()).block(1, 2, 3, 4)),
                     "U.block(1, 0, 3, 16) * V.t().block(0, 2, 16, 4)"));
   EXPECT_TRUE(fires(explain(tanh(split_cols(U, 4))[2]), "tanh(split_cols(U, 4)[2])"));
-  EXPECT_TRUE(rests(explain(softmax(U).block(1, 2, 3, 4)), "softmax(U).block(1, 2, 3, 4)"));
+  EXPECT_TRUE(fires(explain(softmax(U).block(1, 2, 3, 4)),
+                    "softmax(U.block(1, 0, 3, 16)).block(0, 2, 3, 4)"));
+  EXPECT_TRUE(rests(explain(col_sum(U).block(0, 2, 1, 4)), "col_sum(U).block(0, 2, 1, 4)"));
 }
 
 TEST_F(RewriteRule, push_values) {
@@ -209,6 +211,23 @@ TEST_F(RewriteRule, pack_gathered_operand) {
   EXPECT_TRUE(rests(explain(graph * tall), "spmm(G, C)"));
   const auto cached = dsl::Matrix<float>::zeros(4, 1000).named("D");
   EXPECT_TRUE(rests(explain(S * cached.t()), "spmm(S, D.t())"));
+}
+
+TEST_F(RewriteRule, scatter_transposed_product) {
+  EXPECT_TRUE(fires(explain(S.t() * u), "transposed_spmm(S, u)"));
+  EXPECT_TRUE(fires(explain(tanh(S).t() * u), "transposed_spmm(tanh(S), u)"));
+  EXPECT_TRUE(fires(explain(u.t() * S), "transposed_spmm(S, u).t()"));
+  EXPECT_TRUE(rests(explain(S.t() * U), "spmm(S.t(), U)"));
+  // A small transpose is built once for a plan, and then fuses.
+  EXPECT_TRUE(rests(explain(assign(v, S.t() * u)), "v <- spmm(S.t(), u)"));
+  const auto graph = ring_graph(5000, 60).named("G");
+  const auto x = dsl::Vector<float>::zeros(5000).named("x");
+  EXPECT_TRUE(fires(explain(assign(x, graph.t() * x)), "x <- transposed_spmm(G, x)"));
+}
+
+TEST_F(RewriteRule, map_in_product_order) {
+  EXPECT_TRUE(fires(explain(relu(U.t() * S + u.t())), "relu(spmm(S.t(), U) + u).t()"));
+  EXPECT_TRUE(rests(explain(relu(S * U)), "relu(spmm(S, U))"));
 }
 
 TEST_F(RewriteRule, EveryRuleHasATest) {

@@ -193,6 +193,25 @@ Node gather_from_strided(Draft& draft) {
                  fresh<kind::matrix>(draft, m, k), B, S);
 }
 
+/// Products that generated kernels fuse with the work around them.
+Node tall_and_thin(Draft& draft) {
+  const Index m = draft.dice.between(129, 300), k = draft.dice.pick<Index>({3, 16, 21});
+  const auto X = fresh<kind::matrix>(draft, m, k);
+  const auto W = fresh<kind::matrix>(draft, k, draft.dice.pick<Index>({2, 8, 35}));
+  if (draft.dice.chance(0.5))
+    return opening([](const auto& x, const auto& w) { return x * w; }, X, W);
+  return opening([](const auto& x, const auto& w) { return x.t() * tanh(x * w); }, X, W);
+}
+
+Node with_transposed_factor(Draft& draft) {
+  const LowRank c(draft);
+  if (draft.dice.chance(0.4))
+    return opening([](const auto& S, const auto& u) { return S.t() * u; }, c.S, c.u);
+  return opening([](const auto& X, const auto& S, const auto& v) { return tanh(X * S + v.t()); },
+                 fresh<kind::matrix>(draft, draft.dice.pick<Index>({7, 70}), c.S.node.rows()), c.S,
+                 c.v);
+}
+
 Node attention_on_long_rows(Draft& draft) {
   constexpr Index n = 5000;
   const auto k = draft.dice.pick<Index>({1, 3, 17});
@@ -216,13 +235,27 @@ Node long_dense_rows(Draft& draft) {
 }  // namespace
 
 std::vector<Scenario> rule_scenarios() {
-  return {transposes,           scaled_chain,          diagonal_scaling,
-          outer_product,        summed_product,        sparse_plus_low_rank,
-          product_chain,        masked_broadcast,      masked_by_itself,
-          masked_product,       masked_sparse_product, part_of_product,
-          function_of_values,   gather_from_strided,   attention_on_long_rows,
-          long_sparse_rows,     long_dense_rows,       filtered_sparse_product,
-          summed_sparse_product};
+  return {transposes,
+          scaled_chain,
+          diagonal_scaling,
+          outer_product,
+          summed_product,
+          sparse_plus_low_rank,
+          product_chain,
+          masked_broadcast,
+          masked_by_itself,
+          masked_product,
+          masked_sparse_product,
+          part_of_product,
+          function_of_values,
+          gather_from_strided,
+          attention_on_long_rows,
+          long_sparse_rows,
+          long_dense_rows,
+          filtered_sparse_product,
+          summed_sparse_product,
+          tall_and_thin,
+          with_transposed_factor};
 }
 
 }  // namespace sparsefuse_test::property

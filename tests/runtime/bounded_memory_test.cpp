@@ -27,7 +27,7 @@ constexpr dsl::Index mebibyte = 1 << 20;
 /// Each number has a graph of its own shape, an expression of its own, and a new pattern derived
 /// from a graph that stays.
 void evaluate_something_new(const dsl::Sparse<float>& staying, dsl::Index number) {
-  const dsl::Index rows = 2 + number % 64, cols = 2 + number / 64;
+  const dsl::Index rows = 40 + number % 64, cols = 40 + number / 64;
   const auto S = dsl::Sparse<float>::from_coo(rows, cols, {0, 1}, {1, 0}, {1, 2});
   const auto [total, band] =
       eval(library_lowering, sum(tril(S.t() * S, number)), triu(staying, -number));
@@ -67,14 +67,14 @@ TEST(BoundedMemory, OnlyTheLatestOfThousandsOfKernelsStayLoaded) {
 TEST(BoundedMemory, ADroppedKernelIsUnmapped) {
   const dsl::detail::ScratchFolder folder(SPARSEFUSE_TEST_BINARY_DIR);
   const std::string source = folder.path() / "empty.cpp", library = folder.path() / "empty.so";
-  dsl::detail::write_file(source, R"(extern "C" void sweep() {})");
+  dsl::detail::write_file(source, R"(extern "C" void sweep_0() {})");
   ASSERT_TRUE(
       succeeded(Process({SPARSEFUSE_CXX_COMPILER, "-shared", source, "-o", library}).wait()));
   const auto is_mapped = [&] {
     return mentions(dsl::detail::read_file("/proc/self/maps").value_or(""), {"/empty.so"});
   };
   {
-    const dsl::detail::HostKernel kernel(library);
+    const dsl::detail::HostKernel kernel(library, "0");
     ASSERT_TRUE(is_mapped());
   }
   EXPECT_FALSE(is_mapped());

@@ -38,7 +38,7 @@ SPARSEFUSE_CHILD_PROGRAM(race_to_first_use) {
   const auto ring = ring_graph(5000, 4);
   on_eight_threads([&](int id) {
     EXPECT_TRUE(sums_four_neighbours(ring, 8, static_cast<float>(id)));
-    EXPECT_TRUE(sums_four_neighbours(ring, 2 + id % 2, static_cast<float>(id)));
+    EXPECT_TRUE(sums_four_neighbours(ring, id % 2 == 0 ? 3 : 16, static_cast<float>(id)));
     EXPECT_TRUE(squares_ones_with_blas());
   });
 }

@@ -6,12 +6,14 @@
 #include <algorithm>
 #include <cstring>
 #include <dsl/dsl.hpp>
+#include <span>
 #include <string_view>
 #include <vector>
 
 #include "fixtures/errors.hpp"
 #include "fixtures/named_operands.hpp"
 #include "fixtures/process.hpp"
+#include "runtime/cpu/streamed_copy.hpp"
 #include "support/sanitizers.hpp"
 
 namespace sparsefuse_test {
@@ -69,6 +71,19 @@ TEST_F(UnderAddressSanitizer, ThePoolIsBypassed) {
   const dsl::Index before = dsl::detail::pooled_bytes();
   dsl::detail::allocate_host(poolable_bytes).reset();
   EXPECT_EQ(dsl::detail::pooled_bytes(), before);
+}
+
+TEST(StreamedCopy, MovesEveryElementAndNoOtherAtAnyAlignment) {
+  const dsl::Index count = dsl::detail::streams_from_bytes / 4 + 5, room = count + 40;
+  const auto source = dsl::Vector<float>::random(room, 1);
+  for (const dsl::Index start : {0, 1, 16}) {
+    const auto target = dsl::Vector<float>::full(room, -7);
+    dsl::run({.lowering = dsl::Lowering::library},
+             assign(target.segment(start, count), source.segment(3, count)));
+    std::vector<float> expected(room, -7);
+    std::copy_n(source.data() + 3, count, expected.begin() + start);
+    EXPECT_TRUE(std::ranges::equal(expected, std::span(target.data(), room))) << start;
+  }
 }
 
 }  // namespace

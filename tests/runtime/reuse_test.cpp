@@ -80,6 +80,7 @@ TEST_F(WorkReuse, RunningAPlanAllocatesNothing) {
           compile(options, assign(top, softmax(long_rows) * tall)),
           compile(options, assign(u, dropout(S.t() * u, 0.5, rng)), assign(total, norm(u))),
           compile(options, assign(sums, col_sum(tall))),
+          compile(options, assign(tall, dsl::Sparse<float>::identity(9000) * tall)),
           compile(options, assign(v, (S * S + S).dense().col(0)))}) {
       EXPECT_EQ(allocations_during([&] { plan.run(); }), 0) << "first run of\n" << plan.explain();
       EXPECT_EQ(allocations_during([&] { plan.run(); }), 0) << "second run of\n" << plan.explain();

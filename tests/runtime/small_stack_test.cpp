@@ -37,6 +37,14 @@ TEST_P(SmallStack, HoldsAKernelWithLongRowsOfEntries) {
   expect_same_on_a_small_stack(options(), softmax(softmax(exp(X)) + exp(X)) + exp(X));
 }
 
+TEST_P(SmallStack, HoldsAKernelWithWideRowsBesideADenseProduct) {
+  using Wide = dsl::Matrix<double>;
+  dsl::Lazy<Wide> shares = tanh(Wide::random(300, 2048, 1) + 2);
+  for (int layer = 0; layer < 9; ++layer) shares = shares / row_sum(shares);
+  expect_same_on_a_small_stack(
+      options(), hadamard(Wide::random(300, 16, 2) * Wide::random(16, 16, 3), row_max(shares)));
+}
+
 TEST_P(SmallStack, HoldsAKernelOnSmallMatrices) {
   const auto A = dsl::Batch<double>::random(20, 32, 32, 1);
   expect_same_on_a_small_stack(options(), solve(A + 9 * dsl::Matrix<double>::identity(32), A));

@@ -3,16 +3,19 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numeric>
+#include <span>
 #include <utility>
 
 #include "api/gradients/history.hpp"
-#include "api/tensors/duplicate_sum.hpp"
+#include "api/tensors/grouped_entries.hpp"
 #include "api/tensors/tensors.hpp"
 #include "dsl/errors.hpp"
 #include "graph/sizes/shapes.hpp"
 #include "runtime/cpu/loops.hpp"
 #include "runtime/memory/memory_limit.hpp"
+#include "runtime/patterns/counting_sort.hpp"
 #include "runtime/patterns/pattern_algebra.hpp"
 
 namespace dsl::detail {
@@ -26,7 +29,6 @@ IndexArray readable_indices(const void* data, Index size, bool wide, Device devi
   MemoryLimit().check(IndexArray::bytes_for(size, wide),
                       [] { return "the host's copy of a view's indices"; });
   IndexArray copy(size, wide);
-  backend_for(device).wait_for_all_streams();  // one of which may still be writing them
   queue_for(device).copy_to_host(copy.writable_data(), data, copy.bytes());
   return copy;
 }
@@ -40,8 +42,12 @@ void check_sparse_type(const Type& type, Device device) {
   });
 }
 
+bool contains(const Shape& shape, Index i, Index j) {
+  return i >= 0 && i < shape.rows && j >= 0 && j < shape.cols;
+}
+
 void check_position(std::string_view call, const Shape& shape, Index entry, Index i, Index j) {
-  if (i < 0 || i >= shape.rows || j < 0 || j >= shape.cols) {
+  if (!contains(shape, i, j)) {
     throw IndexError(fmt::format("{}: entry {} is at ({}, {}), out of range for {}", call, entry, i,
                                  j, shape_text(shape)));
   }
@@ -58,51 +64,100 @@ void check_offsets(std::string_view call, const IndexArray& offsets, Index rows)
   }
 }
 
-/// Entries that are grouped by row, in any order within it.
-template <class T>
-struct GroupedEntries {
-  struct Entry {
-    Index col;
-    T value;
+template <class T, class Row, class Col>
+TermPtr from_triplets(const Type& type, const Row* rows, const Col* cols, const T* values,
+                      Index count, Device device) {
+  const auto first_of = [count](Index part, Index parts) {
+    return part == parts ? count : count / parts * part;
   };
+  const auto check_all = [&] {
+    for (Index entry = 0; entry < count; ++entry)
+      check_position("from_coo", type.shape, entry, rows[entry], cols[entry]);
+  };
+  CountingSort<Index> sort(
+      count, type.shape.rows, [&, shape = type.shape](Index part, Index parts, Index* counts) {
+        for (Index entry = first_of(part, parts), end = first_of(part + 1, parts); entry < end;
+             ++entry) {
+          // Whichever part meets one, the error names the first entry that is out of range.
+          if (!contains(shape, rows[entry], cols[entry])) check_all();
+          ++counts[rows[entry]];
+        }
+      });
+  const GroupedEntries<T> grouped(count);
+  sort.place_items([&, to = grouped.entries()](Index part, Index parts, Index* next) {
+    for (Index entry = first_of(part, parts), end = first_of(part + 1, parts); entry < end; ++entry)
+      to[next[rows[entry]]++] = {cols[entry], values[entry]};
+  });
+  std::vector<Index> offsets(type.shape.rows + 1);
+  for (Index i = 0; i < type.shape.rows; ++i) offsets[i + 1] = sort.end_of_bucket(i);
+  return grouped.to_tensor(type, device, offsets);
+}
 
-  /// Sorts each row and sums its duplicates, in the order that they were given.
-  TermPtr to_tensor(const Type& type, Device device) {
-    const Index rows = type.shape.rows;
-    Index kept = 0;
-    for (Index i = 0; i < rows; ++i) {
-      const std::span row(entries.begin() + offsets[i], entries.begin() + offsets[i + 1]);
-      if (!std::ranges::is_sorted(row, {}, &Entry::col))
-        std::ranges::stable_sort(row, {}, &Entry::col);
-      offsets[i] = kept;
-      for (auto entry = row.begin(); entry != row.end();) {
-        Entry& first = entries[kept++] = *entry++;
-        if (entry == row.end() || entry->col != first.col) continue;
-        DuplicateSum sum(first.value);
-        for (; entry != row.end() && entry->col == first.col; ++entry) sum.add(entry->value);
-        first.value = static_cast<T>(sum.total());
-      }
+/// Whether each row's columns are in range and strictly increasing, as most CSR arrays' are.
+bool is_canonical(const Shape& shape, const IndexArray& offsets, const IndexArray& columns) {
+  return columns.visit([&](const auto* all) {
+    for (Index i = 0; i < shape.rows; ++i) {
+      const std::span row(all + offsets[i], all + offsets[i + 1]);
+      if (row.empty()) continue;
+      if (row.front() < 0 || row.back() >= shape.cols ||
+          std::ranges::adjacent_find(row, std::greater_equal()) != row.end())
+        return false;
     }
-    offsets[rows] = kept;
+    return true;
+  });
+}
 
-    const bool wide = needs_wide_indices(type.shape.cols, kept);
-    const IndexArray row_offsets(rows + 1, wide), columns(kept, wide);
-    for (Index i = 0; i <= rows; ++i) row_offsets.set(i, offsets[i]);
-    for (Index entry = 0; entry < kept; ++entry) columns.set(entry, entries[entry].col);
-    TermPtr tensor =
-        new_tensor(type, cpu(), Contents::any,
-                   std::make_shared<Pattern>(rows, type.shape.cols, row_offsets, columns));
-    with_storage_type(type.dtype, [&]<class To>(To) {
-      To* const values = operand_of(*tensor).as<To>();
-      for (Index entry = 0; entry < kept; ++entry)
-        values[entry] = static_cast<To>(entries[entry].value);
+template <class T>
+TermPtr from_canonical(const Type& type, const IndexArray& offsets, const IndexArray& columns,
+                       const T* values, Device device) {
+  const Index rows = type.shape.rows, entries = offsets[rows];
+  const bool wide = needs_wide_indices(type.shape.cols, entries);
+  const TermPtr tensor =
+      new_tensor(type, cpu(), Contents::any,
+                 std::make_shared<Pattern>(rows, type.shape.cols, offsets.copy(rows + 1, wide),
+                                           columns.copy(entries, wide)));
+  with_storage_type(type.dtype, [&]<class To>(To) {
+    std::transform(values, values + entries, operand_of(*tensor).as<To>(),
+                   [](T value) { return static_cast<To>(value); });
+  });
+  return moved_to(tensor, device);
+}
+
+/// Neither pass branches on a value, as that would often be mispredicted.
+template <class T>
+TermPtr nonzeros_of(const Type& type, const BoundOperand& operand) {
+  const auto& [batch, rows, cols] = type.shape;
+  const IndexArray counts(rows + 1, true);
+  auto* const offsets = counts.writable<Index>();
+  offsets[0] = 0;
+  parallel_for_each(rows, work_in(operand), [&](Index i) {
+    const StoredRow<T> row(operand, 0, i);
+    Index count = 0;
+    for (Index at = 0; at < row.count; ++at) count += static_cast<Index>(row[at] != 0);
+    offsets[i + 1] = count;
+  });
+  std::partial_sum(offsets, offsets + rows + 1, offsets);
+
+  const bool wide = needs_wide_indices(cols, offsets[rows]);
+  MemoryLimit().check(IndexArray::bytes_for(offsets[rows], wide),
+                      [] { return "the columns of a sparse matrix"; });
+  const IndexArray columns(offsets[rows], wide);
+  TermPtr tensor =
+      new_tensor(type, cpu(), Contents::any,
+                 std::make_shared<Pattern>(rows, cols, counts.copy(rows + 1, wide), columns));
+  columns.visit_writable([&, values = operand_of(*tensor).as<T>()]<class I>(I* listed) {
+    parallel_for_each(type.shape.rows, work_in(operand), [&](Index i) {
+      const StoredRow<T> row(operand, 0, i);
+      for (Index at = 0, entry = offsets[i], end = offsets[i + 1]; entry < end; ++at) {
+        const T value = row[at];
+        listed[entry] = static_cast<I>(row.column(at));
+        values[entry] = value;
+        entry += static_cast<Index>(value != 0);
+      }
     });
-    return moved_to(tensor, device);
-  }
-
-  std::vector<Index> offsets;
-  std::vector<Entry> entries;
-};
+  });
+  return tensor;
+}
 
 }  // namespace
 
@@ -114,23 +169,13 @@ TermPtr sparse_from_coo(const Type& type, IndexList rows, IndexList cols, TypedV
         "from_coo: there are {} rows, {} columns and {} values; the counts must be equal",
         rows.size, cols.size, values.size));
   }
-  const IndexArray row_of = indices_of(rows), col_of = indices_of(cols);
-  const auto count = static_cast<Index>(values.size);
   return with_storage_type(values.dtype, [&]<class T>(T) {
-    // Counted two places on, so that placing the entries leaves each row's start where it belongs.
-    GroupedEntries<T> grouped;
-    grouped.offsets.resize(type.shape.rows + 2);
-    for (Index entry = 0; entry < count; ++entry) {
-      check_position("from_coo", type.shape, entry, row_of[entry], col_of[entry]);
-      ++grouped.offsets[row_of[entry] + 2];
-    }
-    std::partial_sum(grouped.offsets.begin(), grouped.offsets.end(), grouped.offsets.begin());
-    grouped.entries.resize(count);
-    for (Index entry = 0; entry < count; ++entry) {
-      grouped.entries[grouped.offsets[row_of[entry] + 1]++] = {
-          col_of[entry], static_cast<const T*>(values.data)[entry]};
-    }
-    return grouped.to_tensor(type, device);
+    return indices_of(rows).visit([&](const auto* row_of) {
+      return indices_of(cols).visit([&](const auto* col_of) {
+        return from_triplets(type, row_of, col_of, static_cast<const T*>(values.data),
+                             static_cast<Index>(values.size), device);
+      });
+    });
   });
 }
 
@@ -151,16 +196,20 @@ TermPtr sparse_from_csr(const Type& type, IndexList offsets, IndexList cols, Typ
                                  offset_of[rows], values.size));
   }
   return with_storage_type(values.dtype, [&]<class T>(T) {
-    GroupedEntries<T> grouped{{0}, {}};
-    grouped.entries.reserve(values.size);
+    const auto* const given = static_cast<const T*>(values.data);
+    if (is_canonical(type.shape, offset_of, col_of))
+      return from_canonical(type, offset_of, col_of, given, device);
+    const GroupedEntries<T> grouped(offset_of[rows]);
+    std::vector<Index> starts(rows + 1);
     for (Index i = 0; i < rows; ++i) {
-      for (Index entry = offset_of[i]; entry < offset_of[i + 1]; ++entry) {
-        check_position("from_csr", type.shape, entry, i, col_of[entry]);
-        grouped.entries.push_back({col_of[entry], static_cast<const T*>(values.data)[entry]});
+      starts[i + 1] = offset_of[i + 1];
+      for (Index entry = starts[i]; entry < starts[i + 1]; ++entry) {
+        if (!contains(type.shape, i, col_of[entry]))
+          check_position("from_csr", type.shape, entry, i, col_of[entry]);
+        grouped.entries()[entry] = {col_of[entry], given[entry]};
       }
-      grouped.offsets.push_back(offset_of[i + 1]);
     }
-    return grouped.to_tensor(type, device);
+    return grouped.to_tensor(type, device, starts);
   });
 }
 
@@ -172,6 +221,7 @@ TermPtr sparse_view(const Type& type, const void* offsets, const void* cols, boo
     if (size > 0) check_pointer("view_csr", data, index_size, device);
     return readable_indices(data, size, wide, device);
   };
+  backend_for(device).wait_for_all_streams();  // one of which may still be writing them
   const IndexArray offset_of = viewed(offsets, rows + 1);
   check_offsets("view_csr", offset_of, rows);
   const IndexArray col_of = viewed(cols, offset_of[rows]);
@@ -190,6 +240,7 @@ TermPtr sparse_view(const Type& type, const void* offsets, const void* cols, boo
   Pattern::Storage columns = col_of;
   if (const Index entries = offset_of[rows]; !device.is_cpu() && entries > 0) {
     columns = GpuIndices{device.ordinal(), offsets, cols,
+                         Pattern(rows, type.shape.cols, offset_of, col_of).longest_column_bound(),
                          [=] { return readable_indices(cols, entries, wide, device); }};
   }
   return make_tensor(type, {nullptr,
@@ -205,8 +256,9 @@ TermPtr sparse_identity(const Type& type, Device device) {
   const Index n = type.shape.rows;
   TermPtr tensor = new_tensor(type, cpu(), Contents::any,
                               identity_pattern(n, n, needs_wide_indices(n, n), MemoryLimit()));
-  with_storage_type(type.dtype,
-                    [&]<class T>(T) { std::fill_n(operand_of(*tensor).as<T>(), n, T{1}); });
+  with_storage_type(type.dtype, [&]<class T>(T) {
+    std::fill_n(reinterpret_cast<T*>(tensor->array.data), n, T{1});
+  });
   return moved_to(tensor, device);
 }
 
@@ -214,20 +266,12 @@ TermPtr sparse_from_nonzeros(const Term& matrix, Device device) {
   const Type type{matrix.type.dtype, Kind::sparse, matrix.type.shape};
   check_sparse_type(type, device);
   const TermPtr readable = on_host(matrix);
-  return with_storage_type(type.dtype, [&]<class T>(T) {
-    GroupedEntries<T> grouped;
-    grouped.offsets.resize(type.shape.rows + 1);
-    for (Index i = 0; i < type.shape.rows && !type.shape.empty(); ++i) {
-      const StoredRow<T> row(operand_of(*readable), 0, i);
-      for (Index at = 0; at < row.count; ++at) {
-        if (row[at] != 0) grouped.entries.push_back({row.column(at), row[at]});
-      }
-      grouped.offsets[i + 1] = std::ssize(grouped.entries);
-    }
-    TermPtr nonzeros = grouped.to_tensor(type, device);
-    record_copy(*nonzeros, matrix);
-    return nonzeros;
-  });
+  const BoundOperand operand = operand_of(*readable);
+  TermPtr nonzeros = moved_to(
+      with_storage_type(type.dtype, [&]<class T>(T) { return nonzeros_of<T>(type, operand); }),
+      device);
+  record_copy(*nonzeros, matrix);
+  return nonzeros;
 }
 
 TermPtr sparse_from_largest(const Term& matrix, Index count) {
@@ -242,19 +286,16 @@ TermPtr sparse_from_largest(const Term& matrix, Index count) {
       if (std::isnan(a.value) != std::isnan(b.value)) return std::isnan(a.value);
       return a.value > b.value || (!(a.value < b.value) && a.col < b.col);
     };
-    GroupedEntries<T> grouped;
-    grouped.offsets.resize(type.shape.rows + 1);
+    std::vector<Index> offsets(type.shape.rows + 1);
     for (Index i = 0; i < type.shape.rows && !type.shape.empty(); ++i)
-      grouped.offsets[i + 1] =
-          grouped.offsets[i] + std::min(count, StoredRow<T>(operand, 0, i).count);
-    grouped.entries.resize(grouped.offsets.back());
-    if (!grouped.entries.empty()) {
+      offsets[i + 1] = offsets[i] + std::min(count, StoredRow<T>(operand, 0, i).count);
+    const GroupedEntries<T> grouped(offsets.back());
+    if (offsets.back() > 0) {
       for_each_row(type.shape, work_in(operand), [&](Index, Index i) {
         const StoredRow<T> row(operand, 0, i);
         const auto entry_at = [&](Index at) { return Entry{row.column(at), row[at]}; };
         // A heap of the best so far, whose top is the worst of them.
-        const std::span best(grouped.entries.begin() + grouped.offsets[i],
-                             grouped.entries.begin() + grouped.offsets[i + 1]);
+        const std::span best(grouped.entries() + offsets[i], grouped.entries() + offsets[i + 1]);
         for (Index at = 0; at < std::ssize(best); ++at) best[at] = entry_at(at);
         std::ranges::make_heap(best, ranks_before);
         for (Index at = std::ssize(best); at < row.count; ++at) {
@@ -265,7 +306,7 @@ TermPtr sparse_from_largest(const Term& matrix, Index count) {
         }
       });
     }
-    TermPtr largest = grouped.to_tensor(type, matrix.array.device);
+    TermPtr largest = grouped.to_tensor(type, matrix.array.device, offsets);
     record_selection(*largest, matrix);
     return largest;
   });

@@ -77,6 +77,7 @@ TermPtr new_tensor(const Type& type, Device device, Contents contents, PatternPt
 
 BoundOperand operand_of(const Term& tensor) {
   const Array& array = tensor.array;
+  if (array.pattern && array.device.is_cpu()) array.pattern->columns();
   return {array.data, tensor.type.dtype, tensor.type.shape, array.layout, array.pattern.get()};
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "codegen/sweep_queries.hpp"
 #include "graph/sizes/shapes.hpp"
 
 namespace dsl::detail {
@@ -89,9 +90,11 @@ std::string CpuAccess::moving(const Panel& panel, std::string_view way) const {
 void CpuAccess::open_panel(CodeWriter& out, const Panel& panel) const {
   const Extents& shape = step_.operands[panel.access.operand].shape;
   const bool flipped = panel.access.col == Coordinate::row;
-  const std::string cols = panel.access.uses(Coordinate::feature)
-                               ? fmt::format("0, {}", flipped ? shape.rows : shape.cols)
-                               : "tile.first_entry, tile.last_entry";
+  const std::string cols =
+      panel.access.uses(Coordinate::feature)
+          ? fmt::format("0, {}.count()",
+                        features_name(step_.sweep().span_with(flipped ? shape.rows : shape.cols)))
+          : "tile.first_entry, tile.last_entry";
   out.line("const Panel<T, {}, {}> {}_panel(scratch, tile, {});", strips_.rows, panel.pitch,
            names_[panel.access.operand], cols);
   if (!is_written(panel)) out.line("{}", moving(panel, "load"));
@@ -126,9 +129,8 @@ std::string CpuAccess::read(const Value& value, Context context) const {
     const std::string stride =
         this->stride(access, dimensions[access.row == Coordinate::mapped ? 0 : 1]);
     const std::string_view lane = context == Context::rows ? " + (r + l) * count" : " + l";
-    element =
-        fmt::format("{0}_map[begin + e{1}] < 0 ? T(0) : {0}[{0}_map[begin + e{1}]{2}{3}]", name,
-                    context == Context::scalar ? "" : lane, stride.empty() ? "" : " * ", stride);
+    element = fmt::format("T(mapped({0}, {2}, {0}_map[begin + e{1}]))", name,
+                          context == Context::scalar ? "" : lane, stride.empty() ? "1" : stride);
   } else if (context == Context::rows && !converts && !at.stride.empty()) {
     return fmt::format("lanes.load({} + {}, {})", name, at.sum("r * " + at.stride), at.stride);
   } else if (converts || at.index.empty() || !at.stride.empty()) {
@@ -159,6 +161,11 @@ std::string CpuAccess::prefetch(const Access& access, Context context, Index wid
                : "";
   }
   if (access.uses(Coordinate::mapped)) {
+    if (step_.sweep().domain.flat && step_.operands[access.operand].is_transposed) {
+      const std::string step = stride(access, dimensions[0]);
+      return fmt::format("prefetch_mapped<T>({0}, {1}, {0}_map + begin + e, count - e);", name,
+                         step.empty() ? "1" : step);
+    }
     return context == Context::gathered
                ? fmt::format("if (c == 0) prefetch({0}, {0}_map[ahead - columns + e]);", name)
                : "";
@@ -180,6 +187,12 @@ std::string CpuAccess::prefetch(const Access& access, Context context, Index wid
   }
   return fmt::format("prefetch({}, (i + {}) {} + c, c);", name,
                      ceil_div(stream_lead_bytes, width * size), stride);
+}
+
+std::string CpuAccess::prefetch_in_group(const Access& access) const {
+  if (!access.uses(Coordinate::entry) || gathers(access)) return "";
+  return fmt::format(" prefetch({}, begin + e + {});", name_of(access),
+                     stream_lead_bytes / element_bytes(access));
 }
 
 bool CpuAccess::may_stream(const Store& store) const {

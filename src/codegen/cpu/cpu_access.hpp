@@ -10,9 +10,8 @@
 namespace dsl::detail {
 
 // How far ahead of their use rows are asked for. The processor finds streams late, since they
-// start again at each page, and gathers not at all.
+// start again at each page.
 inline constexpr Index stream_lead_bytes = 8192;
-inline constexpr Index gather_lead_bytes = 16384;
 
 class CpuAccess : public OperandText {
  public:
@@ -24,6 +23,8 @@ class CpuAccess : public OperandText {
   void open_panel(CodeWriter& out, const Panel& panel) const;
   void close_panel(CodeWriter& out, const Panel& panel) const;
 
+  const std::string& name_of(const Access& access) const { return names_[access.operand]; }
+
   /// An expression for a load, a noise or a band.
   std::string read(const Value& value, Context context) const;
   /// A statement.
@@ -32,6 +33,8 @@ class CpuAccess : public OperandText {
   /// A statement that asks early for what a later row or entry will read through the access, or
   /// nothing if its lanes are not contiguous. `width` is the row's.
   std::string prefetch(const Access& access, Context context, Index width) const;
+  /// The same for the group of entries at `e`.
+  std::string prefetch_in_group(const Access& access) const;
   /// As the operand is stored.
   Index element_bytes(const Access& access) const {
     return size_of(step_.operands[access.operand].dtype);

@@ -40,8 +40,10 @@ class CpuEmitter {
       out_.line("const {0}* offsets = (const {0}*)args.offsets;", index);
       out_.line("const {0}* columns = (const {0}*)args.columns;", index);
       out_.line("const long entries = args.entries;");
+      out_.line("const long last_end = last_end_of_groups<T>(tile, offsets, entries);");
     }
     access_.declare(out_, in_rows, stores, "tile.batch");
+    declare_features();
     for (const Store* store : stores) {
       if (!access_.may_stream(*store)) continue;
       out_.line("const bool {} = args.operands[{}].streams;", access_.streams(*store),
@@ -49,12 +51,14 @@ class CpuEmitter {
     }
     for (const int id : in_rows) {
       if (values_[id].level == Level::uniform) scalar_value(id);
+      if (values_[id].code == Value::Code::product) pack_matrix(id);
     }
     for_totals(sweep_, [&](int id, const Value& total) {
       out_.line("double total{} = {}::identity;", id, combiner_of(total.monoid));
     });
     for (const ColumnSum& sum : sweep_.column_sums) {
-      out_.line("RowBuffer<T, {}> column_sum{} = {{}};", sum.width, sum.partial);
+      out_.line("RowBuffer<T, {}> column_sum{} = {{}};", sweep_.tile_partials[sum.partial].width,
+                sum.partial);
     }
 
     rows_in_strips();
@@ -69,9 +73,30 @@ class CpuEmitter {
     });
     for (const ColumnSum& sum : sweep_.column_sums) {
       out_.line("__builtin_memcpy((T*)tile.totals + {}, column_sum{}.at, {} * sizeof(T));",
-                sweep_.tile_partials[sum.partial].offset, sum.partial, sum.width);
+                sweep_.tile_partials[sum.partial].offset, sum.partial,
+                sweep_.tile_partials[sum.partial].width);
     }
     out_.close();
+  }
+
+  void declare_features() {
+    for (const Span& span : feature_spans(sweep_)) {
+      if (span.count == none) {
+        out_.line("constexpr Features<{}> {};", span.width, features_name(span));
+      } else {
+        out_.line("const Features<{}, {}> {}{{args.feature_counts[{}]}};",
+                  sweep_.feature_counts[span.count].least, span.width, features_name(span),
+                  span.count);
+      }
+    }
+  }
+
+  void pack_matrix(int id) {
+    const Value& product = values_[id];
+    out_.line(
+        "const PackedMatrix<T, {}, {}> matrix{}({}, args.operands[{}], {}.count(), {}.count());",
+        product.inner.width, product.span.width, id, access_.name_of(product.access),
+        product.access.operand, features_name(product.inner), features_name(product.span));
   }
 
   void rows_in_strips() {
@@ -88,6 +113,7 @@ class CpuEmitter {
   void rows() {
     const RowLoops plan = plan_row_loops(sweep_);
     const std::string_view row = plan.rows_in_step > 1 ? "top" : "i";
+    if (sweep_.has_dense_product()) declare_rows_of_products(out_, sweep_, plan, access_);
     out_.open("for (long {0} = tile.first_row; {0} < tile.last_row; ++{0})", row);
     if (takes_regular_runs(sweep_)) emit_regular_rows(out_, sweep_, plan, access_);
     if (empty_rows_pay()) {
@@ -152,7 +178,8 @@ KernelSource emit_cpu_kernel(const StepPlan& step, const PatternTable& patterns)
       {prelude_text::abi, prelude_text::math, prelude_text::narrow, prelude_text::activations,
        prelude_text::trigonometry, prelude_text::combiners, prelude_text::narrow_vectors,
        prelude_text::lanes, prelude_text::reductions, prelude_text::products,
-       prelude_text::row_runs, prelude_text::transposes, prelude_text::panel},
+       prelude_text::dense_products, prelude_text::row_runs, prelude_text::transposes,
+       prelude_text::panel, end_of_shared_prelude},
       CpuEmitter(step, patterns).kernel());
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <iterator>
 #include <set>
+#include <utility>
 
 #include "codegen/formulas.hpp"
 #include "codegen/sweep_queries.hpp"
@@ -18,6 +19,11 @@ using Code = Value::Code;
 
 /// Up to this cost, a loop that gathers does the end of a row one element at a time.
 constexpr int light_loop_cost = 8;
+constexpr std::string_view with_single_elements = "for_vectors_then_elements",
+                           in_groups = "for_groups";
+
+/// From this cost, a loop gains nothing from being unrolled.
+constexpr int long_loop_cost = 16;
 
 class RowEmitter {
  public:
@@ -28,14 +34,15 @@ class RowEmitter {
     if (in_step())
       out_.line("const long rows = rows_in_step({}, tile, top{});", plan_.rows_in_step,
                 on_pattern() ? ", offsets" : "");
-    declare_row_values();
+    if (!sweep_.has_dense_product()) declare_row_values();
     begin_row();
-    if (on_pattern()) {
+    if (on_pattern() && !gathers_in_groups()) {
       out_.line("prefetch(cols, {});", stream_lead_bytes / 8);
       for (const Value& value : values_) prefetch(value.access, Context::entries, 1);
     }
     for (int stage = 0; stage <= plan_.last_stage; ++stage) {
       bool has_dot = false, has_reduction = false;
+      multiply_rows(stage);
       for (int id = 0; id < std::ssize(values_); ++id) {
         if (plan_.stages[id] != stage) continue;
         row_value(id);
@@ -52,6 +59,7 @@ class RowEmitter {
     row_results();
     if (in_step()) {
       out_.close();
+      add_outer_products();
       out_.line("top += rows - 1;");
     }
   }
@@ -79,27 +87,7 @@ class RowEmitter {
     row_results();
   }
 
- private:
-  bool in_step() const { return plan_.rows_in_step > 1; }
-  bool on_pattern() const { return sweep_.domain.on_pattern(); }
-
-  bool sweep_has_products() const {
-    return std::ranges::any_of(values_, [](const Value& value) {
-      return value.code == Code::dot || value.code == Code::accumulate;
-    });
-  }
-
-  /// How many entries ahead a gathered row is asked for.
-  Index gather_lead() const {
-    Index element_bytes = size_of(sweep_.dtype);
-    for (const Value& value : values_) {
-      if (value.code == Code::load && value.level == Level::gathered)
-        element_bytes = std::min(element_bytes, access_.element_bytes(value.access));
-    }
-    return std::clamp<Index>(gather_lead_bytes / (sweep_.widest() * element_bytes), 4, 64);
-  }
-
-  void declare_row_values() {
+  void declare_row_values(std::string_view initializer = "") {
     const std::string each = in_step() ? fmt::format("[{}]", plan_.rows_in_step) : "";
     std::vector<std::string> scalars;
     for (int id = 0; id < std::ssize(values_); ++id) {
@@ -110,10 +98,29 @@ class RowEmitter {
         out_.line("RowBuffer<T, {}> row{};",
                   on_pattern() ? pattern_piece_length : grid_piece_length, id);
       } else {
-        out_.line("RowBuffer<T, {}> row{}{};", plan_.features[id], id, each);
+        out_.line("RowBuffer<T, {}> row{}{}{};", plan_.features[id], id, each, initializer);
       }
     }
     if (!scalars.empty()) out_.line("T {};", fmt::join(scalars, ", "));
+  }
+
+ private:
+  bool in_step() const { return plan_.rows_in_step > 1; }
+  bool on_pattern() const { return sweep_.domain.on_pattern(); }
+
+  bool sweep_has_products() const {
+    return std::ranges::any_of(values_, [](const Value& value) {
+      return value.code == Code::dot || value.code == Code::accumulate;
+    });
+  }
+
+  Index gathered_row_bytes() const {
+    Index element_bytes = size_of(sweep_.dtype);
+    for (const Value& value : values_) {
+      if (value.code == Code::load && value.level == Level::gathered)
+        element_bytes = std::min(element_bytes, access_.element_bytes(value.access));
+    }
+    return sweep_.widest() * element_bytes;
   }
 
   void begin_row() {
@@ -124,8 +131,8 @@ class RowEmitter {
       if (in_step()) out_.line("const long slot = offsets[i] - offsets[top];");
       out_.line("const auto* cols = columns + begin;");
       if (sweep_has_products()) {
-        out_.line("const auto* ahead = begin + count + {0} <= entries ? cols + {0} : cols;",
-                  gather_lead());
+        out_.line("const auto* ahead = columns_ahead<{}>(cols, entries - begin - count);",
+                  gathered_row_bytes());
       }
     } else if (sweep_.domain.entries != Domain::Entries::absent) {
       out_.line("const long begin = tile.first_entry, count = tile.last_entry - begin;");
@@ -137,6 +144,27 @@ class RowEmitter {
     if (!in_step()) return;
     out_.close();
     begin_row();
+  }
+
+  /// The products of a stage take all the rows in step at once.
+  void multiply_rows(int stage) {
+    bool is_in_row = true;
+    for (int id = 0; id < std::ssize(values_); ++id) {
+      if (values_[id].code != Code::product || plan_.stages[id] != stage) continue;
+      if (std::exchange(is_in_row, false)) out_.close();
+      filled_.insert(id);
+      out_.line("matrix{0}.multiply(row{1}, row{0}, rows);", id, values_[id].operands[0]);
+    }
+    if (!is_in_row) begin_row();
+  }
+
+  void add_outer_products() {
+    for (const ColumnSum& sum : sweep_.column_sums) {
+      if (sum.weights == none) continue;
+      out_.line("add_outer_products(column_sum{}.at, row{}, {}.count(), row{}, {}.count(), rows);",
+                sum.partial, sum.weights, features_name(sum.weights_span), sum.value,
+                features_name(sum.span));
+    }
   }
 
   void row_results() {
@@ -163,8 +191,8 @@ class RowEmitter {
     const Value& value = values_[id];
     if (value.code == Code::dot) {
       filled_.insert(id);
-      out_.open("dots<{}>({}, count, {}, [&](long e, long c, auto lanes)", value.span.width,
-                buffer(id), buffer(value.operands[0]));
+      out_.open("dots({}, {}, count, {}, [&](long e, long c, auto lanes)",
+                features_name(value.span), buffer(id), buffer(value.operands[0]));
       gathered_body(value);
     } else if (value.code == Code::accumulate) {
       accumulation(id, value);
@@ -180,8 +208,8 @@ class RowEmitter {
               filled_.contains(weight)
                   ? fmt::format("row{}.at[{}e]", weight, in_step() ? "slot + " : "")
                   : access_.read(values_[weight], Context::scalar));
-    out_.open("accumulate<{}>({}, count, weight{}, [&](long e, long c, auto lanes)",
-              value.span.width, buffer(id), id);
+    out_.open("accumulate({}, {}, count, weight{}, [&](long e, long c, auto lanes)",
+              features_name(value.span), buffer(id), id);
     gathered_body(value);
     out_.line("exchange<{}>(tile, {}, {}, {});", value.span.width, value.phase,
               sweep_.piece_partials[value.partial].offset, buffer(id));
@@ -191,7 +219,9 @@ class RowEmitter {
     const int root = product.operands[1];
     const auto varies = [&](int id) { return values_[id].level != Level::uniform; };
     for (const int id : values_under(sweep_, {root}, varies)) {
-      prefetch(values_[id].access, Context::gathered, product.span.width);
+      // A packed block is in the cache already.
+      if (std::ranges::count(sweep_.packed, values_[id].access.operand) == 0)
+        prefetch(values_[id].access, Context::gathered, product.span.width);
       vector_value(id, Context::gathered);
     }
     const Access& weight = values_[product.operands[0]].access;
@@ -214,17 +244,47 @@ class RowEmitter {
         fmt::runtime(values_[id].level == Level::entry ? "row{}.at + slot" : "row{}[r].at"), id);
   }
 
-  bool ends_in_single_elements(const RowLoop& loop) const {
+  /// Noise is never light: single elements would branch on it, at random.
+  int cost_of(const RowLoop& loop) const {
     int cost = 0;
-    bool gathers = false;
     for (const int id : loop.body) {
-      const Value& value = values_[id];
-      if (value.code == Code::map) cost += info_of(value.function).cost;
-      // Single elements would branch on it, at random.
-      if (value.code == Code::noise) return false;
-      gathers = gathers || access_.gathers(value.access);
+      if (values_[id].code == Code::map) cost += info_of(values_[id].function).cost;
+      if (values_[id].code == Code::noise) cost += long_loop_cost;
     }
-    return on_pattern() && loop.span.level == Level::entry && gathers && cost <= light_loop_cost;
+    return cost;
+  }
+
+  /// The function of the prelude that runs the loop.
+  std::string_view form_of(const RowLoop& loop) const {
+    const int cost = cost_of(loop);
+    if (loop.span.level != Level::entry)
+      return cost < long_loop_cost ? "for_columns" : "for_columns_rolled";
+    if (!on_pattern()) return "for_vectors";
+    if (cost > light_loop_cost) return "for_masked_vectors";
+    const auto gathers = [&](int id) { return access_.gathers(values_[id].access); };
+    if (std::ranges::none_of(loop.body, gathers)) return "for_masked_vectors";
+    const auto of_entries = [](const Store& store) { return store.span.level == Level::entry; };
+    // Groups read past their row, where another thread must not be writing.
+    return in_step() || std::ranges::any_of(sweep_.stores, of_entries) ? with_single_elements
+                                                                       : in_groups;
+  }
+
+  bool gathers_in_groups() const {
+    return std::ranges::any_of(plan_.loops,
+                               [&](const RowLoop& loop) { return form_of(loop) == in_groups; });
+  }
+
+  /// The arguments of the loop's function, before its body.
+  std::string range_of(const RowLoop& loop) {
+    if (loop.span.level != Level::entry) return features_name(loop.span);
+    if (form_of(loop) != in_groups) return "count";
+    std::string ahead = fmt::format("prefetch(cols, e + {});", stream_lead_bytes / 8);
+    for (const int id : loop.body) {
+      prefetches_.insert(access_.prefetch(values_[id].access, Context::entries, 1));
+      ahead += access_.prefetch_in_group(values_[id].access);
+    }
+    out_.line("const auto ahead{} = [&](long e) {{ {} }};", loop.stage, ahead);
+    return fmt::format("count, begin + count <= last_end, ahead{}", loop.stage);
   }
 
   void loop(const RowLoop& loop) {
@@ -239,14 +299,8 @@ class RowEmitter {
       out_.line("Reducer<T, {}> reducer{};", combiner_of(values_[id].monoid), id);
     }
 
-    const bool single_elements = ends_in_single_elements(loop);
-    if (over_entries) {
-      const std::string_view form = on_pattern() ? "for_masked_vectors" : "for_vectors";
-      out_.open("{}<T>(count, [&](long e, auto lanes)",
-                single_elements ? "for_vectors_then_elements" : form);
-    } else {
-      out_.open("for_columns<T, {}>([&](long c, auto lanes)", loop.span.width);
-    }
+    const std::string_view form = form_of(loop);
+    out_.open("{}<T>({}, [&](long {}, auto lanes)", form, range_of(loop), at);
     for (const int id : loop.recalled) {
       // Dots fill only the live part of their buffer.
       out_.line("const auto v{} = lanes.{}({} + {});", id,
@@ -265,8 +319,10 @@ class RowEmitter {
 
     for (const int id : loop.reductions) {
       const Value& value = values_[id];
-      const std::string result =
-          fmt::format("reducer{}.result({})", id, single_elements ? "count" : "");
+      const std::string result = form == in_groups
+                                     ? fmt::format("reducer{}.result_of_both()", id)
+                                     : fmt::format("reducer{}.result({})", id,
+                                                   form == with_single_elements ? "count" : "");
       define_scalar(id, over_entries
                             ? fmt::format("exchanged(tile, {}, {}, {})", value.phase,
                                           sweep_.piece_partials[value.partial].offset, result)
@@ -331,6 +387,11 @@ class RowEmitter {
 
 void emit_row(CodeWriter& out, const Sweep& sweep, const RowLoops& plan, const CpuAccess& access) {
   RowEmitter(out, sweep, plan, access).any_row();
+}
+
+void declare_rows_of_products(CodeWriter& out, const Sweep& sweep, const RowLoops& plan,
+                              const CpuAccess& access) {
+  RowEmitter(out, sweep, plan, access).declare_row_values(" = {}");
 }
 
 void emit_empty_row(CodeWriter& out, const Sweep& sweep, RowLoops plan, const CpuAccess& access) {

@@ -12,4 +12,9 @@ void emit_row(CodeWriter& out, const Sweep& sweep, const RowLoops& plan, const C
 /// The same for a row `i` with no entries. It reads only what such a row's results need.
 void emit_empty_row(CodeWriter& out, const Sweep& sweep, RowLoops plan, const CpuAccess& access);
 
+/// Dense products compute on the padding of their rows too, so those are cleared once, before the
+/// loop.
+void declare_rows_of_products(CodeWriter& out, const Sweep& sweep, const RowLoops& plan,
+                              const CpuAccess& access);
+
 }  // namespace dsl::detail

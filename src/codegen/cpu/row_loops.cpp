@@ -14,6 +14,10 @@ using Code = Value::Code;
 /// A value that costs more than this is kept for a later loop instead of being computed again.
 constexpr int keeping_pays_from_cost = 4;
 
+bool fills_buffer(const Value& value) {
+  return value.code == Code::dot || value.code == Code::accumulate || value.code == Code::product;
+}
+
 class LoopPlanner {
  public:
   explicit LoopPlanner(const Sweep& sweep) : sweep_(sweep), values_(sweep.values) {
@@ -25,18 +29,24 @@ class LoopPlanner {
     assign_stages();
     for (int id = 0; id < std::ssize(values_); ++id) place_value(id);
     for (const ColumnSum& sum : sweep_.column_sums) {
-      loop_at({Level::features, sum.width}, plan_.stages[sum.value]).column_sums.push_back(&sum);
+      if (sum.weights == none) {
+        loop_at(sum.span, plan_.stages[sum.value]).column_sums.push_back(&sum);
+      } else {
+        keep(sum.weights, sum.weights_span);
+        keep(sum.value, sum.span);
+      }
     }
     place_stores();
     std::ranges::stable_sort(plan_.loops, {}, &RowLoop::stage);
-    fill_bodies();
     plan_.rows_in_step = rows_in_step();
+    fill_bodies();
     return std::move(plan_);
   }
 
  private:
   Index rows_in_step() const {
     constexpr Index most = 8, lane_buffer_bytes = 4096;
+    if (sweep_.has_dense_product()) return rows_of_products;
     const auto count = [&](Code code) { return std::ranges::count(values_, code, &Value::code); };
     const bool has_chain = count(Code::reduce) > 0 && count(Code::reduce) + count(Code::dot) > 1;
     const Domain::Entries entries = sweep_.domain.entries;
@@ -50,9 +60,7 @@ class LoopPlanner {
     for (const Value& value : values_) {
       int stage = 0;
       for (const int operand : value.operands) stage = std::max(stage, plan_.stages[operand]);
-      if (value.code == Code::reduce || value.code == Code::dot || value.code == Code::accumulate) {
-        ++stage;
-      }
+      if (value.code == Code::reduce || fills_buffer(value)) ++stage;
       plan_.stages.push_back(stage);
       plan_.last_stage = std::max(plan_.last_stage, stage);
     }
@@ -69,14 +77,20 @@ class LoopPlanner {
     const Value& value = values_[id];
     if (value.code == Code::reduce) {
       loop_at(value.span, plan_.stages[id] - 1).reductions.push_back(id);
-    } else if (value.code == Code::dot || value.code == Code::accumulate) {
+    } else if (fills_buffer(value)) {
       plan_.buffered[id] = true;
       const int operand = value.operands[0];
-      if (plan_.buffered[operand] || is_direct_weight(values_[operand])) return;
-      plan_.buffered[operand] = true;
-      const Span span = value.code == Code::dot ? value.span : Span{Level::entry};
-      loop_at(span, plan_.stages[operand]).body.push_back(operand);
+      if (value.code == Code::product) return keep(operand, value.inner);
+      if (is_direct_weight(values_[operand])) return;
+      keep(operand, value.code == Code::dot ? value.span : Span{Level::entry});
     }
+  }
+
+  /// Has the value computed into a buffer as soon as it can be.
+  void keep(int id, Span span) {
+    if (plan_.buffered[id]) return;
+    plan_.buffered[id] = true;
+    loop_at(span, plan_.stages[id]).body.push_back(id);
   }
 
   /// Stored values weigh an accumulation as they are, unless a store may have replaced them.
@@ -136,8 +150,7 @@ class LoopPlanner {
         const Value& value = values_[id];
         if (value.level != loop.span.level) return false;
         if (computed[id] && costs[id] >= keeping_pays_from_cost) plan_.buffered[id] = true;
-        const bool ready =
-            computed[id] || value.code == Code::dot || value.code == Code::accumulate;
+        const bool ready = computed[id] || fills_buffer(value);
         if (ready && plan_.buffered[id]) loop.recalled.push_back(id);
         return !(ready && plan_.buffered[id]);
       });

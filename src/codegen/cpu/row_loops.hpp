@@ -19,7 +19,7 @@ struct RowLoop {
 };
 
 struct RowLoops {
-  /// For each value: how many reductions, dots and accumulations lead to it. A loop of stage s
+  /// For each value: how many reductions and products lead to it. A loop of stage s
   /// runs after the row values of stage s.
   std::vector<int> stages;
   std::vector<bool> buffered;   ///< for each value: whether it is kept in a row buffer

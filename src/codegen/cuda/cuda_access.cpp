@@ -47,10 +47,10 @@ std::string_view CudaAccess::alignment(const Access& access, Context context) co
   const Operand& operand = step_.operands[access.operand];
   const Strides& layout = operand.layout;
   const Extent between_rows = access.row == Coordinate::feature ? layout.col : layout.row;
-  const Index width = access.row == Coordinate::feature ? operand.shape.rows : operand.shape.cols;
-  const Index run = run_length(step_.sweep(), width);
-  const bool whole_runs =
-      layout.offset % run == 0 && layout.batch % run == 0 && between_rows % run == 0;
+  const Extent width = access.row == Coordinate::feature ? operand.shape.rows : operand.shape.cols;
+  const Index run = run_length(step_.sweep(), step_.sweep().span_with(width));
+  const bool whole_runs = layout.offset.is_multiple_of(run) && layout.batch.is_multiple_of(run) &&
+                          between_rows.is_multiple_of(run);
   return run > 1 && operand.aligned && whole_runs ? "<aligned>" : "";
 }
 

@@ -3,7 +3,6 @@
 #include "codegen/cuda/cuda_emitter.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "codegen/cuda/cuda_access.hpp"
 #include "codegen/formulas.hpp"
@@ -17,25 +16,23 @@ namespace {
 
 using Code = Value::Code;
 
-/// For each value: how many features of it the row needs, or 0.
-std::vector<Index> feature_widths(const Sweep& sweep) {
-  std::vector<Index> widths(sweep.values.size());
-  const auto need = [&](int id, Index width) {
-    if (sweep.values[id].level == Level::features && width > 0) widths[id] = width;
+/// For each value: the features of it that the row needs, if any.
+std::vector<Span> needed_features(const Sweep& sweep) {
+  std::vector<Span> spans(sweep.values.size());
+  const auto need = [&](int id, const Span& span) {
+    if (sweep.values[id].level == Level::features && span.level == Level::features)
+      spans[id] = span;
   };
-  for (const Store& store : sweep.stores) need(store.value, store.span.width);
-  for (const ColumnSum& sum : sweep.column_sums) need(sum.value, sum.width);
-  for (std::size_t id = widths.size(); id-- > 0;) {
+  for (const Store& store : sweep.stores) need(store.value, store.span);
+  for (const ColumnSum& sum : sweep.column_sums) need(sum.value, sum.span);
+  for (std::size_t id = spans.size(); id-- > 0;) {
     const Value& value = sweep.values[id];
-    if (value.code == Code::dot || value.code == Code::reduce)
-      need(value.operands[0], value.span.width);
+    if (value.code == Code::dot || value.code == Code::reduce) need(value.operands[0], value.span);
     if (value.code != Code::map) continue;
-    for (const int operand : value.operands) need(operand, widths[id]);
+    for (const int operand : value.operands) need(operand, spans[id]);
   }
-  return widths;
+  return spans;
 }
-
-std::string features_name(Index width) { return fmt::format("features{}", width); }
 
 class CudaEmitter {
  public:
@@ -44,12 +41,13 @@ class CudaEmitter {
         sweep_(step.sweep()),
         values_(sweep_.values),
         access_(step, patterns),
-        widths_(feature_widths(sweep_)) {}
+        features_(needed_features(sweep_)) {}
 
   std::string kernel() {
     write_preamble(out_, step_.name, sweep_.dtype);
     out_.line("using Threads = Group<{}>;", group_size(sweep_));
-    out_.line("using Arguments = SweepArguments<{}>;", step_.operands.size());
+    out_.line("using Arguments = SweepArguments<{}, {}>;", step_.operands.size(),
+              std::max<std::size_t>(sweep_.feature_counts.size(), 1));
     define_functions(out_, sweep_);
     sweep_function();
     column_sums_function();
@@ -110,16 +108,17 @@ class CudaEmitter {
   }
 
   void declare_features() {
-    std::set<Index> widths;
-    for (const Value& value : values_) widths.insert(value.span.width);
-    for (const Store& store : sweep_.stores) widths.insert(store.span.width);
-    widths.erase(1);
-    for (const ColumnSum& sum : sweep_.column_sums) widths.insert(sum.width);
-    for (const Index width : widths) {
-      const Index run = run_length(sweep_, width);
+    for (const Span& span : feature_spans(sweep_)) {
+      const Index run = run_length(sweep_, span);
       out_.line("const Positions<T, Threads, {}, {}> {}{{0, {}}};", run,
-                ceil_div(width, run * group_size(sweep_)), features_name(width), width);
+                ceil_div(span.width, run * group_size(sweep_)), features_name(span),
+                count_text(span));
     }
+  }
+
+  static std::string count_text(const Span& span) {
+    return span.count == none ? fmt::format("{}", span.width)
+                              : fmt::format("args.feature_counts[{}]", span.count);
   }
 
   /// The launch that finishes long rows carries on from the first launch's record.
@@ -132,7 +131,7 @@ class CudaEmitter {
     });
     for (const ColumnSum& sum : sweep_.column_sums) {
       out_.line("auto column_sum{0} = items.finishing() ? {1}.load(record + {2}) : {1}.splat(0);",
-                sum.partial, features_name(sum.width), sweep_.tile_partials[sum.partial].offset);
+                sum.partial, features_name(sum.span), sweep_.tile_partials[sum.partial].offset);
     }
   }
 
@@ -145,7 +144,7 @@ class CudaEmitter {
                 sweep_.tile_partials[total.partial].offset, id);
     });
     for (const ColumnSum& sum : sweep_.column_sums) {
-      out_.line("{}.store(record + {}, column_sum{});", features_name(sum.width),
+      out_.line("{}.store(record + {}, column_sum{});", features_name(sum.span),
                 sweep_.tile_partials[sum.partial].offset, sum.partial);
     }
   }
@@ -156,13 +155,13 @@ class CudaEmitter {
       const Value& value = values_[id];
       if (value.phase != phase || value.reduces_entries()) continue;
       if (value.code == Code::reduce) {
-        const std::string positions = features_name(value.span.width);
+        const std::string positions = features_name(value.span);
         out_.line("const T v{} = {}.reduce<{}>({});", id, positions, combiner_of(value.monoid),
                   slice(value.operands[0], positions));
       } else if (!varies(id) && value.level != Level::finish) {
         scalar_value(id);
-      } else if (widths_[id] > 0) {
-        slice_value(id, Context::features, features_name(widths_[id]));
+      } else if (features_[id].level == Level::features) {
+        slice_value(id, Context::features, features_name(features_[id]));
       }
     }
   }
@@ -175,7 +174,7 @@ class CudaEmitter {
     for (const int id : reductions) {
       const Value& value = values_[id];
       if (value.code == Code::accumulate) {
-        out_.line("auto v{} = {}.splat(0);", id, features_name(value.span.width));
+        out_.line("auto v{} = {}.splat(0);", id, features_name(value.span));
       } else {
         out_.line("T v{} = T({}::identity);", id, combiner_of(value.monoid));
       }
@@ -211,7 +210,7 @@ class CudaEmitter {
     body.insert(body.end(), reductions.begin(), reductions.end());
     std::ranges::sort(body);
 
-    const Index run = on_pattern() ? 1 : run_length(sweep_, grid_piece_length);
+    const Index run = on_pattern() ? 1 : run_length(sweep_, {Level::entry, grid_piece_length});
     out_.open("for (long e = 0; e < item.count; e += {})", run * group_size(sweep_));
     out_.line(
         "const Positions<T, Threads, {}, 1> entries{{item.begin + e, item.begin + item.count}};",
@@ -233,12 +232,12 @@ class CudaEmitter {
     const Value& value = values_[id];
     if (value.code == Code::dot) {
       out_.open("const auto v{} = dots(entries, columns, {}, v{}, [&](long j)", id,
-                features_name(value.span.width), value.operands[0]);
+                features_name(value.span), value.operands[0]);
       gathered_body(value);
     } else if (value.code == Code::accumulate) {
       if (value.relative_to != none) {
         out_.line("v{0} = {1}.map([&](int n) {{ return v{0}[n] * rescale{2}; }});", id,
-                  features_name(value.span.width), value.relative_to);
+                  features_name(value.span), value.relative_to);
       }
       out_.open("accumulate(v{}, entries, columns, v{}, [&](long j)", id, value.operands[0]);
       gathered_body(value);
@@ -264,7 +263,7 @@ class CudaEmitter {
   }
 
   void gathered_body(const Value& product) {
-    const std::string positions = features_name(product.span.width);
+    const std::string positions = features_name(product.span);
     const int root = product.operands[1];
     for (const int id : values_under(sweep_, {root}, [&](int of) { return varies(of); })) {
       slice_value(id, Context::gathered, positions);
@@ -276,8 +275,8 @@ class CudaEmitter {
   void leave_partial(int id) {
     const Value& value = values_[id];
     if (value.code == Code::accumulate) {
-      out_.line("{}.store(pieces.own() + {}, v{});", features_name(value.span.width),
-                piece_offset(value), id);
+      out_.line("{}.store(pieces.own() + {}, v{});", features_name(value.span), piece_offset(value),
+                id);
     } else {
       out_.line("if (Threads::leads()) pieces.own()[{}] = v{};", piece_offset(value), id);
     }
@@ -291,7 +290,7 @@ class CudaEmitter {
             : fmt::format("[&](const T* piece) {{ return rebased(piece[{}], v{}); }}",
                           piece_offset(values_[value.relative_to]), value.relative_to);
     if (value.code == Code::accumulate) {
-      out_.line("v{} = pieces.merged_row({}, {}, {});", id, features_name(value.span.width),
+      out_.line("v{} = pieces.merged_row({}, {}, {});", id, features_name(value.span),
                 piece_offset(value), factor);
     } else {
       out_.line("v{} = pieces.merged<{}>({}, {});", id, combiner_of(value.monoid),
@@ -309,7 +308,7 @@ class CudaEmitter {
         out_.line("if (Threads::leads()) {}",
                   access_.write(store, fmt::format("v{}", store.value), Context::scalar, ""));
       } else if (store.span.level == Level::features) {
-        const std::string positions = features_name(store.span.width);
+        const std::string positions = features_name(store.span);
         out_.line("{}", access_.write(store, slice(store.value, positions), Context::features,
                                       positions));
       }
@@ -319,7 +318,7 @@ class CudaEmitter {
     });
     for (const ColumnSum& sum : sweep_.column_sums) {
       out_.line("column_sum{0} = {1}.map([&](int n) {{ return column_sum{0}[n] + {2}; }});",
-                sum.partial, features_name(sum.width), element(sum.value));
+                sum.partial, features_name(sum.span), element(sum.value));
     }
   }
 
@@ -328,7 +327,7 @@ class CudaEmitter {
     open_entry("column_sums");
     for (const ColumnSum& sum : sweep_.column_sums) {
       out_.line("store_column_sums<T>(args.work, args.operands[{}], {}, {}, {});", sum.operand,
-                record_numbers(), sweep_.tile_partials[sum.partial].offset, sum.width);
+                record_numbers(), sweep_.tile_partials[sum.partial].offset, count_text(sum.span));
     }
     out_.close();
   }
@@ -390,7 +389,7 @@ class CudaEmitter {
   const Sweep& sweep_;
   const std::vector<Value>& values_;
   CudaAccess access_;
-  std::vector<Index> widths_;
+  std::vector<Span> features_;
   CodeWriter out_;
 };
 

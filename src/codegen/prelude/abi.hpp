@@ -17,6 +17,7 @@ struct KernelArguments {
   const void* columns;
   long entries;
   const unsigned char* runs;  // see runtime/patterns/shifted_rows.hpp
+  const long* feature_counts;
 };
 
 // Whole rows of one matrix, or a piece of one long row. After its pieces, a long row is visited

@@ -40,10 +40,11 @@ struct GpuWork {
   long records;    // of totals
 };
 
-template <int Operands>
+template <int Operands, int Counts = 1>
 struct SweepArguments {
   GpuWork work;
   GpuOperand operands[Operands];
+  long feature_counts[Counts];
 };
 
 // Built-in kernels learn everything but their element type and function at run time.

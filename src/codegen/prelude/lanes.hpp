@@ -40,6 +40,15 @@ struct RowBuffer {
   alignas(vector_bytes) T at[(Count + 15) / 16 * 16];
 };
 
+// The element that an index map names, or 0 for -1. A branch on that would often be mispredicted,
+// so the address is selected by arithmetic.
+template <class Stored>
+inline Stored mapped(const Stored* array, long stride, long place) {
+  static constexpr Stored zero = {};
+  const auto at = (unsigned long)array + place * stride * sizeof(Stored);
+  return *(const Stored*)(at ^ ((at ^ (unsigned long)&zero) & (place >> 63)));
+}
+
 template <class T>
 struct OneLane {
   T splat(T x) const { return x; }
@@ -155,7 +164,17 @@ struct Lanes {
       if constexpr (single) return __builtin_ia32_storeups512_mask(to, x, bit_mask());
       if constexpr (!single) return __builtin_ia32_storeupd512_mask(to, x, bit_mask());
 #endif
-      if (live != width<T>) return scatter(to, 1, x);
+      // In a few moves, as AVX2's masked store is slow on some processors.
+      if (live != width<T>) {
+        const T* from = (const T*)&x;
+#pragma GCC unroll 4
+        for (int run = width<T> / 2; run > 0; run /= 2) {
+          if ((live & run) == 0) continue;
+          __builtin_memcpy(to, from, run * sizeof(T));
+          to += run, from += run;
+        }
+        return;
+      }
     }
     stash(to, x);
   }
@@ -233,8 +252,18 @@ inline void end_streaming([[maybe_unused]] bool streams) {
 // second cache, which can wait for many more lines at once than the first.
 template <class T>
 inline void prefetch(const T* array, long at, long c = 0) {
-  if (c * sizeof(T) % 64 == 0)
-    __builtin_prefetch((const void*)((unsigned long)array + at * sizeof(T)), 0, 2);
+  if (c * sizeof(T) % 64 != 0) return;
+  __builtin_prefetch((const void*)((unsigned long)array + at * sizeof(T)), 0, 2);
+  __asm__ volatile("");  // or GCC drops the calls of a function that only prefetches
+}
+
+// Asks for a later vector's worth of the elements that an index map names, of which `left` remain.
+template <class T, class Stored, class I>
+inline void prefetch_mapped(const Stored* array, long stride, const I* map, long left) {
+  constexpr long lead = 96;
+  if (lead + width<T> > left) return;
+#pragma GCC unroll 16
+  for (int l = 0; l < width<T>; ++l) prefetch(array, map[lead + l] * stride);
 }
 
 // Whole vectors, then one that is partly live.
@@ -245,17 +274,51 @@ inline void for_vectors(long count, Body body) {
   if (at < count) body(at, Lanes<T, false>{static_cast<int>(count - at)});
 }
 
-// The same for a known width, unrolled so that a narrow row stays in registers.
-template <class T, long Width, class Body>
-inline void for_columns(Body body) {
-  constexpr int rest = Width % width<T>;
-  if constexpr (Width <= 8L * width<T>) {
-#pragma GCC unroll 8
-    for (long c = 0; c < Width - rest; c += width<T>) body(c, Lanes<T, true>{});
+// A number of features, of which a kernel is compiled for a range, or for just one.
+template <long Least, long Most = Least>
+struct Features {
+  constexpr long count() const { return Least == Most ? Most : given; }
+  long given = Most;
+};
+
+// The same for a row's features. A known number is unrolled, so that it can stay in registers.
+template <class T, long Least, long Most, class Body>
+inline void for_columns(Features<Least, Most> features, Body body) {
+  constexpr int rest = Most % width<T>;
+  if constexpr (Least != Most && Most <= width<T>) {
+    body(0, Lanes<T, false>{static_cast<int>(features.count())});
+  } else if constexpr (Least != Most) {
+    for_vectors<T>(features.count(), body);
   } else {
-    for (long c = 0; c < Width - rest; c += width<T>) body(c, Lanes<T, true>{});
+    if constexpr (Most <= 8L * width<T>) {
+#pragma GCC unroll 8
+      for (long c = 0; c < Most - rest; c += width<T>) body(c, Lanes<T, true>{});
+    } else {
+      for (long c = 0; c < Most - rest; c += width<T>) body(c, Lanes<T, true>{});
+    }
+    if constexpr (rest > 0) body(Most - rest, Lanes<T, false>{rest});
   }
-  if constexpr (rest > 0) body(Width - rest, Lanes<T, false>{rest});
+}
+
+// For a short body that runs for each entry. An unknown number is unrolled too, and the branches on
+// it go the same way every time.
+template <class T, long Least, long Most, class Body>
+inline void for_columns_unrolled(Features<Least, Most> features, Body body) {
+  if constexpr (Least == Most || Most <= width<T>) {
+    for_columns<T>(features, body);
+  } else {
+    constexpr long block = Most < 8L * width<T> ? Most : 8L * width<T>;
+    const long whole = features.count() / width<T> * width<T>;
+    for (long first = 0; first < (Most == block ? 1 : whole); first += block) {
+#pragma GCC unroll 8
+      for (long c = 0; c < block; c += width<T>) {
+        if ((Most > block || c + width<T> > Least) && first + c >= whole) break;
+        body(first + c, Lanes<T, true>{});
+      }
+    }
+    if (whole < features.count())
+      body(whole, Lanes<T, false>{static_cast<int>(features.count() - whole)});
+  }
 }
 
 // One copy of the body, for rows that are often shorter than a vector.
@@ -263,6 +326,17 @@ template <class T, class Body>
 inline void for_masked_vectors(long count, Body body) {
   for (long at = 0; at < count; at += width<T>) {
     body(at, Lanes<T, false>{count - at < width<T> ? static_cast<int>(count - at) : width<T>});
+  }
+}
+
+// A row's features, with one copy of a body so long that more would only slow the compiler.
+template <class T, long Least, long Most, class Body>
+inline void for_columns_rolled(Features<Least, Most> features, Body body) {
+  if constexpr (Least == Most && Most % width<T> == 0) {
+#pragma GCC unroll 1
+    for (long c = 0; c < Most; c += width<T>) body(c, Lanes<T, true>{});
+  } else {
+    for_columns<T>(features, body);
   }
 }
 
@@ -282,6 +356,39 @@ inline void for_vectors_then_elements(long count, Body body) {
   for (int step = 0; step < shortest_vector_row<T> - 1; ++step) {
     if (at + step >= count) break;
     body(at + step, OneLane<T>{});
+  }
+}
+
+// A whole vector that reaches past the end of its row, so that only its first lanes count.
+template <class T>
+struct LanesPastRow : Lanes<T, true> {
+  Vec<T> live_or(Vec<T> x, T other) const {
+    return this->lane_numbers() < this->splat(static_cast<T>(in_row)) ? x : this->splat(other);
+  }
+  int in_row;
+};
+
+template <class T>
+inline constexpr int group_of_entries = width<T> < 8 ? 8 : width<T>;
+
+// For light sums of gathered values. With `reads_past`, the end of the row is one whole group,
+// whose spare lanes hold the next row's entries, so short rows take no branch on their lengths.
+template <class T, class Ahead, class Body>
+inline void for_groups(long count, bool reads_past, Ahead ahead, Body body) {
+  constexpr int group = group_of_entries<T>;
+  long at = 0;
+  for (; at + group < count; at += group) {
+    ahead(at);
+#pragma GCC unroll 4
+    for (int lane = 0; lane < group; lane += width<T>) body(at + lane, Lanes<T, true>{});
+  }
+  ahead(at);
+  if (reads_past) {
+#pragma GCC unroll 4
+    for (int lane = 0; lane < group; lane += width<T>)
+      body(at + lane, LanesPastRow<T>{{}, static_cast<int>(count - at - lane)});
+  } else {
+    for (; at < count; ++at) body(at, OneLane<T>{});
   }
 }
 

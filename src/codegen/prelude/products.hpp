@@ -1,5 +1,5 @@
 // The two loops that pair a row with the rows that its entries name. `gathered(e, c, lanes)`
-// gives columns c and on of the row that entry e names, and K is the width.
+// gives columns c and on of the row that entry e names.
 #pragma once
 
 #include "codegen/prelude/reductions.hpp"
@@ -32,10 +32,10 @@ inline V pair_sums_in_halves(V a, V b) {
 
 // `Group` dot products at once, which keeps that many gathers in flight and shares the shuffles
 // that sum their lanes.
-template <long K, int Group, class T, class Gathered>
-inline void dot_group(T* out, long e, const T* row, Gathered gathered) {
+template <int Group, class T, class Count, class Gathered>
+inline void dot_group(Count features, T* out, long e, const T* row, Gathered gathered) {
   Vec<T> sums[4] = {};
-  for_columns<T, K>([&](long c, auto lanes) {
+  for_columns_unrolled<T>(features, [&](long c, auto lanes) {
     const Vec<T> x = lanes.load(row + c);
 #pragma GCC unroll 4
     for (int g = 0; g < Group; ++g) {
@@ -63,55 +63,76 @@ inline void dot_group(T* out, long e, const T* row, Gathered gathered) {
 }
 
 // out[e] = the dot product of `row` and gathered row e.
-template <long K, class T, class Gathered>
-inline void dots(T* out, long count, const T* row, Gathered gathered) {
+template <class T, class Count, class Gathered>
+inline void dots(Count features, T* out, long count, const T* row, Gathered gathered) {
   long e = 0;
-  for (; e + 4 <= count; e += 4) dot_group<K, 4>(out, e, row, gathered);
-  for (; e < count; ++e) dot_group<K, 1>(out, e, row, gathered);
+  for (; e + 4 <= count; e += 4) dot_group<4>(features, out, e, row, gathered);
+  for (; e < count; ++e) dot_group<1>(features, out, e, row, gathered);
 }
 
-// Columns `first` to `first + W` of `accumulate`, held in registers.
-template <long W, class T, class Weight, class Gathered>
-inline void accumulate_columns(T* out, long first, long count, Weight weight, Gathered gathered) {
-  constexpr int whole = W / width<T>, rest = W % width<T>, vectors = whole + (rest > 0 ? 1 : 0);
+// Some columns of `accumulate`, from `first` on, held in registers. Where their number is not
+// known, the branches on it go the same way for every entry.
+template <long Least, long Most, class T, class Weight, class Gathered>
+inline void accumulate_columns(Features<Least, Most> features, T* out, long first, long count,
+                               Weight weight, Gathered gathered) {
+  constexpr int surely_whole = Least / width<T>;
+  constexpr int vectors = Least != Most && Most <= width<T> ? 0 : Most / width<T>;
   constexpr long run = 256;  // summing in runs keeps the rounding error small
   constexpr Lanes<T, true> all;
-  Vec<T> totals[vectors] = {};
-  for (long start = 0; start < count; start += run) {
-    const long end = start + run < count ? start + run : count;
-    Vec<T> sums[vectors] = {};
-    for (long e = start; e < end; ++e) {
+  const int whole = vectors == 0 ? 0 : static_cast<int>(features.count() / width<T>);
+  const Lanes<T, false> rest{static_cast<int>(features.count() - whole * width<T>)};
+  const long last = first + whole * width<T>;
+  long e = 0;
+  do {
+    const bool adds = e > 0;
+    Vec<T> sums[vectors + 1] = {};
+    for (const long end = e + run < count ? e + run : count; e < end; ++e) {
       const Vec<T> w = all.splat(weight(e));
 #pragma GCC unroll 8
-      for (long v = 0; v < whole; ++v) {
+      for (long v = 0; v < vectors; ++v) {
+        if (v >= surely_whole && v >= whole) break;
         sums[v] = math::fma(w, gathered(e, first + v * width<T>, all), sums[v]);
       }
-      if constexpr (rest > 0) {
-        const Lanes<T, false> some{rest};
-        sums[whole] = math::fma(w, gathered(e, first + W - rest, some), sums[whole]);
-      }
+      if (rest.live > 0) sums[vectors] = math::fma(w, gathered(e, last, rest), sums[vectors]);
     }
+    const auto keep = [&](T* to, Vec<T> sum) { all.stash(to, adds ? all.recall(to) + sum : sum); };
 #pragma GCC unroll 8
-    for (int v = 0; v < vectors; ++v) totals[v] += sums[v];
-  }
-#pragma GCC unroll 8
-  for (long v = 0; v < vectors; ++v) all.stash(out + first + v * width<T>, totals[v]);
+    for (long v = 0; v < vectors; ++v) {
+      if (v >= surely_whole && v >= whole) break;
+      keep(out + first + v * width<T>, sums[v]);
+    }
+    if (rest.live > 0) keep(out + last, sums[vectors]);
+  } while (__builtin_expect(e < count, 0));
 }
 
 // out = the sum over entries of weight(e) times gathered row e.
-template <long K, class T, class Weight, class Gathered>
-inline void accumulate(T* out, long count, Weight weight, Gathered gathered) {
-  constexpr long block = 8L * width<T>, rest = K % block;
-  if constexpr (K / block > 4) {
-    for (long first = 0; first + block <= K; first += block)
-      accumulate_columns<block>(out, first, count, weight, gathered);
-  } else if constexpr (K >= block) {
+template <long Least, long Most, class T, class Weight, class Gathered>
+inline void accumulate(Features<Least, Most> features, T* out, long count, Weight weight,
+                       Gathered gathered) {
+  constexpr long block = 8L * width<T>;
+  if constexpr (Least == 1 && Most > 8) {
+    // In blocks of features, all but the last are one of these.
+    if (features.count() == Most) return accumulate(Features<Most>(), out, count, weight, gathered);
+    if (features.count() == Most / 2)
+      return accumulate(Features<Most / 2>(), out, count, weight, gathered);
+  }
+  if constexpr (Most <= block) {
+    accumulate_columns(features, out, 0, count, weight, gathered);
+  } else if constexpr (Least == Most && Most <= 4 * block) {
+    static_assert(Most % block == 0);
     // With `first` a constant, a row's vectors share one address register.
 #pragma GCC unroll 4
-    for (long first = 0; first + block <= K; first += block)
-      accumulate_columns<block>(out, first, count, weight, gathered);
+    for (long first = 0; first < Most; first += block)
+      accumulate_columns(Features<block>(), out, first, count, weight, gathered);
+  } else {
+    long first = 0;
+    for (; first + block <= features.count(); first += block)
+      accumulate_columns(Features<block>(), out, first, count, weight, gathered);
+    if constexpr (Least != Most || Most % block != 0) {
+      const Features<1, block - 1> rest{features.count() - first};
+      if (rest.given > 0) accumulate_columns(rest, out, first, count, weight, gathered);
+    }
   }
-  if constexpr (rest > 0) accumulate_columns<rest>(out, K - rest, count, weight, gathered);
 }
 
 }  // namespace dsl::detail::prelude

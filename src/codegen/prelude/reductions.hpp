@@ -29,16 +29,18 @@ template <class T, class Op>
 struct Reducer {
   void add(OneLane<T> /*lanes*/, T x) { of_elements = Op::combine(of_elements, x); }
 
-  template <bool Whole>
-  void add(Lanes<T, Whole> lanes, Vec<T> x) {
+  template <class Some>
+  void add(Some lanes, Vec<T> x) {
     of_vectors = Op::combine(of_vectors, lanes.live_or(x, T(Op::identity)));
   }
 
   T result() const { return across_lanes<Op>(of_vectors); }
 
+  T result_of_both() const { return Op::combine(result(), of_elements); }
+
   // After `for_vectors_then_elements`.
   T result(long count) const {
-    return count < shortest_vector_row<T> ? of_elements : Op::combine(result(), of_elements);
+    return count < shortest_vector_row<T> ? of_elements : result_of_both();
   }
 
   Vec<T> of_vectors = math::splat<Vec<T>>(Op::identity);

@@ -18,6 +18,15 @@ inline long rows_in_step(long most, const Tile& tile, long top, const I* offsets
   return offsets[top + rows] - offsets[top] <= 8 * most ? rows : 1;
 }
 
+// The columns whose rows are asked for while those at `cols` are gathered, if `left` entries follow
+// the row. Processors with AVX-512 have room in their first cache for a longer lead.
+template <long RowBytes, class I>
+inline const I* columns_ahead(const I* cols, long left) {
+  constexpr long rows = (vector_bytes == 64 ? 16384 : 8192) / RowBytes;
+  constexpr long lead = rows < 4 ? 4 : rows > 64 ? 64 : rows;
+  return lead <= left ? cols + lead : cols;
+}
+
 // How many of the tile's rows, from row i on, are a regular run.
 inline long regular_rows(const KernelArguments& args, const Tile& tile, long i) {
   if (args.runs == nullptr) return 0;
@@ -42,6 +51,15 @@ inline long empty_rows(const Tile& tile, long i, const I* offsets) {
   if (last > tile.last_row || offsets[last] != offsets[i]) return 0;
   while (last < tile.last_row && offsets[last + 1] == offsets[i]) ++last;
   return last - i;
+}
+
+// Rows that end by this entry finish with a whole group. None do if the tile's are too short for
+// that to pay.
+template <class T, class I>
+inline long last_end_of_groups(const Tile& tile, const I* offsets, long entries) {
+  constexpr long group = group_of_entries<T>;
+  const long in_tile = offsets[tile.last_row] - offsets[tile.first_row];
+  return 2 * in_tile >= group * (tile.last_row - tile.first_row) ? entries - group : -1;
 }
 
 }  // namespace dsl::detail::prelude

@@ -11,10 +11,6 @@ namespace {
 
 using Parts = std::vector<PartCotangent>;
 
-/// Blocks that cover less of a computed matrix give it a sparse cotangent, so that the backward
-/// pass goes on at their positions only.
-constexpr double dense_pays_from_share = 0.25;
-
 struct Piece {
   Box box;
   NodeId node;
@@ -60,7 +56,10 @@ bool reach_everything(const Graph& graph, const Node& node, const Parts& parts) 
       return next.first.*extent != covered.first.*extent || next.end(extent) != covered.end(extent);
     };
     if (std::ranges::count_if(all_extents, differs) > 1) return false;
-    if (both.volume() > covered.volume() + box.volume()) return false;
+    const auto leaves_gap = [&, &next = box](auto extent) {
+      return next.first.*extent > covered.end(extent) || covered.first.*extent > next.end(extent);
+    };
+    if (std::ranges::any_of(all_extents, leaves_gap)) return false;
     covered = both;
   }
   return covered.shape == node.shape;
@@ -76,14 +75,10 @@ CotangentTerm pasted_together(Graph& graph, const Node& node, const Parts& parts
   return {sum(graph, node, values), sum(graph, node, reaches), true};
 }
 
-/// A block's term as a sparse one of a box around the block.
+/// A block's sparse term as one of a box around the block.
 CotangentTerm placed_in(Graph& graph, const Box& outer, const PartCotangent& part) {
   const Box box = part.box.within(outer);
   return part.term.moved(graph, [&](NodeId term) {
-    if (!graph[term].sparse()) {
-      term = at_pattern(graph, term, graph.patterns.full(box.shape.rows, box.shape.cols),
-                        {graph[term].shape.batch, box.shape.rows, box.shape.cols});
-    }
     return shifted(graph, term, -box.first.rows, -box.first.cols, outer.shape.rows,
                    outer.shape.cols);
   });
@@ -105,7 +100,6 @@ std::vector<CotangentTerm> assembled(Graph& graph, const Node& node, const Parts
   Parts dense_blocks, sparse_blocks;
   // Members are grouped by form, so that a broadcast term stays one.
   std::map<std::array<Extent, 3>, Parts> members;
-  double volume = 0;
   Parts in_order = parts;
   std::ranges::stable_sort(in_order, std::less<>(), &PartCotangent::box);
   for (const PartCotangent& part : in_order) {
@@ -116,23 +110,15 @@ std::vector<CotangentTerm> assembled(Graph& graph, const Node& node, const Parts
       sparse_blocks.push_back(part);
     } else {
       dense_blocks.push_back(part);
-      volume += part.box.volume();
     }
   }
 
   std::vector<CotangentTerm> terms;
   terms.reserve(members.size() + 2);
   for (const auto& [form, group] : members) terms.push_back(pasted_together(graph, node, group));
-  const Box whole = Box::all_of(node.shape);
-  const bool dense_pays =
-      node.op() == Op::input || volume >= dense_pays_from_share * whole.volume();
-  if (dense_pays && !dense_blocks.empty()) {
-    terms.push_back(pasted_together(graph, node, dense_blocks));
-  } else {
-    sparse_blocks.insert(sparse_blocks.end(), dense_blocks.begin(), dense_blocks.end());
-  }
+  if (!dense_blocks.empty()) terms.push_back(pasted_together(graph, node, dense_blocks));
   if (!sparse_blocks.empty())
-    terms.push_back(placed_in(graph, whole, merged(graph, sparse_blocks)));
+    terms.push_back(placed_in(graph, Box::all_of(node.shape), merged(graph, sparse_blocks)));
   return terms;
 }
 

@@ -16,11 +16,10 @@ Shape block_shape(const OperandCheck& check) {
 
 NodeId desugar_block(const Desugaring& it) {
   if (it.node.shape == it.graph[it.a()].shape) return it.a();
-  const attr::Block& block = it.node.get<attr::Block>();
+  const Extents& corner = it.node.corner;
   if (it.node.sparse())
-    return it.add({Op::realign, attr::Realignment{false, block.row, block.col}});
-  return view_of(it.graph, {Op::block, attr::Corner{{0, block.row, block.col}}}, it.a(),
-                 it.node.shape);
+    return it.add({Op::realign, attr::Realignment{false, corner.rows, corner.cols}});
+  return view_of(it.graph, {Op::block, attr::Corner{corner}}, it.a(), it.node.shape);
 }
 
 template <class NodeType>
@@ -89,14 +88,12 @@ constinit const WrittenDefinition written::block{
     .desugar = desugar_block,
     .pattern =
         [](const PatternInference& of) {
-          const attr::Block& at = of.node.get<attr::Block>();
-          return of.patterns.block(of.first, at.row, at.col, of.node.shape.rows,
-                                   of.node.shape.cols);
+          return of.patterns.block(of.first, of.node.corner.rows, of.node.corner.cols,
+                                   of.node.shape.rows, of.node.shape.cols);
         },
     .spelling =
         [](const Spelling<WrittenNode>& of) {
-          const attr::Block& at = of.node.get<attr::Block>();
-          return spell_block_at(of, at.row, at.col);
+          return spell_block_at(of, of.node.corner.rows, of.node.corner.cols);
         },
 };
 

@@ -46,6 +46,19 @@ bool is_product_of(const Graph& graph, const Node& node) {
          node.sparse() == Result && factors_fit(graph, node, node.shape, Form);
 }
 
+/// Whether it is `a.t() * b`, with `b` and the result dense.
+template <bool SparseLeft>
+bool is_transposed_product(const Graph& graph, const Node& node) {
+  const Node &a = graph.operand(node, 0), &b = graph.operand(node, 1);
+  return a.sparse() == SparseLeft && !b.sparse() && !node.sparse() &&
+         a.shape.rows == b.shape.rows &&
+         node.shape == Extents{broadcast(a.shape.batch, b.shape.batch), a.shape.cols, b.shape.cols};
+}
+
+double flops_of_transposed_product(const Costing& of) {
+  return 2 * of.result.batch * of.a().entries * of.result.cols;
+}
+
 double flops_of_whole_product(const Costing& of) {
   return 2 * of.result.batch * even_terms(of.a(), of.operands[1]);
 }
@@ -200,6 +213,32 @@ constinit const Definition core::sddmm{
     .pullback = never_differentiated,
     .lifetime = made_by_rules,
     .spelling = as_call_at_pattern,
+};
+
+constinit const Definition core::tall_product{
+    .operands = 2,
+    .is_well_formed = is_product_of<false, false, false>,
+    .flops = flops_of_whole_product,
+    .pullback = never_differentiated,
+    .lifetime = made_by_rules,
+    .name = [](const Operation&) -> std::string { return "product"; },
+    .spelling = spell_product,
+};
+
+constinit const Definition core::gram{
+    .operands = 2,
+    .is_well_formed = is_transposed_product<false>,
+    .flops = flops_of_transposed_product,
+    .pullback = never_differentiated,
+    .lifetime = made_by_rules,
+};
+
+constinit const Definition core::transposed_spmm{
+    .operands = 2,
+    .is_well_formed = is_transposed_product<true>,
+    .flops = flops_of_transposed_product,
+    .pullback = never_differentiated,
+    .lifetime = made_by_rules,
 };
 
 constinit const Definition core::spmm{

@@ -249,8 +249,15 @@ bool PatternTable::is_subset(PatternId part, PatternId whole, int depth) const {
   }
 }
 
-void PatternTable::substitute(const SymbolValues& values) {
+void PatternTable::finish() {
+  formulas_.shrink_to_fit();
+  stats_.shrink_to_fit();
   ids_.clear();
+  known_subsets_.clear();
+  intersections_.clear();
+}
+
+void PatternTable::substitute(const SymbolValues& values) {
   for (PatternFormula& formula : formulas_) {
     values.substitute(formula.rows);
     values.substitute(formula.cols);

@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 #include <span>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -42,7 +43,11 @@ struct PatternFormula {
   PatternId b = no_pattern;
   std::array<Extent, 2> arguments = {};
 
-  auto operator<=>(const PatternFormula&) const = default;
+  auto key() const {
+    return std::tuple(op, a, b, KeyExtent{rows}, KeyExtent{cols}, KeyExtent{arguments[0]},
+                      KeyExtent{arguments[1]});
+  }
+  bool operator<(const PatternFormula& other) const { return key() < other.key(); }
 };
 
 /// Bounds on the entries in any one row, and in any one column.
@@ -66,6 +71,9 @@ int size_class(Index entries);
 inline bool is_worth_transposing(double rows, double cols, double entries) {
   return cols <= (1 << 16) + 4 * (rows + entries);
 }
+
+/// Whether a left factor with these entries reads only a small part of a right one with these rows.
+inline bool names_few_rows(double entries, double rows) { return 8 * entries < rows; }
 
 /// Equal formulas have one id, and operands come before their users.
 class PatternTable {
@@ -107,7 +115,8 @@ class PatternTable {
   /// Estimates a derived pattern's entries from its operands'.
   double estimate(const PatternFormula& formula, double a, double b) const;
 
-  /// Nothing can be added afterwards.
+  /// Frees what only adding patterns needs.
+  void finish();
   void substitute(const SymbolValues& values);
 
  private:

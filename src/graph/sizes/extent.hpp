@@ -14,14 +14,14 @@ namespace dsl::detail {
 
 class Symbols;
 
-/// Up to this size, kernels are specialized for an extent, so it stays a plain number.
-inline constexpr Index largest_plain_extent = 2048;
+/// Up to this size, matrices are compiled into batch kernels, so an extent stays a plain number.
+inline constexpr Index largest_plain_extent = 32;
 
 constexpr bool is_symbol_sized(Index value) {
   return value > largest_plain_extent || value < -largest_plain_extent;
 }
 
-/// The top of the value's size class. Each doubling of size has four classes.
+/// The top of the value's size class. For a symbol, that is the next power of two.
 Index rounded_to_class(Index value);
 
 enum class Relation : std::uint8_t {
@@ -34,6 +34,8 @@ enum class Relation : std::uint8_t {
   remainder,
   // The results of the rest are never symbols.
   comparison,
+  equality,
+  divisibility,
   size_class,
   value,
 };
@@ -68,7 +70,16 @@ class Extent {
     // Symbols differ from each other and from every small number, whatever their values.
     const bool settled =
         a.is_symbol() == b.is_symbol() || !is_symbol_sized(a.value_) || !is_symbol_sized(b.value_);
-    return settled ? a.value_ == b.value_ : compare(a, b) == 0;
+    return settled ? a.value_ == b.value_ : related(Relation::equality, a, b).value_ != 0;
+  }
+
+  /// An order for keys. It records nothing of which is larger, so nothing else may depend on it.
+  static std::strong_ordering key_order(Extent a, Extent b) {
+    return equal(a, b) ? std::strong_ordering::equal : a.value_ <=> b.value_;
+  }
+
+  bool is_multiple_of(Index divisor) const {
+    return related(Relation::divisibility, *this, divisor).value_ != 0;
   }
 
   static std::strong_ordering compare(Extent a, Extent b) {
@@ -134,6 +145,16 @@ Extent operator-(A a) {
 
 inline Extent& operator+=(Extent& a, Extent b) { return a = a + b; }
 inline Extent& operator-=(Extent& a, Extent b) { return a = a - b; }
+
+/// An extent as part of a map's key.
+struct KeyExtent {
+  std::strong_ordering operator<=>(const KeyExtent& other) const {
+    return Extent::key_order(extent, other.extent);
+  }
+  bool operator==(const KeyExtent&) const = default;
+
+  Extent extent;
+};
 
 /// For fmt.
 inline Index format_as(Extent extent) { return extent; }

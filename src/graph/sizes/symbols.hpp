@@ -1,10 +1,10 @@
 // The equations that planning has relied on, and their solution for the sizes of another call.
 #pragma once
 
+#include <boost/container/flat_map.hpp>
 #include <optional>
 #include <set>
 #include <span>
-#include <unordered_map>
 #include <vector>
 
 #include "graph/sizes/extent.hpp"
@@ -15,7 +15,7 @@ namespace dsl::detail {
 class SymbolValues {
  public:
   void substitute(Extent& extent) const {
-    if (extent.is_symbol()) extent = values_.at(extent.value_);
+    if (extent.is_symbol()) extent = value_of(*extent.symbols_, extent.value_);
   }
   void substitute(Extents& shape) const {
     for (Extent* extent : {&shape.batch, &shape.rows, &shape.cols}) substitute(*extent);
@@ -27,14 +27,16 @@ class SymbolValues {
 
  private:
   friend class Symbols;
-  std::unordered_map<Index, Index> values_;
+  Index value_of(const Symbols& symbols, Index symbol) const;
+
+  std::vector<Index> values_;  ///< in the places that `Symbols` gives
 };
 
 /// A symbol is known by the value that it has while planning, so no two have the same.
 class Symbols {
  public:
   /// `sizes` are the large sizes of a call, each once.
-  explicit Symbols(std::span<const Index> sizes) : given_(sizes.begin(), sizes.end()) {}
+  explicit Symbols(std::span<const Index> sizes);
   Symbols(const Symbols&) = delete;
   Symbols& operator=(const Symbols&) = delete;
 
@@ -55,7 +57,9 @@ class Symbols {
 
  private:
   friend class Extent;
+  friend class SymbolValues;
 
+  /// A number, or the place of a symbol.
   struct Term {
     Index value = 0;
     bool is_symbol = false;
@@ -68,11 +72,19 @@ class Symbols {
   };
 
   Extent record(Relation relation, Extent a, Extent b);
+  Term term_for(Extent extent);
 
   std::vector<Index> given_;
+  /// Symbols have places in the order that they were met, the given ones first.
+  boost::container::flat_map<Index, Index> places_;
+  std::vector<bool> is_negative_;    ///< by place
   std::vector<Equation> equations_;  ///< a symbol is a result before it is an operand
   std::set<Equation> recorded_;
   bool sealed_ = false;
 };
+
+inline Index SymbolValues::value_of(const Symbols& symbols, Index symbol) const {
+  return values_.at(symbols.places_.at(symbol));
+}
 
 }  // namespace dsl::detail

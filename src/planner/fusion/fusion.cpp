@@ -150,7 +150,7 @@ class Fuser {
         clusters_[cluster].inputs.push_back({operand, true});
       } else {
         require(operand, cluster,
-                is_generated && may_compute_operands(node) &&
+                is_generated && may_compute_operand(node, position) &&
                     (!is_small_operation(graph_, node, fusing_) || recipes_[operand].only_maps));
       }
     }

@@ -1,5 +1,7 @@
 #include "planner/fusion/kernel_needs.hpp"
 
+#include <tuple>
+
 #include "graph/ops/definition.hpp"
 #include "ir/batch_kernel.hpp"
 #include "planner/lowering/kernel_forms.hpp"
@@ -10,6 +12,9 @@ namespace {
 // Bounds on one kernel, which keep compile time and stack use small.
 constexpr int max_kernel_weight = 96;
 constexpr int weight_of_staged_node = 8;
+
+/// Each block of features would gather the values again, so with more than a few they are stored.
+constexpr Index most_features_to_realign_for = 256;
 
 constexpr int max_small_matrices = 24;
 
@@ -54,13 +59,25 @@ std::optional<Needs> needs_of(const Graph& graph, const Node& node, Fusing fusin
   switch (node.op()) {
     case Op::map:
     case Op::cast:
-    case Op::sample:
-    case Op::realign:
     case Op::noise:
-    case Op::band: break;
+    case Op::band:
+      if (!node.sparse()) needs.independent_cols = node.shape.cols;
+      break;
+    case Op::sample: break;
+    case Op::realign: needs.only_realigns = true; break;
+    case Op::gram:
+      needs.sums_columns = true;
+      swept = &graph.operand(node);
+      [[fallthrough]];
+    case Op::tall_product:
+      needs.has_dense_product = true;
+      needs.weight = weight_of_staged_node;
+      break;
     case Op::sddmm:
     case Op::spmm:
-      if (graph.operand(node, 1).shape.cols > max_features) return {};
+      needs.in_blocks = node.op() == Op::spmm && node.get<attr::Gathering>().in_blocks;
+      if (needs.in_blocks) needs.independent_cols = node.shape.cols;
+      if (!needs.in_blocks && graph.operand(node, 1).shape.cols > max_features) return {};
       needs.weight = weight_of_staged_node;
       if (node.op() == Op::spmm) swept = &graph.operand(node);
       break;
@@ -76,7 +93,8 @@ std::optional<Needs> needs_of(const Graph& graph, const Node& node, Fusing fusin
       needs.weight = weight_of_staged_node;
   }
   Domain& domain = needs.domain;
-  domain.batch = node.op() == Op::spmm ? node.shape.batch : swept->shape.batch;
+  domain.batch =
+      node.op() == Op::spmm || node.op() == Op::gram ? node.shape.batch : swept->shape.batch;
   domain.rows = needs.has_rows ? swept->shape.rows : Extent();
   if (swept->sparse()) {
     domain.entries = Domain::Entries::pattern;
@@ -108,10 +126,26 @@ std::optional<Needs> combined(const Needs& a, const Needs& b) {
   };
   if (a.has_rows && b.has_rows) {
     if (a.domain.batch != b.domain.batch || a.domain.rows != b.domain.rows) return {};
-    if (has_entries(a) && has_entries(b) && !same_entries(a.domain, b.domain)) return {};
   }
-  Needs both = has_entries(b) || !a.has_rows ? b : a;
+  for (const auto& [blocks, other] : {std::tie(a, b), std::tie(b, a)}) {
+    if (blocks.in_blocks && other.only_realigns && same_entries(a.domain, b.domain) &&
+        blocks.independent_cols <= most_features_to_realign_for)
+      return blocks;
+  }
+  const bool keeps_columns_apart =
+      a.independent_cols != 0 && a.independent_cols == b.independent_cols;
+  if ((a.in_blocks || b.in_blocks) && !keeps_columns_apart) return {};
+  // In blocks, rows of any width are features, and need no grid.
+  const bool takes_grid = a.in_blocks != b.in_blocks;
+  if (!takes_grid && has_entries(a) && has_entries(b) && !same_entries(a.domain, b.domain))
+    return {};
+
+  Needs both = !a.in_blocks && (has_entries(b) || !a.has_rows) ? b : a;
   both.sums_columns = a.sums_columns || b.sums_columns;
+  both.only_realigns = a.only_realigns && b.only_realigns;
+  both.has_dense_product = a.has_dense_product || b.has_dense_product;
+  if (both.has_dense_product && has_entries(both)) return {};
+  if (!keeps_columns_apart) both.independent_cols = 0;
   both.weight = a.weight + b.weight;
   both.may_be_small = may_be_small;
   both.matrices = matrices;
@@ -119,17 +153,19 @@ std::optional<Needs> combined(const Needs& a, const Needs& b) {
   return both;
 }
 
-bool may_compute_operands(const Node& reader) {
+bool may_compute_operand(const Node& reader, std::size_t position) {
+  if (reader.op() == Op::tall_product) return position == 0;
   return reader.op() != Op::cast && reader.op() != Op::realign;
 }
 
 bool reads_in_row(const Node& reader, std::size_t position, const Node& operand) {
-  if (!may_compute_operands(reader)) return false;
+  if (!may_compute_operand(reader, position)) return false;
   const bool after_all_rows = operand.is_total() || is_scalar_arithmetic(operand);
   if (after_all_rows || is_scalar_arithmetic(reader)) {
     return after_all_rows && is_scalar_arithmetic(reader);
   }
-  if (operand.is(reductions::col_sum) || is_merge(operand.op())) return false;
+  if (operand.is(reductions::col_sum) || operand.op() == Op::gram || is_merge(operand.op()))
+    return false;
   switch (reader.op()) {
     case Op::map: return operand.shape.rows == reader.shape.rows;
     case Op::sample: return operand.shape.rows == reader.shape.rows && operand.shape.cols == 1;

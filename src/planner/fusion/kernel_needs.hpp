@@ -13,6 +13,10 @@ struct Needs {
   bool has_rows = false;  ///< false while the group has only arithmetic on scalars
   Domain domain;
   bool sums_columns = false;
+  bool has_dense_product = false;
+  bool in_blocks = false;
+  Extent independent_cols = 0;  ///< its nodes' columns, if no result mixes them; else 0
+  bool only_realigns = false;
   int weight = 1;
 
   bool small = false;  ///< it is a batch kernel, not a sweep
@@ -30,8 +34,8 @@ bool is_scalar_arithmetic(const Node& node);
 bool fits_within(const Extents& shape, Index extent);
 bool same_entries(const Domain& a, const Domain& b);
 
-/// Whether a sweep may compute the node's operands, or must read them from memory.
-bool may_compute_operands(const Node& reader);
+/// Whether a sweep may compute that operand of the node, or must read it from memory.
+bool may_compute_operand(const Node& reader, std::size_t position);
 
 /// Whether the reader needs the operand only in the row that the sweep is at.
 bool reads_in_row(const Node& reader, std::size_t position, const Node& operand);

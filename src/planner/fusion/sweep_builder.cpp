@@ -45,6 +45,9 @@ class SweepBuilder {
         values_(sweep_.values) {
     step_.nodes = group.nodes;
     sweep_.dtype = graph[group.nodes.front()].dtype;
+    sweep_.in_blocks = std::ranges::any_of(group.nodes, [&](NodeId id) {
+      return graph[id].op() == Op::spmm && graph[id].get<attr::Gathering>().in_blocks;
+    });
     Domain& domain = sweep_.domain = group.domain;
     domain.full_rows = domain.pattern != no_pattern &&
                        graph.patterns.stats(domain.pattern).entries >= 32 * domain.rows.bound();
@@ -54,10 +57,8 @@ class SweepBuilder {
     if (flat() && !flatten_domain()) return {};
     for (const NodeId id : group_.nodes) {
       const Node& node = graph_[id];
-      if (node.is(reductions::col_sum)) {
-        const int operand = add_operand(assignment_.destination(id));
-        sweep_.column_sums.push_back({in_row(node.operands[0]), operand, node.shape.cols});
-        step_.written.push_back(operand);
+      if (node.is(reductions::col_sum) || node.op() == Op::gram) {
+        sum_columns(id);
         continue;
       }
       owned_[id] = node.scalar() && node.op() == Op::map ? scalar_arithmetic(node)
@@ -77,7 +78,9 @@ class SweepBuilder {
   bool flatten_domain() {
     for (const NodeId id : group_.nodes) {
       const Node& node = graph_[id];
-      if (node.op() != Op::map && node.op() != Op::cast && !node.is_total()) return false;
+      if (node.op() != Op::map && node.op() != Op::cast && node.op() != Op::realign &&
+          !node.is_total())
+        return false;
       const Node& swept = node.is_total() ? graph_.operand(node) : node;
       if (swept.scalar()) continue;
       if (flat_node_ == nullptr) flat_node_ = &swept;
@@ -123,18 +126,23 @@ class SweepBuilder {
             step == 0 && site == Site{} ? Coordinate::fixed : Coordinate::column};
   }
 
-  Span span_of(const Node& node) const {
-    if (node.sparse() || node.shape.cols > max_features || (flat() && !node.scalar())) {
-      return {Level::entry};
-    }
-    return node.shape.cols == 1 ? Span{Level::row} : Span{Level::features, node.shape.cols};
+  bool runs_along_entries(const Node& node) const {
+    return node.sparse() || (node.shape.cols > max_features && !sweep_.in_blocks) ||
+           (flat() && !node.scalar());
+  }
+
+  Span features_of(const Node& node) {
+    return node.shape.cols == 1 ? Span{Level::row} : sweep_.features(node.shape.cols);
+  }
+
+  Span span_of(const Node& node) {
+    return runs_along_entries(node) ? Span{Level::entry} : features_of(node);
   }
 
   /// Where a node is when the sweep is at its own row.
   Site site_of(const Node& node) const {
     if (node.scalar()) return {};
-    return {Coordinate::row,
-            span_of(node).level == Level::entry ? Coordinate::column : Coordinate::feature};
+    return {Coordinate::row, runs_along_entries(node) ? Coordinate::column : Coordinate::feature};
   }
 
   int add_operand(const Operand& operand) {
@@ -153,8 +161,33 @@ class SweepBuilder {
     const bool constant = operand.buffer != none &&
                           assignment_.buffers[operand.buffer].role == Buffer::Role::constant;
     if (constant && operand.index_map == none) site = {};
-    if (flat()) return flat_access(operand, site);
+    if (flat() && operand.index_map == none) return flat_access(operand, site);
+    if (sweep_.in_blocks) return access_in_blocks(operand, site);
     return {add_operand(operand), site.row, site.col};
+  }
+
+  /// The runtime moves an operand along its columns from block to block, so those must be its
+  /// features, and no other access may share it.
+  Access access_in_blocks(Operand operand, Site site) {
+    if (site.row == Coordinate::feature) {
+      operand = transposed(operand);
+      std::swap(site.row, site.col);
+    }
+    const auto place = static_cast<int>(step_.operands.size());
+    step_.operands.push_back(operand);
+    if (site == Site{Coordinate::column, Coordinate::feature} && packing_pays(operand))
+      sweep_.packed.push_back(place);
+    return {place, site.row, site.col};
+  }
+
+  /// Strided features are packed if their rows are gathered at all often. Contiguous ones are if
+  /// that is very often, as the rows of a wide matrix compete for few sets of the cache.
+  bool packing_pays(const Operand& operand) const {
+    constexpr double reuse_of_strided = 1, reuse_of_contiguous = 16;
+    const double reuse =
+        graph_.patterns.stats(sweep_.domain.pattern).entries / operand.shape.rows.bound();
+    return operand.buffer != none && operand.layout.col != 0 &&
+           reuse >= (operand.layout.col == 1 ? reuse_of_contiguous : reuse_of_strided);
   }
 
   int load(const Operand& operand, Site site) {
@@ -194,6 +227,12 @@ class SweepBuilder {
       case Op::sample: return read(a, {Coordinate::row, Coordinate::column});
       case Op::sddmm:
       case Op::spmm: return product(node, in_row(a));
+      case Op::tall_product: {
+        const int left = in_row(a);
+        const Span inner = features_of(graph_[a]);
+        return values_.product(left, inner, add_operand(assignment_.of(node.operands[1])),
+                               features_of(node));
+      }
       case Op::flatten:
       case Op::concat_cols: return in_row(a);
       case Op::reduce: {
@@ -234,9 +273,23 @@ class SweepBuilder {
   int product(const Node& node, int left) {
     const NodeId right = node.operands[1];
     const int gathered = read(right, {Coordinate::column, Coordinate::feature});
-    const Index width = graph_[right].shape.cols;
-    return node.op() == Op::sddmm ? values_.dot(left, gathered, width)
-                                  : values_.accumulate(left, gathered, width);
+    const Span features = features_of(graph_[right]);
+    return node.op() == Op::sddmm ? values_.dot(left, gathered, features)
+                                  : values_.accumulate(left, gathered, features);
+  }
+
+  void sum_columns(NodeId id) {
+    const Node& node = graph_[id];
+    const int operand = add_operand(assignment_.destination(id));
+    ColumnSum sum{in_row(node.operands.back()), operand, features_of(node)};
+    sum.span.level = Level::features;
+    if (node.op() == Op::gram) {
+      sum.value = values_.spread(sum.value, Level::features);
+      sum.weights = values_.spread(in_row(node.operands[0]), Level::features);
+      sum.weights_span = features_of(graph_.operand(node));
+    }
+    sweep_.column_sums.push_back(sum);
+    step_.written.push_back(operand);
   }
 
   int generate(const Node& node, Site site) {

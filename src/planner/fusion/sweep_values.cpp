@@ -51,26 +51,35 @@ int SweepValues::total(Monoid monoid, int of_row) {
   return add({.code = Code::total, .level = Level::finish, .operands = {of_row}, .monoid = monoid});
 }
 
-int SweepValues::dot(int of_row, int gathered, Index width) {
-  if (width == 1) return map(Function::multiply, {of_row, gathered});
+int SweepValues::dot(int of_row, int gathered, Span features) {
+  if (features.level == Level::row) return map(Function::multiply, {of_row, gathered});
   return add({.code = Code::dot,
               .level = Level::entry,
               .operands = {spread(of_row, Level::features), gathered},
-              .span = {Level::features, width}});
+              .span = features});
 }
 
-int SweepValues::accumulate(int weight, int gathered, Index width) {
-  if (width == 1) {
+int SweepValues::accumulate(int weight, int gathered, Span features) {
+  if (features.level == Level::row) {
     return reduce(Monoid::sum, map(Function::multiply, {weight, gathered}), {Level::entry});
   }
   Value value{.code = Code::accumulate,
               .level = Level::features,
               .operands = {spread(weight, Level::entry), gathered},
-              .span = {Level::features, width}};
+              .span = features};
   const auto form = normalized_form(weight, scale_search_depth);
   if (!form) return add(value);
   value.operands[0] = spread(form->weight, Level::entry);
   return map(Function::multiply, {add_sum(value, form->maximum), form->scale});
+}
+
+int SweepValues::product(int of_row, Span inner, int operand, Span features) {
+  return add({.code = Code::product,
+              .level = Level::features,
+              .operands = {spread(of_row, Level::features)},
+              .access = {operand},
+              .span = features,
+              .inner = inner});
 }
 
 int SweepValues::run(const RowProgram& program, int row, Span span) {

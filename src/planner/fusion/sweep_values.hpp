@@ -20,8 +20,12 @@ class SweepValues {
   int map(Function function, const ValueIds& operands);
   int reduce(Monoid monoid, int operand, Span span);
   int total(Monoid monoid, int of_row);
-  int dot(int of_row, int gathered, Index width);
-  int accumulate(int weight, int gathered, Index width);
+  int dot(int of_row, int gathered, Span features);
+  int accumulate(int weight, int gathered, Span features);
+  /// `of_row`, which has the `inner` features, times the matrix at `operand`.
+  int product(int of_row, Span inner, int operand, Span features);
+  /// The same value, repeated along the entries or features if it does not vary there.
+  int spread(int id, Level level);
   int run(const RowProgram& program, int row, Span span);
 
  private:
@@ -34,8 +38,6 @@ class SweepValues {
   };
 
   std::optional<Normalized> normalized_form(int id, int depth);
-  /// The same value, repeated along the entries or features if it does not vary there.
-  int spread(int id, Level level);
   int add_sum(Value sum, int maximum);
 
   std::vector<Value>& values_;

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "ir/gpu_work.hpp"
 #include "planner/fusion/batch_builder.hpp"
 #include "planner/fusion/sweep_builder.hpp"
 #include "planner/lowering/conversions.hpp"
@@ -38,6 +39,7 @@ StepPlan single_operation(const Graph& graph, NodeId id, BufferAssignment& assig
   if (is_generator(node.op())) step.operands.push_back(positions_of(node));
   for (const NodeId operand : node.operands) step.operands.push_back(assignment.of(operand));
   if (node.op() == Op::realign) step.operands = {assignment.realigned_source(node)};
+  if (node.op() == Op::gram) step.operands[0] = transposed(step.operands[0]);
   step.written = {static_cast<int>(step.operands.size())};
   step.operands.push_back(assignment.destination(id));
   for (const Operand& result : assignment.further_results(id)) step.operands.push_back(result);
@@ -66,10 +68,12 @@ StepPlan step_for(const Schedule& schedule, const Fusion& fusion, const Group& g
     if (step.kernel_if<CusparseCall>() != nullptr && !has_narrow_operand(step)) return step;
   }
   StepPlan step = build_sweep(graph, fusion, group, assignment);
+  if (schedule.program.machine.gpu()) note_whole_runs(std::get<Sweep>(step.kernel));
   step.name = kernel_name(graph, group);
   step.origin = "generated";
-  step.why = step.nodes.size() > 1 ? "fusing its operations saves launches and memory traffic"
-                                   : "its width is compiled in, and its results repeat exactly";
+  step.why = step.nodes.size() > 1
+                 ? "fusing its operations saves launches and memory traffic"
+                 : "it is compiled for rows of about this width, and its results repeat exactly";
   return step;
 }
 

@@ -33,8 +33,11 @@ std::optional<KernelForm> kernel_for(const Operation& operation) {
     case Op::log_softmax: return built_in::AlongRows{definition_of(operation.op).row_program()};
 
     case Op::product:
+    case Op::tall_product:
+    case Op::gram:  // with its first operand read transposed
     case Op::spmm:
     case Op::sampled_spmm: return built_in::Product{};
+    case Op::transposed_spmm: return ScatteredProduct{};
     case Op::sddmm: return built_in::SampledDots{};
     case Op::product_residual:
       return built_in::Residual{operation.get<attr::Word>().index,

@@ -35,6 +35,10 @@ void choose_routine(const Schedule& schedule, StepPlan& step) {
     return machine.gpu() ? choose_gpu_factorization(*kernel, step) : choose_lapack(*kernel, step);
   if (auto* kernel = std::get_if<SparseBySparse>(&step.kernel))
     return choose_sparse_by_sparse(schedule, *kernel, step);
+  if (step.kernel_if<ScatteredProduct>() != nullptr) {
+    step.why = "it reads the pattern as it is stored";
+    return;
+  }
 
   const bool gives_dense_product =
       step.kernel_if<built_in::Product>() != nullptr && step.operands.back().pattern == no_pattern;

@@ -55,6 +55,7 @@ void place_checks(Schedule& schedule, std::span<const NodeId> roots, BufferAssig
   }
   for (Check& check : schedule.checks) {
     check.codes = assignment.viewed(graph[check.codes_node]).buffer;
+    check.op = graph[check.factor].op();
     check.step = first_users.at(check.codes);
   }
 }

@@ -86,6 +86,7 @@ Operand BufferAssignment::realigned_source(const Node& node) {
   Operand source = of(node.operands[0]);
   const auto& [transposes, row, col] = node.get<attr::Realignment>();
   source.index_map = index_map_for({source.pattern, node.pattern, transposes, row, col});
+  source.is_transposed = transposes;
   return source;
 }
 

@@ -5,7 +5,7 @@
 namespace dsl::detail {
 namespace {
 
-struct Use {
+struct Touch {
   std::size_t step;
   int operand;
 };
@@ -35,7 +35,7 @@ bool reads_before_writing(const StepPlan& step, int read, int written, bool same
 }
 
 /// `reads` are in the order of their steps, so only the last few need a look.
-bool is_read_too_late(const Schedule& schedule, const std::vector<Use>& reads, const Use& write,
+bool is_read_too_late(const Schedule& schedule, const std::vector<Touch>& reads, const Touch& write,
                       const Alias& alias) {
   for (auto read = reads.rbegin(); read != reads.rend() && read->step >= write.step; ++read) {
     if (read->step > write.step || !reads_before_writing(schedule.steps[read->step], read->operand,
@@ -49,8 +49,8 @@ bool is_read_too_late(const Schedule& schedule, const std::vector<Use>& reads, c
 
 std::vector<bool> unsafe_targets(const Schedule& schedule) {
   const Program& program = schedule.program;
-  std::vector<std::vector<Use>> reads(program.input_layouts.size());
-  std::vector<std::optional<Use>> writes(program.outputs.size());
+  std::vector<std::vector<Touch>> reads(program.input_layouts.size());
+  std::vector<std::optional<Touch>> writes(program.outputs.size());
   for (std::size_t index = 0; index < schedule.steps.size(); ++index) {
     const StepPlan& step = schedule.steps[index];
     for (int place = 0; place < std::ssize(step.operands); ++place) {
@@ -58,7 +58,7 @@ std::vector<bool> unsafe_targets(const Schedule& schedule) {
       const Buffer& buffer = schedule.buffers[step.operands[place].buffer];
       if (buffer.role == Buffer::Role::input) reads[buffer.slot].push_back({index, place});
       if (buffer.role == Buffer::Role::output && std::ranges::count(step.written, place) > 0) {
-        writes[buffer.slot] = Use{index, place};
+        writes[buffer.slot] = Touch{index, place};
       }
     }
   }
@@ -70,7 +70,7 @@ std::vector<bool> unsafe_targets(const Schedule& schedule) {
 
   std::vector<bool> unsafe(writes.size());
   for (std::size_t output = 0; output < writes.size(); ++output) {
-    const std::optional<Use>& write = writes[output];
+    const std::optional<Touch>& write = writes[output];
     const std::optional<Target>& target = program.targets[output];
     if (!write || !target) continue;
     unsafe[output] = write->step < steps_that_may_fail ||

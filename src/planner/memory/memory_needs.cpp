@@ -28,7 +28,7 @@ Index gpu_partials_of(const StepPlan& step, std::span<const PatternSize> pattern
   return chunks > 1 ? chunks * results : 0;
 }
 
-/// The bytes of a step's partial results.
+/// The bytes of a step's partial results and packed operands.
 Index workspace_of(const Machine& machine, const StepPlan& step,
                    std::span<const PatternSize> patterns) {
   if (!step.is_sweep())
@@ -38,8 +38,9 @@ Index workspace_of(const Machine& machine, const StepPlan& step,
   const PartialCounts partials = machine.gpu()
                                      ? gpu_work(step.sweep(), size).partials
                                      : partial_counts(step.sweep(), work_counts(step, size));
-  return saturating_product(saturating_sum(partials.of_pieces, partials.of_tiles),
-                            size_of(step.sweep().dtype));
+  const Index numbers = saturating_sum(partials.of_pieces, partials.of_tiles);
+  return saturating_sum(packed_bytes(step),
+                        saturating_product(numbers, size_of(step.sweep().dtype)));
 }
 
 }  // namespace
@@ -70,25 +71,25 @@ Index buffer_bytes(const Buffer& buffer, std::span<const PatternSize> patterns) 
   return saturating_product(element_count(values), size_of(buffer.dtype));
 }
 
-MemoryNeeds memory_needs(const Schedule& schedule, std::span<const PatternSize> patterns) {
-  MemoryNeeds needs{.slots = std::vector<Index>(schedule.arena_slots + 1)};
+MemoryNeeds memory_needs(const Procedure& procedure, std::span<const PatternSize> patterns) {
+  MemoryNeeds needs{.slots = std::vector<Index>(procedure.arena_slots + 1)};
   Index most_written = -1;
-  for (const StepPlan& step : schedule.steps) {
+  for (const StepPlan& step : procedure.steps) {
     Index written = 0;
     for (const int place : step.written) {
-      const Buffer& buffer = schedule.buffers[step.operands[place].buffer];
+      const Buffer& buffer = procedure.buffers[step.operands[place].buffer];
       const Index bytes = buffer_bytes(buffer, patterns);
       if (buffer.role == Buffer::Role::temporary) {
         needs.slots[buffer.slot] = std::max(needs.slots[buffer.slot], whole_lines(bytes));
-      } else if (schedule.program.targets[buffer.slot]) {
+      } else if (procedure.results[buffer.slot].has_target) {
         continue;
       } else {
         needs.results = saturating_sum(needs.results, bytes);
       }
       written = saturating_sum(written, bytes);
     }
-    needs.slots.back() = std::max(
-        needs.slots.back(), whole_lines(workspace_of(schedule.program.machine, step, patterns)));
+    needs.slots.back() =
+        std::max(needs.slots.back(), whole_lines(workspace_of(procedure.machine, step, patterns)));
     if (written > most_written) {
       most_written = written;
       needs.hungriest = &step;

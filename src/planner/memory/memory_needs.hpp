@@ -23,6 +23,6 @@ struct MemoryNeeds {
 
 Index buffer_bytes(const Buffer& buffer, std::span<const PatternSize> patterns);
 
-MemoryNeeds memory_needs(const Schedule& schedule, std::span<const PatternSize> patterns);
+MemoryNeeds memory_needs(const Procedure& procedure, std::span<const PatternSize> patterns);
 
 }  // namespace dsl::detail

@@ -3,6 +3,8 @@
 #include "graph/build.hpp"
 #include "graph/ops/definition.hpp"
 #include "graph/sizes/layouts.hpp"
+#include "graph/sizes/shapes.hpp"
+#include "ir/sweep.hpp"
 #include "planner/cost.hpp"
 #include "planner/rules/rules.hpp"
 #include "planner/rules/sparse_products.hpp"
@@ -21,7 +23,8 @@ Strides expected_layout(const Rewriter& rewriter, NodeId id) {
   for (; base->view(); base = &graph.operand(*base)) views.push_back(base);
 
   Strides layout = row_major(base->shape);
-  if (base->op() == Op::input) layout = rewriter.input_layouts[base->get<attr::Slot>().index];
+  if (base->op() == Op::input)
+    layout = rewriter.program.input_layouts[base->get<attr::Slot>().index];
   if (base->op() == Op::constant) layout = {};
   if (base->sparse()) layout = {0, 0, 1, 1};
   for (auto view = views.rbegin(); view != views.rend(); ++view) {
@@ -30,14 +33,71 @@ Strides expected_layout(const Rewriter& rewriter, NodeId id) {
   return layout;
 }
 
-const Node& base_of(const Graph& graph, NodeId id) {
-  while (graph[id].view()) id = graph[id].operands[0];
-  return graph[id];
+/// The stride between the features of a gathered operand. A cheap map is applied as its operand is
+/// gathered, so that operand's layout is what counts.
+Extent gathered_stride(const Rewriter& rewriter, NodeId gathered) {
+  const Graph& graph = rewriter.graph;
+  NodeId source = gathered;
+  while (graph[source].op() == Op::map && !graph[source].is(Function::copy)) {
+    const NodeList& operands = graph[source].operands;
+    source = graph[operands.front()].scalar() ? operands.back() : operands.front();
+  }
+  if (source != gathered && !graph[source].view() && !is_leaf(graph[source].op())) return 1;
+  return expected_layout(rewriter, source).col;
+}
+
+bool generates_for_cpu(const Rewriter& rewriter) {
+  return !rewriter.program.machine.gpu() && rewriter.asked != Lowering::library;
+}
+
+/// Whether `a * b` is best done a block of features at a time, which fuses with less.
+bool blocks_pay(const Rewriter& rewriter, NodeId a, NodeId b, bool is_flipped) {
+  constexpr double most_cached_rows = 4096, least_reuse = 32, least_features = 256;
+  const Graph& graph = rewriter.graph;
+  const MatrixSize gathered = matrix_size(graph, b);
+  if (!generates_for_cpu(rewriter) || gathered.cols == 1) return false;
+  if (gathered.cols > max_features) return true;
+  if (is_flipped && gathered_stride(rewriter, b) != 1) return true;
+  return (is_flipped || graph[a].op() == Op::input) && gathered.cols >= least_features &&
+         gathered.rows <= most_cached_rows &&
+         matrix_size(graph, a).entries >= least_reuse * gathered.rows;
+}
+
+NodeId sparse_by_dense_form(Rewriter& rewriter, Node node, NodeId a, NodeId b, bool is_flipped) {
+  node.operation = {Op::sampled_spmm};
+  if (!node.sparse())
+    node.operation = {Op::spmm,
+                      attr::Gathering{is_flipped, blocks_pay(rewriter, a, b, is_flipped)}};
+  return rebuilt(rewriter.graph, node, {a, b});
+}
+
+/// Whether a kernel can hold a matrix of these extents, and `rows` repay putting it there.
+bool is_tall_and_thin(Extent rows, Extent inner, Extent cols, DType dtype) {
+  constexpr Index widest = 128, most_bytes = 32 << 10;
+  if (rows <= widest || inner > widest || cols > widest || inner == 1 || cols == 1) return false;
+  return feature_capacity(inner) * feature_capacity(cols) * size_of(dtype) <= most_bytes;
+}
+
+/// Generated kernels fuse such products with the work before and after them.
+Rewritten thin_product_form(Rewriter& rewriter, const Node& node) {
+  Graph& graph = rewriter.graph;
+  const NodeId a = node.operands[0], b = node.operands[1];
+  const auto& [batch, rows, cols] = node.shape;
+  const Extent inner = graph[a].shape.cols;
+  if (!generates_for_cpu(rewriter) ||
+      batch != broadcast(graph[a].shape.batch, graph[b].shape.batch))
+    return {};
+  if (is_tall_and_thin(rows, inner, cols, node.dtype))
+    return graph.add({{Op::tall_product}, node.dtype, node.shape, no_pattern, {a, b}});
+  if (is_tall_and_thin(inner, rows, cols, node.dtype))
+    return graph.add({{Op::gram}, node.dtype, node.shape, no_pattern, {flipped(graph, a), b}});
+  return {};
 }
 
 NodeId packed(Graph& graph, NodeId id) { return elementwise(graph, Function::copy, {id}); }
 
 Rewritten dense_product_form(Rewriter& rewriter, const Node& node) {
+  if (const Rewritten thin = thin_product_form(rewriter, node)) return thin;
   NodeList operands = node.operands;
   for (NodeId& id : operands) {
     const bool large = matrix_size(rewriter.graph, id).entries >= 1024;
@@ -51,21 +111,20 @@ Rewritten dense_product_form(Rewriter& rewriter, const Node& node) {
 Rewritten product_form(Rewriter& rewriter, const Node& node) {
   Graph& graph = rewriter.graph;
   const NodeId a = node.operands[0], b = node.operands[1];
-  const auto as = [&](Op op, const Node& like, const NodeList& operands) {
-    return graph.add({{op}, like.dtype, like.shape, like.pattern, operands});
-  };
-  const Op sparse_by_dense = node.sparse() ? Op::sampled_spmm : Op::spmm;
-  if (graph[a].sparse())
-    return graph[b].sparse() ? sparse_product_form(graph, node) : as(sparse_by_dense, node, {a, b});
+  if (graph[a].sparse()) {
+    return graph[b].sparse() ? sparse_product_form(graph, node)
+                             : sparse_by_dense_form(rewriter, node, a, b, false);
+  }
   if (graph[b].sparse()) {
     Node flipped_result = node;
     std::swap(flipped_result.shape.rows, flipped_result.shape.cols);
     if (node.sparse()) flipped_result.pattern = graph.patterns.transpose(node.pattern);
-    flipped_result.operation = {sparse_by_dense, attr::Transposed{true}};
-    return transposed(graph,
-                      rebuilt(graph, flipped_result, {flipped(graph, b), flipped(graph, a)}));
+    const NodeId left = flipped(graph, b);
+    return transposed(
+        graph, sparse_by_dense_form(rewriter, flipped_result, left, flipped(graph, a), true));
   }
-  if (node.sparse()) return as(Op::sddmm, node, {a, flipped(graph, b)});
+  if (node.sparse())
+    return graph.add({{Op::sddmm}, node.dtype, node.shape, node.pattern, {a, flipped(graph, b)}});
   return dense_product_form(rewriter, node);
 }
 
@@ -96,22 +155,12 @@ Rewritten pack_gathered(Rewriter& rewriter, NodeId id) {
   const Node& node = graph[id];
   if (node.op() != Op::sddmm && node.op() != Op::spmm) return {};
   const NodeId gathered = node.operands[1];
-  // Dense times sparse promises to read the user's tensors where they are.
-  const bool was_flipped = node.op() == Op::spmm && node.get<attr::Transposed>().is_set;
-  if (was_flipped && is_leaf(base_of(graph, gathered).op())) return {};
+  if (node.op() == Op::spmm && node.get<attr::Gathering>().in_blocks) return {};
   const MatrixSize rows = matrix_size(graph, gathered);
   const double gathers = matrix_size(graph, node.op() == Op::sddmm ? id : node.operands[0]).entries;
   const double bytes = rows.entries * static_cast<double>(size_of(node.dtype));
   if (rows.cols == 1 || bytes < packing_pays_from_bytes || gathers < rows.rows) return {};
-
-  // A cheap map is applied as its operand is gathered, so that operand's layout is what counts.
-  NodeId source = gathered;
-  while (graph[source].op() == Op::map && !graph[source].is(Function::copy)) {
-    const NodeList& operands = graph[source].operands;
-    source = graph[operands.front()].scalar() ? operands.back() : operands.front();
-  }
-  if (source != gathered && !graph[source].view() && !is_leaf(graph[source].op())) return {};
-  const Extent stride = expected_layout(rewriter, source).col;
+  const Extent stride = gathered_stride(rewriter, gathered);
   if (stride == 0 || stride == 1) return {};
   return rebuilt(graph, node, {node.operands[0], packed(graph, gathered)});
 }

@@ -9,6 +9,7 @@
 #include "graph/box.hpp"
 #include "graph/build.hpp"
 #include "graph/implicit_matrices.hpp"
+#include "graph/ops/definition.hpp"
 #include "planner/rules/rules.hpp"
 
 namespace dsl::detail {
@@ -30,8 +31,14 @@ Box transposed_box(Box box) {
   return box;
 }
 
+/// Whether each row of a dense node is computed from all of that row of a dense operand.
+bool works_along_rows(const Graph& graph, const Node& node) {
+  return (definition_of(node.op()).row_program != nullptr || node.reduces(Axis::row)) &&
+         !graph.operand(node).sparse();
+}
+
 /// Whether a part of the node can be computed from parts of its operands.
-bool has_separable_parts(const Node& node) {
+bool has_separable_parts(const Graph& graph, const Node& node) {
   switch (node.op()) {
     case Op::map:
     case Op::cast:
@@ -40,21 +47,22 @@ bool has_separable_parts(const Node& node) {
     case Op::realign:
     case Op::transpose:
     case Op::product: return true;
-    default: return false;
+    default: return works_along_rows(graph, node);
   }
 }
 
 /// What `box` of a node needs of its operand at `position`.
 Box box_of_operand(const Graph& graph, const Node& node, const Box& box, std::size_t position) {
   const Extents& shape = graph.operand(node, position).shape;
-  if (!has_separable_parts(node)) return Box::all_of(shape);
+  if (!has_separable_parts(graph, node)) return Box::all_of(shape);
   Box needed = box.in_broadcast(shape);
   const auto take_all = [&](Extent Extents::* extent) {
     needed.first.*extent = 0;
     needed.shape.*extent = shape.*extent;
   };
   if (node.sparse() || (node.op() == Op::product && position == 1)) take_all(&Extents::rows);
-  if (node.sparse() || (node.op() == Op::product && position == 0)) take_all(&Extents::cols);
+  if (node.sparse() || (node.op() == Op::product && position == 0) || works_along_rows(graph, node))
+    take_all(&Extents::cols);
   return needed;
 }
 
@@ -124,9 +132,10 @@ class PartPusher {
     return box ? View{view.base, view.in_base(*box).first, view.transposed} : View{id};
   }
 
-  /// A sparse node is split into members only.
+  /// A sparse node is split into members only, and work along rows into whole rows.
   Box box_to_compute(NodeId base, Box box) const {
     const Node& node = graph_[base];
+    if (works_along_rows(graph_, node)) box.first.cols = 0, box.shape.cols = node.shape.cols;
     if (!node.sparse()) return box;
     return {{box.first.batch, 0, 0}, {box.shape.batch, node.shape.rows, node.shape.cols}};
   }
@@ -143,11 +152,13 @@ class PartPusher {
     if (needs.demands.empty()) return;
     const Box whole = Box::all_of(node.shape);
     const bool only_whole = needs.demands.size() == 1 && needs.demands.contains(whole);
-    if (only_whole || (has_separable_parts(node) && !node.view())) join_demands(needs, whole);
+    if (only_whole || (has_separable_parts(graph_, node) && !node.view()))
+      join_demands(needs, whole);
 
     double work = 0;
     for (const Region& region : needs.regions) work += region.work() + overhead(needs.regions);
-    if (needs.regions.empty() || work >= whole.volume()) {
+    // Volumes are rounded up, but one region is never more work than the whole.
+    if (needs.regions.empty() || (needs.regions.size() > 1 && work >= whole.volume())) {
       needs.regions = {{whole}};
       for (auto& [box, demand] : needs.demands) demand.region = 0;
     }

@@ -102,30 +102,39 @@ class ProductParts {
 
   Window window_of_operand(const WrittenNode& node, Window window, std::size_t position) const {
     const auto& [row, col, rows, cols, flipped] = window;
-    if (node.op() == WrittenOp::transpose) return {col, row, cols, rows, !flipped};
-    if (node.op() == WrittenOp::block) {
-      const attr::Block& first = node.get<attr::Block>();
-      return {row + first.row, col + first.col, rows, cols, flipped};
-    }
     const Extents& shape = graph_.operand(node, position).shape;
-    const bool multiplies = node.op() == WrittenOp::product;
-    const bool all_rows = multiplies ? position == 1 : shape.rows != node.shape.rows;
-    const bool all_cols = multiplies ? position == 0 : shape.cols != node.shape.cols;
-    return {all_rows ? Extent() : row, all_cols ? Extent() : col, all_rows ? shape.rows : rows,
-            all_cols ? shape.cols : cols, flipped};
+    const auto spanning = [&](bool all_rows, bool all_cols) {
+      if (all_rows) window.row = 0, window.rows = shape.rows;
+      if (all_cols) window.col = 0, window.cols = shape.cols;
+      return window;
+    };
+    switch (footprint_of(node.op())) {
+      case Footprint::transposed: return {col, row, cols, rows, !flipped};
+      case Footprint::shifted:
+        return {row + node.corner.rows, col + node.corner.cols, rows, cols, flipped};
+      case Footprint::row_and_column: return spanning(position == 1, position == 0);
+      case Footprint::copy:
+      case Footprint::elementwise:
+      case Footprint::selection:
+        return spanning(shape.rows != node.shape.rows, shape.cols != node.shape.cols);
+      case Footprint::diagonal:
+      case Footprint::any: break;
+    }
+    return spanning(true, true);
   }
 
   NodeId written(const WrittenOperation& operation, const WrittenNode& like, const Extents& shape,
-                 const NodeList& operands) {
-    return graph_.add_inferring(patterns_, {operation, like.dtype, shape, no_pattern, operands},
-                                like.sparse());
+                 const NodeList& operands, const Extents& corner = {0, 0, 0}) {
+    return graph_.add_inferring(
+        patterns_, {operation, like.dtype, shape, no_pattern, operands, corner}, like.sparse());
   }
 
   NodeId taken_from(NodeId id, const Window& window) {
     const WrittenNode& node = graph_[id];
     const Extents shape{node.shape.batch, window.rows, window.cols};
     if (shape != node.shape) {
-      id = written({WrittenOp::block, attr::Block{window.row, window.col}}, node, shape, {id});
+      id = written({WrittenOp::block, attr::Block{}}, node, shape, {id},
+                   {0, window.row, window.col});
     }
     if (!window.flipped || node.scalar()) return id;
     return written({WrittenOp::transpose}, node, {shape.batch, shape.cols, shape.rows}, {id});
@@ -141,13 +150,15 @@ class ProductParts {
       operand = windows_[operand].at(split_[id] ? window_of_operand(node, window, position)
                                                 : Window::all_of(graph_[operand]));
     }
-    if (split_[id] && (node.op() == WrittenOp::block || node.op() == WrittenOp::transpose))
+    const Footprint footprint = footprint_of(node.op());
+    if (split_[id] && (footprint == Footprint::shifted || footprint == Footprint::transposed))
       return operands[0];
 
     WrittenOperation operation = node.operation;
     Extents shape{node.shape.batch, window.rows, window.cols};
     if (window.flipped) std::swap(shape.rows, shape.cols);
-    if (node.op() == WrittenOp::product && window.flipped) std::swap(operands[0], operands[1]);
+    if (footprint == Footprint::row_and_column && window.flipped)
+      std::swap(operands[0], operands[1]);
     if (split_[id] && (node.op() == WrittenOp::tril || node.op() == WrittenOp::triu)) {
       const Extent written_diagonal = node.get<attr::Diagonal>().index;
       const Index diagonal =
@@ -156,7 +167,7 @@ class ProductParts {
       operation = {window.flipped ? mirrored : node.op(),
                    attr::Diagonal{window.flipped ? -diagonal : diagonal}};
     }
-    return written(operation, node, shape, operands);
+    return written(operation, node, shape, operands, node.corner);
   }
 
   WrittenGraph& graph_;

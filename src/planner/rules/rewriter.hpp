@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "dsl/options.hpp"
 #include "graph/program.hpp"
 #include "planner/forms/forms.hpp"
 
@@ -48,12 +49,13 @@ struct Check {
   // Filled in with the steps.
   std::size_t step = 0;
   int codes = -1;  ///< a buffer
+  Op op = Op::cholesky;
 };
 
 class Rewriter {
  public:
-  Rewriter(Graph& target, std::span<const Strides> layouts)
-      : graph(target), input_layouts(layouts) {}
+  Rewriter(Program& planned, Lowering lowering)
+      : graph(planned.graph), program(planned), asked(lowering) {}
 
   /// Rewrites from the leaves up, trying the rules in order at each node.
   std::vector<NodeId> run(std::span<const Rule* const> rules, std::span<const NodeId> before);
@@ -79,7 +81,8 @@ class Rewriter {
   const std::vector<Firing>& firings() const { return firings_; }
 
   Graph& graph;
-  std::span<const Strides> input_layouts;
+  const Program& program;
+  Lowering asked;
   std::vector<Check> checks;
 
  private:

@@ -43,6 +43,8 @@ extern const Rule settle_order;
 extern const Rule accumulate_long_sums;
 extern const Rule choose_kernel_form;
 extern const Rule pack_gathered_operand;
+extern const Rule scatter_transposed_product;
+extern const Rule map_in_product_order;
 
 }  // namespace rules
 

@@ -29,6 +29,15 @@ PatternId mask_of(Graph& graph, const Node& product) {
   return has_all_terms(graph, product, formula.b) ? formula.a : no_pattern;
 }
 
+/// Whether the left factor names so few rows of the right one, as a search's frontier does, that
+/// transposing that for dot products would be most of the work.
+bool reads_few_rows(const Graph& graph, const Node& product) {
+  const bool is_transposed =
+      graph.patterns[graph.operand(product, 1).pattern].op == PatternOp::transpose;
+  const MatrixSize a = matrix_size(graph, product.operands[0]);
+  return !is_transposed && (a.rows == 1 || names_few_rows(a.entries, a.cols));
+}
+
 /// `weights` is none, or is read at the product's pattern.
 Rewritten summed_at_mask(Rewriter& rewriter, NodeId id, NodeId weights) {
   Graph& graph = rewriter.graph;
@@ -36,7 +45,9 @@ Rewritten summed_at_mask(Rewriter& rewriter, NodeId id, NodeId weights) {
   if (!is_sparse_product(graph, product) || product.pinned() || rewriter.shared(id)) return {};
   const PatternId mask = mask_of(graph, product);
   const MatrixSize b = matrix_size(graph, product.operands[1]);
-  if (mask == no_pattern || !is_worth_transposing(b.rows, b.cols, b.entries)) return {};
+  if (mask == no_pattern || !is_worth_transposing(b.rows, b.cols, b.entries) ||
+      reads_few_rows(graph, product))
+    return {};
 
   if (weights == none) {
     weights = constant(graph, product.dtype, 1, product.shape, mask);
@@ -73,8 +84,9 @@ NodeId sparse_product_form(Graph& graph, const Node& node) {
   const auto as = [&](const Operation& operation, const NodeList& operands) {
     return graph.add({operation, node.dtype, node.shape, node.pattern, operands});
   };
-  if (!whole && dots_pay(matrix_size(graph, a), matrix_size(graph, b),
-                         graph.patterns.stats(node.pattern).entries)) {
+  if (!whole && !reads_few_rows(graph, node) &&
+      dots_pay(matrix_size(graph, a), matrix_size(graph, b),
+               graph.patterns.stats(node.pattern).entries)) {
     return as({Op::masked_spgemm}, rows_to_pair(graph, node.operands));
   }
   return as({Op::spgemm, attr::AllTerms{whole}}, affordable_factors(graph, node.operands));

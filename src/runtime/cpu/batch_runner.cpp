@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/sizes/shapes.hpp"
+#include "runtime/cpu/streamed_copy.hpp"
 #include "runtime/jit/host_kernels.hpp"
 #include "support/parallel.hpp"
 #include "support/stack_room.hpp"
@@ -16,10 +17,10 @@ constexpr Index matrices_per_tile = 16;
 /// Whether an output is better written past the cache: it is too large to stay there, and its
 /// matrices are whole cache lines. Those of a page or more measured slower that way.
 bool streams_matrices(const BoundOperand& operand) {
-  constexpr Index from_bytes = Index{8} << 20, line = 64, page = 4096;
+  constexpr Index line = 64, page = 4096;
   const Index size = size_of(operand.dtype),
               matrix = operand.shape.rows * operand.shape.cols * size;
-  return operand.shape.batch * matrix >= from_bytes && matrix < page &&
+  return operand.shape.batch * matrix >= streams_from_bytes && matrix < page &&
          (reinterpret_cast<Index>(operand.data) | operand.layout.batch * size | matrix) % line == 0;
 }
 
@@ -45,7 +46,8 @@ class BatchRunner final : public BoundStep {
   }
 
   void run() override {
-    const prelude::KernelArguments arguments{operands_.data(), nullptr, nullptr, 0, nullptr};
+    prelude::KernelArguments arguments = {};
+    arguments.operands = operands_.data();
     parallel_for(ceil_div(batch_, matrices_per_tile), work_, [&](Index first, Index last) {
       prelude::Tile tile = {};
       tile.first_row = first * matrices_per_tile;

@@ -64,6 +64,7 @@ class CpuQueue final : public Queue {
           return kernel.method == SparseBySparse::Method::by_rows ? bind_product_by_rows(context)
                                                                   : bind_product_by_dots(context);
         },
+        [&](ScatteredProduct) { return bind_scattered_product(context); },
         [](CusparseCall) -> Bound {
           throw Error("internal error: cuSPARSE was planned for the CPU");
         });

@@ -1,6 +1,7 @@
 #include "runtime/cpu/sweep_runner.hpp"
 
 #include <algorithm>
+#include <array>
 #include <boost/container/small_vector.hpp>
 #include <cmath>
 #include <limits>
@@ -8,6 +9,7 @@
 #include "graph/sizes/shapes.hpp"
 #include "ir/monoids.hpp"
 #include "ir/panels.hpp"
+#include "runtime/cpu/feature_blocks.hpp"
 #include "runtime/jit/host_kernels.hpp"
 #include "runtime/memory/host_memory.hpp"
 #include "runtime/patterns/shifted_rows.hpp"
@@ -18,6 +20,8 @@ namespace dsl::detail {
 namespace {
 
 using prelude::Tile;
+
+constexpr Index rows_to_transpose = 64;
 
 struct Rectangle {
   Tiling::Rows rows;
@@ -90,10 +94,13 @@ bool streams(const BoundOperand& operand) {
          starts % line == 0;
 }
 
-/// More than a kernel's frame takes, even if it keeps the longest row of every value.
+/// More than a kernel's frame takes, even if it keeps the longest rows of every value. A product's
+/// packed matrix is no larger than a piece of a grid.
 std::size_t frame_bound(const Sweep& sweep) {
   static_assert(grid_piece_length >= 4 * std::max(pattern_piece_length, max_features));
-  return stack_for_kernel_calls + sweep.values.size() * grid_piece_length * size_of(sweep.dtype);
+  const Index per_value =
+      grid_piece_length + (sweep.has_dense_product() ? rows_of_products * sweep.widest() : 0);
+  return stack_for_kernel_calls + sweep.values.size() * per_value * size_of(sweep.dtype);
 }
 
 /// Room for each thread's panels.
@@ -118,23 +125,28 @@ template <class T>
 class SweepRunner final : public BoundStep {
  public:
   explicit SweepRunner(const StepContext& context)
-      : sweep_(context.step.sweep()),
+      : step_(context.step),
+        workspace_(context.workspace),
+        sweep_(step_.sweep()),
         kernel_(static_cast<const HostKernel&>(*context.kernel)),
         operands_(context.operands),
         items_(context.step, context.pattern),
         counts_(items_.counts),
         piece_width_(record_width(sweep_.piece_partials)),
         tile_width_(record_width(sweep_.tile_partials)),
-        piece_records_(reinterpret_cast<T*>(context.workspace)),
+        piece_records_(reinterpret_cast<T*>(workspace_ + packed_bytes(step_))),
         tile_records_(piece_records_ + partial_counts(sweep_, counts_).of_pieces),
         totals_(tile_width_ > 0 && kernel_.finish != nullptr ? tile_width_ : 0) {
+    kernel_operands_.reserve(operands_.size());
     for (const BoundOperand& operand : operands_) {
       const auto& [offset, batch, row, col] = operand.layout;
       const void* map = operand.index_map == nullptr ? nullptr : operand.index_map->data();
       kernel_operands_.push_back({operand.data, map, offset, batch, row, col, streams(operand)});
       batch_interleaves_ |= batch != 0 && std::abs(batch) < std::abs(row);
     }
+    for (const FeatureCount& count : sweep_.feature_counts) feature_counts_.push_back(count.value);
     arguments_.operands = kernel_operands_.data();
+    arguments_.feature_counts = feature_counts_.data();
     if (context.pattern != nullptr) {
       arguments_.offsets = context.pattern->offsets().data();
       arguments_.columns = context.pattern->columns().data();
@@ -148,21 +160,43 @@ class SweepRunner final : public BoundStep {
             (items_.entries * (features + values) +
              static_cast<double>(sweep_.domain.rows) * features * values) /
             4;
+    if (sweep_.has_dense_product()) work_ *= 1 + features / 32;
     if (const Index bytes = strips_of(context.step).bytes) scratch_ = {bytes, workers_for(work_)};
   }
 
   void run() override {
+    if (!sweep_.in_blocks) return run_rows();
+    const FeatureCount& all = sweep_.feature_counts.front();
+    const Index block = features_in_block(step_);
+    for (Index first = 0; first < all.value; first += block) {
+      feature_counts_.front() = std::min<Index>(block, all.value - first);
+      select_features(step_, operands_, first, feature_counts_.front(), workspace_,
+                      {kernel_operands_.data(), kernel_operands_.size()});
+      run_rows();
+    }
+  }
+
+ private:
+  void run_rows() {
+    // A block's result is often stored transposed, which takes many rows to fill a cache line.
+    const Index joined = sweep_.in_blocks ? tiles_with_rows(rows_to_transpose) : 1;
     // Pieces come first: they are the largest items, and small ones balance the end better.
-    for_items(counts_.pieces + counts_.tiles, work_, [&](Index batch, Index item, void* scratch) {
-      item < counts_.pieces ? run_piece(batch, item, 1, scratch)
-                            : run_tile(batch, item - counts_.pieces, scratch);
-    });
+    for_items(counts_.pieces + ceil_div(counts_.tiles, joined), work_,
+              [&](Index batch, Index item, void* scratch) {
+                item < counts_.pieces
+                    ? run_piece(batch, item, 1, scratch)
+                    : run_tiles(batch, (item - counts_.pieces) * joined, joined, scratch);
+              });
     if (counts_.long_rows > 0) run_long_rows();
     for (const ColumnSum& sum : sweep_.column_sums) store_column_sum(sum);
     if (kernel_.finish != nullptr) finish();
   }
 
- private:
+  /// How many tiles have that many rows, on average.
+  Index tiles_with_rows(Index rows) const {
+    return std::max<Index>(rows * counts_.tiles / sweep_.domain.rows, 1);
+  }
+
   template <class Body>
   void for_items(Index items, double work, const Body& body) const {
     const Index matrices = sweep_.domain.batch;
@@ -202,10 +236,15 @@ class SweepRunner final : public BoundStep {
     });
   }
 
-  void run_tile(Index batch, Index index, void* scratch) const {
-    const auto [rows, first_col, last_col] = items_.tile(index);
-    kernel_.sweep(arguments_, Tile{batch, rows.first, rows.last, first_col, last_col, 0, true, true,
-                                   nullptr, nullptr, tile_record(batch, index), scratch});
+  /// Neighbours go as one tile, which only a sweep with no sums over rows may have.
+  void run_tiles(Index batch, Index index, Index count, void* scratch) const {
+    for (const Index end = std::min(index + count, counts_.tiles); index < end; ++index) {
+      auto [rows, first_col, last_col] = items_.tile(index);
+      while (index + 1 < end && items_.tile(index + 1).rows.first == rows.last)
+        rows.last = items_.tile(++index).rows.last;
+      kernel_.sweep(arguments_, Tile{batch, rows.first, rows.last, first_col, last_col, 0, true,
+                                     true, nullptr, nullptr, tile_record(batch, index), scratch});
+    }
   }
 
   void run_piece(Index batch, Index index, int phase, void* scratch) const {
@@ -245,12 +284,19 @@ class SweepRunner final : public BoundStep {
   void store_column_sum(const ColumnSum& sum) const {
     const BoundOperand& out = operands_[sum.operand];
     const Index offset = sweep_.tile_partials[sum.partial].offset;
-    const double work = static_cast<double>(sweep_.domain.batch * tiles_per_matrix() * sum.width);
-    for_items(sum.width, work, [&](Index batch, Index col, void*) {
-      out.as<T>()[out.layout.at(batch, 0, col)] =
-          static_cast<T>(combined(Monoid::sum, tiles_per_matrix(), [&](Index tile) {
-            return tile_record(batch, tile)[offset + col];
-          }));
+    constexpr Index stretch = 64;
+    const Index rows = out.shape.rows, cols = out.shape.cols, across = ceil_div(cols, stretch);
+    const auto work = static_cast<double>(sweep_.domain.batch * tiles_per_matrix() * rows * cols);
+    for_items(rows * across, work, [&](Index batch, Index item, void*) {
+      const Index row = item / across, left = item % across * stretch;
+      const Index count = std::min(stretch, cols - left);
+      std::array<double, stretch> sums = {};
+      for (Index tile = 0; tile < tiles_per_matrix(); ++tile) {
+        const T* const terms = tile_record(batch, tile) + offset + row * sum.pitch() + left;
+        for (Index at = 0; at < count; ++at) sums[at] += terms[at];
+      }
+      for (Index at = 0; at < count; ++at)
+        out.as<T>()[out.layout.at(batch, row, left + at)] = static_cast<T>(sums[at]);
     });
   }
 
@@ -279,6 +325,8 @@ class SweepRunner final : public BoundStep {
     return piece_record(batch, counts_.pieces + long_row);
   }
 
+  const StepPlan& step_;
+  std::byte* workspace_;
   const Sweep& sweep_;
   const HostKernel& kernel_;
   std::span<const BoundOperand> operands_;
@@ -288,7 +336,8 @@ class SweepRunner final : public BoundStep {
   T* piece_records_;
   T* tile_records_;
   boost::container::small_vector<T, 4> totals_;
-  boost::container::small_vector<prelude::KernelOperand, 8> kernel_operands_;
+  boost::container::small_vector<prelude::KernelOperand, 4> kernel_operands_;
+  boost::container::small_vector<long, 2> feature_counts_;
   std::shared_ptr<const RowMarks> runs_;
   prelude::KernelArguments arguments_ = {};
   double work_ = 0;

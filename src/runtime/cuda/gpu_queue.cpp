@@ -37,7 +37,10 @@ std::unique_ptr<BoundStep> GpuQueue::bind(const StepContext& step) const {
       [](const BatchKernel&) { return &bind_gpu_batch_kernel; },
       [](const BlasCall&) { return &bind_cublas; }, [](CusparseCall) { return &bind_cusparse; },
       [](const SparseBySparse&) { return &bind_gpu_product; },
-      [](const Factorization&) { return &bind_gpu_factorization; });
+      [](const Factorization&) { return &bind_gpu_factorization; },
+      [](ScatteredProduct) -> decltype(&bind_cublas) {
+        throw Error("internal error: a scattered product was planned for a GPU");
+      });
   return binder(*this, step);
 }
 

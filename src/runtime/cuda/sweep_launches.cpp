@@ -31,6 +31,14 @@ class Launches final : public BoundStep {
         arguments_(sizeof(GpuWork) + operands_.size() * sizeof(GpuOperand)) {
     for (const BoundOperand& operand : operands_)
       kernel_operands_.push_back(kernel_operand(queue, operand));
+    std::vector<long> counts;
+    if (context.step.is_sweep()) {
+      for (const FeatureCount& count : context.step.sweep().feature_counts)
+        counts.push_back(count.value);
+    }
+    if (counts.empty()) counts.push_back(0);
+    const auto bytes = std::as_bytes(std::span(counts));
+    arguments_.insert(arguments_.end(), bytes.begin(), bytes.end());
   }
 
   void run() override {

@@ -97,7 +97,7 @@ bool is_whole_library(std::string_view bytes) {
 
 fs::path with_extension(fs::path stem, const char* extension) { return stem += extension; }
 
-/// For one kernel. The slowest take a few seconds.
+/// For one run of the compiler. The slowest take a few seconds.
 std::chrono::seconds compile_time_limit() {
   const std::string chosen = environment("SPARSEFUSE_COMPILE_SECONDS");
   if (chosen.empty()) return std::chrono::seconds(40);

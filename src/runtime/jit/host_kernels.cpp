@@ -4,10 +4,12 @@
 #include <fmt/format.h>
 
 #include "dsl/errors.hpp"
+#include "dsl/runtime.hpp"
 #include "runtime/counters.hpp"
 #include "runtime/jit/disk_cache.hpp"
 #include "runtime/jit/host_compiler.hpp"
 #include "runtime/jit/loaded_kernels.hpp"
+#include "runtime/jit/translation_units.hpp"
 #include "support/log.hpp"
 #include "support/never_destroyed.hpp"
 #include "support/sanitizers.hpp"
@@ -18,14 +20,11 @@ namespace {
 
 constexpr std::string_view compiler_note = "last-compiler";
 
-/// GCC hands a source's path to the assembler unescaped, and the real one may hold quotes.
-constexpr std::string_view plain_file_name = "#line 1 \"kernel.cpp\"\n";
-
 using Wanted = LoadedKernels::Wanted;
 
-KernelPtr try_loading(const std::filesystem::path& library) {
+KernelPtr try_loading(const std::filesystem::path& library, std::string_view key) {
   try {
-    return std::make_shared<HostKernel>(library);
+    return std::make_shared<HostKernel>(library, key);
   } catch (const CompileError& error) {
     log_line(error.what());  // evicted this instant, or in a folder that cannot hold code
     return nullptr;
@@ -38,7 +37,7 @@ KernelPtr load_copy(const DiskCache& disk, const std::string& key, std::string_v
   for (const std::filesystem::path& place : scratch_places(disk.folder())) {
     const ScratchCopy copy(place, key, library);
     if (!copy.is_written()) continue;
-    if (KernelPtr kernel = try_loading(copy.path())) return kernel;
+    if (KernelPtr kernel = try_loading(copy.path(), key)) return kernel;
   }
   return nullptr;
 }
@@ -50,7 +49,7 @@ KernelPtr load_cached(const DiskCache& disk, const std::string& key) {
   if (KernelPtr kernel = sanitizers.empty() ? load_copy(disk, key, *library) : nullptr)
     return kernel;
   const auto entry = disk.find(key);
-  return entry ? try_loading(*entry) : nullptr;
+  return entry ? try_loading(*entry, key) : nullptr;
 }
 
 class KernelBuilder {
@@ -88,29 +87,37 @@ class KernelBuilder {
   void compile(const std::vector<Wanted::value_type*>& missing) {
     if (!compiler_) throw CompileError(HostCompiler::why_missing());
     const ScratchFolder scratch(disk_.folder());
+    std::vector<NamedSource> sources;
+    sources.reserve(missing.size());
+    for (const auto* each : missing) sources.push_back({key_of(each->first), each->first});
+    const std::vector<TranslationUnit> units = translation_units(sources, num_threads());
     std::vector<std::filesystem::path> stems;
-    for (const auto* each : missing) {
-      stems.push_back(scratch.path() / key_of(each->first));
-      if (!write_file(stems.back().string() + ".cpp",
-                      fmt::format("{}{}", plain_file_name, each->first))) {
+    for (const TranslationUnit& unit : units) {
+      stems.push_back(scratch.path() / sources[unit.kernels.front()].key);
+      if (!write_file(stems.back().string() + ".cpp", unit.text)) {
         throw CompileError(
             fmt::format("cannot write a kernel's source in {}", scratch.path().string()));
       }
     }
     compiler_->compile(stems);
 
-    for (std::size_t index = 0; index < stems.size(); ++index) {
-      const std::string key = stems[index].filename(), library = stems[index].string() + ".so";
-      disk_.store(key, read_file(library).value_or(""));
-      // Temporary folders often forbid code, so the cache's copy comes first.
-      KernelPtr& kernel = missing[index]->second;
-      kernel = load_cached(disk_, key);
-      if (!kernel) kernel = std::make_shared<HostKernel>(library);
-      ++counters.kernels_compiled;
-      log_line(fmt::format("compiled kernel {}", key));
+    for (std::size_t index = 0; index < units.size(); ++index) {
+      const std::string library = stems[index].string() + ".so";
+      for (const std::size_t place : units[index].kernels)
+        missing[place]->second = stored_and_loaded(library, sources[place].key);
     }
     disk_.set_note(compiler_note, identity_);
     disk_.evict();
+  }
+
+  KernelPtr stored_and_loaded(const std::string& library, const std::string& key) {
+    disk_.store(key, read_file(library).value_or(""));
+    // Temporary folders often forbid code, so the cache's copy comes first.
+    KernelPtr kernel = load_cached(disk_, key);
+    if (!kernel) kernel = std::make_shared<HostKernel>(library, key);
+    ++counters.kernels_compiled;
+    log_line(fmt::format("compiled kernel {}", key));
+    return kernel;
   }
 
   std::optional<std::string> configuration_;
@@ -121,11 +128,12 @@ class KernelBuilder {
 
 }  // namespace
 
-HostKernel::HostKernel(const std::filesystem::path& library)
+HostKernel::HostKernel(const std::filesystem::path& library, std::string_view key)
     : handle_(dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL), dlclose) {
   if (!handle_) throw CompileError(fmt::format("cannot load a kernel: {}", dlerror()));
-  sweep = reinterpret_cast<decltype(sweep)>(dlsym(handle_.get(), "sweep"));
-  finish = reinterpret_cast<decltype(finish)>(dlsym(handle_.get(), "finish"));
+  sweep = reinterpret_cast<decltype(sweep)>(dlsym(handle_.get(), entry_name("sweep", key).c_str()));
+  finish =
+      reinterpret_cast<decltype(finish)>(dlsym(handle_.get(), entry_name("finish", key).c_str()));
   if (sweep == nullptr) throw CompileError(fmt::format("{} is not a kernel", library.string()));
 }
 

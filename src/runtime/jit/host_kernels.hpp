@@ -14,7 +14,7 @@ namespace dsl::detail {
 class HostKernel final : public Kernel {
  public:
   /// Throws `CompileError` if the shared object does not load.
-  explicit HostKernel(const std::filesystem::path& library);
+  HostKernel(const std::filesystem::path& library, std::string_view key);
 
   void (*sweep)(const prelude::KernelArguments&, const prelude::Tile&) = nullptr;
   /// Null if the kernel stores no scalar.

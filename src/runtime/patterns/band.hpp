@@ -13,6 +13,8 @@ struct Band {
   Index rows = 0, cols = 0;
   Index lowest = -rows, highest = cols;
 
+  bool operator==(const Band&) const = default;
+
   // The columns of a row.
   Index first(Index row) const { return std::clamp<Index>(saturating_sum(row, lowest), 0, cols); }
   Index last(Index row) const {

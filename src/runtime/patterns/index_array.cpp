@@ -1,5 +1,6 @@
 #include "runtime/patterns/index_array.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "graph/sizes/shapes.hpp"
@@ -30,6 +31,12 @@ IndexArray IndexArray::copy(Index size, bool wide) const {
     for (Index at = 0; at < size; ++at) result.set(at, (*this)[at]);
   }
   return result;
+}
+
+bool IndexArray::starts_like(const IndexArray& other, Index size) const {
+  return visit([&](const auto* own) {
+    return other.visit([&](const auto* theirs) { return std::equal(own, own + size, theirs); });
+  });
 }
 
 Index IndexArray::bytes_for(Index size, bool wide) {

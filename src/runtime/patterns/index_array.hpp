@@ -20,6 +20,9 @@ class IndexArray {
   /// The first `size` indices, in memory of their own.
   IndexArray copy(Index size, bool wide) const;
 
+  /// Whether their first `size` indices are equal.
+  bool starts_like(const IndexArray& other, Index size) const;
+
   static Index bytes_for(Index size, bool wide);
 
   Index operator[](Index at) const {
@@ -28,9 +31,9 @@ class IndexArray {
 
   void set(Index at, Index value) const {
     if (wide_) {
-      static_cast<std::int64_t*>(writable_data())[at] = value;
+      writable<std::int64_t>()[at] = value;
     } else {
-      static_cast<std::int32_t*>(writable_data())[at] = static_cast<std::int32_t>(value);
+      writable<std::int32_t>()[at] = static_cast<std::int32_t>(value);
     }
   }
 
@@ -48,7 +51,15 @@ class IndexArray {
   /// Whether it needs none of the caller's memory.
   bool owned() const { return storage_ != nullptr; }
 
-  // These three are not for a borrowed array.
+  // The rest are not for a borrowed array.
+  template <class I>
+  I* writable() const {
+    return static_cast<I*>(writable_data());
+  }
+  template <class Body>
+  decltype(auto) visit_writable(const Body& body) const {
+    return wide_ ? body(writable<std::int64_t>()) : body(writable<std::int32_t>());
+  }
   void* writable_data() const { return const_cast<void*>(data_); }
   Index bytes() const { return storage_->bytes; }
   const DeviceCopies& copies() const { return storage_->copies; }

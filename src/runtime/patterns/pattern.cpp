@@ -14,7 +14,26 @@ namespace {
 
 constinit std::atomic<std::uint64_t> last_identity = 0;
 
-Tiling tiling_of(Index rows, const IndexArray& offsets) {
+/// The first row from `row` on that may be long, end the tile that starts at `top`, or be the last.
+/// Rows are passed over a stretch at a time, in vector instructions.
+template <class I>
+Index skip_short_rows(const I* offsets, Index top, Index row, Index rows, Index& longest) {
+  constexpr Index stretch = 16;
+  if ((row - top) % stretch != 0) return row;
+  for (; row + stretch < rows &&
+         row + stretch - top + offsets[row + stretch] - offsets[top] < pattern_tile_weight;
+       row += stretch) {
+    I most = 0;
+    for (Index at = row; at < row + stretch; ++at)
+      most = std::max<I>(most, offsets[at + 1] - offsets[at]);
+    if (most > gpu_piece_length) break;
+    longest = std::max<Index>(longest, most);
+  }
+  return row;
+}
+
+template <class I>
+Tiling tiling_of(Index rows, const I* offsets) {
   Tiling tiling;
   Index first = 0;
   const auto end_tile = [&](Index last) {
@@ -22,6 +41,7 @@ Tiling tiling_of(Index rows, const IndexArray& offsets) {
     first = last;
   };
   for (Index row = 0; row < rows; ++row) {
+    row = skip_short_rows(offsets, first, row, rows, tiling.longest_row);
     const Index begin = offsets[row], end = offsets[row + 1];
     tiling.longest_row = std::max(tiling.longest_row, end - begin);
     if (end - begin > gpu_piece_length) {
@@ -65,7 +85,7 @@ Pattern::Pattern(Index rows, Index cols, IndexArray offsets, Storage columns,
       host_columns_(std::get_if<IndexArray>(&storage_)),
       entries_(offsets_[rows]),
       identity_(identity != 0 ? identity : ++last_identity),
-      tiling_(tiling_of(rows, offsets_)) {}
+      tiling_(offsets_.visit([&](const auto* listed) { return tiling_of(rows, listed); })) {}
 
 Pattern::~Pattern() {
   if (memoized_) PatternMemo::forget(this);
@@ -88,6 +108,8 @@ const IndexArray& Pattern::list_columns() const {
 }
 
 Index Pattern::longest_column_bound() const {
+  if (const auto* indices = std::get_if<GpuIndices>(&storage_))
+    return indices->longest_column_bound;
   if (const Index known = longest_column_bound_; known >= 0) return known;
   // Where there are far more columns than entries, some share a count. An odd number of counts
   // keeps columns at round strides apart.
@@ -121,13 +143,12 @@ Index Pattern::find(Index row, Index col) const {
 bool Pattern::same_positions(const Pattern& other) const {
   if (identity_ == other.identity_) return true;
   if (rows_ != other.rows_ || cols_ != other.cols_ || entries_ != other.entries_) return false;
-  for (Index row = 0; row < rows_; ++row) {
-    if (begin(row) != other.begin(row)) return false;
-  }
-  for (Index entry = 0; entry < entries_; ++entry) {
-    if (column(entry) != other.column(entry)) return false;
-  }
-  return true;
+  return offsets_.starts_like(other.offsets_, rows_) &&
+         columns().starts_like(other.columns(), entries_);
+}
+
+PatternPtr Pattern::alias() const {
+  return std::make_shared<Pattern>(rows_, cols_, offsets_, storage_, identity_);
 }
 
 const Pattern& Pattern::with_width(bool wide_indices) const {

@@ -42,6 +42,7 @@ struct Tiling {
 struct GpuIndices {
   int ordinal;
   const void *offsets, *columns;
+  Index longest_column_bound;
   std::function<IndexArray()> download_columns;
 };
 
@@ -64,6 +65,7 @@ class Pattern {
   bool wide() const { return offsets_.wide(); }
   std::uint64_t identity() const { return identity_; }
   const IndexArray& offsets() const { return offsets_; }
+  /// Call it before a parallel loop or a run, so that neither has to list them.
   const IndexArray& columns() const {
     const IndexArray* const listed = host_columns_.load(std::memory_order_acquire);
     return listed != nullptr ? *listed : list_columns();
@@ -90,6 +92,8 @@ class Pattern {
   /// The entry at a position, or -1.
   Index find(Index row, Index col) const;
   bool same_positions(const Pattern& other) const;
+  /// Another object with its arrays and its identity, which does not keep this one alive.
+  std::shared_ptr<const Pattern> alias() const;
 
   /// This pattern, or a copy with indices of the other width that lives as long. They must fit.
   const Pattern& with_width(bool wide_indices) const;

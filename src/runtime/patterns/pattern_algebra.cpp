@@ -8,6 +8,7 @@
 #include "graph/patterns/pattern_jobs.hpp"
 #include "graph/sizes/shapes.hpp"
 #include "runtime/patterns/band.hpp"
+#include "runtime/patterns/index_maps.hpp"
 #include "runtime/patterns/pattern_memo.hpp"
 #include "runtime/patterns/products/product_pattern.hpp"
 #include "support/parallel.hpp"
@@ -18,86 +19,33 @@ namespace {
 using Columns = PatternBuilder::Columns;
 using MemoKind = PatternMemo::Key::Kind;
 
-PatternPtr transpose_into(PatternBuilder& builder, const Pattern& a) {
-  const IndexArray& offsets = builder.offsets;
-  for (Index row = 0; row <= a.cols(); ++row) offsets.set(row, 0);
-  for (Index entry = 0; entry < a.entries(); ++entry)
-    builder.set_count(a.column(entry), offsets[a.column(entry) + 1] + 1);
-  builder.allocate_counted_entries();
-  // Each offset serves as its row's cursor, and so ends up as the next row's.
-  for (Index row = 0; row < a.rows(); ++row) {
-    for (Index entry = a.begin(row); entry < a.end(row); ++entry) {
-      const Index place = offsets[a.column(entry)];
-      offsets.set(a.column(entry), place + 1);
-      builder.columns.set(place, row);
-    }
-  }
-  for (Index row = a.cols(); row > 0; --row) offsets.set(row, offsets[row - 1]);
-  offsets.set(0, 0);
-  return builder.finished();
+/// A result that equals an operand takes its identity, so that later expressions fuse on both.
+PatternPtr sharing_if_equal(PatternPtr result, const Pattern& operand) {
+  if (result->wide() != operand.wide() || !result->same_positions(operand)) return result;
+  if (operand.owned()) return operand.alias();
+  return std::make_shared<Pattern>(result->rows(), result->cols(), result->offsets(),
+                                   result->columns(), operand.identity());
 }
 
-PatternPtr renumber_into(PatternBuilder& builder, const Pattern& a, const Pattern& b) {
-  Columns used;
-  for (const Pattern* each : {&a, &b}) {
-    for (Index entry = 0; entry < each->entries(); ++entry) used.push_back(each->column(entry));
-  }
-  std::ranges::sort(used);
-  used.erase(std::unique(used.begin(), used.end()), used.end());
-  return builder.from_rows(16 * static_cast<double>(a.entries()), [&](Index i, Columns& out) {
-    for (Index entry = a.begin(i); entry < a.end(i); ++entry) {
-      out.push_back(std::ranges::lower_bound(used, a.column(entry)) - used.begin());
-    }
-  });
-}
-
-/// Appends the columns of a row that lie in [first, last), less `shift`.
-void append_range(const Pattern& a, Index row, Index first, Index last, Index shift, Columns& out) {
-  for (Index entry = a.lower_bound(row, first); entry < a.end(row) && a.column(entry) < last;
-       ++entry) {
-    out.push_back(a.column(entry) - shift);
-  }
-}
-
-void append_merged(PatternOp op, const Pattern& a, const Pattern& b, Index row, Columns& out) {
-  Index in_a = a.begin(row), in_b = b.begin(row);
-  for (const Index a_end = a.end(row), b_end = b.end(row); in_a < a_end || in_b < b_end;) {
-    const Index from_a = in_a < a_end ? a.column(in_a) : max_index;
-    const Index from_b = in_b < b_end ? b.column(in_b) : max_index;
-    const bool kept =
-        op == PatternOp::unite || (op == PatternOp::intersect ? from_a == from_b : from_a < from_b);
-    if (kept) out.push_back(std::min(from_a, from_b));
-    in_a += from_a <= from_b ? 1 : 0;
-    in_b += from_b <= from_a ? 1 : 0;
-  }
-}
-
-PatternPtr derive(const PatternFormula& formula, const PatternRequest& request, const Pattern& a,
-                  const Pattern& b) {
-  PatternBuilder builder(request);
-  const auto work = static_cast<double>(a.entries() + b.entries());
+Derived derive(const PatternFormula& formula, const PatternRequest& request, const Pattern& a,
+               const Pattern& b, bool with_sources) {
   const Index first = formula.arguments[0], second = formula.arguments[1];
+  const Band all{request.rows, request.cols};
+  const auto like_a = [&](Derived derived) {
+    derived.pattern = sharing_if_equal(derived.pattern, a);
+    return derived;
+  };
   switch (formula.op) {
-    case PatternOp::transpose: return transpose_into(builder, a);
-    case PatternOp::renumber: return renumber_into(builder, a, b);
+    case PatternOp::transpose: return like_a(transposition(request, a, with_sources));
+    case PatternOp::renumber: return like_a({renumbered(request, a, b)});
     case PatternOp::tril:
-      return builder.from_rows(work, [&](Index i, Columns& out) {
-        append_range(a, i, 0, saturating_sum(first, i + 1), 0, out);
-      });
     case PatternOp::triu:
-      return builder.from_rows(work, [&](Index i, Columns& out) {
-        append_range(a, i, saturating_sum(first, i), a.cols(), 0, out);
-      });
-    case PatternOp::block:
-      return builder.from_rows(work, [&](Index i, Columns& out) {
-        if (first + i >= 0 && first + i < a.rows())
-          append_range(a, first + i, second, second + request.cols, second, out);
-      });
+      return like_a(
+          window_of(request, a, 0, 0, band_of(formula, &all, nullptr).value_or(all), with_sources));
+    case PatternOp::block: return like_a(window_of(request, a, first, second, all, with_sources));
     case PatternOp::unite:
     case PatternOp::intersect:
-    case PatternOp::subtract:
-      return builder.from_rows(
-          work, [&](Index i, Columns& out) { append_merged(formula.op, a, b, i, out); });
+    case PatternOp::subtract: return merged(request, formula.op, a, b, with_sources);
     case PatternOp::input:
     case PatternOp::identity:
     case PatternOp::full:
@@ -106,23 +54,27 @@ PatternPtr derive(const PatternFormula& formula, const PatternRequest& request, 
   throw Error("internal error: a pattern has no rule to derive it");
 }
 
-/// A result that equals an operand takes its identity, so that later expressions fuse on both.
-PatternPtr sharing_if_equal(PatternPtr result, const Pattern& operand) {
-  if (result->wide() != operand.wide() || !result->same_positions(operand)) return result;
-  const Pattern& arrays = operand.owned() ? operand : *result;
-  return std::make_shared<Pattern>(result->rows(), result->cols(), arrays.offsets(),
-                                   arrays.columns(), operand.identity());
+PatternMemo::Key derived_key(const PatternFormula& formula, bool wide, const Pattern& a,
+                             const Pattern& b) {
+  return {MemoKind::derived,
+          {&a, &b},
+          {static_cast<Index>(formula.op), wide ? 1 : 0, formula.rows, formula.cols,
+           formula.arguments[0], formula.arguments[1]}};
 }
 
 PatternPtr derived_pattern(const PatternFormula& formula, const PatternRequest& request,
-                           const Pattern& a, const Pattern& b) {
-  const PatternMemo::Key key{MemoKind::derived,
-                             {&a, &b},
-                             {static_cast<Index>(formula.op), request.wide ? 1 : 0, formula.rows,
-                              formula.cols, formula.arguments[0], formula.arguments[1]}};
-  return PatternMemo::get<Pattern>(key, [&] {
-    return sharing_if_equal(sharing_if_equal(derive(formula, request, a, b), b), a);
+                           const Pattern& a, const Pattern& b, bool with_sources) {
+  Derived derived;
+  PatternPtr pattern = PatternMemo::get<Pattern>(derived_key(formula, request.wide, a, b), [&] {
+    derived = derive(formula, request, a, b, with_sources);
+    return derived.pattern;
   });
+  IndexMapFormula map{.transposed = formula.op == PatternOp::transpose};
+  if (formula.op == PatternOp::block)
+    map.row = formula.arguments[0], map.col = formula.arguments[1];
+  remember_index_map(map, a, *pattern, derived.sources[0]);
+  remember_index_map(map, b, *pattern, derived.sources[1]);
+  return pattern;
 }
 
 PatternPtr product_pattern(const Pattern& a, const Pattern& b, bool b_is_transposed,
@@ -132,11 +84,16 @@ PatternPtr product_pattern(const Pattern& a, const Pattern& b, bool b_is_transpo
       {&a, &b, filter.keep, filter.drop},
       {request.wide ? 1 : 0, b_is_transposed ? 1 : 0, filter.lowest, filter.highest}};
   return PatternMemo::get<Pattern>(key, [&] {
+    for (const Pattern* operand : key.patterns) {
+      if (operand != nullptr) operand->columns();
+    }
     if (filter.keep == nullptr)
       return sharing_if_equal(sharing_if_equal(product_by_rows(request, a, b, filter), b), a);
     if (b_is_transposed)
       return sharing_if_equal(product_by_dots(request, a, b, filter), *filter.keep);
     const bool by_dots =
+        a.rows() > 1 &&
+        !names_few_rows(static_cast<double>(a.entries()), static_cast<double>(b.rows())) &&
         is_worth_transposing(static_cast<double>(b.rows()), static_cast<double>(b.cols()),
                              static_cast<double>(b.entries()));
     return sharing_if_equal(by_dots ? product_by_dots(request, a, *transposed_pattern(b), filter)
@@ -149,6 +106,7 @@ PatternPtr union_pattern(std::span<const Pattern* const> terms, const PatternReq
   double work = 0;
   const Pattern* largest = terms.front();
   for (const Pattern* term : terms) {
+    term->columns();
     work += static_cast<double>(8 * term->entries() + request.rows);
     if (term->entries() > largest->entries()) largest = term;
   }
@@ -174,25 +132,19 @@ PatternPtr band_pattern(const Band& band, const PatternRequest& request) {
 PatternPtr within_band(const Pattern& a, const Band& band, const PatternRequest& request) {
   const PatternMemo::Key key{
       MemoKind::band, {&a}, {request.wide ? 1 : 0, band.lowest, band.highest}};
-  return PatternMemo::get<Pattern>(key, [&] {
-    const auto list = [&](Index i, Columns& out) {
-      append_range(a, i, band.first(i), band.last(i), 0, out);
-    };
-    return sharing_if_equal(
-        PatternBuilder(request).from_rows(static_cast<double>(a.entries()), list), a);
-  });
+  return PatternMemo::get<Pattern>(
+      key, [&] { return sharing_if_equal(window_of(request, a, 0, 0, band, false).pattern, a); });
 }
 
 /// The patterns of one call, as they are worked out: each is implicit, or stored.
 class PatternValues {
  public:
-  PatternValues(const PatternTable& table, const MemoryLimit& limit, const Queue* queue)
-      : table_(table), limit_(limit), queue_(queue), values_(table.size()) {}
+  PatternValues(const PatternTable& table, const MemoryLimit& limit, const PatternUses& uses)
+      : table_(table), limit_(limit), uses_(uses), values_(table.size()) {}
 
   void set(PatternId id, PatternPtr pattern) { values_[id] = std::move(pattern); }
 
-  void compute(const PatternJob& job, Index value_bytes) {
-    const PatternFormula& formula = table_[job.id];
+  void compute(const PatternJob& job) {
     PatternRequest request = request_for(job.id);
     if (!job.terms.empty()) {
       std::vector<const Pattern*> terms;
@@ -200,13 +152,13 @@ class PatternValues {
       for (const PatternId term : job.terms) terms.push_back(stored(term));
       values_[job.id] = union_pattern(terms, request);
     } else if (const std::optional<ProductRecipe>& recipe = job.product) {
-      request.value_bytes = value_bytes;
+      request.value_bytes = uses_.value_bytes.empty() ? 0 : uses_.value_bytes[job.id];
       const ProductFilter filter{stored(recipe->keep), stored(recipe->drop), recipe->lowest,
                                  recipe->highest};
       values_[job.id] = product_pattern(*stored(recipe->a), *stored(recipe->b),
                                         recipe->b_is_transposed, filter, request);
     } else {
-      values_[job.id] = by_formula(formula, request);
+      values_[job.id] = by_formula(job.id, request);
     }
   }
 
@@ -231,7 +183,7 @@ class PatternValues {
   using PatternValue = std::variant<PatternPtr, Band>;
 
   PatternRequest request_for(PatternId id) const {
-    return {table_[id].rows, table_[id].cols, table_.stats(id).wide, limit_, queue_};
+    return {table_[id].rows, table_[id].cols, table_.stats(id).wide, limit_, uses_.queue};
   }
 
   const Band* band(PatternId id) const {
@@ -240,19 +192,32 @@ class PatternValues {
     return pattern != nullptr ? (*pattern)->band() : &std::get<Band>(values_[id]);
   }
 
-  PatternValue by_formula(const PatternFormula& formula, const PatternRequest& request) {
+  /// Whether an index map will need to know where the pattern's entries came from.
+  bool needs_sources(PatternId id) const {
+    const PatternFormula& formula = table_[id];
+    return std::ranges::any_of(uses_.index_maps, [&](const IndexMapFormula& map) {
+      if (formula.op == PatternOp::transpose) return map.transposed && map.from == formula.a;
+      return map.to == id && (map.from == formula.a || map.from == formula.b);
+    });
+  }
+
+  PatternValue by_formula(PatternId id, const PatternRequest& request) {
+    const PatternFormula& formula = table_[id];
     const PatternId a = formula.a, b = formula.b;
-    if (const std::optional<Band> result = band_of(formula, band(a), band(b))) return *result;
+    if (const std::optional<Band> result = band_of(formula, band(a), band(b))) {
+      return band(a) != nullptr && *band(a) == *result ? values_[a] : *result;
+    }
     if (formula.op == PatternOp::intersect) {
       if (const Band* mask = band(b)) return within_band(*stored(a), *mask, request);
       if (const Band* mask = band(a)) return within_band(*stored(b), *mask, request);
     }
-    return derived_pattern(formula, request, *stored(a), *stored(b == no_pattern ? a : b));
+    return derived_pattern(formula, request, *stored(a), *stored(b == no_pattern ? a : b),
+                           needs_sources(id));
   }
 
   const PatternTable& table_;
   const MemoryLimit& limit_;
-  const Queue* queue_;
+  const PatternUses& uses_;
   std::vector<PatternValue> values_;
 };
 
@@ -260,14 +225,14 @@ class PatternValues {
 
 std::vector<PatternPtr> build_patterns(const PatternTable& table, const std::vector<bool>& wanted,
                                        std::span<const PatternPtr> inputs, const MemoryLimit& limit,
-                                       const Queue* queue, std::span<const Index> value_bytes) {
-  PatternValues values(table, limit, queue);
+                                       const PatternUses& uses) {
+  PatternValues values(table, limit, uses);
   for (const PatternJob& job : pattern_jobs(table, wanted)) {
     const PatternFormula& formula = table[job.id];
     if (formula.op == PatternOp::input) {
       values.set(job.id, inputs[formula.arguments[0]]);
     } else {
-      values.compute(job, value_bytes.empty() ? 0 : value_bytes[job.id]);
+      values.compute(job);
     }
   }
   for (PatternId id = 0; id < std::ssize(wanted); ++id) {
@@ -278,27 +243,13 @@ std::vector<PatternPtr> build_patterns(const PatternTable& table, const std::vec
 
 PatternPtr transposed_pattern(const Pattern& a) {
   return derived_pattern({PatternOp::transpose, a.cols(), a.rows()},
-                         {a.cols(), a.rows(), needs_wide_indices(a.rows(), a.entries())}, a, a);
+                         {a.cols(), a.rows(), needs_wide_indices(a.rows(), a.entries())}, a, a,
+                         false);
 }
 
-std::shared_ptr<const IndexArray> build_index_map(const IndexMapFormula& formula,
-                                                  const Pattern& from, const Pattern& to,
-                                                  const MemoryLimit& limit) {
-  const PatternMemo::Key key{
-      MemoKind::index_map, {&from, &to}, {formula.transposed ? 1 : 0, formula.row, formula.col}};
-  return PatternMemo::get<IndexArray>(key, [&] {
-    limit.check(IndexArray::bytes_for(to.entries(), from.wide()),
-                [&] { return fmt::format("an index map of {} entries", to.entries()); });
-    const auto map = std::make_shared<const IndexArray>(to.entries(), from.wide());
-    const Index row = formula.row, col = formula.col;
-    parallel_for_each(to.rows(), 8 * static_cast<double>(to.entries()), [&](Index i) {
-      for (Index entry = to.begin(i); entry < to.end(i); ++entry) {
-        const Index j = to.column(entry);
-        map->set(entry, formula.transposed ? from.find(j, i) : from.find(i + row, j + col));
-      }
-    });
-    return map;
-  });
+PatternPtr known_transpose(const Pattern& a) {
+  return PatternMemo::known<Pattern>(derived_key({PatternOp::transpose, a.cols(), a.rows()},
+                                                 needs_wide_indices(a.rows(), a.entries()), a, a));
 }
 
 PatternPtr identity_pattern(Index rows, Index cols, bool wide, const MemoryLimit& limit) {

@@ -1,4 +1,4 @@
-// Building the patterns and index maps that a schedule describes. Each is counted and checked
+// Building the patterns that a schedule describes. Each is counted and checked
 // against the memory limit before it is filled, and is remembered while its operands live.
 #pragma once
 
@@ -11,20 +11,23 @@
 
 namespace dsl::detail {
 
+/// What a plan will put on its patterns.
+struct PatternUses {
+  const Queue* queue = nullptr;
+  /// For each entry of each pattern. A product is refused unless `queue` has room for them too.
+  std::span<const Index> value_bytes = {};
+  std::span<const IndexMapFormula> index_maps = {};
+};
+
 /// The patterns marked `wanted`, and those that they are made from. The others stay null.
-/// A product is refused unless there is also room on `queue` for its `value_bytes` for each
-/// entry. Throws `IndicesTooNarrow`.
+/// Throws `IndicesTooNarrow`.
 std::vector<PatternPtr> build_patterns(const PatternTable& table, const std::vector<bool>& wanted,
                                        std::span<const PatternPtr> inputs, const MemoryLimit& limit,
-                                       const Queue* queue = nullptr,
-                                       std::span<const Index> value_bytes = {});
+                                       const PatternUses& uses = {});
 
 PatternPtr transposed_pattern(const Pattern& a);
-
-/// It has the index width of `from`.
-std::shared_ptr<const IndexArray> build_index_map(const IndexMapFormula& formula,
-                                                  const Pattern& from, const Pattern& to,
-                                                  const MemoryLimit& limit);
+/// The same if it is remembered, or else null.
+PatternPtr known_transpose(const Pattern& a);
 
 PatternPtr identity_pattern(Index rows, Index cols, bool wide, const MemoryLimit& limit);
 

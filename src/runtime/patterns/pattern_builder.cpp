@@ -20,12 +20,14 @@ std::string PatternBuilder::describe(Index entries) const {
 
 Index PatternBuilder::check_counted_entries() const {
   // Narrow offsets may wrap here, but are not used unless the total, which cannot, fits them.
-  Index entries = 0;
-  offsets.set(0, 0);
-  for (Index row = 1; row <= request.rows; ++row) {
-    entries = saturating_sum(entries, offsets[row]);
-    offsets.set(row, entries);
-  }
+  const Index entries = offsets.visit_writable([rows = request.rows]<class I>(I* counts) {
+    Index total = counts[0] = 0;
+    for (Index row = 1; row <= rows; ++row) {
+      total = saturating_sum(total, counts[row]);
+      counts[row] = static_cast<I>(total);
+    }
+    return total;
+  });
   const bool wide = request.wide || needs_wide_indices(request.cols, entries);
   const Index index_bytes = IndexArray::bytes_for(entries, wide);
   const auto result = [&] { return describe(entries); };
@@ -39,8 +41,7 @@ Index PatternBuilder::check_counted_entries() const {
   return entries;
 }
 
-void PatternBuilder::allocate_counted_entries() {
-  const Index entries = check_counted_entries();
+void PatternBuilder::allocate_entries(Index entries) {
   try {
     columns = IndexArray(entries, request.wide);
   } catch (const MemoryError& error) {
@@ -48,8 +49,8 @@ void PatternBuilder::allocate_counted_entries() {
   }
 }
 
-PatternPtr PatternBuilder::finished() const {
-  return std::make_shared<Pattern>(request.rows, request.cols, offsets, columns);
+PatternPtr PatternBuilder::finished(std::uint64_t identity) const {
+  return std::make_shared<Pattern>(request.rows, request.cols, offsets, columns, identity);
 }
 
 }  // namespace dsl::detail

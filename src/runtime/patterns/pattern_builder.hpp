@@ -46,8 +46,9 @@ class PatternBuilder {
   void set_count(Index row, Index count) const { offsets.set(row + 1, count); }
   /// Turns the counts into offsets. Throws `MemoryError` with the total, or `IndicesTooNarrow`.
   Index check_counted_entries() const;
-  void allocate_counted_entries();
-  PatternPtr finished() const;
+  void allocate_entries(Index entries);
+  void allocate_counted_entries() { allocate_entries(check_counted_entries()); }
+  PatternPtr finished(std::uint64_t identity = 0) const;
 
   const PatternRequest request;
   IndexArray offsets, columns;

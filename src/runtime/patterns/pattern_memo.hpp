@@ -40,6 +40,12 @@ class PatternMemo {
     return made;
   }
 
+  /// The remembered result, or null.
+  template <class T>
+  static std::shared_ptr<const T> known(const Key& key) {
+    return std::static_pointer_cast<const T>(find(key));
+  }
+
   static void forget(const Pattern* dying);
   static void forget_all();
 

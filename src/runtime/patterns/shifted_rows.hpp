@@ -16,7 +16,7 @@ using RowMarks = std::vector<unsigned char>;
 std::shared_ptr<const RowMarks> regular_runs(const Pattern& pattern);
 
 /// For each row of `a * b`: 1 if its terms are those of the row above, each one row and one column
-/// further on. It is remembered while the patterns live.
+/// further on. It is remembered while the patterns live, and is null if it cannot pay.
 std::shared_ptr<const RowMarks> shifted_rows(const Pattern& a, const Pattern& b);
 
 /// Cuts rows [first, last) before each that is not shifted, and calls `visit(first, last)` on the

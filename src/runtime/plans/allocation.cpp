@@ -35,10 +35,10 @@ Array new_result(const Buffer& buffer, const Analysis& analysis, Device device,
 
 }  // namespace
 
-Allocation::Allocation(const Schedule& schedule, const Analysis& analysis, Device device,
+Allocation::Allocation(const Procedure& procedure, const Analysis& analysis, Device device,
                        const Queue& queue, const MemoryLimit& limit)
-    : results_(schedule.program.targets.size()) {
-  const MemoryNeeds needs = memory_needs(schedule, analysis.sizes);
+    : results_(procedure.results.size()) {
+  const MemoryNeeds needs = memory_needs(procedure, analysis.sizes);
   bytes_ = saturating_sum(needs.arena, needs.results);
   limit.on(queue).check(bytes_, [&] { return describe_plan(*needs.hungriest, analysis); });
 
@@ -52,9 +52,9 @@ Allocation::Allocation(const Schedule& schedule, const Analysis& analysis, Devic
     next += bytes;
   }
 
-  for (int index = 0; index < std::ssize(schedule.buffers); ++index) {
-    const Buffer& buffer = schedule.buffers[index];
-    if (buffer.role == Buffer::Role::output && !schedule.program.targets[buffer.slot])
+  for (int index = 0; index < std::ssize(procedure.buffers); ++index) {
+    const Buffer& buffer = procedure.buffers[index];
+    if (buffer.role == Buffer::Role::output && !procedure.results[buffer.slot].has_target)
       results_[buffer.slot] = new_result(buffer, analysis, device, queue);
     if (buffer.role == Buffer::Role::further_result)
       further_results_[index] =

@@ -10,8 +10,8 @@ namespace dsl::detail {
 class Allocation {
  public:
   /// Throws `MemoryError`, before it allocates, if the plan needs more than the limit.
-  Allocation(const Schedule& schedule, const Analysis& analysis, Device device, const Queue& queue,
-             const MemoryLimit& limit);
+  Allocation(const Procedure& procedure, const Analysis& analysis, Device device,
+             const Queue& queue, const MemoryLimit& limit);
 
   /// Of the arena and the results.
   Index bytes() const { return bytes_; }

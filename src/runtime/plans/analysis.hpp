@@ -9,8 +9,8 @@ namespace dsl::detail {
 
 struct Analysis {
   /// Throws `IndexError` if a sparse target lacks its value's pattern.
-  Analysis(const Schedule& schedule, const Bindings& bindings, const Queue& queue,
-           const MemoryLimit& limit);
+  Analysis(const Procedure& procedure, const PatternTable& table, const Bindings& bindings,
+           const Queue& queue, const MemoryLimit& limit);
 
   // By id; a pattern that the plan does not use is null.
   std::vector<PatternPtr> patterns;

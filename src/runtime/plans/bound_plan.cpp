@@ -27,10 +27,10 @@ BoundPlan::BoundPlan(std::shared_ptr<const Executable> executable, const Binding
     : executable_(std::move(executable)),
       queue_(queue),
       waits_after_each_step_(queue.waits_after_each_step()),
-      analysis_(schedule(), bindings, queue, limit),
-      allocation_(schedule(), analysis_, bindings.device, queue, limit),
-      cells_(schedule().buffers.size()),
-      failures_(schedule(), bindings, allocation_, queue) {
+      analysis_(procedure(), executable_->patterns, bindings, queue, limit),
+      allocation_(procedure(), analysis_, bindings.device, queue, limit),
+      cells_(procedure().buffers.size()),
+      failures_(procedure(), bindings, allocation_, queue) {
   for (const Term* argument : bindings.arguments) {
     RandomStream* stream = argument->argument.stream.get();
     if (stream != nullptr && std::ranges::count(dropout_runs_, stream, &DropoutRun::stream) == 0) {
@@ -45,7 +45,7 @@ void BoundPlan::bind_steps(const Bindings& bindings, const MemoryLimit& limit) {
   for (int buffer = 0; buffer < std::ssize(cells_); ++buffer)
     memory.push_back(memory_of(buffer, bindings));
 
-  const std::vector<StepPlan>& steps = schedule().steps;
+  const std::vector<StepPlan>& steps = procedure().steps;
   std::size_t operand_count = 0;
   for (const StepPlan& step : steps) operand_count += step.operands.size();
   operands_.reserve(operand_count);  // steps point into it
@@ -56,10 +56,11 @@ void BoundPlan::bind_steps(const Bindings& bindings, const MemoryLimit& limit) {
     }
     const PatternId domain = step.swept_pattern();
     naming_failures(index, step, [&] {
-      steps_.push_back(queue_.bind(
-          {step, std::span(operands_).last(step.operands.size()), executable_->kernels[index].get(),
-           domain == no_pattern ? nullptr : analysis_.patterns[domain].get(),
-           allocation_.workspace()}));
+      steps_.push_back(
+          queue_.bind({step, std::span(operands_).last(step.operands.size()),
+                       executable_->compiled->kernels[index].get(),
+                       domain == no_pattern ? nullptr : analysis_.patterns[domain].get(),
+                       allocation_.workspace()}));
     });
     workspace_bytes_ += steps_.back()->workspace_bytes();
     if (!limit.is_chosen()) continue;
@@ -76,7 +77,7 @@ void BoundPlan::run(std::vector<double>* seconds) {
   failures_.start_run();
   for (std::size_t index = 0; index < steps_.size(); ++index) {
     const Clock::time_point start = seconds != nullptr ? Clock::now() : Clock::time_point{};
-    naming_failures(index, schedule().steps[index], [&] {
+    naming_failures(index, procedure().steps[index], [&] {
       steps_[index]->run();
       if (waits) queue_.wait();
       failures_.check_after(index);
@@ -88,7 +89,7 @@ void BoundPlan::run(std::vector<double>* seconds) {
 }
 
 std::byte* BoundPlan::memory_of(int index, const Bindings& bindings) {
-  const Buffer& buffer = schedule().buffers[index];
+  const Buffer& buffer = procedure().buffers[index];
   Cell& cell = cells_[index];
   const auto hold_number = [&](double value) {
     with_compute_type(buffer.dtype, [&]<class T>(T) { new (&cell) T(static_cast<T>(value)); });
@@ -119,7 +120,7 @@ BoundOperand BoundPlan::bound(const Operand& operand, std::span<std::byte*> memo
   if (operand.index_map != none) result.index_map = analysis_.index_maps[operand.index_map].get();
   if (operand.buffer == none) return result;
   result.on_host = operand.on_host;
-  result.is_key = schedule().buffers[operand.buffer].role == Buffer::Role::random_key;
+  result.is_key = procedure().buffers[operand.buffer].role == Buffer::Role::random_key;
   if (operand.in_planes) {
     const Index entries = analysis_.sizes[operand.pattern].entries;
     result.layout.offset = operand.first_plane * entries;

@@ -10,10 +10,30 @@
 
 namespace dsl::detail {
 
-/// A schedule with its kernels. It holds no tensor, so it can be cached.
-struct Executable {
+/// A schedule with its kernels, for all the sizes that solve its equations. It holds no tensor, so
+/// it can be cached.
+struct CompiledSchedule {
   Schedule schedule;
   std::vector<KernelPtr> kernels;  ///< for each step; null unless it has a source
+};
+
+/// One of those, at the sizes of a call.
+struct Executable {
+  Executable(std::shared_ptr<const CompiledSchedule> general, SymbolValues solution)
+      : compiled(std::move(general)),
+        values(std::move(solution)),
+        procedure(procedure_with_values(compiled->schedule, values)),
+        patterns(compiled->schedule.program.graph.patterns) {
+    patterns.substitute(values);
+  }
+
+  /// For reports.
+  Schedule schedule() const { return with_values(compiled->schedule, values); }
+
+  std::shared_ptr<const CompiledSchedule> compiled;
+  SymbolValues values;
+  Procedure procedure;
+  PatternTable patterns;
 };
 
 class BoundPlan {
@@ -25,7 +45,7 @@ class BoundPlan {
   /// With `seconds`, appends each step's time to it.
   void run(std::vector<double>* seconds = nullptr);
 
-  const Schedule& schedule() const { return executable_->schedule; }
+  Schedule schedule() const { return executable_->schedule(); }
   /// By id; null for those that the plan does not use.
   std::span<const PatternPtr> patterns() const { return analysis_.patterns; }
   /// What the steps set aside for themselves, besides the arena.
@@ -51,6 +71,7 @@ class BoundPlan {
     std::uint64_t run;
   };
 
+  const Procedure& procedure() const { return executable_->procedure; }
   void bind_steps(const Bindings& bindings, const MemoryLimit& limit);
   std::byte* memory_of(int buffer, const Bindings& bindings);
   BoundOperand bound(const Operand& operand, std::span<std::byte*> memory) const;

@@ -26,9 +26,9 @@ namespace {
 
 }  // namespace
 
-FailureReports::FailureReports(const Schedule& schedule, const Bindings& bindings,
+FailureReports::FailureReports(const Procedure& procedure, const Bindings& bindings,
                                const Allocation& allocation, const Queue& queue)
-    : schedule_(schedule), device_(bindings.device), queue_(queue) {
+    : procedure_(procedure), device_(bindings.device), queue_(queue) {
   const ShortList<const Term*>& arguments = bindings.arguments;
   for (int slot = 0; slot < std::ssize(arguments); ++slot) {
     if (arguments[slot]->argument.info) infos_[slot] = &arguments[slot]->argument;
@@ -40,11 +40,11 @@ FailureReports::FailureReports(const Schedule& schedule, const Bindings& binding
       throw Error(fmt::format("one Info cannot report on both {} and {} matrices; use one for each",
                               first, use->matrices));
     }
-    use->info->codes.reserve(schedule.checks.size());  // so that a run allocates nothing
+    use->info->codes.reserve(procedure.checks.size());  // so that a run allocates nothing
   }
-  for (const Check& check : schedule.checks) {
+  for (const Check& check : procedure.checks) {
     codes_[check.codes] = allocation.further_result(check.codes);
-    if (check.info == none) on_host_.reserve(schedule.buffers[check.codes].shape.batch);
+    if (check.info == none) on_host_.reserve(procedure.buffers[check.codes].shape.batch);
   }
 }
 
@@ -54,19 +54,18 @@ void FailureReports::start_run() const {
     use->info->device = device_;
     use->info->codes.clear();
   }
-  for (const Check& check : schedule_.checks) {
+  for (const Check& check : procedure_.checks) {
     if (check.info != none) infos_.at(check.info)->info->codes.push_back(codes_.at(check.codes));
   }
 }
 
 void FailureReports::check_after(std::size_t step) {
-  for (const Check& check : schedule_.checks) {
+  for (const Check& check : procedure_.checks) {
     if (check.step != step || check.info != none) continue;
-    const Node& factor = schedule_.program.graph[check.factor];
-    on_host_.resize(factor.shape.batch);
-    queue_.copy_to_host(on_host_.data(), codes_.at(check.codes).get(),
-                        bytes_of_codes(factor.shape.batch));
-    if (std::ranges::any_of(on_host_, std::identity())) report_failure(factor.op(), on_host_);
+    const Index matrices = procedure_.buffers[check.codes].shape.batch;
+    on_host_.resize(matrices);
+    queue_.copy_to_host(on_host_.data(), codes_.at(check.codes).get(), bytes_of_codes(matrices));
+    if (std::ranges::any_of(on_host_, std::identity())) report_failure(check.op, on_host_);
   }
 }
 

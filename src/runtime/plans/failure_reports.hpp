@@ -13,7 +13,7 @@ inline Index bytes_of_codes(Index count) { return saturating_product(count, size
 
 class FailureReports {
  public:
-  FailureReports(const Schedule& schedule, const Bindings& bindings, const Allocation& allocation,
+  FailureReports(const Procedure& procedure, const Bindings& bindings, const Allocation& allocation,
                  const Queue& queue);
 
   /// Points each `Info` at the codes that this run is about to write.
@@ -22,7 +22,7 @@ class FailureReports {
   void check_after(std::size_t step);
 
  private:
-  const Schedule& schedule_;
+  const Procedure& procedure_;
   Device device_;
   const Queue& queue_;
   std::map<int, const Argument*> infos_;        ///< by slot

@@ -6,6 +6,7 @@
 #include "runtime/cpu/built_in/built_in.hpp"
 #include "runtime/cpu/built_in/function_loops.hpp"
 #include "runtime/cpu/loops.hpp"
+#include "runtime/cpu/streamed_copy.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -201,6 +202,8 @@ void densify_elements(Operands operands) {
 }  // namespace
 
 void run_built_in(const built_in::Map& kernel, Operands operands) {
+  if (kernel.function == Function::copy && can_stream_copy(operands.front(), operands.back()))
+    return stream_copy(operands.front(), operands.back());
   with_compute_type(operands.back().dtype,
                     [&]<class T>(T) { map_elements<T>(kernel.function, operands); });
 }

@@ -37,8 +37,8 @@ template <class T, class I>
 
 /// The same, where every term is `term`.
 template <class I>
-[[gnu::noinline]] std::optional<double> count_in_held(const HeldRow& held, double term,
-                                                      const I* columns, Index first, Index last) {
+std::optional<double> count_in_held(const HeldRow& held, double term, const I* columns, Index first,
+                                    Index last) {
   constexpr Index stretch = 8;
   Index count = 0;
   for (; first + stretch <= last && columns[first] <= held.last_column(); first += stretch) {
@@ -74,14 +74,13 @@ class ProductByDots final : public BoundStep {
       const EntryValues<T> a(operands_[0], batch), x(operands_[1], batch),
           at_mask(operands_[2], batch);
       const std::optional<double> term = only_term(a, x);
-      total += pairs_.sum([&](const RowPairs::Pair& pair) {
-        const Pattern& probing = pairs_.probing(pair);
-        const std::optional<double> dot = probing.columns().visit([&](const auto* columns) {
-          const Index first = probing.begin(pair.probing_row), last = probing.end(pair.probing_row);
-          return term ? count_in_held(pair.held, *term, columns, first, last)
-                      : dot_with_held(pair.held, pair.holds_a ? a : x, columns,
-                                      pair.holds_a ? x : a, first, last);
-        });
+      total += pairs_.sum([&](const RowPairs::Pair& pair, const auto& probing) {
+        const Index first = probing.offsets[pair.probing_row],
+                    last = probing.offsets[pair.probing_row + 1];
+        const std::optional<double> dot =
+            term ? count_in_held(pair.held, *term, probing.columns, first, last)
+                 : dot_with_held(pair.held, pair.holds_a ? a : x, probing.columns,
+                                 pair.holds_a ? x : a, first, last);
         if (sums_)
           return dot ? *dot * at_mask[at_mask.stride == 0 ? 0 : pairs_.mask_entry(pair)] : 0.0;
         at_mask[pairs_.mask_entry(pair)] = static_cast<T>(dot.value_or(0));

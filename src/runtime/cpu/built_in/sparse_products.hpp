@@ -23,4 +23,6 @@ struct EntryValues {
   Index stride;
 };
 
+std::unique_ptr<BoundStep> bind_scattered_product(const StepContext& context);
+
 }  // namespace dsl::detail

@@ -11,13 +11,9 @@ PatternPtr product_by_dots(const PatternRequest& request, const Pattern& a, cons
   const Pattern& mask = *filter.keep;
   std::vector<char> stays(mask.entries());
   RowPairs pairs(a, x, mask);
-  pairs.sum([&](const RowPairs::Pair& pair) {
-    const Pattern& probing = pairs.probing(pair);
-    const bool meet = probing.columns().visit([&](const auto* columns) {
-      return std::any_of(columns + probing.begin(pair.probing_row),
-                         columns + probing.end(pair.probing_row),
-                         [&](Index col) { return pair.held.has(col); });
-    });
+  pairs.sum([&](const RowPairs::Pair& pair, const auto& probing) {
+    const bool meet = std::ranges::any_of(probing.row(pair.probing_row),
+                                          [&](Index col) { return pair.held.has(col); });
     if (meet) stays[pairs.mask_entry(pair)] = 1;
     return 0;
   });

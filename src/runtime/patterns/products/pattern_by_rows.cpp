@@ -18,6 +18,9 @@ constexpr double packing_pays_from_reads = 8;
 constexpr Index always_affordable_words = 1 << 15;
 constexpr Index entries_per_affordable_word = 16;
 
+/// A few terms do not repay clearing a large bitmap.
+constexpr double most_words_for_each_term = 8;
+
 template <class I>
 struct PlainRows {
   template <class Add>
@@ -114,8 +117,10 @@ class RowUnions {
   void build_from(const Rows& rows) {
     const Index affordable = always_affordable_words +
                              (a_.entries() + b_.entries()) / entries_per_affordable_word / workers_;
-    words_for(b_.cols()) <= affordable ? build_in<WordSet<false>>(rows)
-                                       : build_in<WordSet<true>>(rows);
+    const Index words = words_for(b_.cols());
+    const bool bitmap_pays = static_cast<double>(words) / most_words_for_each_term <= terms_;
+    bitmap_pays && (words <= affordable) ? build_in<WordSet<false>>(rows)
+                                         : build_in<WordSet<true>>(rows);
   }
 
   template <class Set, class Rows>

@@ -6,20 +6,24 @@ namespace dsl::detail {
 
 void HeldRow::hold(const Pattern& pattern, Index row) {
   std::uint8_t* const ranks = ranks_.data();
-  Index previous = -1, rank = 0;
-  for (Index entry = pattern.begin(row), last = pattern.end(row); entry < last; ++entry) {
-    const Index col = pattern.column(entry);
-    rank = word_of(col) == word_of(previous) ? rank + 1 : 1;
-    ranks[col] = static_cast<std::uint8_t>(rank);
-    first_entries_[word_of(col)] = entry - (rank - 1);
-    previous = col;
-  }
-  last_column_ = previous;
+  Index* const first_entries = first_entries_.data();
+  last_column_ = visit_csr(pattern, [=](const auto csr) {
+    Index previous = -1, rank = 0;
+    for (Index entry = csr.offsets[row], last = csr.offsets[row + 1]; entry < last; ++entry) {
+      const Index col = csr.columns[entry];
+      rank = rank * static_cast<Index>(word_of(col) == word_of(previous)) + 1;
+      ranks[col] = static_cast<std::uint8_t>(rank);
+      first_entries[word_of(col)] = entry - (rank - 1);
+      previous = col;
+    }
+    return previous;
+  });
 }
 
 void HeldRow::release(const Pattern& pattern, Index row) {
-  for (Index entry = pattern.begin(row), last = pattern.end(row); entry < last; ++entry)
-    ranks_[pattern.column(entry)] = 0;
+  visit_csr(pattern, [row, ranks = ranks_.data()](const auto csr) {
+    for (const Index col : csr.row(row)) ranks[col] = 0;
+  });
 }
 
 RowPairs::RowPairs(const Pattern& a, const Pattern& x, const Pattern& mask)

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/patterns/csr.hpp"
 #include "runtime/patterns/pattern.hpp"
 #include "runtime/patterns/products/bits.hpp"
 #include "support/parallel.hpp"
@@ -48,15 +49,14 @@ class RowPairs {
   /// The patterns must outlive it.
   RowPairs(const Pattern& a, const Pattern& x, const Pattern& mask);
 
-  /// The sum of `term(pair)`, in an order that does not depend on the threads. It allocates
-  /// nothing.
+  /// The sum of `term(pair, the probing pattern as a Csr)`, in an order that does not depend on the
+  /// threads. It allocates nothing.
   template <class Term>
   double sum(const Term& term) {
     const double holding_a = sum_holding(true, term);
     return holding_a + sum_holding(false, term);
   }
 
-  const Pattern& probing(const Pair& pair) const { return pair.holds_a ? x_ : a_; }
   Index mask_entry(const Pair& pair) const {
     return pair.holds_a ? pair.place : mask_.find(pair.probing_row, pair.held_row);
   }
@@ -68,41 +68,53 @@ class RowPairs {
   /// A pattern this small stays in the second cache, and asking only costs time.
   static constexpr Index most_cached_entries = Index{1} << 17;
 
-  static void fetch(const Pattern& pattern, Index row, Index longest) {
-    if (pattern.length(row) > longest) return;
-    pattern.columns().visit([&](const auto* columns) {
-      constexpr Index lines = 6, per_line = 64 / sizeof(*columns);
-      const Index first = pattern.begin(row), last = pattern.end(row);
-      for (Index line = 0; line < lines; ++line)
-        __builtin_prefetch(columns + std::min(first + line * per_line, last));
-    });
+  template <class I>
+  [[gnu::always_inline]] static void fetch(const Csr<I>& csr, Index row, Index longest) {
+    if (csr.length(row) > longest) return;
+    constexpr Index lines = 6, per_line = 64 / sizeof(I);
+    const Index first = csr.offsets[row], last = csr.offsets[row + 1];
+    for (Index line = 0; line < lines; ++line)
+      __builtin_prefetch(csr.columns + std::min(first + line * per_line, last));
   }
 
   template <class Term>
   double sum_holding(bool holds_a, const Term& term) {
-    const Pattern &own = holds_a ? a_ : x_, &other = holds_a ? x_ : a_,
-                  &mask = holds_a ? mask_ : *transposed_mask_;
-    const bool fetches = other.entries() > most_cached_entries;
+    const Pattern& mask = holds_a ? mask_ : *transposed_mask_;
     const Chunks chunks(mask.rows());
     std::array<double, Chunks::most> sums;
-    parallel_for_chunks(chunks, static_cast<int>(held_rows_.size()), [&](int worker, Index chunk) {
-      HeldRow& held = held_rows_[worker];
-      double sum = 0;
-      for (Index row = chunks.first(chunk); row < chunks.last(chunk); ++row) {
-        const Index longest_probe = own.length(row) - (holds_a ? 0 : 1);
-        bool holding = false;
-        for (Index place = mask.begin(row); place < mask.end(row); ++place) {
-          if (fetches && place + lead < mask.end(row))
-            fetch(other, mask.column(place + lead), longest_probe);
-          if (other.length(mask.column(place)) > longest_probe) continue;
-          if (!std::exchange(holding, true)) held.hold(own, row);
-          sum += term(Pair{held, holds_a, row, mask.column(place), place});
-        }
-        if (holding) held.release(own, row);
-      }
-      sums[chunk] = sum;
+    visit_csr(mask, [&](const auto& pairs) {
+      visit_csr(holds_a ? x_ : a_, [&](const auto& other) {
+        parallel_for_chunks(chunks, static_cast<int>(held_rows_.size()),
+                            [&](int worker, Index chunk) {
+                              sums[chunk] = sum_rows(held_rows_[worker], holds_a, pairs, other,
+                                                     chunks.first(chunk), chunks.last(chunk), term);
+                            });
+      });
     });
     return std::accumulate(sums.begin(), sums.begin() + chunks.count, 0.0);
+  }
+
+  template <class M, class I, class Term>
+  double sum_rows(HeldRow& held, bool holds_a, const Csr<M> mask, const Csr<I> other, Index first,
+                  Index last, const Term& term) const {
+    const Pattern& own = holds_a ? a_ : x_;
+    const bool fetches = other.offsets[other.rows] > most_cached_entries;
+    double sum = 0;
+    for (Index row = first; row < last && mask.offsets[row] < mask.offsets[last]; ++row) {
+      const Index begin = mask.offsets[row], end = mask.offsets[row + 1];
+      if (begin == end) continue;
+      const Index longest_probe = own.length(row) - (holds_a ? 0 : 1);
+      bool holding = false;
+      for (Index place = begin; place < end; ++place) {
+        if (fetches && place + lead < end) fetch(other, mask.columns[place + lead], longest_probe);
+        const Index probing = mask.columns[place], length = other.length(probing);
+        if (length > longest_probe) continue;
+        if (length > 0 && !std::exchange(holding, true)) held.hold(own, row);
+        sum += term(Pair{held, holds_a, row, probing, place}, other);
+      }
+      if (holding) held.release(own, row);
+    }
+    return sum;
   }
 
   const Pattern &a_, &x_, &mask_;
