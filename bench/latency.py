@@ -61,6 +61,21 @@ def first_compile(setting: Setting) -> Iterator[Latency]:
     yield Latency("attention, warm cache", statistics.median(warm), 20e-3, note)
 
 
+def first_training_step(setting: Setting) -> Iterator[Latency]:
+    runs = []
+    for _ in range(setting.repeats):
+        with tempfile.TemporaryDirectory() as cache:
+            runs.append(setting.run_probe("compile-gat", SPARSEFUSE_CACHE_DIR=cache))
+    seconds, kernels = statistics.median_low(runs)
+    yield Latency("a GAT step, cold cache", seconds, None, f"{kernels} kernels")
+
+
+def mini_batches(setting: Setting) -> Iterator[Latency]:
+    compiling, running = (setting.median_probe("batches", part) for part in ("compile", "run"))
+    yield Latency("GraphSAGE epoch, run", running)
+    yield Latency("its calls of compile", compiling, running / 4)
+
+
 def tiny_eval(setting: Setting) -> Iterator[Latency]:
     yield Latency("a + 2 * b, 4 elements", setting.median_probe("eval"), 5e-6)
 
@@ -93,6 +108,8 @@ def build_time(setting: Setting) -> Iterator[Latency]:
 
 LATENCIES: dict[str, Callable[[Setting], Iterator[Latency]]] = {
     "latency-compile": first_compile,
+    "latency-gat": first_training_step,
+    "latency-batches": mini_batches,
     "latency-eval": tiny_eval,
     "latency-plan": planning,
     "latency-build": build_time,

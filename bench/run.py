@@ -1,4 +1,4 @@
-"""Races SparseFuse against MKL, PyTorch, GraphBLAS, Eigen and LAPACK, and compares the results.
+"""Races SparseFuse against MKL, PyTorch, SciPy, GraphBLAS and others, and compares the results.
 
 Times are medians. A ratio is the peer's time over SparseFuse's, so above 1 SparseFuse is faster.
 Each peer is timed in several forms, and its fastest is shown. Run nothing else meanwhile: one busy
@@ -10,12 +10,13 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import chart
 from latency import LATENCIES, Latency, Setting
 from race import BenchError, Contender, Outcome, race
-from workloads import BY_NAME, ENLARGEMENTS, WORKLOADS, Workload
+from workloads import BY_NAME, ENLARGEMENTS, FASTEST_PEER, WORKLOADS, Workload
 
 HERE = Path(__file__).resolve().parent
 NAMES = [workload.name for workload in WORKLOADS] + [
@@ -101,6 +102,31 @@ def contenders(build: Path, peers: Path | None, environment: dict[str, str]) -> 
     ]
 
 
+def contenders_for(
+    workload: Workload, arguments: argparse.Namespace, environment: dict[str, str]
+) -> list[Contender]:
+    build, peers = arguments.build, None if arguments.alone else arguments.peers
+    for_python = environment | WARM_ALLOCATOR | {"PYTHONPATH": str(HERE / "workers")}
+
+    def in_python(name: str, script: str, *more: Path) -> list[Contender]:
+        command = [peers / "bin/python", HERE / script, *more] if peers else []
+        return [Contender(name, list(map(str, command)), for_python)] if peers else []
+
+    if workload.is_everyday:
+        return [
+            Contender("SparseFuse", [str(build / "sparsefuse_everyday")], environment),
+            *in_python("SciPy", "everyday/scipy_worker.py"),
+            *in_python("PyTorch", "everyday/pytorch_worker.py"),
+        ]
+    field = contenders(build, peers, environment)
+    if "PyG" in workload.targets:
+        field += in_python("PyG", "workers/pyg.py", build / "print_input")
+    if arguments.against:
+        other = arguments.against / "build/release/bench/sparsefuse"
+        field.append(Contender("other checkout", [str(other)], environment))
+    return field
+
+
 def duration(seconds: float) -> str:
     if seconds >= 1:
         return f"{seconds:.2f} s "
@@ -122,9 +148,13 @@ def report_race(workload: Workload, outcomes: list[Outcome], all_forms: bool) ->
     for seconds, form in ours.other_forms:
         print_row("", duration(seconds), f"{seconds / ours.seconds:.2f}", "", "", form)
     all_agree = True
+    targets = TARGETS_OF_ALL | workload.targets
+    libraries = [peer for peer in peers if peer.contender not in ("read time", *TARGETS_OF_ALL)]
+    if libraries and FASTEST_PEER in targets:
+        targets[min(libraries, key=lambda peer: peer.seconds).contender] = targets[FASTEST_PEER]
     for peer in peers:
         ratio = peer.seconds / ours.seconds
-        least = (TARGETS_OF_ALL | workload.targets).get(peer.contender)
+        least = targets.get(peer.contender)
         target = f">= {least} {verdict(ratio >= least)}" if least else ""
         result = ""
         if peer.difference is not None:
@@ -143,8 +173,20 @@ def report_latency(latency: Latency) -> None:
     print_row(latency.what, duration(latency.seconds), "", target, "", latency.note)
 
 
+@cache
+def everyday_operands(build: Path) -> str:
+    folder = build / "everyday_operands"
+    folder.mkdir(exist_ok=True)
+    subprocess.run([sys.executable, HERE / "everyday/operands.py", folder], check=True)
+    return str(folder)
+
+
 def with_inputs(workload: Workload, build: Path) -> Workload | None:
     """Stores a real graph in the form that all workers read. None if it is not there."""
+    if workload.is_everyday:
+        return replace(
+            workload, parameters=workload.parameters | {"operands": everyday_operands(build)}
+        )
     if "file" not in workload.parameters:
         return workload
     data = os.environ.get("SPARSEFUSE_TEST_DATA")
@@ -180,10 +222,6 @@ def main() -> int:
     threads = str(arguments.threads)
     environment = os.environ | {"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads}
     environment |= AVX2_ONLY if arguments.avx2 else {}
-    field = contenders(arguments.build, peers, environment)
-    if arguments.against:
-        other = arguments.against / "build/release/bench/sparsefuse"
-        field.append(Contender("other checkout", [str(other)], environment))
     setting = Setting(arguments.build / "latency", environment, peers, arguments.rounds)
 
     print(f"{threads} threads; the load average is {os.getloadavg()[0]:.1f}\n")
@@ -191,8 +229,11 @@ def main() -> int:
     all_agree = True
     races = {}
     for listed in WORKLOADS:
-        if listed.name in chosen and (workload := with_inputs(listed, arguments.build)):
+        if listed.name not in chosen or (listed.is_everyday and not peers):
+            continue
+        if workload := with_inputs(listed, arguments.build):
             print(workload.name, flush=True)
+            field = contenders_for(workload, arguments, environment)
             races[workload.name] = race(workload, field, arguments.rounds)
             all_agree &= report_race(workload, races[workload.name], arguments.all_forms)
     if arguments.chart:

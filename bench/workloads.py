@@ -2,6 +2,7 @@
 
 To add a workload, add a row here. If its operation is new, add a function of that name to
 workers/sparsefuse.cpp and to each peer's worker that can do it; the others sit it out.
+The everyday workloads have their own workers, in the folder everyday.
 Inputs and expressions that the GPU programs use too are in the folder workloads.
 """
 
@@ -17,7 +18,11 @@ class Workload:
     targets: dict[str, float] = field(default_factory=dict)
     # The largest difference between two results, relative to the largest element.
     tolerance: float = 2e-5
+    # It has the workers and the operands of the folder everyday, and needs the peers.
+    is_everyday: bool = False
 
+
+FASTEST_PEER = "the fastest peer"
 
 RMAT: dict[str, int | str] = {"graph": "rmat", "size": 17, "k": 64}
 STENCIL: dict[str, int | str] = {"graph": "stencil", "size": 640, "k": 64}
@@ -44,8 +49,14 @@ def factorizations(operation: str, targets_when_small: dict[str, float]) -> list
 
 
 def on_real_graphs(name: str, usual: Workload) -> list[Workload]:
+    """They fit in the cache, and there the aim is to be no slower than any peer."""
     return [
-        replace(usual, name=f"{name}-{graph}", parameters=usual.parameters | {"file": file})
+        replace(
+            usual,
+            name=f"{name}-{graph}",
+            parameters=usual.parameters | {"file": file},
+            targets={FASTEST_PEER: 1.0},
+        )
         for graph, file in REAL_GRAPHS.items()
     ]
 
@@ -76,6 +87,8 @@ WORKLOADS = [
     Workload("backward-stencil", "attention_backward", STENCIL, {"PyTorch": 2.5}),
     # Forward with dropout, backward and Adam for examples/gcn.hpp. See workloads/gcn_epoch.hpp.
     Workload("gcn-epoch", "gcn_epoch", {}, {"PyTorch": 3.0}),
+    # An epoch of examples/graphsage.hpp, sampling aside. See workloads/graphsage_epoch.hpp.
+    Workload("graphsage-epoch", "graphsage_epoch", {}, {"PyG": 2.0}, tolerance=1e-3),
     # One step of conjugate gradients, in double. All take as many, and then compare x.
     Workload("cg", "cg_step", {"size": 1000}, {"MKL": 1.3}, tolerance=1e-9),
     # A * A in double with sorted rows, from operands that the library has not seen before.
@@ -99,6 +112,36 @@ for name in ("sddmm", "spmm", "attention", "backward"):
     WORKLOADS += at_other_shapes(name, BY_NAME[f"{name}-rmat"])
 WORKLOADS += on_real_graphs("spgemm", BY_NAME["spgemm-rmat"])
 WORKLOADS += on_real_graphs("triangles", BY_NAME["triangles"])
+
+
+def everyday(
+    operation: str, graph: str = "pruned", target: float = 1.0, name: str = ""
+) -> Workload:
+    """The target is against whichever peer is fastest. A dense workload ignores its graph."""
+    name = f"everyday-{name or operation.replace('_', '-')}"
+    return Workload(name, operation, {"graph": graph}, {FASTEST_PEER: target}, is_everyday=True)
+
+
+# everyday/sparsefuse.cpp has their formulas.
+WORKLOADS += [
+    everyday("transposed_spmv", "rmat"),
+    everyday("transpose", "rmat", 1.3),
+    everyday("symmetric_part", "rmat", 1.5),
+    everyday("shift", "mesh", 1.5),
+    everyday("from_coo", "mesh", 2),
+    everyday("dense_by_sparse", "pruned", 2),
+    everyday("thin_layer", target=1.5),
+    everyday("gram", target=1.5),
+    everyday("spmv", "rmat", 1.1, "spmv-rmat"),
+    everyday("spmv", "elasticity", 1.2, "spmv-elasticity"),
+    everyday("spmv", "mesh", name="spmv-mesh"),
+    *(everyday(name, "rmat") for name in ("mutual", "column_sums", "transposed_spmm", "threshold")),
+    *(everyday(name, "rmat") for name in ("pagerank_step", "lower_triangle", "submatrix")),
+    *(everyday(name, "mesh") for name in ("normalize", "laplacian", "row_stochastic", "residual")),
+    *(everyday(name, "mesh") for name in ("normal_matrix", "main_diagonal")),
+    *map(everyday, ("densify", "perceptron", "layer_norm", "standardize", "covariance")),
+    *map(everyday, ("log_shares", "unit_rows", "distances", "logistic_gradient")),
+]
 
 # A workload, the parameters that enlarge it, and how many times the work that is.
 ENLARGEMENTS: list[tuple[str, dict[str, int | str], float]] = [

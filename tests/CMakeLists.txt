@@ -23,7 +23,8 @@ target_compile_options(sparsefuse_oracle PRIVATE -O2)
 sparsefuse_warnings(sparsefuse_oracle)
 
 add_executable(sparsefuse_tests ${support_sources} ${test_sources})
-target_include_directories(sparsefuse_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(sparsefuse_tests PRIVATE ${PROJECT_SOURCE_DIR}/src
+                           ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(sparsefuse_tests PRIVATE sparsefuse::dsl sparsefuse_oracle GTest::gmock
                       sparsefuse::openmp nlohmann_json::nlohmann_json Boost::headers)
 target_compile_definitions(sparsefuse_tests PRIVATE

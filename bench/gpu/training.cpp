@@ -54,7 +54,7 @@ bool time_attention_backward(const Inputs& in, const std::filesystem::path& fold
 
 bool time_gcn_epoch(const std::filesystem::path& folder) {
   const bench::GcnEpoch workload(dsl::cuda());
-  fmt::print("\ngcn_epoch, on {}\n", workload.input_name());
+  fmt::print("\ngcn_epoch, on {}\n", bench::cora_name());
   save(folder / "gcn_epoch.input", workload.serialized());
   const dsl::Plan plan = workload.plan();
   const double time = median_milliseconds([&] { plan.run(); });

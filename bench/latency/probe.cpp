@@ -1,8 +1,9 @@
 // Measures one latency in a new process, and prints the seconds and the kernels compiled.
 //
-//   latency compile [graph.mtx] | eval | plan NODES
+//   latency compile [graph.mtx] | compile-gat | eval | plan NODES | batches compile | batches run
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <chrono>
 #include <dsl/dsl.hpp>
 #include <exception>
@@ -11,7 +12,9 @@
 #include <string>
 #include <vector>
 
+#include "gat.hpp"
 #include "graphs.hpp"
+#include "workloads/graphsage_epoch.hpp"
 
 namespace {
 
@@ -31,6 +34,30 @@ double compile_attention(const dsl::Sparse<float>& S) {
              V = Matrix::random(S.cols(), k, 3), Y = Matrix::zeros(S.rows(), k);
   dsl::Plan plan;
   return seconds([&] { plan = dsl::compile(assign(Y, softmax((Q * K.t() / 8).mask(S)) * V)); });
+}
+
+double compile_gat_step() {
+  const classification::Gat model(bench::cora(), 1);
+  const dsl::Scalar<float> loss(0);
+  return seconds([&] { model.epoch(loss).run(); });
+}
+
+/// The median time that an epoch of GraphSAGE spends in `compile`, or else in running its plans.
+double time_in_batches(bool of_compiling) {
+  constexpr std::size_t epochs = 31;
+  bench::GraphSageEpoch workload;
+  std::vector<double> times(epochs);
+  for (double& time : times) {
+    for (const sampling::MiniBatch& batch : workload.sampler.epoch()) {
+      const std::vector<dsl::Assignment> step = workload.model.step(batch);
+      dsl::Plan plan;
+      const double compiling = seconds([&] { plan = dsl::compile(step); });
+      const double running = seconds([&] { plan.run(); });
+      time += of_compiling ? compiling : running;
+    }
+  }
+  std::ranges::sort(times);
+  return times[epochs / 2];
 }
 
 double evaluate_tiny_expression() {
@@ -60,9 +87,12 @@ double measure(const std::vector<std::string>& arguments) {
                                  ? dsl::read_sparse<float>(arguments[1])
                                  : graphs::to<dsl::Sparse>(graphs::rmat<float>(14)));
   }
+  if (what == "compile-gat") return compile_gat_step();
+  if (what == "batches" && arguments.size() == 2) return time_in_batches(arguments[1] == "compile");
   if (what == "eval") return evaluate_tiny_expression();
   if (what == "plan" && arguments.size() == 2) return plan_network(std::stoi(arguments[1]));
-  throw std::invalid_argument("expected compile [graph.mtx], eval, or plan NODES");
+  throw std::invalid_argument(
+      "expected compile, compile-gat, eval, plan or batches, and its argument");
 }
 
 }  // namespace

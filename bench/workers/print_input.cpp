@@ -4,7 +4,7 @@
 //   print_input graph graph=G size=S      n, n + 1 offsets, the columns (all int32), the values
 //   print_input file path=P               the same without values, of a .mtx or an edge list
 //   print_input positive_definite count=C n=N, or needing_pivots     C x N x N doubles
-//   print_input gcn                       the doubles of `GcnEpoch::serialized`
+//   print_input gcn, or graphsage         the doubles of that workload's `serialized`
 #include <dsl/dsl.hpp>
 #include <exception>
 #include <iostream>
@@ -15,6 +15,7 @@
 #include "batches.hpp"
 #include "inputs.hpp"
 #include "workloads/gcn_epoch.hpp"
+#include "workloads/graphsage_epoch.hpp"
 
 namespace {
 
@@ -51,6 +52,8 @@ int main(int argc, char** argv) try {
     print_pattern(parameters.text("path"));
   } else if (argv[1] == std::string_view("gcn")) {
     print(bench::GcnEpoch().serialized());
+  } else if (argv[1] == std::string_view("graphsage")) {
+    print(bench::GraphSageEpoch().serialized());
   } else {
     const auto graph = bench::graph(parameters);
     print(std::vector{graph.n}, graph.offsets, graph.cols, graph.values);

@@ -5,7 +5,6 @@ usage: pytorch.py PRINT_INPUT OPERATION [NAME=VALUE...]
 
 import subprocess
 import sys
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -15,6 +14,8 @@ from typing import TypeAlias
 import numpy as np
 import pytorch_training
 import torch
+from numpy.typing import NDArray
+from protocol import serve
 from torch import Tensor
 
 # A tensor, or a function that gives it later, untimed.
@@ -174,24 +175,9 @@ OPERATIONS = {
 }
 
 
-def serve(forms: list[Form]) -> None:
-    print("".join(f"{description}\n" for description, _ in forms), flush=True)
-    results: dict[int, Result] = {}
-    for line in sys.stdin:
-        request, index = line.split()[0], int(line.split()[1])
-        if request == "time":
-            results.pop(index, None)  # frees its memory for this run to reuse
-            start = time.perf_counter()
-            results[index] = forms[index][1]()
-            print(time.perf_counter() - start, flush=True)
-        else:
-            latest = results[index]
-            result = latest if isinstance(latest, Tensor) else latest()
-            values = result.values() if result.is_sparse_csr else result
-            raw = values.double().numpy().tobytes()
-            print(len(raw), flush=True)
-            sys.stdout.buffer.write(raw)
-            sys.stdout.buffer.flush()
+def to_numbers(latest: Result) -> NDArray[np.float64]:
+    result = latest if isinstance(latest, Tensor) else latest()
+    return np.asarray(result.values() if result.is_sparse_csr else result, np.float64)
 
 
 def main() -> None:
@@ -199,7 +185,7 @@ def main() -> None:
     torch.set_grad_enabled(False)
     print_input, operation, *arguments = sys.argv[1:]
     inputs = Inputs(print_input, dict(argument.split("=", 1) for argument in arguments))
-    serve(list(OPERATIONS[operation](inputs)) if operation in OPERATIONS else [])
+    serve(list(OPERATIONS[operation](inputs)) if operation in OPERATIONS else [], to_numbers)
 
 
 if __name__ == "__main__":

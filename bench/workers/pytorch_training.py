@@ -47,6 +47,16 @@ def csr(rows: Tensor, cols: Tensor, values: Tensor, shape: tuple[int, int]) -> T
     return torch.sparse_csr_tensor(offsets.to(cols.dtype), cols, values, shape)
 
 
+def split_arrays(numbers: Tensor) -> list[Tensor]:
+    """The arrays of a `Serialized`, in workloads/cora.hpp."""
+    arrays = []
+    while len(numbers):
+        end = 1 + int(numbers[0])
+        arrays.append(numbers[1:end])
+        numbers = numbers[end:]
+    return arrays
+
+
 class Mirrored:
     """A copy of a CSR matrix, and its transpose in CSR too, whose pattern is found only once."""
 
@@ -129,12 +139,7 @@ class Gcn:
     @staticmethod
     def parse(numbers: Tensor) -> "Gcn":
         """From the doubles of `GcnEpoch::serialized`."""
-        arrays = []
-        while len(numbers):
-            end = 1 + int(numbers[0])
-            arrays.append(numbers[1:end])
-            numbers = numbers[end:]
-        settings, labels, train, w1, w2, *entries = arrays
+        settings, labels, train, w1, w2, *entries = split_arrays(numbers)
         hidden, dropout, learning_rate, weight_decay, epochs = settings.tolist()
         weights = [w1.float().view(-1, int(hidden)), w2.float().view(int(hidden), -1)]
         a, x = (

@@ -1,7 +1,6 @@
 // SparseFuse's worker: each operation is a compiled plan, with default options, that writes into
 // a reused target. Those that must start from new operands are evaluated instead.
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <cstddef>
 #include <dsl/dsl.hpp>
@@ -13,44 +12,27 @@
 
 #include "batches.hpp"
 #include "peak_memory.hpp"
+#include "plan_forms.hpp"
 #include "worker.hpp"
 #include "workloads/expressions.hpp"
 #include "workloads/factorizations.hpp"
 #include "workloads/gcn_epoch.hpp"
+#include "workloads/graphsage_epoch.hpp"
 #include "workloads/operands.hpp"
 
 namespace {
 
+using bench::computing;
+using bench::elements_of;
+using bench::entries_of;
 using bench::Forms;
 using bench::Parameters;
 using bench::random_matrix;
+using bench::running;
+using bench::summary;
 
 dsl::Sparse<float> sparse(const Parameters& parameters) {
   return graphs::to<dsl::Sparse>(bench::graph(parameters));
-}
-
-std::string summary(const dsl::Report& report) {
-  std::vector<std::string> steps;
-  for (const dsl::Step& step : report.steps()) steps.push_back(step.name);
-  return fmt::format("{}; peak_bytes {}", fmt::join(steps, ", "), report.peak_bytes());
-}
-
-template <class Dense>
-std::vector<double> elements_of(const Dense& dense) {
-  return std::vector<double>(dense.data(), dense.data() + dense.rows() * dense.cols());
-}
-
-template <class Dense>
-Forms running(const dsl::Plan& plan, const Dense& result) {
-  return {
-      {summary(plan.explain()), [plan] { plan.run(); }, [result] { return elements_of(result); }}};
-}
-
-template <class Dense>
-Forms computing(const Dense& expression) {
-  const auto target = dsl::eval(expression);
-  target *= 0;  // what is checked must come from the plan
-  return running(dsl::compile(assign(target, expression)), target);
 }
 
 Forms sddmm(const Parameters& parameters) {
@@ -90,9 +72,26 @@ Forms gcn_epoch(const Parameters& /*parameters*/) {
   const bench::GcnEpoch workload;
   const dsl::Plan plan = workload.plan();
   const dsl::Report report = plan.explain();
-  return {{fmt::format("on {}: {} steps; peak_bytes {}", workload.input_name(),
-                       report.steps().size(), report.peak_bytes()),
+  return {{fmt::format("on {}: {} steps; peak_bytes {}", bench::cora_name(), report.steps().size(),
+                       report.peak_bytes()),
            [plan] { plan.run(); }, [workload] { return elements_of(workload.result()); }}};
+}
+
+/// Each run has new batches, whose sampling is not timed.
+Forms graphsage_epoch(const Parameters& /*parameters*/) {
+  const auto workload = std::make_shared<bench::GraphSageEpoch>();
+  const auto batches = std::make_shared<std::vector<sampling::MiniBatch>>();
+  const auto form = [&](const char* call,
+                        void (*take_step)(const std::vector<dsl::Assignment>&)) -> bench::Form {
+    return {fmt::format("on {}, by {}", bench::cora_name(), call),
+            [=] {
+              for (const sampling::MiniBatch& batch : *batches)
+                take_step(workload->model.step(batch));
+            },
+            [=] { return workload->result(); }, [=] { *batches = workload->sampler.epoch(); }};
+  };
+  return {form("run", [](const auto& step) { dsl::run(step); }),
+          form("compile", [](const auto& step) { dsl::compile(step).run(); })};
 }
 
 Forms cg_step(const Parameters& parameters) {
@@ -105,15 +104,6 @@ Forms cg_step(const Parameters& parameters) {
   return running(dsl::compile(assign(x, x + step.alpha * p), assign(r, step.next_r),
                               assign(p, step.next_p), assign(rr, step.next_rr)),
                  x);
-}
-
-std::vector<double> entries_of(const dsl::Sparse<double>& matrix) {
-  const dsl::Coo<double> coo = matrix.to_coo();
-  std::vector<double> entries;
-  for (std::size_t e = 0; e < coo.values.size(); ++e) {
-    bench::append_entry(entries, matrix.rows(), coo.rows[e], coo.cols[e], coo.values[e]);
-  }
-  return entries;
 }
 
 /// An operand and a result. What is derived from a pattern is remembered while that pattern lives,
@@ -214,6 +204,7 @@ int main(int argc, char** argv) {
                        {"attention", attention},
                        {"attention_backward", attention_backward},
                        {"gcn_epoch", gcn_epoch},
+                       {"graphsage_epoch", graphsage_epoch},
                        {"cg_step", cg_step},
                        {"spgemm", spgemm},
                        {"spgemm_reused", spgemm_reused},

@@ -1,0 +1,134 @@
+"""PyG's worker, in the protocol that race.py describes.
+
+usage: pyg.py PRINT_INPUT OPERATION
+"""
+
+import subprocess
+import sys
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+
+import numpy as np
+import torch
+from protocol import serve
+from pytorch_training import csr, split_arrays
+from torch import Tensor
+from torch.nn import functional
+from torch_geometric.nn import SAGEConv, SimpleConv
+
+# The features of a layer's sources, its edges, and how many of the sources are its targets.
+Layer = Callable[[Tensor, Tensor, int], Tensor]
+
+
+@dataclass
+class Batch:
+    features: Tensor
+    hops: list[tuple[Tensor, int]]
+    labels: Tensor
+
+
+def parse_batch(arrays: list[Tensor], width: int, sparse_x: bool, sparse_edges: bool) -> Batch:
+    seeds, near, nodes = map(int, arrays[0])
+
+    def matrix(first: int, shape: tuple[int, int]) -> Tensor:
+        rows, cols, values = arrays[first : first + 3]
+        return csr(rows.long(), cols.long(), values.float(), shape)
+
+    def hop(first: int, targets: int, sources: int) -> tuple[Tensor, int]:
+        edges = matrix(first, (targets, sources))
+        edges.values().fill_(1)
+        return edges if sparse_edges else edges.to_sparse_coo().indices().flip(0), targets
+
+    x = matrix(1, (nodes, width))
+    hops = [hop(4, near, nodes), hop(7, seeds, near)]
+    return Batch(x if sparse_x else x.to_dense(), hops, arrays[11].long())
+
+
+def sage_conv(own: Tensor, others: Tensor) -> tuple[Layer, list[Tensor]]:
+    conv = SAGEConv(*own.shape)
+    conv.lin_r.weight.data, conv.lin_l.weight.data = own.T.contiguous(), others.T.contiguous()
+    conv.lin_l.bias.data.zero_()
+    return lambda x, edges, targets: conv((x, x[:targets]), edges), list(conv.parameters())
+
+
+def projecting_first(own: Tensor, others: Tensor) -> tuple[Layer, list[Tensor]]:
+    """It aggregates narrow rows, and unlike `SAGEConv` takes sparse features."""
+    both = torch.cat([own, others], 1).requires_grad_()
+    bias = torch.zeros(own.shape[1], requires_grad=True)
+    mean = SimpleConv("mean")
+
+    def layer(x: Tensor, edges: Tensor, targets: int) -> Tensor:
+        of_targets, of_sources = (x @ both).chunk(2, 1)
+        result: Tensor = mean((of_sources.contiguous(), None), edges, size=(len(x), targets))
+        return result + of_targets[:targets] + bias
+
+    return layer, [both, bias]
+
+
+class Trainer:
+    def __init__(
+        self,
+        make: Callable[[Tensor, Tensor], tuple[Layer, list[Tensor]]],
+        weights: list[Tensor],
+        rate: float,
+    ) -> None:
+        self.first, of_first = make(weights[0].clone(), weights[1].clone())
+        self.second, of_second = make(weights[2].clone(), weights[3].clone())
+        self.optimizer = torch.optim.Adam(of_first + of_second, lr=rate, fused=True)
+
+    def step(self, batch: Batch) -> float:
+        self.optimizer.zero_grad()
+        hidden = self.first(batch.features, *batch.hops[0]).relu()
+        loss = functional.cross_entropy(self.second(hidden, *batch.hops[1]), batch.labels)
+        loss.backward()
+        self.optimizer.step()
+        return float(loss.detach())
+
+
+Losses = Callable[[], list[float]]
+
+
+def epoch(new_trainer: Callable[[], Trainer], batches: list[Batch]) -> Callable[[], Losses]:
+    """Times an epoch, and compares the losses of a new model's first."""
+    timed = new_trainer()
+
+    def run() -> Losses:
+        for batch in batches:
+            timed.step(batch)
+        return lambda: list(map(new_trainer().step, batches))
+
+    return run
+
+
+def graphsage_forms(numbers: Tensor) -> list[tuple[str, Callable[[], Losses]]]:
+    arrays_in_batch = 13
+    settings, *arrays = split_arrays(numbers)
+    hidden, rate = int(settings[0]), float(settings[1])
+    weights = [w.float().view(-1, hidden) for w in arrays[:2]]
+    weights += [w.float().view(hidden, -1) for w in arrays[2:4]]
+    forms = []
+    models = [(sage_conv, False), (projecting_first, False), (projecting_first, True)]
+    for (make, sparse_x), sparse_edges in product(models, (False, True)):
+        batches = [
+            parse_batch(arrays[at : at + arrays_in_batch], len(weights[0]), sparse_x, sparse_edges)
+            for at in range(4, len(arrays), arrays_in_batch)
+        ]
+        features = "CSR" if sparse_x else "dense"
+        edges = "CSR" if sparse_edges else "a list"
+        description = f"{make.__name__}, {features} features, edges as {edges}, fused Adam"
+        forms.append((description, epoch(partial(Trainer, make, weights, rate), batches)))
+    return forms
+
+
+def main() -> None:
+    warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+    print_input = sys.argv[1]
+    numbers = np.frombuffer(subprocess.check_output([print_input, "graphsage"]))
+    serve(graphsage_forms(torch.tensor(numbers)), lambda losses: np.array(losses()))
+
+
+if __name__ == "__main__":
+    main()
