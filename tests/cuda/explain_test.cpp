@@ -1,5 +1,6 @@
 // Planning and compiling for a GPU, from operands on the host. This needs only NVRTC.
 #include <nlohmann/json.hpp>
+#include <set>
 #include <string>
 
 #include "cuda/on_a_gpu.hpp"
@@ -77,6 +78,18 @@ TEST_F(GpuExplain, AnUnknownTargetIsNamed) {
   for (const char* target : {"sm_70", "sm_9", "sm_900", "h100", "90"}) {
     EXPECT_ERROR(dsl::Error, explain(planned_for(target), u + v), target, "unknown", "sm_90");
   }
+}
+
+TEST_F(GpuExplain, AHundredWidthsOfDenseTimesSparseShareTheirKernels) {
+  const auto graph = ring_graph(3000, 7);
+  std::set<std::string> kernels;
+  for (Index k = 1; k <= 100; ++k) {
+    const dsl::Report report =
+        explain(planned_for("sm_90"), tanh(dsl::Matrix<float>::zeros(k, 3000) * graph.t()));
+    for (const dsl::Step& step : report.steps()) kernels.insert(step.source);
+  }
+  EXPECT_GT(kernels.size(), 1);
+  EXPECT_LE(kernels.size(), 16);
 }
 
 struct GpuExplainHeadlines : testing::TestWithParam<const char*> {};

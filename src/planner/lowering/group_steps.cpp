@@ -67,6 +67,10 @@ StepPlan step_for(const Schedule& schedule, const Fusion& fusion, const Group& g
     choose_routine(schedule, step);
     if (step.kernel_if<CusparseCall>() != nullptr && !has_narrow_operand(step)) return step;
   }
+  // On a GPU, packing an operand gains nothing from a kernel for each range of widths.
+  if (alone && schedule.program.machine.gpu() && graph[group.nodes.front()].is(Function::copy) &&
+      graph[operands.front()].op() == Op::transpose)
+    return single_operation(graph, group.nodes.front(), assignment);
   StepPlan step = build_sweep(graph, fusion, group, assignment);
   if (schedule.program.machine.gpu()) note_whole_runs(std::get<Sweep>(step.kernel));
   step.name = kernel_name(graph, group);
