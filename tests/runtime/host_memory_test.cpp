@@ -54,8 +54,8 @@ struct UnderAddressSanitizer : testing::Test {
   static void expect_caught_in_a_generated_kernel(const ChildProgram& program) {
     const ProcessResult result = program.run();
     EXPECT_FALSE(result.succeeded);
-    // Only generated kernels have a function called `sweep`.
-    EXPECT_TRUE(mentions(result.errors, {"heap-buffer-overflow", "READ of size", " in sweep "}));
+    // Only generated kernels have a function called `sweep_` and a key.
+    EXPECT_TRUE(mentions(result.errors, {"heap-buffer-overflow", "READ of size", " in sweep_"}));
   }
 };
 
