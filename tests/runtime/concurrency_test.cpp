@@ -132,7 +132,7 @@ struct PlantedRace : ConcurrentUse {
 };
 
 TEST_F(PlantedRace, InAGeneratedKernelIsReported) {
-  expect_reported(write_one_target_from_two_threads, " sweep ");
+  expect_reported(write_one_target_from_two_threads, " sweep_");
 }
 
 TEST_F(PlantedRace, BetweenTheLibrarysOwnThreadsIsReported) {

@@ -8,7 +8,7 @@ namespace dsl::detail {
 namespace {
 
 /// With this many times more entries to look among than to find, they are searched and not walked.
-constexpr Index searching_pays_from_ratio = 8;
+constexpr Index mapping_by_search_pays_from_ratio = 8;
 
 PatternMemo::Key key_of(const IndexMapFormula& formula, const Pattern& from, const Pattern& to) {
   return {PatternMemo::Key::Kind::index_map,
@@ -21,7 +21,7 @@ void match_row(const Csr<From> from, Index row, std::span<const To> wanted, Inde
                From* map) {
   const std::span<const From> stored =
       row >= 0 && row < from.rows ? from.row(row) : std::span<const From>();
-  const bool searches = std::ssize(stored) > searching_pays_from_ratio * std::ssize(wanted);
+  const bool searches = std::ssize(stored) > mapping_by_search_pays_from_ratio * std::ssize(wanted);
   const From *at = stored.data(), *const end = at + stored.size();
   for (const To col : wanted) {
     if (searches) at = std::lower_bound(at, end, col + shift);
@@ -60,7 +60,7 @@ IndexMapPtr transposed_map(const Pattern& from, const Pattern& to, const MemoryL
   const IndexMapPtr sources =
       transpose ? PatternMemo::known<IndexArray>(key_of({.transposed = true}, from, *transpose))
                 : nullptr;
-  if (!sources || searching_pays_from_ratio * to.entries() < from.entries())
+  if (!sources || mapping_by_search_pays_from_ratio * to.entries() < from.entries())
     return searched_transposed_map(from, to, limit);
 
   const IndexMapPtr in_transpose = index_map_for({}, *transpose, to, limit);
