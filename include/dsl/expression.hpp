@@ -7,6 +7,7 @@
 
 #include "dsl/detail/fwd.hpp"
 #include "dsl/detail/term.hpp"
+#include "dsl/indices.hpp"
 
 namespace dsl {
 
@@ -50,6 +51,13 @@ class Expression : public detail::ExpressionTag {
     static_assert(detail::is_sparse(K), "dsl: nnz() needs a sparse operand");
     return detail::entry_count(detail::Internals::term(self()));
   }
+
+  /// The row of each stored entry, in CSR order. On an expression, this builds the pattern.
+  Indices row_indices() const { return csr_array(detail::CsrArray::row_indices); }
+  /// The column of each.
+  Indices col_indices() const { return csr_array(detail::CsrArray::col_indices); }
+  /// Where each row's entries start, and then their number.
+  Indices row_offsets() const { return csr_array(detail::CsrArray::row_offsets); }
 
   /// Runs a scalar expression.
   T value() const {
@@ -137,6 +145,10 @@ class Expression : public detail::ExpressionTag {
  private:
   const Derived& self() const { return static_cast<const Derived&>(*this); }
   detail::Shape shape() const { return detail::Internals::signature(self()).shape; }
+  Indices csr_array(detail::CsrArray array) const {
+    static_assert(detail::is_sparse(K), "dsl: only a sparse operand has indices and offsets");
+    return detail::csr_array(detail::Internals::term(self()), array);
+  }
 };
 
 /// The positions that `pattern` does not store.

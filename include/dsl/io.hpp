@@ -27,6 +27,8 @@ TermPtr read_matrix_file(const std::string& path, DType dtype, Kind kind,
                          std::optional<std::string_view> array, Device device);
 TermPtr read_edge_file(const std::string& path, DType dtype, const EdgeList& options,
                        Device device);
+Indices read_index_file(const std::string& path, std::optional<std::string_view> array,
+                        Device device);
 void write_tensor(const std::string& path, const TermPtr& tensor);
 
 template <class Tensor>
@@ -66,6 +68,17 @@ Batch<T> read_batch(const detail::Path& path, Device device = cpu()) {
 template <class T>
 Batch<T> read_batch(const detail::Path& path, std::string_view array, Device device = cpu()) {
   return detail::read_as<Batch<T>>(path, array, device);
+}
+
+/// Reads whole numbers, in row-major order, from a .npy, or a .npz or .safetensors of one array.
+inline Indices read_indices(const detail::Path& path, Device device = cpu()) {
+  return detail::read_index_file(path.text, {}, device);
+}
+
+/// The same, for the array of that name.
+inline Indices read_indices(const detail::Path& path, std::string_view array,
+                            Device device = cpu()) {
+  return detail::read_index_file(path.text, array, device);
 }
 
 /// Reads rows of a source, a target and an optional weight, plain or in gzip, into an n x n matrix.

@@ -42,6 +42,14 @@ class Lazy : public Expression<Lazy<Tensor>, typename Tensor::value_type, Tensor
   detail::TermPtr term_;
 };
 
+/// What `take_rows` gives of a dense tensor: a `Lazy` that can also be the target of `assign`.
+template <class Tensor>
+class RowsOf : public Lazy<Tensor> {
+  friend struct detail::Internals;
+  explicit RowsOf(const detail::TermPtr& term)
+      : Lazy<Tensor>(detail::Internals::wrap<Lazy<Tensor>>(term)) {}
+};
+
 /// `Lazy y = e;` takes the type that `e` would run into.
 template <AnyExpression E>
 Lazy(const E&) -> Lazy<ResultOf<E>>;

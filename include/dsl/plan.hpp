@@ -20,11 +20,14 @@ namespace detail {
 struct Output {
   TermPtr value;
   TermPtr target;
+  TermPtr rows = nullptr;  ///< the `indices` of the rows of the target that it goes to, if not all
 };
 
 struct CompiledPlan;
 
 Output checked_assignment(TermPtr target, TermPtr value);
+/// `taken` is the `take_rows` of a dense tensor.
+Output checked_row_assignment(const TermPtr& taken, TermPtr value);
 void evaluate_outputs(const Options& options, std::span<const Output> outputs,
                       std::span<TermPtr> results);
 Report explain_outputs(const Options& options, std::span<const Output> outputs);
@@ -55,6 +58,14 @@ template <AnyExpression Target, AnyExpression E>
   detail::check_assignable<Target, E>();
   return detail::Internals::make<Assignment>(
       detail::checked_assignment(detail::Internals::term(target), detail::Internals::term(value)));
+}
+
+/// Describes writing `value` into some rows of a dense tensor. A repeated index is an `IndexError`.
+template <class Tensor, AnyExpression E>
+[[nodiscard]] Assignment assign(const RowsOf<Tensor>& rows, const E& value) {
+  detail::check_assignable<Tensor, E>();
+  return detail::Internals::make<Assignment>(detail::checked_row_assignment(
+      detail::Internals::term<Lazy<Tensor>>(rows), detail::Internals::term(value)));
 }
 
 /// Assignments with all their set-up done. Copies share it, and it runs on one thread at a time.

@@ -52,7 +52,7 @@ TermPtr apply(const WrittenOperation& operation, std::vector<TermPtr> operands) 
   boost::container::small_vector<Signature, 4> signatures;
   boost::container::small_vector<Kind, 4> kinds;
   for (const TermPtr& operand : operands) {
-    signatures.push_back({operand->type.kind, operand->type.shape, operand->name});
+    signatures.push_back(signature_of(*operand));
     kinds.push_back(operand->type.kind);
   }
   const OperandCheck check{

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <unordered_set>
 
 #include "api/machines.hpp"
 #include "api/tensors/tensors.hpp"
@@ -79,12 +80,28 @@ NodeId add_written_node(Program& program, const Term& term, NodeList operands) {
   return add(term.operation, compute_type(stored));
 }
 
-void check_apart(std::span<const Term* const> targets) {
+/// Whether both write some rows of one tensor, and none the same.
+bool write_other_rows(const Output& a, const Output& b) {
+  const Term &x = *a.target, &y = *b.target;
+  if (!a.rows || !b.rows || x.array.data != y.array.data || x.array.layout != y.array.layout ||
+      x.type.dtype != y.type.dtype || x.type.shape != y.type.shape)
+    return false;
+  const Pattern &own = *a.rows->array.pattern, &other = *b.rows->array.pattern;
+  std::unordered_set<Index> rows;
+  for (Index e = 0; e < own.rows(); ++e) rows.insert(own.column(e));
+  for (Index e = 0; e < other.rows(); ++e) {
+    if (rows.contains(other.column(e))) return false;
+  }
+  return true;
+}
+
+void check_apart(std::span<const Output> outputs, std::span<const Term* const> targets) {
   const OverlapSearch search(targets);
   for (int index = 1; index < std::ssize(targets); ++index) {
     if (targets[index] == nullptr) continue;
     for (const int earlier : search.candidates(*targets[index])) {
-      if (earlier < index && overlap(*targets[earlier], *targets[index]))
+      if (earlier < index && overlap(*targets[earlier], *targets[index]) &&
+          !write_other_rows(outputs[earlier], outputs[index]))
         throw Error(fmt::format("the targets of assignments {} and {} overlap", earlier, index));
     }
   }
@@ -107,6 +124,9 @@ Capture::Capture(std::span<const Output> outputs, const Options& options, Use us
   key_.insert(key_.end(), {static_cast<Index>(options.lowering), options.rewrite ? 1 : 0,
                            static_cast<Index>(use), widen_beyond_, std::ssize(outputs)});
   for (const Output& output : outputs) outputs_.push_back(add_graph(output.value.get()));
+  for (const Output& output : outputs) {
+    if (output.rows) add_graph(output.rows.get());
+  }
   key_.push_back(none);
   key_.insert(key_.end(), outputs_.begin(), outputs_.end());
   add_targets(outputs);
@@ -162,6 +182,13 @@ void Capture::add_entry(const Term* term) {
   Entry& entry = entries_.emplace_back(Entry{term});
   key_.push_back(code_of(*term));
   if (term->operation.op == WrittenOp::input) return add_input(entry);
+  if (term->array.pattern) {
+    if (term->array.device.is_cuda()) note_device(*term);
+    key_.push_back(entry.slot = entry.pattern = add_pattern(*term));
+    add_size(term->type.shape.rows);
+    add_size(term->type.shape.cols);
+    return;
+  }
   if (term->operands.empty()) {
     const auto [slot, is_new] = slot_for(
         {argument_leaf, static_cast<Index>(term->argument.identity)}, bindings_.arguments.size());
@@ -199,16 +226,26 @@ void Capture::note_sparse_product(Entry& entry) {
   fears_skew_ |= reads_one && !passes_it_on && !masks_it;
 }
 
+int Capture::add_pattern(const Term& leaf) {
+  const PatternPtr& pattern = leaf.array.pattern;
+  const auto [slot, is_new] =
+      slot_for({pattern_leaf, static_cast<Index>(pattern->identity())}, bindings_.patterns.size());
+  if (is_new) {
+    bindings_.patterns.push_back(pattern);
+    lists_.push_back(false);
+  }
+  // A list's length says how many entries it has.
+  const bool is_list = leaf.operation.op == WrittenOp::indices;
+  if (is_list) lists_[slot] = true;
+  key_.push_back((is_list ? 0 : size_class(pattern->entries()) * 2) + (pattern->wide() ? 1 : 0));
+  return slot;
+}
+
 void Capture::add_input(Entry& entry) {
   const Term& tensor = *entry.term;
   if (!is_host_scalar(tensor)) note_device(tensor);
-  if (const PatternPtr& pattern = tensor.array.pattern) {
-    const auto [slot, is_new] = slot_for({pattern_leaf, static_cast<Index>(pattern->identity())},
-                                         bindings_.patterns.size());
-    if (is_new) bindings_.patterns.push_back(pattern);
-    entry.pattern = slot;
-    key_.push_back(size_class(pattern->entries()) * 2 + (pattern->wide() ? 1 : 0));
-  }
+  if (tensor.array.pattern) entry.pattern = add_pattern(tensor);
+
   const Shape& shape = tensor.type.shape;
   const Layout layout = planned_layout(tensor);
   // A gradient must tell tensors apart even where their memory is the same.
@@ -245,11 +282,12 @@ void Capture::add_targets(std::span<const Output> outputs) {
   for (const Output& output : outputs) bindings_.targets.push_back(output.target.get());
   const bool writes = std::ranges::any_of(bindings_.targets, std::identity());
   const OverlapSearch inputs({bindings_.inputs.data(), writes ? bindings_.inputs.size() : 0});
-  for (const Term* target : bindings_.targets) add_target(target, inputs);
-  if (writes) check_apart({bindings_.targets.data(), bindings_.targets.size()});
+  for (const Output& output : outputs) add_target(output, inputs);
+  if (writes) check_apart(outputs, {bindings_.targets.data(), bindings_.targets.size()});
 }
 
-void Capture::add_target(const Term* target, const OverlapSearch& inputs) {
+void Capture::add_target(const Output& output, const OverlapSearch& inputs) {
+  const Term* const target = output.target.get();
   key_.push_back(target != nullptr ? 1 : 0);
   if (target == nullptr) return;
 
@@ -257,6 +295,8 @@ void Capture::add_target(const Term* target, const OverlapSearch& inputs) {
   const Layout layout = planned_layout(*target);
   Target& planned = targets_.emplace_back(Target{layout, {}});
   for (const Index size : {layout.batch, layout.row, layout.col}) add_size(size);
+  if (output.rows) planned.rows = entries_[places_[output.rows.get()]].pattern;
+  key_.push_back(planned.rows);
   for (const int slot : inputs.overlapping(*target)) {
     const Term& input = *bindings_.inputs[slot];
     const bool same_origin =
@@ -282,8 +322,9 @@ void Capture::note_machine(const Options& options) {
   const Device device = bindings_.device;
   machine_ = options.target.empty() ? backend_for(device).machine() : machine_named(options.target);
   key_.insert(key_.end(), {device.is_cpu() ? none : device.ordinal(), machine_.architecture});
-  for (const PatternPtr& pattern : bindings_.patterns) {
-    for (const Index length : longest_lines(*pattern, machine_, fears_skew_))
+  for (std::size_t slot = 0; slot < lists_.size(); ++slot) {
+    if (lists_[slot]) continue;
+    for (const Index length : longest_lines(*bindings_.patterns[slot], machine_, fears_skew_))
       key_.push_back(length);
   }
   if (!machine_.gpu()) return;
@@ -313,6 +354,11 @@ Program Capture::program() const {
   if (widen_beyond_ != none) graph.patterns.widen_patterns_that_may_exceed(widen_beyond_);
   // The inputs' patterns come first, so that their ids are their slots.
   for (const PatternPtr& pattern : bindings_.patterns) {
+    if (lists_[graph.patterns.size()]) {
+      graph.patterns.input_list(symbols.extent(pattern->rows()), symbols.extent(pattern->cols()),
+                                pattern->wide());
+      continue;
+    }
     const auto [row, column] = longest_lines(*pattern, machine_, fears_skew_);
     graph.patterns.input(symbols.extent(pattern->rows()), symbols.extent(pattern->cols()),
                          size_class(pattern->entries()), pattern->wide(),

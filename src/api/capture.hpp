@@ -66,10 +66,11 @@ class Capture {
   int add_graph(const Term* root);
   void add_entry(const Term* term);
   void add_input(Entry& entry);
+  int add_pattern(const Term& leaf);
   std::pair<int, bool> slot_for(const LeafIdentity& identity, std::size_t next);
   void note_sparse_product(Entry& entry);
   void add_targets(std::span<const Output> outputs);
-  void add_target(const Term* target, const OverlapSearch& inputs);
+  void add_target(const Output& output, const OverlapSearch& inputs);
   void note_device(const Term& tensor);
   void note_machine(const Options& options);
   Placement placement_of(const Term& tensor) const;
@@ -84,6 +85,7 @@ class Capture {
   std::pmr::vector<int> outputs_{&memory_};
   std::pmr::vector<Index> key_{&memory_};
   std::pmr::vector<std::size_t> size_places_{&memory_};  ///< of large sizes in the key
+  ShortList<bool> lists_;  ///< for each pattern: whether it is used as `indices`
   std::vector<Target> targets_;
   Bindings bindings_;
   bool has_device_ = false;

@@ -98,21 +98,27 @@ CompiledSchedule new_compiled_schedule(const Capture& capture, const Options& op
   return with_kernels(std::move(schedule), backend);
 }
 
-/// Null unless a member of the family holds for its sizes.
-std::shared_ptr<const Executable> from_members(const FamilyMembers& members,
-                                               const Capture::Family& family) {
+struct Solution {
+  std::shared_ptr<const CompiledSchedule> member;
+  SymbolValues values;
+};
+
+/// The first member of the family that holds for its sizes.
+std::optional<Solution> solution_among(const FamilyMembers& members,
+                                       const Capture::Family& family) {
   for (const auto& member : members) {
     if (auto values = member->schedule.program.symbols->solve(family.sizes))
-      return std::make_shared<const Executable>(member, std::move(*values));
+      return Solution{member, std::move(*values)};
   }
-  return nullptr;
+  return {};
 }
 
 std::shared_ptr<const Executable> executable_of_family(const Capture& capture,
                                                        const Options& options) {
   const Capture::Family family = capture.family();
   FamilyMembers members = find_in(cached_families(), family.key);
-  if (auto known = from_members(members, family)) return known;
+  if (auto known = solution_among(members, family))
+    return std::make_shared<const Executable>(known->member, std::move(known->values));
 
   const auto planned = std::make_shared<const CompiledSchedule>(
       with_stack_room(stack_for_planning, [&] { return new_compiled_schedule(capture, options); }));
@@ -137,8 +143,8 @@ std::shared_ptr<const Executable> executable_for(const Capture& capture, const O
 
 Schedule schedule_for(const Capture& capture, const Options& options) {
   const Capture::Family family = capture.family();
-  if (const auto known = from_members(find_in(cached_families(), family.key), family))
-    return known->schedule();
+  if (const auto known = solution_among(find_in(cached_families(), family.key), family))
+    return with_values(known->member->schedule, known->values);
   // With no compiler, what `automatic` runs depends on which kernels the caches have.
   if (options.lowering == Lowering::automatic && !capture.machine().gpu() &&
       !backend_for(capture.bindings().device).has_compiler()) {

@@ -5,6 +5,7 @@
 
 #include "api/executables.hpp"
 #include "api/gradients/history_recorder.hpp"
+#include "api/indices.hpp"
 #include "api/overlap.hpp"
 #include "api/tensors/tensors.hpp"
 #include "codegen/emit.hpp"
@@ -68,7 +69,7 @@ Report report_on(const Schedule& schedule, const Capture& capture, const BoundPl
                       bound != nullptr ? bound->workspace_bytes() : 0});
 }
 
-Index derived_entry_count(const TermPtr& term) {
+PatternPtr built_pattern(const TermPtr& term) {
   return with_wide_enough_indices(
       std::array{Output{term, nullptr}}, {}, Use::once, [](const Capture& capture) {
         Program program = capture.program();
@@ -84,8 +85,7 @@ Index derived_entry_count(const TermPtr& term) {
         wanted[pattern] = true;
         const ShortList<PatternPtr>& inputs = capture.bindings().patterns;
         return build_patterns(program.graph.patterns, wanted, {inputs.data(), inputs.size()},
-                              MemoryLimit())[pattern]
-            ->entries();
+                              MemoryLimit())[pattern];
       });
 }
 
@@ -118,19 +118,23 @@ struct CompiledPlan {
   HistoryRecorder histories;
 };
 
-Output checked_assignment(TermPtr target, TermPtr value) {
-  const Type &to = target->type, &from = value->type;
+void check_assignment(const Term& target, const Type& to, const Term& value) {
+  const Type& from = value.type;
   if (to.shape != from.shape) {
     throw ShapeError(
         fmt::format("assign: {} is {} and {} is {}; the shapes must be equal",
-                    name_or(*target, "the target"), shape_text(to.shape, is_batch(to.kind)),
-                    name_or(*value, "the value"), shape_text(from.shape, is_batch(from.kind))));
+                    name_or(target, "the target"), shape_text(to.shape, is_batch(to.kind)),
+                    name_or(value, "the value"), shape_text(from.shape, is_batch(from.kind))));
   }
-  check_writable(*target);
-  if (overlaps_itself(*target)) {
+  check_writable(target);
+  if (overlaps_itself(target)) {
     throw Error(fmt::format("assign: {} has strides that make its elements overlap",
-                            name_or(*target, "the target")));
+                            name_or(target, "the target")));
   }
+}
+
+Output checked_assignment(TermPtr target, TermPtr value) {
+  check_assignment(*target, target->type, *value);
   return {std::move(value), std::move(target)};
 }
 
@@ -159,8 +163,12 @@ void write_in_place(const TermPtr& target, const TermPtr& value) {
 
 Index entry_count(const TermPtr& term) {
   if (is_reordered_view(*term)) return entry_count(term->operands.front());
-  if (term->array.pattern) return term->array.pattern->entries();
-  return with_stack_room(stack_for_planning, [&] { return derived_entry_count(term); });
+  return pattern_of(term)->entries();
+}
+
+PatternPtr pattern_of(const TermPtr& term) {
+  if (term->array.pattern) return term->array.pattern;
+  return with_stack_room(stack_for_planning, [&] { return built_pattern(term); });
 }
 
 Report explain_outputs(const Options& options, std::span<const Output> outputs) {

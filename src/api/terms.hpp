@@ -9,4 +9,8 @@ namespace dsl::detail {
 TermPtr make_term(const WrittenOperation& operation, const Type& type,
                   std::vector<TermPtr> operands);
 
+inline Signature signature_of(const Term& term) {
+  return {term.type.kind, term.type.shape, term.name};
+}
+
 }  // namespace dsl::detail

@@ -58,8 +58,11 @@ void OperandText::declare_operand(CodeWriter& out, int place, const std::vector<
     out.line("{0} {1} = ({0}){2}.data{3};", type, name, argument, in_batch);
   }
   if (operand.index_map != none) {
-    out.line("const {0}* {1}_map = (const {0}*){2}.map;", index_type(operand.pattern), name,
-             argument);
+    const Ids ids = accesses.front().ids;
+    const std::string_view index = ids == Ids::absent ? index_type(operand.pattern)
+                                   : ids == Ids::wide ? "long"
+                                                      : "int";
+    out.line("const {0}* {1}_map = (const {0}*){2}.map;", index, name, argument);
   }
   for (const Dimension& dimension : dimensions) {
     const bool needed = std::ranges::any_of(accesses, [&](const Access& access) {
@@ -74,8 +77,9 @@ void OperandText::declare_operand(CodeWriter& out, int place, const std::vector<
 std::string OperandText::stride(const Access& access, const Dimension& dimension) const {
   const Operand& operand = step_.operands[access.operand];
   const Coordinate coordinate = access.*dimension.coordinate;
-  const bool along_lanes = coordinate != Coordinate::row &&
-                           (coordinate != Coordinate::column || !access.uses(Coordinate::feature));
+  const bool names_row = coordinate == Coordinate::column || coordinate == Coordinate::entry;
+  const bool along_lanes =
+      coordinate != Coordinate::row && !(names_row && access.uses(Coordinate::feature));
   const bool is_packed = std::ranges::count(step_.sweep().packed, access.operand) > 0;
   if (along_lanes && operand.buffer != none && (is_packed || operand.layout.*dimension.stride == 1))
     return "";

@@ -24,6 +24,7 @@ extern const std::string_view gpu_abi;
 extern const std::string_view gpu_group;
 extern const std::string_view gpu_sweep;
 extern const std::string_view gpu_built_in;
+extern const std::string_view gpu_rows;
 extern const std::string_view gpu_residual;
 extern const std::string_view gpu_product;
 extern const std::string_view gpu_factorization;

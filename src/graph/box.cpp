@@ -89,6 +89,18 @@ NodeId pasted(Graph& graph, Function function, NodeId base, NodeId part, const E
   return graph.add({paste, node.dtype, node.shape, node.pattern, {base, part}});
 }
 
+std::vector<Box> stacked_boxes(const Graph& graph, const Node& stack) {
+  const auto along = stack.get<attr::Stacking>().side_by_side ? &Extents::cols : &Extents::rows;
+  std::vector<Box> boxes;
+  Box box;
+  for (const NodeId id : stack.operands) {
+    box.shape = {stack.shape.batch, graph[id].shape.rows, graph[id].shape.cols};
+    boxes.push_back(box);
+    box.first.*along = box.end(along);
+  }
+  return boxes;
+}
+
 Box pasted_box(const Graph& graph, const Node& paste) {
   return {paste.get<attr::Corner>().first, graph.operand(paste, 1).shape};
 }

@@ -47,6 +47,9 @@ NodeId cut_broadcast(Graph& graph, NodeId a, const Box& box);
 NodeId pasted(Graph& graph, Function function, NodeId base, NodeId part,
               const Extents& first = {0, 0, 0});
 
+/// Where a `stack` puts each of its parts.
+std::vector<Box> stacked_boxes(const Graph& graph, const Node& stack);
+
 /// Where a `paste` puts its part.
 Box pasted_box(const Graph& graph, const Node& paste);
 

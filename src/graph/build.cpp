@@ -18,6 +18,11 @@ double constant_value(const Node& node) {
   return std::bit_cast<double>(node.get<attr::Constant>().bits);
 }
 
+NodeId ones_at(Graph& graph, DType dtype, PatternId pattern) {
+  const PatternFormula& formula = graph.patterns[pattern];
+  return constant(graph, dtype, 1, {1, formula.rows, formula.cols}, pattern);
+}
+
 NodeId at_pattern(Graph& graph, NodeId a, PatternId pattern, const Extents& shape) {
   const Node& node = graph[a];
   if (node.pattern == pattern && node.shape == shape) return a;
@@ -125,6 +130,37 @@ NodeId product(Graph& graph, NodeId a, NodeId b) {
                                 ? graph.patterns.product(left.pattern, right.pattern)
                                 : no_pattern;
   return graph.add({{Op::product}, left.dtype, shape, pattern, {a, b}});
+}
+
+NodeId with_shape(Graph& graph, NodeId a, const Extents& shape) {
+  if (graph[a].op() == Op::reshape) a = graph[a].operands[0];
+  const Node& node = graph[a];
+  if (node.shape == shape) return a;
+  if (node.op() == Op::constant) return constant(graph, node.dtype, constant_value(node), shape);
+  return graph.add({{Op::reshape}, node.dtype, shape, no_pattern, {a}});
+}
+
+NodeId combined_rows(Graph& graph, NodeId a, PatternId sources, Monoid monoid) {
+  const Node& node = graph[a];
+  const Extents shape{node.shape.batch, graph.patterns[sources].rows, node.shape.cols};
+  const bool takes_one = graph.patterns.stats(sources).is_list;
+  if (takes_one && node.op() == Op::constant)
+    return constant(graph, node.dtype, constant_value(node), shape);
+  return graph.add({takes_one ? Operation{Op::gather} : Operation{Op::scatter, monoid},
+                    node.dtype,
+                    shape,
+                    no_pattern,
+                    {ones_at(graph, node.dtype, sources), a}});
+}
+
+NodeId gathered(Graph& graph, NodeId a, PatternId list) { return combined_rows(graph, a, list); }
+
+NodeId gathered_columns(Graph& graph, NodeId a, PatternId list) {
+  return transposed(graph, gathered(graph, flipped(graph, a), list));
+}
+
+NodeId scattered(Graph& graph, NodeId a, PatternId list, Monoid monoid) {
+  return combined_rows(graph, a, graph.patterns.transpose(list), monoid);
 }
 
 Extents reduced_shape(Axis axis, const Extents& shape) {

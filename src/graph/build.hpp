@@ -11,6 +11,7 @@ namespace dsl::detail {
 
 NodeId constant(Graph& graph, DType dtype, double value, const Extents& shape = {},
                 PatternId pattern = no_pattern);
+NodeId ones_at(Graph& graph, DType dtype, PatternId pattern);
 double constant_value(const Node& node);
 inline bool is_zero(const Node& node) {
   return node.op() == Op::constant && constant_value(node) == 0;
@@ -45,6 +46,17 @@ NodeId dense_triangle(Graph& graph, PatternOp side, NodeId a, Extent diagonal);
 
 /// The whole product: sparse if both operands are.
 NodeId product(Graph& graph, NodeId a, NodeId b);
+
+/// The elements of a dense `a`, in row-major order.
+NodeId with_shape(Graph& graph, NodeId a, const Extents& shape);
+
+/// Row i combines the rows of a dense `a` that row i of `sources` lists, and is 0 if that is empty.
+NodeId combined_rows(Graph& graph, NodeId a, PatternId sources, Monoid monoid = Monoid::sum);
+/// The rows, or the columns, that a list names.
+NodeId gathered(Graph& graph, NodeId a, PatternId list);
+NodeId gathered_columns(Graph& graph, NodeId a, PatternId list);
+/// Row i combines the rows whose index in the list is i.
+NodeId scattered(Graph& graph, NodeId a, PatternId list, Monoid monoid = Monoid::sum);
 
 Extents reduced_shape(Axis axis, const Extents& shape);
 NodeId reduced(Graph& graph, Reduction reduction, NodeId a);

@@ -5,6 +5,7 @@
 
 #include "dsl/detail/operation.hpp"
 #include "graph/reduction.hpp"
+#include "graph/semiring.hpp"
 #include "graph/sizes/extent.hpp"
 
 namespace dsl::detail {
@@ -58,6 +59,11 @@ struct AllTerms {
   bool operator==(const AllTerms&) const = default;
 };
 
+struct Stacking {
+  bool side_by_side = false;
+  bool operator==(const Stacking&) const = default;
+};
+
 /// One of the doubles whose sum stands for a wider number.
 struct Word {
   int index = 0, count = 1;
@@ -74,7 +80,8 @@ struct Result {
 
 using Attributes = std::variant<attr::None, attr::Slot, attr::Constant, attr::Count, attr::Corner,
                                 attr::Realignment, attr::Transposed, attr::Gathering,
-                                attr::AllTerms, attr::Word, attr::Result, Strides, Reduction, Axis>;
+                                attr::AllTerms, attr::Word, attr::Result, attr::Stacking, Strides,
+                                Reduction, Axis, Monoid, SemiringTerms, Choice>;
 
 /// How far a product, sum or norm is still as the user wrote it.
 enum class Order : std::uint8_t {
@@ -111,5 +118,7 @@ bool is_generator(Op op);
 
 /// Turns a batch into one matrix by writing it through the inverse view.
 bool is_merge(Op op);
+/// Has the elements of its operands, whose steps write them in their places where they can.
+bool is_arrangement(Op op);
 
 }  // namespace dsl::detail

@@ -22,6 +22,10 @@ struct Target {
   Strides layout;
   std::vector<Alias> aliases;
   Placement placement = Placement::aligned;
+  /// If set, only some rows are written: row e of the output goes where row e of this has its
+  /// entry, if it has one.
+  PatternId rows = no_pattern;
+  bool adds_rows = false;  ///< to what they hold
 };
 
 /// Whether a plan runs once, as in `eval`, or is compiled to run many times.

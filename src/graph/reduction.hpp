@@ -1,7 +1,11 @@
 // What a reduction runs over, and how it combines elements.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <limits>
+
+#include "dsl/semiring.hpp"
 
 namespace dsl::detail {
 
@@ -15,6 +19,21 @@ enum class Monoid : std::uint8_t {
   min,
   peak,  ///< a maximum that may drop NaN, which is faster where a later sum carries the NaN anyway
 };
+
+constexpr double identity_of(Monoid monoid) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  if (monoid == Monoid::sum) return 0;
+  return monoid == Monoid::min ? infinity : -infinity;
+}
+
+constexpr const char* name_of(Monoid monoid) {
+  return std::array{"sum", "max", "min", "peak"}[static_cast<std::size_t>(monoid)];
+}
+
+/// A mean is a sum, which is then divided.
+constexpr Monoid monoid_for(Reduce reduce) {
+  return reduce == Reduce::max ? Monoid::max : reduce == Reduce::min ? Monoid::min : Monoid::sum;
+}
 
 struct Reduction {
   Axis axis = Axis::all;

@@ -25,6 +25,10 @@ WrittenAttributes without_extents(const WrittenAttributes& attributes) {
   if (std::holds_alternative<attr::Block>(attributes)) return attr::Block{};
   if (std::holds_alternative<attr::Entries>(attributes)) return attr::Entries{};
   if (std::holds_alternative<attr::Matrices>(attributes)) return attr::Matrices{};
+  if (const auto* to = std::get_if<attr::Reshaping>(&attributes))
+    return attr::Reshaping{{}, to->as_batch};
+  if (const auto* split = std::get_if<attr::Sequences>(&attributes))
+    return attr::Sequences{0, split->heads};
   return attributes;
 }
 
@@ -40,7 +44,7 @@ std::size_t WrittenNode::hash() const {
 
 NodeId WrittenGraph::add_inferring(PatternTable& patterns, WrittenNode node, bool sparse) {
   node.operation.attributes = without_extents(node.operation.attributes);
-  const PatternInference inference{patterns, node, operand(node).pattern,
+  const PatternInference inference{patterns, *this, node, operand(node).pattern,
                                    (*this)[node.operands.back()].pattern};
   node.pattern = sparse ? definition_of(node.op()).pattern(inference) : no_pattern;
   return add(node);

@@ -69,6 +69,20 @@ TermPtr read_matrix_file(const std::string& path, DType dtype, Kind kind,
   });
 }
 
+Indices read_index_file(const std::string& path, std::optional<std::string_view> array,
+                        Device device) {
+  backend_for(device);
+  return io::naming_errors(path, [&] {
+    io::FileSource file(path);
+    const io::Buffer<Index> ids = io::parse_index_file(file, array);
+    try {
+      return Indices(std::span(ids.data(), ids.size()), device);
+    } catch (const IndexError& error) {
+      throw IndexError(fmt::format("{}: {}", path, error.what()));
+    }
+  });
+}
+
 TermPtr read_edge_file(const std::string& path, DType dtype, const EdgeList& options,
                        Device device) {
   return io::read_to(path, dtype, device, [&]<class T>(T, io::Source& file) {

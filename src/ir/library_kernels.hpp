@@ -2,9 +2,12 @@
 // Each takes its operands, and then its results.
 #pragma once
 
+#include <optional>
 #include <variant>
 
 #include "graph/row_program.hpp"
+#include "graph/semiring.hpp"
+#include "graph/sizes/extent.hpp"
 
 namespace dsl::detail {
 
@@ -22,6 +25,18 @@ struct Densify {};
 /// Combines each entry of a sparse part into the entry of the result that its index map names.
 struct Paste {
   Function function = Function::copy;
+};
+
+/// Copies a sparse part into the block of the result that has this corner.
+struct PlaceEntries {
+  Extent row, col;
+};
+
+/// Its first operand has a pattern with at most one entry (e, i) in each row. Row i is copied to
+/// row e, or the other way if it `puts`. The two may be stored in different types.
+struct CopyRows {
+  bool puts = false;
+  bool adds = false;  ///< to what the row holds
 };
 
 /// Its operands are positions, and for noise a key.
@@ -46,6 +61,14 @@ struct Product {};
 /// `a * b.t()`, both dense, at the result's pattern.
 struct SampledDots {};
 
+/// A product over a semiring, at the positions that the result stores. If it `chooses`, it is an
+/// ordinary product of some terms, and three keys follow its factors.
+struct SemiringProduct {
+  Choice choice;
+  bool chooses = false;
+  bool empty_is_zero = false;  ///< in place of the monoid's identity
+};
+
 /// Word `word` of `words`, of `a * b` less a third operand.
 struct Residual {
   int word = 0, words = 1;
@@ -54,9 +77,10 @@ struct Residual {
 }  // namespace built_in
 
 using BuiltIn = std::variant<built_in::Map, built_in::Convert, built_in::Sample, built_in::Realign,
-                             built_in::Densify, built_in::Paste, built_in::Generate,
-                             built_in::Total, built_in::AlongRows, built_in::SumAcross,
-                             built_in::Product, built_in::SampledDots, built_in::Residual>;
+                             built_in::Densify, built_in::Paste, built_in::PlaceEntries,
+                             built_in::CopyRows, built_in::Generate, built_in::Total,
+                             built_in::AlongRows, built_in::SumAcross, built_in::Product,
+                             built_in::SampledDots, built_in::SemiringProduct, built_in::Residual>;
 
 /// A dense product, through BLAS or cuBLAS.
 struct BlasCall {
@@ -65,7 +89,9 @@ struct BlasCall {
 
 /// `s.t() * x` on the CPU, without the transposed pattern: each row of `s` is added into the
 /// result.
-struct ScatteredProduct {};
+struct ScatteredProduct {
+  SemiringTerms terms;
+};
 
 enum class CusparseCall : std::uint8_t { sddmm, spmm, spmv };
 
@@ -79,6 +105,7 @@ struct SparseBySparse {
   Method method = Method::by_rows;
   bool all_terms = false;  ///< the result's pattern has a place for every term
   int group_size = 0;      ///< on a GPU: the threads that share a row or an entry
+  std::optional<built_in::SemiringProduct> semiring = {};  ///< only by rows
 };
 
 /// One of the operations of graph/factorizations.hpp, through LAPACK, or cuSOLVER and cuBLAS.

@@ -34,14 +34,20 @@ struct Buffer {
 
 /// For each entry of `to`, the entry of `from` that holds its value, or -1. Position (i, j) of
 /// `to` is (i + row, j + col) of `from`, or (j, i) if transposed.
+///
+/// Or else the indices of the list `from`: for each entry of `to`, the one that its column names,
+/// and with no `to`, each in turn.
 struct IndexMapFormula {
   PatternId from = no_pattern;
   PatternId to = no_pattern;
   bool transposed = false;
   Extent row = 0;
   Extent col = 0;
+  bool of_list = false;
 
-  auto key() const { return std::tuple(from, to, transposed, KeyExtent{row}, KeyExtent{col}); }
+  auto key() const {
+    return std::tuple(from, to, transposed, KeyExtent{row}, KeyExtent{col}, of_list);
+  }
   bool operator<(const IndexMapFormula& other) const { return key() < other.key(); }
 };
 

@@ -5,12 +5,13 @@
 
 #include "graph/sizes/shapes.hpp"
 #include "ir/work.hpp"
+#include "support/index_arithmetic.hpp"
 
 namespace dsl::detail {
 namespace {
 
 /// A strip is as tall as suits the first cache, but no less than a line.
-constexpr Index best_strip_bytes = 32 << 10, most_strip_bytes = 2 << 20, cache_line_bytes = 64;
+constexpr Index best_strip_bytes = 32 << 10, most_strip_bytes = 2 << 20;
 
 constexpr Index cut_grid_cols = 128;
 
@@ -20,7 +21,7 @@ bool may_cut_both_ways(const Sweep& sweep) {
 
 /// The columns of the panel that the access needs, or 0 if it needs none.
 Index panel_width(const StepPlan& step, const Access& access) {
-  if (access.operand == none || !access.uses(Coordinate::row)) return 0;
+  if (access.operand == none || !access.uses(Coordinate::row) || access.by_id()) return 0;
   const Sweep& sweep = step.sweep();
   const Operand& operand = step.operands[access.operand];
   const bool flipped = access.col == Coordinate::row;
@@ -50,7 +51,7 @@ bool lies_crosswise(Extent rows, Extent cols, Extent row_stride, Extent col_stri
 
 Strips strips_of(const StepPlan& step) {
   const Sweep& sweep = step.sweep();
-  const Index line = cache_line_bytes / size_of(sweep.dtype);
+  const Index line = cache_line / size_of(sweep.dtype);
   Strips strips;
   Index row_bytes = 0;
   const auto consider = [&](const Access& access) {

@@ -63,11 +63,17 @@ enum class Coordinate : std::uint8_t {
   mapped,  ///< that place, through the operand's index map
 };
 
+/// For a gather: the operand's index map holds indices of this width, which stand between the
+/// coordinate and the operand's row.
+enum class Ids : std::uint8_t { absent, narrow, wide };
+
 struct Access {
   int operand = none;  ///< among the step's
   Coordinate row = Coordinate::fixed;
   Coordinate col = Coordinate::fixed;
+  Ids ids = Ids::absent;
 
+  bool by_id() const { return ids != Ids::absent; }
   bool uses(Coordinate coordinate) const { return row == coordinate || col == coordinate; }
   bool operator==(const Access&) const = default;
 };
@@ -78,11 +84,13 @@ struct Value {
     noise,  ///< a hash of the access's position and the key operand
     band,   ///< 1 where the access's position is at most 0
     map,
-    dot,         ///< for each entry, the sum over features of a row value times a gathered one
-    accumulate,  ///< for each feature, the sum over entries of an entry value times a gathered one
-    product,     ///< the features of its operand, times the small matrix that `access` names
-    reduce,      ///< over `span`, to one value for the row
-    total,       ///< a row value, over all rows and the batch
+    dot,  ///< for each entry, the sum over features of a row value times a gathered one
+    /// For each feature, a reduction over entries of a gathered value, its last operand. A sum may
+    /// have an entry value before that, which weighs it.
+    accumulate,
+    product,  ///< the features of its operand, times the small matrix that `access` names
+    reduce,   ///< over `span`, to one value for the row
+    total,    ///< a row value, over all rows and the batch
   };
 
   Code code = Code::load;
@@ -101,6 +109,7 @@ struct Value {
   int phase = 0;       ///< the last phase that this value depends on
   int partial = none;  ///< a reduction over entries or a total: its place among the partials
 
+  bool is_weighted() const { return operands.size() == 2; }
   bool reduces_entries() const {
     return code == Code::accumulate || (code == Code::reduce && span.level == Level::entry);
   }

@@ -13,7 +13,7 @@ bool takes_regular_runs(const Sweep& sweep) {
          std::ranges::none_of(sweep.stores, has_features) &&
          std::ranges::none_of(sweep.values, [&](const Value& value) {
            return has_features(value) || value.level == Level::features ||
-                  value.level == Level::gathered;
+                  value.level == Level::gathered || value.access.by_id();
          });
 }
 
@@ -54,12 +54,10 @@ WorkCounts work_counts(const StepPlan& step, const PatternSize& pattern) {
 }
 
 Index packed_block_bytes(const StepPlan& step, int place) {
-  constexpr Index cache_line = 64;
   const Operand& operand = step.operands[place];
   const Shape block{operand.shape.batch, operand.shape.rows,
                     std::min<Index>(operand.shape.cols, step.sweep().widest())};
-  const Index bytes = saturating_product(element_count(block), size_of(operand.dtype));
-  return saturating_product(ceil_div(bytes, cache_line), cache_line);
+  return in_whole_lines(saturating_product(element_count(block), size_of(operand.dtype)));
 }
 
 Index packed_bytes(const StepPlan& step) {

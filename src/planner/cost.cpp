@@ -113,6 +113,19 @@ bool is_whole_product(const Graph& graph, const Node& node) {
       });
 }
 
+bool takes_few_lines(const Graph& graph, const Node& node) {
+  if (node.op() != Op::product || !node.sparse()) return false;
+  const PatternTable& patterns = graph.patterns;
+  const auto takes_from = [&](PatternId list, PatternId whole) {
+    return list != no_pattern && whole != no_pattern && patterns.stats(list).is_list &&
+           !patterns.stats(whole).has_product &&
+           patterns[list].rows.bound() < patterns[list].cols.bound();
+  };
+  const PatternId a = graph.operand(node, 0).pattern, b = graph.operand(node, 1).pattern;
+  return takes_from(a, b) || (b != no_pattern && patterns[b].op == PatternOp::transpose &&
+                              takes_from(patterns[b].a, a));
+}
+
 bool is_expansive_product(const Graph& graph, NodeId id) {
   const Node& node = graph[id];
   return is_whole_product(graph, node) &&

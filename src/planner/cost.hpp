@@ -41,6 +41,10 @@ bool dots_pay(const MatrixSize& a, const MatrixSize& b, double mask_entries);
 /// A product that is computed whole, not at a mask.
 bool is_whole_product(const Graph& graph, const Node& node);
 
+/// A product that only takes a few rows or columns of a sparse matrix. It costs just those, so no
+/// other order is better.
+bool takes_few_lines(const Graph& graph, const Node& node);
+
 /// A whole product that is larger than its operands together, such as `U * V.t()`.
 bool is_expansive_product(const Graph& graph, NodeId id);
 

@@ -23,7 +23,8 @@ NodeId core_form(const Desugaring& it) {
   const WrittenNode& node = it.node;
   const WrittenDefinition& definition = definition_of(node.op());
   const auto has_nothing = [&](NodeId operand) { return it.graph[operand].shape.empty(); };
-  if (node.shape.empty() || std::ranges::any_of(it.operands, has_nothing))
+  if (node.shape.empty() ||
+      (!definition.takes_empty_operands && std::ranges::any_of(it.operands, has_nothing)))
     return constant(it.graph, node.dtype, definition.value_of_nothing, node.shape, node.pattern);
   return definition.desugar(it);
 }

@@ -11,6 +11,7 @@
 #include "planner/lowering/steps.hpp"
 #include "planner/memory/arena.hpp"
 #include "planner/rules/product_parts.hpp"
+#include "planner/rules/row_updates.hpp"
 #include "planner/rules/rules.hpp"
 
 namespace dsl::detail {
@@ -32,10 +33,20 @@ struct RewritePass {
   decltype(&Rewriter::run) run = &Rewriter::run;
 };
 
-std::vector<RewritePass> rewrite_passes() {
+/// Where nothing fuses, writing a product out would only add steps.
+std::vector<const Rule*> rules_for_messages(Lowering lowering) {
+  if (lowering == Lowering::library) return {};
+  return {&rules::elementwise_messages};
+}
+
+std::vector<RewritePass> rewrite_passes(Lowering lowering) {
   using namespace rules;
   return {
-      {"algebra", {&fold_transpose, &diagonal_scales_sparse, &order_product_chain}},
+      // First, or a chain would be ordered for all of its rows.
+      {"taken rows", {&take_rows_early}},
+      {"algebra",
+       {&fold_transpose, &take_rows_early, &take_rows_late, &diagonal_scales_sparse,
+        &order_product_chain}},
       // A part of an implicit matrix is one too, once it is taken from the terms.
       {"parts", {&push_part}},
       {"implicit matrices",
@@ -44,17 +55,18 @@ std::vector<RewritePass> rewrite_passes() {
       {"solves", {&inverse_to_solve}},
       {"broadcasts",
        {&drop_fence, &norm_as_sums, &diagonal_scales_dense, &outer_product_as_broadcast}},
+      {"messages", rules_for_messages(lowering)},
       {"selections",
        {&fold_transpose, &mask_reads_sparse, &push_mask, &masked_product_to_sddmm,
         &mask_sparse_product, &push_part, &push_values}},
       // A mask changes which order of a chain is cheapest, and which operand is gathered.
       {"masked products", {&push_part, &fold_transpose, &order_product_chain}},
       {"masked sums", {&sum_masked_product}},
-      {"order", {&settle_order}},
+      {"order", {&settle_order, &expand_segment_softmax}},
       {"kernel forms",
-       {&accumulate_long_sums, &fold_transpose, &choose_kernel_form, &pack_gathered_operand,
-        &collect_checks}},
+       {&accumulate_long_sums, &fold_transpose, &choose_kernel_form, &pack_gathered_operand}},
       {"transposed products", {&scatter_transposed_product, &map_in_product_order}},
+      {"checks", {&collect_checks}},
   };
 }
 
@@ -121,7 +133,11 @@ Schedule plan_schedule(Program planned, Lowering lowering, bool rewrite) {
   // A backward pass mirrors its forward pass, so that is first put in its cheapest order.
   const auto before_differentiating = [&](std::vector<NodeId> values) {
     if (!rewrite) return values;
-    return rewriter.run(std::array{&rules::push_part, &rules::order_product_chain}, values);
+    values = rewriter.run(std::array{&rules::take_rows_early}, values);
+    values = rewriter.run(std::array{&rules::push_part, &rules::take_rows_early,
+                                     &rules::take_rows_late, &rules::order_product_chain},
+                          values);
+    return rewriter.run(rules_for_messages(lowering), values);
   };
   schedule.core_nodes = desugar(program.written, written, graph, before_differentiating);
   std::vector<ValueType> types;
@@ -131,12 +147,21 @@ Schedule plan_schedule(Program planned, Lowering lowering, bool rewrite) {
   }
   std::vector<NodeId> outputs = schedule.desugared;
   verify(graph, types, outputs, Stage::desugared, "desugar");
+  for (std::size_t index = 0; rewrite && index < outputs.size(); ++index) {
+    const Rewritten rows = changed_rows(program, index, outputs[index]);
+    if (!rows) continue;
+    outputs[index] = *rows;
+    types[index] = graph[*rows].type();
+    rewriter.record(rules::update_taken_rows);
+  }
 
   const std::vector<RewritePass> as_written = {
-      {"order", {&rules::drop_fence, &rules::norm_as_sums, &rules::settle_order}},
+      {"order",
+       {&rules::drop_fence, &rules::norm_as_sums, &rules::settle_order,
+        &rules::expand_segment_softmax}},
       {"kernel forms",
        {&rules::accumulate_long_sums, &rules::choose_kernel_form, &rules::collect_checks}}};
-  const std::vector<RewritePass> passes = rewrite ? rewrite_passes() : as_written;
+  const std::vector<RewritePass> passes = rewrite ? rewrite_passes(lowering) : as_written;
   for (const RewritePass& pass : passes) {
     outputs = (rewriter.*pass.run)(pass.rules, outputs);
     verify(graph, types, outputs, &pass == &passes.back() ? Stage::lowered : Stage::rewriting,
@@ -163,8 +188,9 @@ Schedule plan_schedule(Program planned, Lowering lowering, bool rewrite) {
 }
 
 std::vector<std::string_view> rule_names() {
-  std::vector<std::string_view> names = {rules::take_part_of_factors.name};
-  for (const RewritePass& pass : rewrite_passes()) {
+  std::vector<std::string_view> names = {rules::take_part_of_factors.name,
+                                         rules::update_taken_rows.name};
+  for (const RewritePass& pass : rewrite_passes(Lowering::jit)) {
     for (const Rule* rule : pass.rules) {
       if (!rule->name.empty() && std::ranges::count(names, rule->name) == 0) {
         names.push_back(rule->name);

@@ -14,6 +14,10 @@ void substitute_in(StepPlan& step, const SymbolValues& values) {
     for (Extent* extent : {&domain.batch, &domain.rows, &domain.cols}) values.substitute(*extent);
     for (FeatureCount& count : sweep->feature_counts) values.substitute(count.value);
   }
+  if (auto* place = std::get_if<built_in::PlaceEntries>(std::get_if<BuiltIn>(&step.kernel))) {
+    values.substitute(place->row);
+    values.substitute(place->col);
+  }
   if (auto* small = std::get_if<BatchKernel>(&step.kernel)) values.substitute(small->batch);
 }
 

@@ -22,4 +22,10 @@ inline Index saturating_sum(Index a, Index b) {
 
 inline Index ceil_div(Index a, Index b) { return a / b + (a % b != 0 ? 1 : 0); }
 
+inline constexpr Index cache_line = 64;
+
+inline Index in_whole_lines(Index bytes) {
+  return saturating_product(ceil_div(bytes, cache_line), cache_line);
+}
+
 }  // namespace dsl::detail

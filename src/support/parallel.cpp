@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <exception>
 
 #include "dsl/errors.hpp"
 #include "dsl/runtime.hpp"
+#include "support/index_arithmetic.hpp"
 #include "support/openmp.hpp"
 #include "support/sanitizers.hpp"
 #include "support/stack_room.hpp"
@@ -36,26 +38,46 @@ int num_threads() {
 namespace detail {
 namespace {
 
-/// One loop, as the threads of a team share it.
+/// One loop, as the threads of a team share it. An even one is cut into portions, and each thread
+/// starts on its own. It so meets the rows that it had in the loop before, which its cache still
+/// holds.
 struct SharedLoop {
+  static constexpr int most_portions = 16;
+
+  struct alignas(cache_line) Portion {
+    std::atomic<Index> taken = 0;
+  };
+
+  void take_portions() {
+    const int cuts = dealing == Dealing::even ? std::min(threads, most_portions) : 1;
+    const int worker = openmp::thread_number();
+    const auto start_of = [&](int at) {
+      return count / cuts * at + std::min<Index>(at, count % cuts);
+    };
+    for (int turn = 0; turn < cuts; ++turn) {
+      const int at = (worker * cuts / threads + turn) % cuts;
+      take_ranges(worker, portions[at].taken, start_of(at), start_of(at + 1) - start_of(at),
+                  (dealing == Dealing::even ? 4 : 64) * threads / cuts);
+    }
+  }
+
   /// Ranges shrink as the work runs out: long ones stream well, and short ones balance the end.
-  void take_ranges() {
+  void take_ranges(int worker, std::atomic<Index>& taken, Index offset, Index length,
+                   int shares) const {
     // Relaxed, so that it hides no race between the ranges from ThreadSanitizer.
     constexpr auto relaxed = std::memory_order_relaxed;
-    const Index shares_for_each_thread = dealing == Dealing::even ? 4 : 64;
-    for (Index first = next.load(relaxed); first < count;) {
-      const Index share = (count - first) / (shares_for_each_thread * threads);
-      const Index last = first + std::max<Index>(1, share);
-      if (!next.compare_exchange_weak(first, last, relaxed)) continue;
-      call(body, openmp::thread_number(), first, last);
-      first = next.load(relaxed);
+    for (Index first = taken.load(relaxed); first < length;) {
+      const Index last = first + std::max<Index>(1, (length - first) / shares);
+      if (!taken.compare_exchange_weak(first, last, relaxed)) continue;
+      call(body, worker, offset + first, offset + last);
+      first = taken.load(relaxed);
     }
   }
 
   void work() noexcept {
     start.take();
     try {
-      with_stack_room(stack_for_running, [this] { take_ranges(); });
+      with_stack_room(stack_for_running, [this] { take_portions(); });
     } catch (...) {
       if (!failed.exchange(true)) failure = std::current_exception();
     }
@@ -67,7 +89,7 @@ struct SharedLoop {
   Dealing dealing;
   LoopCall call;
   const void* body;
-  std::atomic<Index> next = 0;
+  std::array<Portion, most_portions> portions = {};
   std::atomic<bool> failed = false;
   std::exception_ptr failure = nullptr;
   Handover start = {}, end = {};

@@ -41,6 +41,17 @@ struct FactorizationFailure : BackendTest {
 INSTANTIATE_TEST_SUITE_P(, FactorizationFailure, testing::ValuesIn(backends()),
                          testing::PrintToStringParamName());
 
+TEST_P(FactorizationFailure, IsReportedAfterARuleHasChangedItsOperand) {
+  const auto S = sparse({{1, _}, {_, 1}});
+  const auto x = vector({1, -1});
+  for (const dsl::Lowering lowering : {options().lowering, dsl::Lowering::automatic}) {
+    EXPECT_THROW(dsl::eval({.lowering = lowering}, cholesky(diag(S.t() * x).dense())),
+                 dsl::FactorizationError);
+    EXPECT_THROW(dsl::eval({.lowering = lowering}, cholesky(-tanh(S.dense() * S))),
+                 dsl::FactorizationError);
+  }
+}
+
 // pytorch/pytorch#64818
 TEST_P(FactorizationFailure, ASharedInfoKeepsTheFailureOfTheFirstOutput) {
   const auto A = batch({{{-1, 0}, {0, 0}}, {{1, 0}, {0, 1}}});

@@ -65,12 +65,24 @@ int row_mean(const E&) {
   return 2;
 }
 int trace(const dsl::Matrix<float>&) { return 3; }
+int cross_entropy(const dsl::Lazy<dsl::Matrix<float>>&, const std::vector<Index>&) { return 4; }
+template <class A, class B>
+int hstack(const A&, const B&) {
+  return 5;
+}
+template <class E>
+int layer_norm(const E&) {
+  return 6;
+}
 
 TEST(FunctionsOfAUser, WinOverTheLibrarysOwn) {
   const dsl::Matrix<float> A{{1}};
   EXPECT_EQ(gelu(A + A), 1);
   EXPECT_EQ(row_mean(A), 2);
   EXPECT_EQ(trace(A), 3);
+  EXPECT_EQ(cross_entropy(-A, std::vector<Index>{0}), 4);
+  EXPECT_EQ(hstack(A, A), 5);
+  EXPECT_EQ(layer_norm(A), 6);
 }
 
 }  // namespace of_a_user

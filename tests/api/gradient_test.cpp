@@ -73,6 +73,21 @@ TEST_P(Gradient, NeverReadsWhatAMaskHides) {
   EXPECT_TRUE(computes(grad(sum(sqrt(T).mask(S)), T), oracle::sparse({{0.25, 0}, {_, _}, {_, _}})));
 }
 
+TEST_P(Gradient, NeverReadsWhatASparseFactorHidBeforeItsChainWasReordered) {
+  constexpr Index k = 64;
+  const auto ones = [](Index m, Index n) { return dsl::Matrix<float>::full(m, n, 1, device()); };
+  const auto S = sparse({{2, _, _}, {3, _, 1}, {1, _, _}, {_, _, 1}, {1, _, 1}, {1, _, _}});
+  const auto X = dsl::eval(matrix({{1}, {not_a_number}, {2}}) * ones(1, k));
+  const auto V = ones(k, 8), W = ones(k, 1), last = ones(8, 1);
+  EXPECT_TRUE(computes(grad(sum(square(S * X * W)), W), oracle::full({1, k, 1}, 2 * k * 44)));
+  EXPECT_TRUE(computes(grad(sum(square(S * X * V * last)), last),
+                       oracle::full({1, 8, 1}, k * k * 2 * 8 * 44)));
+  const auto v = ones(6, 1), scale = ones(1, 1);
+  EXPECT_TRUE(computes(X.t() * S.t() * v * scale, oracle::full({1, k, 1}, 14)));
+  const auto [of_rows, of_scale] = grad(sum(square(X.t() * S.t() * v * scale)), X, scale);
+  EXPECT_TRUE(holds(std::get<1>(eval(of_rows, of_scale)), oracle::matrix({{2 * k * 14 * 14}})));
+}
+
 TEST_P(Gradient, IsSharedEvenlyAmongTies) {
   const auto A = matrix({{3, 1, 3}, {3, 3, 0}});
   const auto [of_max, of_rows, of_pairs] =

@@ -45,7 +45,8 @@ void check_product_blocks(long count) {
   prelude::RowBuffer<T, 300> out{};
   prelude::dots(features, out.at, count, row.data(), gathered);
   EXPECT_EQ(std::vector<T>(out.at, out.at + count), dots);
-  prelude::accumulate(features, out.at, count, [&](long e) { return weights[e]; }, gathered);
+  prelude::accumulate<prelude::Sum>(
+      features, out.at, count, [&](long e) { return weights[e]; }, gathered);
   EXPECT_EQ(std::vector<T>(out.at, out.at + K), sums);
 }
 

@@ -40,6 +40,8 @@ add_compile_test(ControlCompiles [[
   dsl::compile(assign(M, -M));
   v = dsl::Vector<float>(M * M);
   grad(sum(M.t()), M);
+  hstack(M, S.dense());
+  dsl::compile(assign(take_rows(M, {0}), M));
   sum(M).value()]])
 
 rejects(MixedElementTypes     "M + wide"                "float and double do not mix")
@@ -62,5 +64,8 @@ rejects(CholeskyOfHalf        "cholesky(M.cast<dsl::half>())" "a factorization n
 rejects(MixedNarrowTypes      "M + M.cast<dsl::half>()" "do not mix")
 rejects(SolveForSparse        "solve(M, S)"             "a right-hand side must be a dense")
 rejects(WhileExpression       "dsl::Plan().run_while(sum(v) > 0, 9)" "needs a Scalar tensor")
+rejects(MixedStack            "hstack(M, S)"            "all dense or all sparse")
+rejects(ScatterOfSparse       "scatter_rows(S, {0}, 1)" "needs dense rows")
+rejects(AssignToRowsOfResult  "dsl::compile(assign(take_rows(-M, {0}), M))" "must be a tensor")
 rejects(GradOfMatrix          "grad(M * M, M)"          "needs a scalar loss")
 rejects(GradForExpression     "grad(sum(M.t()), M.t())" "taken for a tensor")

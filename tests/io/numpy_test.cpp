@@ -44,6 +44,34 @@ class NumpyFiles : public FileTest {
   }
 };
 
+TEST_F(NumpyFiles, GiveIndicesInRowMajorOrder) {
+  const auto read = [&](const std::string& bytes) {
+    return dsl::read_indices(file_with(bytes)).to_vector();
+  };
+  const std::string edges = npy_of("|u1", "2, 2", std::string("\1\2\3\4"));
+  std::string by_columns = edges;
+  by_columns.replace(by_columns.find("False"), 5, "True ");
+  EXPECT_THAT(read(edges), ElementsAre(1, 2, 3, 4));
+  EXPECT_THAT(read(npy_of("<f4", "2,", bytes_of(std::vector{3.0F, 0.0F}))), ElementsAre(3, 0));
+  EXPECT_THAT(read(by_columns), ElementsAre(1, 3, 2, 4));
+  EXPECT_THAT(read(zip_of({{"ids.npy", list_of({(Index{1} << 60) + 1})}})),
+              ElementsAre((Index{1} << 60) + 1));
+  EXPECT_THAT(dsl::read_indices(file_with(scipy_file({})), "indptr").to_vector(),
+              ElementsAre(0, 1, 3));
+}
+
+TEST_F(NumpyFiles, ThatHoldNoIndicesAreRefusedAsSuch) {
+  const auto expect = [&]<class Error>(const std::string& bytes, const std::string& cause) {
+    expect_error<Error>([&] { dsl::read_indices(file_with(bytes)); }, path("input"), cause);
+  };
+  expect.operator()<dsl::FileError>(npy_of("<f8", "2,", bytes_of(std::vector{1.0, 2.5})),
+                                    "element 1 is 2.5");
+  expect.operator()<dsl::FileError>(npy_of("|b1", "1,", "\1"), "not an integer type");
+  expect.operator()<dsl::FileError>(scipy_file({}), "name the array");
+  expect.operator()<dsl::FileError>("1 2 3\n", "none of those");
+  expect.operator()<dsl::IndexError>(list_of({4, -1}), "-1, at position 1, is negative");
+}
+
 TEST_F(NumpyFiles, AreReadAsNumpyAndScipyWroteThem) {
   EXPECT_EQ(rows_of(dsl::read_dense<float>(sample("matrix.npy"))), sample_rows());
   EXPECT_EQ(rows_of(dsl::read_dense<double>(sample("fortran_big_endian.npy"))),

@@ -210,6 +210,28 @@ Reference batch_sum(const Reference& a);
 Reference softmax(const Reference& a);
 Reference log_softmax(const Reference& a);
 
+// Lists of indices, stacks and semirings.
+using Ids = std::vector<Index>;
+enum class Reduce : std::uint8_t { sum, mean, max, min };
+enum class Combine : std::uint8_t { times, plus, min, max, first, second, pair };
+Reference take_rows(const Reference& a, const Ids& ids);
+inline Reference take_cols(const Reference& a, const Ids& ids) { return take_rows(a.t(), ids).t(); }
+Reference scatter_rows(const Reference& a, const Ids& ids, Index n, Reduce how = Reduce::sum);
+Reference segment_softmax(const Reference& a, const Ids& ids);
+Reference assemble(const Reference& elements, const Ids& row_dofs, const Ids& col_dofs, Index m,
+                   Index n);
+Reference vstack(const Reference& a, const Reference& b);
+inline Reference hstack(const Reference& a, const Reference& b) { return vstack(a.t(), b.t()).t(); }
+Reference kron(const Reference& a, const Reference& b);
+Reference reshape(const Reference& a, Index b, Index m, Index n);
+inline Reference reshape(const Reference& a, Index m, Index n) { return reshape(a, 1, m, n); }
+Reference split_heads(const Reference& a, Index sequences, Index heads);
+Reference merge_heads(const Reference& a, Index heads);
+Reference repeat(const Reference& a, Index times);
+Reference product(const Reference& a, const Reference& b, Reduce reduce, Combine combine);
+Reference layer_norm(const Reference& a, double epsilon = 1e-5);
+Reference cross_entropy(const Reference& logits, const Ids& labels);
+
 // Factorizations. Triangles are lower ones. A matrix that is nearly singular gives undetermined
 // cells.
 Reference cholesky(const Reference& a);

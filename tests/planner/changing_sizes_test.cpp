@@ -109,7 +109,14 @@ TEST(PlannedGradients, FormNoSparseProductThatTheForwardPassAvoids) {
   const dsl::Report report = explain(gradient);
   for (const std::string& name : step_names(report))
     EXPECT_FALSE(mentions(name, {"spgemm"})) << report;
-  EXPECT_LT(max(abs(gradient - hadamard(D * v, D * u))).value(), 1e-4);
+  const dsl::Coo<float> entries = D.to_coo();
+  std::vector<double> times_u(5000), times_v(5000);
+  for (std::size_t at = 0; at < entries.values.size(); ++at) {
+    times_u[entries.rows[at]] += double{entries.values[at]} * u(entries.cols[at]);
+    times_v[entries.rows[at]] += double{entries.values[at]} * v(entries.cols[at]);
+  }
+  const dsl::Vector<float> found = gradient;
+  for (Index i = 0; i < 5000; ++i) ASSERT_NEAR(found(i), times_u[i] * times_v[i], 1e-4) << i;
 }
 
 TEST(PlannedGradients, OfADenseBlockAreDenseAndSmall) {

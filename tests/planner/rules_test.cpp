@@ -195,6 +195,38 @@ TEST_F(RewriteRule, push_part) {
   EXPECT_TRUE(rests(explain(col_sum(U).block(0, 2, 1, 4)), "col_sum(U).block(0, 2, 1, 4)"));
 }
 
+TEST_F(RewriteRule, take_rows_early) {
+  const dsl::Indices few{3, 1}, many = S.col_indices();
+  EXPECT_TRUE(fires(explain(take_rows(tanh(U * V.t()), few)), "tanh(gather(U, ids1) * V.t())"));
+  EXPECT_TRUE(rests(explain(take_rows(tanh(U), many)), "gather(tanh(U), ids1)"));
+}
+
+TEST_F(RewriteRule, take_rows_late) {
+  const dsl::Indices few{3, 1}, many = S.col_indices();
+  EXPECT_TRUE(fires(explain(take_rows(U, many) * V.t()), "gather(U * V.t(), ids1)"));
+  EXPECT_TRUE(rests(explain(take_rows(U, few) * V.t()), "gather(U, ids1) * V.t()"));
+}
+
+TEST_F(RewriteRule, elementwise_messages) {
+  const auto messages = tanh(take_rows(U, S.col_indices()));
+  const auto a = dsl::Vector<float>::zeros(16).named("a");
+  EXPECT_TRUE(fires(explain(messages * a), "row_sum(hadamard(tanh(gather(U, ids1)), a.t()))"));
+  EXPECT_TRUE(rests(explain(library_lowering, messages * a), "tanh(gather(U, ids1)) * a"));
+  EXPECT_TRUE(rests(explain(messages * V.t()), "tanh(gather(U, ids1)) * V.t()"));
+}
+
+TEST_F(RewriteRule, update_taken_rows) {
+  const auto change = scatter_rows(dsl::Matrix<float>::zeros(2, 16).named("D"), {3, 3}, 1000);
+  EXPECT_TRUE(fires(explain(assign(U, U - 2 * change)),
+                    "take_rows(U, distinct(ids1)) += -(2 * scatter(D, first_places(ids1)))"));
+  EXPECT_TRUE(
+      fires(explain(assign(U, change + U)),
+            "take_rows(U, distinct(ids1)) <- scatter(D, first_places(ids1)) + gather(U, ids1)"));
+  EXPECT_TRUE(rests(explain(assign(U, V - change)), "U <- V - scatter(D, ids1)"));
+  EXPECT_TRUE(rests(explain(assign(U, change - U)), "U <- scatter(D, ids1) - U"));
+  EXPECT_TRUE(rests(explain(assign(U, U - exp(change))), "U <- U - exp(scatter(D, ids1))"));
+}
+
 TEST_F(RewriteRule, push_values) {
   EXPECT_TRUE(fires(explain(sum(tanh(S).values())), "sum(tanh(S))"));
   EXPECT_TRUE(fires(explain(S.with_values(exp(tanh(S).values()))), "exp(tanh(S))"));

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <deque>
 #include <dsl/dsl.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -80,6 +81,8 @@ class Draft {
   std::deque<Node> inputs;
   std::deque<DenseInput> dense_inputs;
   std::deque<SparseInput> sparse_inputs;
+  /// Set by a scenario that is the whole program, and whose value goes to this dense input.
+  std::optional<std::size_t> updated_input;
 
  private:
   Numbers draw_numbers();

@@ -45,6 +45,7 @@ std::vector<Operation> elementwise_operations();
 std::vector<Operation> structure_operations();
 std::vector<Operation> reduction_operations();
 std::vector<Operation> factorization_operations();
+std::vector<Operation> index_operations();
 
 /// An opening that uniform draws would seldom write.
 using Scenario = Node (*)(Draft&);
@@ -54,6 +55,8 @@ std::vector<Scenario> rule_scenarios();
 std::vector<Scenario> implicit_scenarios();
 /// Numbers that a careless plan loses: close ones, huge and tiny ones, and those beside a NaN.
 std::vector<Scenario> delicate_scenarios();
+/// Message passing, and a step on an embedding table.
+std::vector<Scenario> index_scenarios();
 
 /// A product with thin factors, a total or a norm of `a`, none of which needs all of it at once.
 Node consumed(Draft& draft, const Node& a);

@@ -35,7 +35,7 @@ std::optional<Node> attempt(const Operation& operation, Draft& draft, const Node
 /// Seeds take turns at the scenarios and the operations, so that a few hundred reach them all.
 Node draw_opening(Draft& draft, std::uint64_t seed) {
   static const auto all_scenarios =
-      joined({rule_scenarios(), implicit_scenarios(), delicate_scenarios()});
+      joined({rule_scenarios(), implicit_scenarios(), delicate_scenarios(), index_scenarios()});
   const std::size_t turn = seed / 2;
   if (seed % 2 == 0) return all_scenarios[turn % all_scenarios.size()](draft);
   const Operation& operation = all_operations()[turn % all_operations().size()];
@@ -73,8 +73,9 @@ bool covers_input(const oracle::Reference& elements) {
 }  // namespace
 
 const std::vector<Operation>& all_operations() {
-  static const auto table = joined({elementwise_operations(), structure_operations(),
-                                    reduction_operations(), factorization_operations()});
+  static const auto table =
+      joined({elementwise_operations(), structure_operations(), reduction_operations(),
+              factorization_operations(), index_operations()});
   return table;
 }
 
@@ -91,7 +92,7 @@ Program::Program(std::uint64_t seed, dsl::Device device, double nudge)
   const bool one_kind = std::all_of(outputs_.begin(), outputs_.end(), [&](const Node& output) {
     return output.is(outputs_.front().lazy.kind());
   });
-  if (one_kind && draft_.dice.chance(0.7)) return;
+  if (one_kind && !draft_.updated_input && draft_.dice.chance(0.7)) return;
   for (const Node& output : outputs_) {
     if (output.is(kind::sparses)) {
       draw_sparse_target(output);
@@ -105,7 +106,7 @@ Program::Program(std::uint64_t seed, dsl::Device device, double nudge)
 void Program::draw_expressions(std::uint64_t seed) {
   std::vector<Node> links{draft_.remember(draw_opening(draft_, seed))};
   const Index steps = seed % 2 == 0 ? draft_.dice.between(0, 3) : draft_.dice.between(2, 5);
-  for (Index step = 0; step < steps; ++step) {
+  for (Index step = 0; step < steps && !draft_.updated_input; ++step) {
     const bool branch = outputs_.size() + 1 < most_outputs && draft_.dice.chance(0.2);
     const auto next = draw_step(draft_, branch ? draft_.dice.pick(links) : links.back());
     if (!next) continue;
@@ -126,9 +127,14 @@ void Program::draw_dense_target(const Node& value) {
   Placement at(value.shape(), draft_.writable_order(), draft_.dice);
   const Features read = features();
   Buffer* buffer = nullptr;
+  if (draft_.updated_input) {
+    DenseInput& input = draft_.dense_inputs[*draft_.updated_input];
+    at = input.placement;
+    buffer = &input.buffer;
+  }
   for (DenseInput& input : draft_.dense_inputs) {
-    if (input.is_written || !read.contains(input.label) || at.span > input.buffer.size() ||
-        draft_.dice.chance(0.3))
+    if (buffer != nullptr || input.is_written || !read.contains(input.label) ||
+        at.span > input.buffer.size() || draft_.dice.chance(0.3))
       continue;
     if (input.placement.shape == at.shape && input.placement.order != Order::repeated &&
         draft_.dice.chance(0.5)) {

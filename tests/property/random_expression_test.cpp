@@ -177,8 +177,10 @@ TEST(RandomExpressionCoverage, ReachesEveryOperationRuleAndKindOfInput) {
   for (std::uint64_t seed = 0; seed < default_seed_count; ++seed) {
     const Program program(seed, dsl::cpu());
     drawn.merge(program.features());
-    for (const std::string& rule : program.explain({.lowering = dsl::Lowering::library}).rewrites())
-      fired.insert(rule);
+    for (const dsl::Lowering lowering : {dsl::Lowering::library, dsl::Lowering::jit}) {
+      for (const std::string& rule : program.explain({.lowering = lowering}).rewrites())
+        fired.insert(rule);
+    }
     for (const Node& output : program.outputs()) {
       undetermined += undetermined_share(output.expected);
       ++outputs;

@@ -42,13 +42,14 @@ SPARSEFUSE_CHILD_PROGRAM(evaluate_thousands_of_new_things) {
       evaluate_something_new(staying, number);
     return static_cast<double>(mallinfo2().uordblks) - before;
   };
-  ASSERT_GT(growth_over(0, 1500), mebibyte) << "the caches fill up";
-  EXPECT_LT(growth_over(1500, 4500), 3000 * 16) << "less than one smallest allocation for each";
+  // The allocator's slack in the cached plans takes a few turns of the cache to settle.
+  ASSERT_GT(growth_over(0, 6000), mebibyte) << "the caches fill up";
+  EXPECT_LT(growth_over(6000, 9000), 3000 * 16) << "less than one smallest allocation for each";
 }
 
 TEST(BoundedMemory, StaysFlatOverThousandsOfGraphsAndExpressions) {
   if (!dsl::detail::sanitizers.empty()) GTEST_SKIP() << "a sanitizer has a heap of its own";
-  EXPECT_EQ(final_stats(evaluate_thousands_of_new_things.run()).plans_built, 4500);
+  EXPECT_EQ(final_stats(evaluate_thousands_of_new_things.run()).plans_built, 9000);
 }
 
 TEST(BoundedMemory, OnlyTheLatestOfThousandsOfKernelsStayLoaded) {

@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "dsl/detail/function.hpp"
+#include "dsl/semiring.hpp"
 
 namespace dsl::detail {
 
@@ -61,6 +62,23 @@ struct Heads {
   bool operator==(const Heads&) const = default;
 };
 
+/// The new extents, and whether they are those of a batch.
+struct Reshaping {
+  Shape shape;
+  Index as_batch = 0;
+  bool operator==(const Reshaping&) const = default;
+};
+
+struct Sequences {
+  Index count = 1, heads = 1;
+  bool operator==(const Sequences&) const = default;
+};
+
+struct Repeats {
+  Index count = 1;
+  bool operator==(const Repeats&) const = default;
+};
+
 struct Triangle {
   bool upper = false;
   bool operator==(const Triangle&) const = default;
@@ -70,7 +88,8 @@ struct Triangle {
 
 using WrittenAttributes =
     std::variant<attr::None, attr::Slot, attr::Diagonal, attr::Block, attr::Member, attr::Entries,
-                 attr::Matrices, attr::Heads, attr::Triangle, Shape, DType, Kind>;
+                 attr::Matrices, attr::Heads, attr::Reshaping, attr::Sequences, attr::Repeats,
+                 attr::Triangle, Shape, DType, Kind, Reduce, Semiring>;
 
 struct WrittenOperation {
   constexpr WrittenOperation(WrittenOp code = WrittenOp::input, const WrittenAttributes& given = {})
@@ -88,6 +107,22 @@ struct WrittenOperation {
   Function function = Function::copy;  ///< of a `map` or a `paste`
   WrittenAttributes attributes;
 };
+
+/// Of a stack or a Kronecker product. Columns make a column, unless they go side by side.
+constexpr Kind joined_kind(std::span<const Kind> operands, bool side_by_side = false) {
+  bool sparse = false, batch = false, columns = !side_by_side;
+  for (const Kind kind : operands) {
+    sparse = sparse || is_sparse(kind);
+    batch = batch || is_batch(kind);
+    columns = columns && kind <= Kind::vector;
+  }
+  return columns ? Kind::vector : matrix_kind(sparse, batch);
+}
+
+constexpr Kind product_kind(Kind a, Kind b) {
+  const bool batch = is_batch(a) || is_batch(b);
+  return b == Kind::vector && !batch ? b : matrix_kind(is_sparse(a) && is_sparse(b), batch);
+}
 
 constexpr Kind result_kind(const WrittenOperation& operation, std::span<const Kind> operands) {
   const Kind a = operands.front(), z = operands.back();

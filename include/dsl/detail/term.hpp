@@ -97,10 +97,16 @@ struct Internals {
   static Handle wrap(const TermPtr& term) {
     return Handle(term);
   }
-  template <class Handle, class Contents>
-  static Handle make(Contents contents) {
-    return Handle(std::move(contents));
+  template <class Handle, class... Contents>
+  static Handle make(Contents... contents) {
+    return Handle(std::move(contents)...);
   }
+
+  template <class List>
+  static const std::shared_ptr<const Pattern>& list(const List& indices) {
+    return indices.list_;
+  }
+
   static Argument reporting_to(const Info& info, Index matrices) {
     return {.identity = new_identity(), .info = info.state_, .matrices = matrices};
   }

@@ -1,4 +1,4 @@
-// The product operator.
+// Matrix products.
 #pragma once
 
 #include "dsl/detail/expr.hpp"
@@ -15,6 +15,15 @@ auto operator*(const A& a, const B& b) {
   } else {
     return detail::write_op<detail::WrittenOp::product>({}, a, b);
   }
+}
+
+/// The matrix product over a semiring, of stored entries only. A dense result holds 0, -inf or inf
+/// where there is no term.
+template <AnyExpression A, AnyExpression B>
+auto product(const A& a, const B& b, Semiring semiring, detail::YieldsToUsers auto...) {
+  static_assert(A::kind != detail::Kind::scalar && B::kind != detail::Kind::scalar,
+                "dsl: product() needs vectors or matrices");
+  return detail::write_op<detail::WrittenOp::semiring_product>(semiring, a, b);
 }
 
 /// `a`, with no sum or product reordered, distributed or rescaled, inside it or across it.

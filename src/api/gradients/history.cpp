@@ -106,18 +106,18 @@ void Sources::gather() {
   list_.emplace_back().shared = std::make_shared<const SourceList>(std::move(gathered));
 }
 
-Sources& History::write(const Box& box, Time now) {
+Sources& History::write(const Box& box, Time now, bool covers) {
   written_at_ = now;
   for (Write& each : writes_) {
-    if (!box.contains(each.box)) continue;
+    if (!covers || !box.contains(each.box)) continue;
     each.at = 0;
     each.sources.clear();
   }
   const auto own = record_for(box);
   std::rotate(own, own + 1, writes_.end());
   Write& last = writes_.back();
-  last.exact = last.at == 0;
-  last.box = last.exact ? box : last.box.around(box);
+  last.exact = covers && last.at == 0;
+  last.box = last.at == 0 ? box : last.box.around(box);
   last.at = now;
   return last.sources;
 }

@@ -71,7 +71,8 @@ class History {
   };
 
   /// The sources of what a write leaves in `box`, for the caller to fill in.
-  Sources& write(const Box& box, Time now);
+  /// Unless it `covers` the box, what was there may still show.
+  Sources& write(const Box& box, Time now, bool covers = true);
   /// Sets aside room, so that a later `write` allocates nothing.
   void reserve(const Box& box, std::size_t sources);
   /// Outdates all that was read of the tensor, ahead of a `write` to the whole.

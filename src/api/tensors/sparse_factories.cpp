@@ -46,11 +46,14 @@ bool contains(const Shape& shape, Index i, Index j) {
   return i >= 0 && i < shape.rows && j >= 0 && j < shape.cols;
 }
 
+[[noreturn]] void refuse_position(std::string_view call, const Shape& shape, Index entry, Index i,
+                                  Index j) {
+  throw IndexError(fmt::format("{}: entry {} is at ({}, {}), out of range for {}", call, entry, i,
+                               j, shape_text(shape)));
+}
+
 void check_position(std::string_view call, const Shape& shape, Index entry, Index i, Index j) {
-  if (!contains(shape, i, j)) {
-    throw IndexError(fmt::format("{}: entry {} is at ({}, {}), out of range for {}", call, entry, i,
-                                 j, shape_text(shape)));
-  }
+  if (!contains(shape, i, j)) refuse_position(call, shape, entry, i, j);
 }
 
 void check_offsets(std::string_view call, const IndexArray& offsets, Index rows) {
@@ -204,8 +207,7 @@ TermPtr sparse_from_csr(const Type& type, IndexList offsets, IndexList cols, Typ
     for (Index i = 0; i < rows; ++i) {
       starts[i + 1] = offset_of[i + 1];
       for (Index entry = starts[i]; entry < starts[i + 1]; ++entry) {
-        if (!contains(type.shape, i, col_of[entry]))
-          check_position("from_csr", type.shape, entry, i, col_of[entry]);
+        check_position("from_csr", type.shape, entry, i, col_of[entry]);
         grouped.entries()[entry] = {col_of[entry], given[entry]};
       }
     }

@@ -150,8 +150,7 @@ TermPtr moved_to(const TermPtr& tensor, Device device) {
   const TermPtr copy =
       new_tensor(tensor->type, device, Contents::any, pattern ? owning(pattern) : nullptr);
   const Shape stored = stored_shape(operand_of(*tensor));
-  const bool contiguous = stored.empty() || broadcasting(stored, tensor->array.layout) ==
-                                                broadcasting(stored, row_major(stored));
+  const bool contiguous = stored.empty() || is_row_major(stored, tensor->array.layout);
   const TermPtr source = contiguous ? tensor : evaluate(tensor);
   const Index bytes = element_count(stored) * size_of(tensor->type.dtype);
   if (device.is_cpu()) {

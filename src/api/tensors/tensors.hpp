@@ -37,6 +37,8 @@ inline bool is_reordered_view(const Term& term) {
 }
 
 void check_writable(const Term& tensor);
+/// Throws unless `value` can be written to the part of the target that has this type.
+void check_assignment(const Term& target, const Type& to, const Term& value);
 
 /// A copy in another element type.
 TermPtr converted(const TermPtr& tensor, DType dtype);

@@ -17,7 +17,8 @@ std::string CpuAccess::Address::sum(std::string_view last) const {
 
 std::string CpuAccess::Address::of_lane() const {
   if (index.empty()) return sum("");
-  const std::string lane = fmt::format(fmt::runtime(listed ? "cols[{} + l]" : "({} + l)"), index);
+  const std::string lane =
+      list.empty() ? fmt::format("({} + l)", index) : fmt::format("{}[{} + l]", list, index);
   return sum(stride.empty() ? lane : fmt::format("{} * {}", lane, stride));
 }
 
@@ -53,15 +54,16 @@ CpuAccess::Address CpuAccess::address(const Access& access, Context context) con
     if (coordinate == Coordinate::fixed) continue;
     const std::string stride = this->stride(access, dimension);
     const bool listed = coordinate == Coordinate::column && step_.sweep().domain.on_pattern();
+    const std::string ids =
+        access.by_id() && &dimension == dimensions.data() ? names_[access.operand] + "_map" : "";
     if (coordinate == Coordinate::feature ||
         (coordinate != Coordinate::row && context == Context::entries)) {
       result.index = coordinate == Coordinate::feature ? "c" : listed ? "e" : "begin + e";
       result.stride = stride;
-      result.listed = listed;
+      result.list = listed ? "cols" : ids;
     } else {
-      const std::string_view index = coordinate == Coordinate::row ? "i"
-                                     : listed                      ? "cols[e]"
-                                                                   : "(begin + e)";
+      std::string index = coordinate == Coordinate::row ? "i" : listed ? "cols[e]" : "(begin + e)";
+      if (!ids.empty()) index = fmt::format("{}[{}]", ids, index);
       result.fixed.push_back(fmt::format("{}{}{}", index, stride.empty() ? "" : " * ", stride));
     }
   }
@@ -107,7 +109,7 @@ void CpuAccess::close_panel(CodeWriter& out, const Panel& panel) const {
 bool CpuAccess::gathers(const Access& access) const {
   if (access.operand == none) return false;
   const Address at = address(access, Context::entries);
-  return at.listed || !at.stride.empty() || access.uses(Coordinate::mapped);
+  return !at.list.empty() || !at.stride.empty() || access.uses(Coordinate::mapped);
 }
 
 std::string CpuAccess::read(const Value& value, Context context) const {
@@ -136,8 +138,8 @@ std::string CpuAccess::read(const Value& value, Context context) const {
   } else if (converts || at.index.empty() || !at.stride.empty()) {
     element = fmt::format(fmt::runtime(stored != step_.sweep().dtype ? "T({}[{}])" : "{}[{}]"),
                           name, at.of_lane());
-  } else if (at.listed) {
-    return fmt::format("lanes.gather({}, cols + e)",
+  } else if (!at.list.empty()) {
+    return fmt::format("lanes.gather({2}, {0} + {1})", at.list, at.index,
                        at.fixed.empty() ? name : fmt::format("{} + {}", name, at.sum("")));
   } else {
     return fmt::format("lanes.load({} + {})", name, at.sum(at.index));
@@ -149,7 +151,12 @@ std::string CpuAccess::read(const Value& value, Context context) const {
 
 std::string CpuAccess::prefetch(const Access& access, Context context, Index width) const {
   if (access.operand == none || step_.operands[access.operand].buffer == none) return "";
+  if (access.by_id()) return prefetch_by_id(access, context);
   if (context == Context::entries && access.uses(Coordinate::feature)) return "";
+  if (context == Context::gathered && access.uses(Coordinate::row)) {
+    const std::string of_row = prefetch(access, Context::features, width);
+    return of_row.empty() ? "" : "if (e == 0) " + of_row;
+  }
   Address at = address(access, context);
   const std::string& name = names_[access.operand];
   const Index size = size_of(step_.operands[access.operand].dtype);
@@ -170,7 +177,12 @@ std::string CpuAccess::prefetch(const Access& access, Context context, Index wid
                ? fmt::format("if (c == 0) prefetch({0}, {0}_map[ahead - columns + e]);", name)
                : "";
   }
-  if (at.index.empty() || at.listed || !at.stride.empty()) return "";
+  if (context == Context::gathered && access == Access{access.operand, Coordinate::column}) {
+    const std::string step = stride(access, dimensions[0]);
+    return fmt::format("if (c == 0) prefetch({}, ahead[e]{}{});", name, step.empty() ? "" : " * ",
+                       step);
+  }
+  if (at.index.empty() || !at.list.empty() || !at.stride.empty()) return "";
   if (context == Context::entries) {
     const bool in_loop = !step_.sweep().domain.on_pattern();
     return fmt::format("prefetch({}, {} + {}{});", name, at.sum(in_loop ? at.index : "begin"),
@@ -189,10 +201,33 @@ std::string CpuAccess::prefetch(const Access& access, Context context, Index wid
                      ceil_div(stream_lead_bytes, width * size), stride);
 }
 
+/// Only whole rows of features repay it.
+std::string CpuAccess::prefetch_by_id(const Access& access, Context context) const {
+  constexpr Index rows_ahead = 16;
+  if (access.col != Coordinate::feature || !stride(access, dimensions[1]).empty() ||
+      context == Context::entries)
+    return "";
+  const std::string later = access.row == Coordinate::entry
+                                ? "ahead - columns + e"
+                                : fmt::format("i + {0} < tile.last_row ? i + {0} : i", rows_ahead);
+  if (access.row == Coordinate::row && context == Context::gathered) return "";
+  return fmt::format("prefetch({0}, {0}_map[{1}] * {0}_row + c, c);", names_[access.operand],
+                     later);
+}
+
 std::string CpuAccess::prefetch_in_group(const Access& access) const {
   if (!access.uses(Coordinate::entry) || gathers(access)) return "";
   return fmt::format(" prefetch({}, begin + e + {});", name_of(access),
                      stream_lead_bytes / element_bytes(access));
+}
+
+std::string CpuAccess::prefetch_of_later_entry(const Access& access) const {
+  if (access.operand == none || step_.operands[access.operand].buffer == none ||
+      access != Access{access.operand, Coordinate::column})
+    return "";
+  const std::string step = stride(access, dimensions[0]);
+  return fmt::format(" prefetch({}, later_column(columns, begin + e, entries){}{});",
+                     name_of(access), step.empty() ? "" : " * ", step);
 }
 
 bool CpuAccess::may_stream(const Store& store) const {

@@ -35,6 +35,8 @@ class CpuAccess : public OperandText {
   std::string prefetch(const Access& access, Context context, Index width) const;
   /// The same for the group of entries at `e`.
   std::string prefetch_in_group(const Access& access) const;
+  /// For a row that is taken one entry at a time: asks for what a later entry gathers.
+  std::string prefetch_of_later_entry(const Access& access) const;
   /// As the operand is stored.
   Index element_bytes(const Access& access) const {
     return size_of(step_.operands[access.operand].dtype);
@@ -54,15 +56,16 @@ class CpuAccess : public OperandText {
   /// An element's offset: `fixed`, plus `index` times `stride` for what runs along the lanes.
   struct Address {
     std::vector<std::string> fixed;
-    std::string index;    ///< of the first lane; empty if all lanes read one element
-    std::string stride;   ///< empty if it is 1
-    bool listed = false;  ///< `index` is a place in `cols`
+    std::string index;   ///< of the first lane; empty if all lanes read one element
+    std::string stride;  ///< empty if it is 1
+    std::string list;    ///< if `index` is a place in a list of indices: that list
 
     std::string sum(std::string_view last) const;
     std::string of_lane() const;
   };
 
   Address address(const Access& access, Context context) const;
+  std::string prefetch_by_id(const Access& access, Context context) const;
   Address address_in_run(const Access& access) const;
 
   bool has_panel(const Access& access) const;

@@ -73,7 +73,8 @@ class RowEmitter {
         const Value& value = values_[id];
         if (plan_.stages[id] != stage || value.code == Code::dot) continue;
         if (value.code == Code::accumulate) {
-          out_.line("row{} = {{}};", id);
+          out_.line("for (T& each : row{}.at) each = T({}::identity);", id,
+                    combiner_of(value.monoid));
         } else if (value.reduces_entries()) {
           define_scalar(id, fmt::format("T({}::identity)", combiner_of(value.monoid)));
         } else {
@@ -201,23 +202,27 @@ class RowEmitter {
     }
   }
 
+  std::string weight_of(const Value& accumulation) const {
+    if (!accumulation.is_weighted()) return "T(1)";
+    const int weight = accumulation.operands[0];
+    return filled_.contains(weight)
+               ? fmt::format("row{}.at[{}e]", weight, in_step() ? "slot + " : "")
+               : access_.read(values_[weight], Context::scalar);
+  }
+
   void accumulation(int id, const Value& value) {
-    const int weight = value.operands[0];
     filled_.insert(id);
-    out_.line("const auto weight{} = [&](long e) {{ return {}; }};", id,
-              filled_.contains(weight)
-                  ? fmt::format("row{}.at[{}e]", weight, in_step() ? "slot + " : "")
-                  : access_.read(values_[weight], Context::scalar));
-    out_.open("accumulate({}, {}, count, weight{}, [&](long e, long c, auto lanes)",
-              features_name(value.span), buffer(id), id);
+    out_.line("const auto weight{} = [&](long e) {{ return {}; }};", id, weight_of(value));
+    out_.open("accumulate<{}>({}, {}, count, weight{}, [&](long e, long c, auto lanes)",
+              combiner_of(value.monoid), features_name(value.span), buffer(id), id);
     gathered_body(value);
     out_.line("exchange<{}>(tile, {}, {}, {});", value.span.width, value.phase,
               sweep_.piece_partials[value.partial].offset, buffer(id));
   }
 
   void gathered_body(const Value& product) {
-    const int root = product.operands[1];
-    const auto varies = [&](int id) { return values_[id].level != Level::uniform; };
+    const int root = product.operands.back();
+    const auto varies = [&](int id) { return values_[id].level > Level::row; };
     for (const int id : values_under(sweep_, {root}, varies)) {
       // A packed block is in the cache already.
       if (std::ranges::count(sweep_.packed, values_[id].access.operand) == 0)
@@ -225,7 +230,8 @@ class RowEmitter {
       vector_value(id, Context::gathered);
     }
     const Access& weight = values_[product.operands[0]].access;
-    if (weight.uses(Coordinate::mapped)) prefetch(weight, Context::gathered, 1);
+    if (product.is_weighted() && weight.uses(Coordinate::mapped))
+      prefetch(weight, Context::gathered, 1);
     out_.line("return {};", vector_name(root));
     out_.close(");");
   }
@@ -278,13 +284,15 @@ class RowEmitter {
   std::string range_of(const RowLoop& loop) {
     if (loop.span.level != Level::entry) return features_name(loop.span);
     if (form_of(loop) != in_groups) return "count";
-    std::string ahead = fmt::format("prefetch(cols, e + {});", stream_lead_bytes / 8);
+    std::string ahead = fmt::format("prefetch(cols, e + {});", stream_lead_bytes / 8), later;
     for (const int id : loop.body) {
+      later += access_.prefetch_of_later_entry(values_[id].access);
       prefetches_.insert(access_.prefetch(values_[id].access, Context::entries, 1));
       ahead += access_.prefetch_in_group(values_[id].access);
     }
     out_.line("const auto ahead{} = [&](long e) {{ {} }};", loop.stage, ahead);
-    return fmt::format("count, begin + count <= last_end, ahead{}", loop.stage);
+    out_.line("const auto later{} = [&](long e) {{{} }};", loop.stage, later);
+    return fmt::format("count, begin + count <= last_end, ahead{0}, later{0}", loop.stage);
   }
 
   void loop(const RowLoop& loop) {

@@ -81,7 +81,7 @@ class LoopPlanner {
       plan_.buffered[id] = true;
       const int operand = value.operands[0];
       if (value.code == Code::product) return keep(operand, value.inner);
-      if (is_direct_weight(values_[operand])) return;
+      if (!value.is_weighted() || is_direct_weight(values_[operand])) return;
       keep(operand, value.code == Code::dot ? value.span : Span{Level::entry});
     }
   }

@@ -23,16 +23,24 @@ CudaAccess::Address CudaAccess::address(const Access& access, Context context) c
     const Coordinate coordinate = access.*dimension.coordinate;
     if (coordinate == Coordinate::fixed) continue;
     const std::string step = stride(access, dimension);
+    const auto through_ids = [&](std::string_view index) {
+      return access.by_id() && &dimension == dimensions.data()
+                 ? fmt::format("{}_map[{}]", names_[access.operand], index)
+                 : std::string(index);
+    };
     if (coordinate == Coordinate::row ||
-        (coordinate == Coordinate::column && context == Context::gathered)) {
-      at.fixed = joined(coordinate == Coordinate::row ? "i" : "j", "*", step);
+        (coordinate != Coordinate::feature && context == Context::gathered)) {
+      const std::string_view index = coordinate == Coordinate::row      ? "i"
+                                     : coordinate == Coordinate::column ? "j"
+                                                                        : "entry";
+      at.fixed = joined(at.fixed, "+", joined(through_ids(index), "*", step));
       continue;
     }
     at.stride = step;
     if (coordinate == Coordinate::mapped) {
       at.index = names_[access.operand] + "_map[c]";
     } else {
-      at.index = std::string(coordinate == Coordinate::column && on_pattern ? "columns[c]" : "c");
+      at.index = through_ids(coordinate == Coordinate::column && on_pattern ? "columns[c]" : "c");
     }
   }
   return at;

@@ -1,5 +1,5 @@
 // How a GPU kernel reaches its operands' elements. `i` is the row, `c` a position along the
-// features or entries, and `j` the row that an entry names.
+// features or entries, and `j` the row that `entry` names.
 #pragma once
 
 #include <string>

@@ -40,6 +40,19 @@ std::string row_kernel(const RowProgram& program) {
   return text + "  })";
 }
 
+std::string semiring_call(const built_in::SemiringProduct& product) {
+  const Choice& choice = product.choice;
+  const auto [monoid, combine] = choice.terms;
+  if (!product.chooses) {
+    return fmt::format("multiply_over_semiring<T, {}, {}, {}>(args)", combiner_of(monoid),
+                       combiner_of(combine), product.empty_is_zero);
+  }
+  return fmt::format("multiply_chosen<T, {}, {}, {}, {}, {}>(args)", combiner_of(combine),
+                     choice.place_of(Choice::Key::own_factor),
+                     choice.place_of(Choice::Key::other_factor), monoid != Monoid::sum,
+                     choice.picks);
+}
+
 /// The bodies of a kernel's entry points.
 struct BuiltInCalls {
   std::string run;
@@ -66,6 +79,12 @@ BuiltInCalls calls_for(const BuiltIn& kernel, const StepPlan& step) {
         return {fmt::format("paste_entries<T>(args, [](V a, V b) -> V {{ return {}; }})",
                             info_of(paste.function).formula)};
       },
+      [](const PlaceEntries&) -> Calls { return {"place_entries<T>(args)"}; },
+      [&](const CopyRows& copy) -> Calls {
+        return {fmt::format("copy_listed_rows<{}, T, {}, {}>(args)",
+                            type_text(step.operands[1].dtype), copy.puts, copy.adds)};
+      },
+      [](const SemiringProduct& product) -> Calls { return {semiring_call(product)}; },
       [](const Generate& generate) -> Calls {
         return {fmt::format("generate_elements<T, {}>(args)", generate.is_noise)};
       },
@@ -111,7 +130,8 @@ KernelSource emit_cuda_built_in(const BuiltIn& kernel, const StepPlan& step) {
   return kernel_source(
       {prelude_text::gpu_abi, prelude_text::math, prelude_text::narrow, prelude_text::activations,
        prelude_text::trigonometry, prelude_text::combiners, prelude_text::gpu_group,
-       prelude_text::gpu_built_in, prelude_text::compensated, prelude_text::gpu_residual},
+       prelude_text::gpu_built_in, prelude_text::gpu_rows, prelude_text::compensated,
+       prelude_text::gpu_residual},
       out.text());
 }
 

@@ -174,7 +174,8 @@ class CudaEmitter {
     for (const int id : reductions) {
       const Value& value = values_[id];
       if (value.code == Code::accumulate) {
-        out_.line("auto v{} = {}.splat(0);", id, features_name(value.span));
+        out_.line("auto v{} = {}.splat(T({}::identity));", id, features_name(value.span),
+                  combiner_of(value.monoid));
       } else {
         out_.line("T v{} = T({}::identity);", id, combiner_of(value.monoid));
       }
@@ -195,7 +196,10 @@ class CudaEmitter {
   void entry_loop(int phase, const std::vector<int>& reductions) {
     std::vector<int> roots;
     roots.reserve(reductions.size());
-    for (const int id : reductions) roots.push_back(values_[id].operands[0]);
+    for (const int id : reductions) {
+      if (values_[id].code == Code::reduce || values_[id].is_weighted())
+        roots.push_back(values_[id].operands[0]);
+    }
     std::vector<const Store*> stores;
     for (const Store& store : sweep_.stores) {
       if (store.span.level != Level::entry || phase != sweep_.phases) continue;
@@ -231,7 +235,7 @@ class CudaEmitter {
   void entry_value(int id) {
     const Value& value = values_[id];
     if (value.code == Code::dot) {
-      out_.open("const auto v{} = dots(entries, columns, {}, v{}, [&](long j)", id,
+      out_.open("const auto v{} = dots(entries, columns, {}, v{}, [&](long j, long entry)", id,
                 features_name(value.span), value.operands[0]);
       gathered_body(value);
     } else if (value.code == Code::accumulate) {
@@ -239,7 +243,9 @@ class CudaEmitter {
         out_.line("v{0} = {1}.map([&](int n) {{ return v{0}[n] * rescale{2}; }});", id,
                   features_name(value.span), value.relative_to);
       }
-      out_.open("accumulate(v{}, entries, columns, v{}, [&](long j)", id, value.operands[0]);
+      out_.open("accumulate<{}>(v{}, entries, columns, {}, [&](long j, long entry)",
+                combiner_of(value.monoid), id,
+                value.is_weighted() ? slice(value.operands[0], "entries") : "entries.splat(1)");
       gathered_body(value);
     } else if (value.code == Code::reduce) {
       entry_reduction(id, value);
@@ -264,7 +270,7 @@ class CudaEmitter {
 
   void gathered_body(const Value& product) {
     const std::string positions = features_name(product.span);
-    const int root = product.operands[1];
+    const int root = product.operands.back();
     for (const int id : values_under(sweep_, {root}, [&](int of) { return varies(of); })) {
       slice_value(id, Context::gathered, positions);
     }
@@ -290,8 +296,8 @@ class CudaEmitter {
             : fmt::format("[&](const T* piece) {{ return rebased(piece[{}], v{}); }}",
                           piece_offset(values_[value.relative_to]), value.relative_to);
     if (value.code == Code::accumulate) {
-      out_.line("v{} = pieces.merged_row({}, {}, {});", id, features_name(value.span),
-                piece_offset(value), factor);
+      out_.line("v{} = pieces.merged_row<{}>({}, {}, {});", id, combiner_of(value.monoid),
+                features_name(value.span), piece_offset(value), factor);
     } else {
       out_.line("v{} = pieces.merged<{}>({}, {});", id, combiner_of(value.monoid),
                 piece_offset(value), factor);

@@ -4,6 +4,7 @@
 #include "codegen/formulas.hpp"
 #include "codegen/operand_text.hpp"
 #include "codegen/prelude_text.hpp"
+#include "ir/monoids.hpp"
 
 namespace dsl::detail {
 
@@ -14,12 +15,15 @@ KernelSource emit_cuda_product(const SparseBySparse& kernel, const StepPlan& ste
   const auto index_type = [&](int place) { return text.index_type(step.operands[place].pattern); };
   const std::string types = fmt::format("T, Group<{}>, {}, {}, {}", kernel.group_size,
                                         index_type(0), index_type(1), index_type(2));
+  const SemiringTerms terms = kernel.semiring ? kernel.semiring->choice.terms : SemiringTerms{};
   CodeWriter out;
   write_preamble(out, step.name, step.operands.back().dtype);
-  write_entry(out, "run", "ProductArguments",
-              kernel.method == by_rows ? fmt::format("product_by_rows<{}>(args)", types)
-                                       : fmt::format("product_by_dots<{}, {}>(args)", types,
-                                                     kernel.method == summed_dots));
+  write_entry(
+      out, "run", "ProductArguments",
+      kernel.method == by_rows
+          ? fmt::format("product_by_rows<{}, {}, {}>(args)", types, combiner_of(terms.monoid),
+                        combiner_of(terms.combine))
+          : fmt::format("product_by_dots<{}, {}>(args)", types, kernel.method == summed_dots));
   if (kernel.method == summed_dots)
     write_entry(out, "finish", "ProductArguments", "finish_product_sum<T>(args)");
   return kernel_source(

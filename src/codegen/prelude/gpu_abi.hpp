@@ -58,10 +58,11 @@ struct BuiltInOperand {
 };
 
 struct BuiltInArguments {
-  BuiltInOperand in[3];
+  BuiltInOperand in[5];
   BuiltInOperand out;
   double* partials;
   long partial_count;
+  long corner_row, corner_col;  // of a part of a stack
 };
 
 // Sparse times sparse. `c` is the result, or else the weights of the sum that goes to `total`.

@@ -214,23 +214,23 @@ inline void finish_sums(const BuiltInArguments& args) {
   }
 }
 
-// Sets each stored element (i, j) of the result to the sum over row i of the first operand, each
-// element giving `other(k, its value, its column, j)`. Lanes share the terms or the results,
-// whichever are more.
-template <class T, class Other>
-inline void contract_rows(const BuiltInArguments& args, Other other) {
+// Sets each stored element of the result, at place `at` and column j of row i, to the reduction
+// over that row of the first operand of `term(row, its place, at, j)`. Lanes share the terms or the
+// results, whichever are more.
+template <class T, class Op, bool EmptyIsZero, class Term>
+inline void reduce_rows(const BuiltInArguments& args, Term term) {
   for_rows(args.out, [&](long k, long i) {
     const StoredRow<T> row(args.in[0], k, i), out(args.out, k, i);
     const auto terms_of = [&](long at) {
-      return
-          [&, j = out.column(at)](long term) { return other(k, row[term], row.column(term), j); };
+      return [&, at, j = out.column(at)](long place) { return term(row, place, at, j); };
     };
+    if (EmptyIsZero && row.count == 0) return out.fill([](long) { return T(0); });
     if (out.count >= 32 || out.count >= row.count) {
-      out.fill([&](long at) { return T(reduce_terms<Sum, Group<1>>(row.count, terms_of(at))); });
+      out.fill([&](long at) { return T(reduce_terms<Op, Group<1>>(row.count, terms_of(at))); });
       return;
     }
     for (long at = 0; at < out.count; ++at) {
-      const double x = reduce_terms<Sum, Warp>(row.count, terms_of(at));
+      const double x = reduce_terms<Op, Warp>(row.count, terms_of(at));
       if (Warp::leads()) out.set(at, T(x));
     }
   });
@@ -238,14 +238,16 @@ inline void contract_rows(const BuiltInArguments& args, Other other) {
 
 template <class T>
 inline void multiply_rows(const BuiltInArguments& args) {
-  contract_rows<T>(
-      args, [&](long k, T a, long inner, long j) { return a * read<T>(args.in[1], k, inner, j); });
+  reduce_rows<T, Sum, false>(args, [&](const StoredRow<T>& row, long term, long, long j) {
+    return row[term] * read<T>(args.in[1], row.k, row.column(term), j);
+  });
 }
 
 template <class T>
 inline void sample_dots(const BuiltInArguments& args) {
-  contract_rows<T>(
-      args, [&](long k, T a, long inner, long j) { return a * read<T>(args.in[1], k, j, inner); });
+  reduce_rows<T, Sum, false>(args, [&](const StoredRow<T>& row, long term, long, long j) {
+    return row[term] * read<T>(args.in[1], row.k, j, row.column(term));
+  });
 }
 
 }  // namespace dsl::detail::prelude

@@ -38,9 +38,13 @@ inline Place first_from(const I* sorted, Place first, Place last, long key) {
 }
 
 // Some neighbouring entries of a row of the result, in shared memory.
-template <class Threads, class C>
+template <class Threads, class C, class Reduce, class Combine>
 struct Window {
   static constexpr int capacity = 8 * Threads::size;
+
+  void add_term(int n, double weight, double value) const {
+    sums[n] = Reduce::combine(sums[n], Combine::combine(weight, value));
+  }
 
   // Adds `weight` times entries [first, last) of one row, whose columns differ. The threads share
   // whichever is shorter, and search the other.
@@ -49,12 +53,12 @@ struct Window {
     if (last - first <= 4 * count) {
       for (long entry = first + Threads::lane(); entry < last; entry += Threads::size) {
         const int n = first_from(columns, 0, count - 1, b.columns[entry]);
-        if (columns[n] == b.columns[entry]) sums[n] += weight * b.value(entry);
+        if (columns[n] == b.columns[entry]) add_term(n, weight, b.value(entry));
       }
     } else {
       for (int n = Threads::lane(); n < count; n += Threads::size) {
         const long entry = first_from(b.columns, first, last - 1, columns[n]);
-        if (b.columns[entry] == columns[n]) sums[n] += weight * b.value(entry);
+        if (b.columns[entry] == columns[n]) add_term(n, weight, b.value(entry));
       }
     }
     Threads::sync();
@@ -86,9 +90,10 @@ struct Window {
 };
 
 // A group of threads takes a row of the result, or a piece of a long one, a window at a time.
-template <class T, class Threads, class A, class B, class C>
+template <class T, class Threads, class A, class B, class C, class Reduce, class Combine>
 inline void product_by_rows(const ProductArguments& args) {
-  constexpr int capacity = Window<Threads, C>::capacity, groups = threads_per_block / Threads::size;
+  using Stretch = Window<Threads, C, Reduce, Combine>;
+  constexpr int capacity = Stretch::capacity, groups = threads_per_block / Threads::size;
   __shared__ C columns[groups][capacity];
   __shared__ double sums[groups][capacity];
   const int group = threadIdx.x / Threads::size;
@@ -97,11 +102,10 @@ inline void product_by_rows(const ProductArguments& args) {
     const Csr<T, C> c(args.c, item.batch);
     for (long first = item.begin, left = item.count; left > 0;
          first += capacity, left -= capacity) {
-      const Window<Threads, C> window{columns[group], sums[group],
-                                      left < capacity ? int(left) : capacity};
+      const Stretch window{columns[group], sums[group], left < capacity ? int(left) : capacity};
       for (int n = Threads::lane(); n < window.count; n += Threads::size) {
         window.columns[n] = c.columns[first + n];
-        window.sums[n] = 0;
+        window.sums[n] = Reduce::identity;
       }
       Threads::sync();
       window.add_row(Csr<T, A>(args.a, item.batch), Csr<T, B>(args.b, item.batch), item.row);

@@ -97,6 +97,12 @@ inline I own_column(const Entries& entries, const I* columns) {
   return columns[entries.live(0) ? entries.position(0) : entries.first];
 }
 
+// The entry that a lane has loaded the column of.
+template <class Entries>
+inline long live_entry(const Entries& entries, int lane) {
+  return entries.first + lane < entries.last ? entries.first + lane : entries.first;
+}
+
 // Each thread gets the dot product of `row` with the row that its entry names. Four are summed
 // across the group together, which takes far fewer shuffles than one at a time.
 template <class T, class Threads, class I, class Columns, class Gathered>
@@ -110,7 +116,8 @@ inline Slice<T, 1> dots(const Positions<T, Threads, 1, 1>& entries, const I* col
     T parts[4];
 #pragma unroll
     for (int u = 0; u < 4; ++u) {
-      const auto x = gathered(long(Threads::from_lane(column, base + u)));
+      const auto x =
+          gathered(long(Threads::from_lane(column, base + u)), live_entry(entries, base + u));
       parts[u] = 0;
 #pragma unroll
       for (int n = 0; n < Columns::count; ++n)
@@ -129,8 +136,9 @@ inline Slice<T, 1> dots(const Positions<T, Threads, 1, 1>& entries, const I* col
   return {{mine}};
 }
 
-// Adds each entry's weight times the row that it names. Narrow rows are loaded four at a time.
-template <class T, int N, class Threads, class I, class Gathered>
+// Adds each entry's weight times the row that it names, or takes the extreme of those rows. Narrow
+// rows are loaded four at a time.
+template <class Op, class T, int N, class Threads, class I, class Gathered>
 inline void accumulate(Slice<T, N>& sums, const Positions<T, Threads, 1, 1>& entries,
                        const I* columns, Slice<T, 1> weights, Gathered gathered) {
   constexpr int together = N * sizeof(T) <= 32 ? 4 : 1;
@@ -140,14 +148,17 @@ inline void accumulate(Slice<T, N>& sums, const Positions<T, Threads, 1, 1>& ent
     Slice<T, N> rows[together];
 #pragma unroll
     for (int u = 0; u < together; ++u) {
-      rows[u] = gathered(long(Threads::from_lane(column, base + u)));
+      rows[u] = gathered(long(Threads::from_lane(column, base + u)), live_entry(entries, base + u));
     }
 #pragma unroll
     for (int u = 0; u < together; ++u) {
       const T weight = Threads::from_lane(weights[0], base + u);
 #pragma unroll
-      for (int n = 0; n < N; ++n)
-        sums[n] = base + u < count ? math::fma(weight, rows[u][n], sums[n]) : sums[n];
+      for (int n = 0; n < N; ++n) {
+        const T next = Op::identity == 0 ? math::fma(weight, rows[u][n], sums[n])
+                                         : Op::combine(sums[n], rows[u][n]);
+        sums[n] = base + u < count ? next : sums[n];
+      }
     }
   }
 }
@@ -183,15 +194,17 @@ struct Pieces {
     return T(Threads::template reduce<Op>(x));
   }
 
-  template <class Columns, class Factor>
+  template <class Op, class Columns, class Factor>
   typename Columns::Values merged_row(const Columns& positions, long offset, Factor factor) const {
-    auto sums = positions.splat(0);
+    auto sums = positions.splat(T(Op::identity));
 #pragma unroll 2
     for (long piece = item.first_piece; piece < item.last_piece; ++piece) {
       const T* record = records + piece * Width;
       const T scale = factor(record);
       const auto x = positions.load(record + offset);
-      sums = positions.map([&](int n) { return math::fma(x[n], scale, sums[n]); });
+      sums = positions.map([&](int n) {
+        return Op::identity == 0 ? math::fma(x[n], scale, sums[n]) : Op::combine(sums[n], x[n]);
+      });
     }
     return sums;
   }

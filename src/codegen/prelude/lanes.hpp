@@ -373,8 +373,9 @@ inline constexpr int group_of_entries = width<T> < 8 ? 8 : width<T>;
 
 // For light sums of gathered values. With `reads_past`, the end of the row is one whole group,
 // whose spare lanes hold the next row's entries, so short rows take no branch on their lengths.
-template <class T, class Ahead, class Body>
-inline void for_groups(long count, bool reads_past, Ahead ahead, Body body) {
+// Otherwise the branches keep few gathers in flight, so `later(e)` asks for those of a later entry.
+template <class T, class Ahead, class Later, class Body>
+inline void for_groups(long count, bool reads_past, Ahead ahead, Later later, Body body) {
   constexpr int group = group_of_entries<T>;
   long at = 0;
   for (; at + group < count; at += group) {
@@ -388,7 +389,7 @@ inline void for_groups(long count, bool reads_past, Ahead ahead, Body body) {
     for (int lane = 0; lane < group; lane += width<T>)
       body(at + lane, LanesPastRow<T>{{}, static_cast<int>(count - at - lane)});
   } else {
-    for (; at < count; ++at) body(at, OneLane<T>{});
+    for (; at < count; ++at) later(at), body(at, OneLane<T>{});
   }
 }
 

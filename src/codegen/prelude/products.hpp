@@ -70,9 +70,16 @@ inline void dots(Count features, T* out, long count, const T* row, Gathered gath
   for (; e < count; ++e) dot_group<1>(features, out, e, row, gathered);
 }
 
+// Only a sum weighs its terms.
+template <class Op, class V>
+inline V with_term(V so_far, V weight, V term) {
+  if constexpr (Op::identity == 0) return math::fma(weight, term, so_far);
+  return Op::combine(so_far, term);
+}
+
 // Some columns of `accumulate`, from `first` on, held in registers. Where their number is not
 // known, the branches on it go the same way for every entry.
-template <long Least, long Most, class T, class Weight, class Gathered>
+template <class Op, long Least, long Most, class T, class Weight, class Gathered>
 inline void accumulate_columns(Features<Least, Most> features, T* out, long first, long count,
                                Weight weight, Gathered gathered) {
   constexpr int surely_whole = Least / width<T>;
@@ -85,17 +92,21 @@ inline void accumulate_columns(Features<Least, Most> features, T* out, long firs
   long e = 0;
   do {
     const bool adds = e > 0;
-    Vec<T> sums[vectors + 1] = {};
+    Vec<T> sums[vectors + 1];
+#pragma GCC unroll 9
+    for (Vec<T>& sum : sums) sum = all.splat(T(Op::identity));
     for (const long end = e + run < count ? e + run : count; e < end; ++e) {
       const Vec<T> w = all.splat(weight(e));
 #pragma GCC unroll 8
       for (long v = 0; v < vectors; ++v) {
         if (v >= surely_whole && v >= whole) break;
-        sums[v] = math::fma(w, gathered(e, first + v * width<T>, all), sums[v]);
+        sums[v] = with_term<Op>(sums[v], w, gathered(e, first + v * width<T>, all));
       }
-      if (rest.live > 0) sums[vectors] = math::fma(w, gathered(e, last, rest), sums[vectors]);
+      if (rest.live > 0) sums[vectors] = with_term<Op>(sums[vectors], w, gathered(e, last, rest));
     }
-    const auto keep = [&](T* to, Vec<T> sum) { all.stash(to, adds ? all.recall(to) + sum : sum); };
+    const auto keep = [&](T* to, Vec<T> sum) {
+      all.stash(to, adds ? Op::combine(all.recall(to), sum) : sum);
+    };
 #pragma GCC unroll 8
     for (long v = 0; v < vectors; ++v) {
       if (v >= surely_whole && v >= whole) break;
@@ -105,32 +116,33 @@ inline void accumulate_columns(Features<Least, Most> features, T* out, long firs
   } while (__builtin_expect(e < count, 0));
 }
 
-// out = the sum over entries of weight(e) times gathered row e.
-template <long Least, long Most, class T, class Weight, class Gathered>
+// out = the sum over entries of weight(e) times gathered row e, or the extreme of those rows.
+template <class Op, long Least, long Most, class T, class Weight, class Gathered>
 inline void accumulate(Features<Least, Most> features, T* out, long count, Weight weight,
                        Gathered gathered) {
   constexpr long block = 8L * width<T>;
   if constexpr (Least == 1 && Most > 8) {
     // In blocks of features, all but the last are one of these.
-    if (features.count() == Most) return accumulate(Features<Most>(), out, count, weight, gathered);
+    if (features.count() == Most)
+      return accumulate<Op>(Features<Most>(), out, count, weight, gathered);
     if (features.count() == Most / 2)
-      return accumulate(Features<Most / 2>(), out, count, weight, gathered);
+      return accumulate<Op>(Features<Most / 2>(), out, count, weight, gathered);
   }
   if constexpr (Most <= block) {
-    accumulate_columns(features, out, 0, count, weight, gathered);
+    accumulate_columns<Op>(features, out, 0, count, weight, gathered);
   } else if constexpr (Least == Most && Most <= 4 * block) {
     static_assert(Most % block == 0);
     // With `first` a constant, a row's vectors share one address register.
 #pragma GCC unroll 4
     for (long first = 0; first < Most; first += block)
-      accumulate_columns(Features<block>(), out, first, count, weight, gathered);
+      accumulate_columns<Op>(Features<block>(), out, first, count, weight, gathered);
   } else {
     long first = 0;
     for (; first + block <= features.count(); first += block)
-      accumulate_columns(Features<block>(), out, first, count, weight, gathered);
+      accumulate_columns<Op>(Features<block>(), out, first, count, weight, gathered);
     if constexpr (Least != Most || Most % block != 0) {
       const Features<1, block - 1> rest{features.count() - first};
-      if (rest.given > 0) accumulate_columns(rest, out, first, count, weight, gathered);
+      if (rest.given > 0) accumulate_columns<Op>(rest, out, first, count, weight, gathered);
     }
   }
 }

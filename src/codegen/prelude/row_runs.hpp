@@ -27,6 +27,12 @@ inline const I* columns_ahead(const I* cols, long left) {
   return lead <= left ? cols + lead : cols;
 }
 
+template <class I>
+inline long later_column(const I* columns, long entry, long entries) {
+  constexpr long lead = 192;
+  return columns[entry + lead < entries ? entry + lead : entry];
+}
+
 // How many of the tile's rows, from row i on, are a regular run.
 inline long regular_rows(const KernelArguments& args, const Tile& tile, long i) {
   if (args.runs == nullptr) return 0;

@@ -60,6 +60,7 @@ Operation::Operation(Op code, Function applied)
     : op(code), function(applied), attributes(listing_of(code).default_attributes) {}
 
 std::string name_of(const WrittenOperation& operation) {
+  if (operation.op == WrittenOp::semiring_product) return "product";
   return std::string(operation.op == WrittenOp::map ? info_of(operation.function).name
                                                     : listing_of(operation.op).name);
 }
@@ -73,6 +74,8 @@ std::string name_of(const Operation& operation) {
 bool is_leaf(Op op) { return definition_of(op).nature == Nature::leaf; }
 bool is_generator(Op op) { return definition_of(op).nature == Nature::generator; }
 bool is_merge(Op op) { return definition_of(op).nature == Nature::merge; }
+
+bool is_arrangement(Op op) { return definition_of(op).nature == Nature::arrangement; }
 
 Shape result_shape(const WrittenOperation& operation, std::span<const Signature> operands) {
   return definition_of(operation.op).shape({operation, operands});

@@ -43,6 +43,7 @@ enum class Nature : std::uint8_t {
   view,
   view_if_dense,
   merge,
+  arrangement,
   mark,  ///< it is its operand, with something for the planner to note
 };
 
@@ -62,11 +63,12 @@ enum class Footprint : std::uint8_t {
 
 struct PatternInference {
   PatternTable& patterns;
+  const WrittenGraph& graph;
   const WrittenNode& node;
   PatternId first, last;  ///< of the operands
 };
 
-/// A written node whose operands have become core nodes. None of them is empty.
+/// A written node whose operands have become core nodes. As a rule, none of them is empty.
 struct Desugaring {
   Graph& graph;
   const WrittenNode& node;
@@ -103,7 +105,8 @@ struct WrittenDefinition {
   /// Whether the result's values depend on an operand's, as far as gradients go.
   bool (*passes_gradient)(const WrittenOperation&, std::size_t position,
                           std::size_t operands) = nullptr;  ///< null if on all of them
-  double value_of_nothing = 0;  ///< the result when an operand has no elements
+  double value_of_nothing = 0;        ///< the result when an operand has no elements
+  bool takes_empty_operands = false;  ///< unless this leaves that case to `desugar`
   bool mixes_types = false;
   /// An operand that, if it is given, must be a leaf that holds no number.
   struct Argument {
@@ -190,6 +193,12 @@ inline Strides view_strides(const Operation& view, const Extents& shape,
 // Parts that many definitions share.
 
 inline void any_kinds(const OperandCheck& /*check*/) {}
+inline void needs_dense_batch(const OperandCheck& check) {
+  check.needs(check.kind() == Kind::batch, "a dense batch");
+}
+inline void needs_dense_matrix(const OperandCheck& check) {
+  check.needs(check.kind() == Kind::matrix, "a dense matrix");
+}
 inline Shape shape_of_first(const OperandCheck& check) { return check.a(); }
 inline bool only_from_first(const WrittenOperation& /*operation*/, std::size_t position,
                             std::size_t /*operands*/) {

@@ -40,6 +40,17 @@ constexpr WrittenDefinition written_leaf(decltype(WrittenDefinition::spelling) s
           .spelling = spelling};
 }
 
+/// It has no values of its own, and stands for ones on its pattern.
+constexpr WrittenDefinition written_pattern() {
+  return {
+      .operands = 0,
+      .check_kinds = any_kinds,
+      .shape = shape_of_first,
+      .desugar =
+          [](const Desugaring& it) { return ones_at(it.graph, it.node.dtype, it.node.pattern); },
+      .spelling = [](const Spelling<WrittenNode>& of) { return Text{of.pattern()}; }};
+}
+
 bool has_any_type(const Graph& /*graph*/, const Node& /*node*/) { return true; }
 bool is_one_number(const Graph& /*graph*/, const Node& node) { return node.scalar(); }
 
@@ -59,6 +70,8 @@ constinit const WrittenDefinition written::input = written_leaf<Op::input>(spell
 constinit const WrittenDefinition written::number = written_leaf<Op::number>(spell_number);
 constinit const WrittenDefinition written::random_key = written_leaf<Op::random_key>(spell_key);
 constinit const WrittenDefinition written::info = written_leaf<Op::info>(spell_info);
+constinit const WrittenDefinition written::indices = written_pattern();
+constinit const WrittenDefinition written::pattern = written_pattern();
 
 constinit const Definition core::input = core_leaf(has_any_type, spell_input);
 constinit const Definition core::number = core_leaf(is_one_number, spell_number);

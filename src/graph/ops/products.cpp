@@ -150,11 +150,14 @@ Pulled product_gradient(const Pullback& at) {
                               : !at.implicit[id];
   };
 
-  // What lies outside a part stays unread. For other reaches, which a `relu` has too, that is not
-  // worth a copy of the factor.
+  // What lies outside a part stays unread, and so does what a sparse factor hid before the chain
+  // was reordered. For other reaches, which a `relu` has too, that is not worth a copy of the
+  // factor.
   Node safe = node;
   NodeId& other = safe.operands[1 - side];
-  if (g.from_parts && may_guard(other) && graph[other].op() != Op::product) {
+  const bool was_hidden =
+      node.order() == Order::reassociated || (g.from_parts && graph[other].op() != Op::product);
+  if (was_hidden && may_guard(other)) {
     const Reach lines = outer_lines_reached(graph, node, g, 1 - side);
     if (lines && !graph[*lines].scalar()) other = guarded(graph, *lines, other);
   }

@@ -9,7 +9,11 @@ namespace {
 template <class Undo>
 Pulled by_inverse(const Pullback& at, const Undo& undo) {
   return at.moved([&](NodeId g) {
-    const bool stays_uniform = at.graph[g].scalar() && at.node.op() != Op::diagonal;
+    const Node& term = at.graph[g];
+    const bool keeps_rows = at.node.op() == Op::split_cols || at.node.op() == Op::concat_cols;
+    const bool stays_uniform =
+        (term.scalar() && at.node.op() != Op::diagonal) ||
+        (keeps_rows && !term.sparse() && term.shape.batch == 1 && term.shape.cols == 1);
     return stays_uniform ? g : undo(spread_over(at.graph, at.node, g));
   });
 }
@@ -104,13 +108,6 @@ Shape shape_of_heads(const OperandCheck& check) {
   if (heads < 1 || cols % heads != 0)
     check.misfit(fmt::format("{} columns do not split into {} heads", cols, heads));
   return {heads, check.a().rows, cols / heads};
-}
-
-void needs_dense_batch(const OperandCheck& check) {
-  check.needs(check.kind() == Kind::batch, "a dense batch");
-}
-void needs_dense_matrix(const OperandCheck& check) {
-  check.needs(check.kind() == Kind::matrix, "a dense matrix");
 }
 
 bool is_flattened(const Node& matrix, const Node& batch) {

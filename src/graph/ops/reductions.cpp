@@ -9,12 +9,6 @@
 namespace dsl::detail {
 namespace {
 
-constexpr double identity_of(Monoid monoid) {
-  constexpr double infinity = std::numeric_limits<double>::infinity();
-  if (monoid == Monoid::sum) return 0;
-  return monoid == Monoid::min ? infinity : -infinity;
-}
-
 template <Axis Along>
 void check_reduced_kind(const OperandCheck& check) {
   if (Along == Axis::batch) check.needs(is_batch(check.kind()), "a batch");
@@ -43,8 +37,7 @@ std::string prefix_for(Axis axis) {
 
 std::string reduction_name(const Operation& operation) {
   const auto [axis, monoid] = operation.get<Reduction>();
-  return prefix_for(axis) +
-         std::array{"sum", "max", "min", "peak"}[static_cast<std::size_t>(monoid)];
+  return prefix_for(axis) + name_of(monoid);
 }
 
 bool is_reduced_along(Axis axis, const Graph& graph, const Node& node) {

@@ -82,7 +82,35 @@ std::vector<PatternId> terms_of(const PatternTable& table, PatternId id,
   return terms;
 }
 
+std::vector<StackedPattern> parts_of(const PatternTable& table, PatternId id,
+                                     const std::vector<bool>& built) {
+  const auto is_stack = [&](PatternId of) {
+    return table[of].op == PatternOp::beside || table[of].op == PatternOp::above;
+  };
+  if (!is_stack(id)) return {};
+  std::vector<StackedPattern> parts, pending = {{id, 0, 0}};
+  while (!pending.empty()) {
+    const StackedPattern next = pending.back();
+    pending.pop_back();
+    if (next.id != id && (!is_stack(next.id) || built[next.id])) {
+      parts.push_back(next);
+      continue;
+    }
+    const PatternFormula &stack = table[next.id], &first = table[stack.a];
+    pending.push_back(stack.op == PatternOp::beside
+                          ? StackedPattern{stack.b, next.row, next.col + first.cols}
+                          : StackedPattern{stack.b, next.row + first.rows, next.col});
+    pending.push_back({stack.a, next.row, next.col});
+  }
+  return parts;
+}
+
 std::vector<PatternId> ingredients_of(const PatternTable& table, const PatternJob& job) {
+  if (!job.parts.empty()) {
+    std::vector<PatternId> parts(job.parts.size());
+    std::ranges::transform(job.parts, parts.rbegin(), &StackedPattern::id);
+    return parts;
+  }
   if (!job.terms.empty()) return {job.terms.rbegin(), job.terms.rend()};
   if (job.product) return {job.product->drop, job.product->keep, job.product->b, job.product->a};
   return {table[job.id].b, table[job.id].a};
@@ -104,7 +132,7 @@ std::vector<PatternJob> pattern_jobs(const PatternTable& table, std::vector<bool
     const PatternJob job{id,
                          recipe_beneath(table, id, wanted,
                                         {.lowest = -table[id].rows, .highest = table[id].cols}, 0),
-                         terms_of(table, id, wanted, users)};
+                         terms_of(table, id, wanted, users), parts_of(table, id, wanted)};
     pending.push_back({job, ingredients_of(table, job)});
   };
   for (PatternId root = table.size() - 1; root >= 0; --root) {

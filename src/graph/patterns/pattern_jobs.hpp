@@ -20,11 +20,18 @@ struct ProductRecipe {
   Index highest = 0;
 };
 
+/// A part of a stack, and the position of its corner.
+struct StackedPattern {
+  PatternId id;
+  Index row, col;
+};
+
 struct PatternJob {
   PatternId id;
-  // Without either of these, the pattern's own formula says how.
+  // Without any of these, the pattern's own formula says how.
   std::optional<ProductRecipe> product;
   std::vector<PatternId> terms = {};  ///< of a long union, whose partial unions are never built
+  std::vector<StackedPattern> parts = {};  ///< likewise of a stack; each row meets them in order
 };
 
 /// The `wanted` patterns and their ingredients, each after its own. Masks and triangles go into

@@ -16,7 +16,12 @@ double entry_bound(const PatternFormula& formula, double a, double b) {
   switch (formula.op) {
     case PatternOp::identity: return std::min(formula.rows.bound(), formula.cols.bound());
     case PatternOp::full: return area_of(formula);
-    case PatternOp::unite: return a + b;
+    case PatternOp::repeating:
+    case PatternOp::interleaved:
+    case PatternOp::first_places: return formula.rows.bound();
+    case PatternOp::unite:
+    case PatternOp::beside:
+    case PatternOp::above: return a + b;
     case PatternOp::intersect: return std::min(a, b);
     case PatternOp::product: return a * b;
     case PatternOp::input:
@@ -25,6 +30,7 @@ double entry_bound(const PatternFormula& formula, double a, double b) {
     case PatternOp::triu:
     case PatternOp::block:
     case PatternOp::subtract:
+    case PatternOp::first_uses:
     case PatternOp::renumber: break;
   }
   return a;
@@ -32,7 +38,13 @@ double entry_bound(const PatternFormula& formula, double a, double b) {
 
 LongestLines line_bounds(PatternOp op, LongestLines a, LongestLines b) {
   switch (op) {
-    case PatternOp::identity: return {1, 1};
+    case PatternOp::identity:
+    case PatternOp::interleaved:
+    case PatternOp::first_uses: return {1, 1};
+    case PatternOp::repeating:
+    case PatternOp::first_places: return {.row = 1};
+    case PatternOp::beside: return {a.row + b.row, std::max(a.column, b.column)};
+    case PatternOp::above: return {std::max(a.row, b.row), a.column + b.column};
     case PatternOp::transpose: return {a.column, a.row};
     case PatternOp::unite: return {a.row + b.row, a.column + b.column};
     case PatternOp::intersect: return {std::min(a.row, b.row), std::min(a.column, b.column)};
@@ -65,6 +77,13 @@ PatternId PatternTable::input(Extent rows, Extent cols, int size_class, bool wid
   formulas_.push_back({PatternOp::input, rows, cols, no_pattern, no_pattern, {inputs_++}});
   const double most = std::min(std::ldexp(1.0, size_class) - 1, area_of(formulas_.back()));
   stats_.push_back({0.75 * most, most, wide, false, fitted(longest, formulas_.back(), most)});
+  return size() - 1;
+}
+
+PatternId PatternTable::input_list(Extent length, Extent extent, bool wide) {
+  formulas_.push_back({PatternOp::input, length, extent, no_pattern, no_pattern, {inputs_++}});
+  const double entries = length.bound();
+  stats_.push_back({entries, entries, wide, false, {1, entries}, true});
   return size() - 1;
 }
 
@@ -165,6 +184,32 @@ PatternId PatternTable::product(PatternId a, PatternId b) {
   return add({PatternOp::product, formulas_[a].rows, formulas_[b].cols, left, right});
 }
 
+PatternId PatternTable::stacked(PatternOp side, PatternId a, PatternId b) {
+  const auto along = side == PatternOp::beside ? &PatternFormula::cols : &PatternFormula::rows;
+  if (formulas_[b].*along == 0) return a;
+  if (formulas_[a].*along == 0) return b;
+  PatternFormula both{side, formulas_[a].rows, formulas_[a].cols, a, b};
+  both.*along += formulas_[b].*along;
+  return add(both);
+}
+
+PatternId PatternTable::repeating_list(Extent length, Extent extent, Extent repeats) {
+  return add({PatternOp::repeating, length, extent, no_pattern, no_pattern, {repeats}});
+}
+
+PatternId PatternTable::interleaved_list(Extent length, Extent down, Extent across) {
+  return add({PatternOp::interleaved, length, length, no_pattern, no_pattern, {down, across}});
+}
+
+PatternId PatternTable::first_places(PatternId list) {
+  return add({PatternOp::first_places, formulas_[list].rows, formulas_[list].rows, list});
+}
+
+PatternId PatternTable::first_uses(PatternId list) {
+  const PatternId places = first_places(list);
+  return add({PatternOp::first_uses, formulas_[list].rows, formulas_[list].cols, list, places});
+}
+
 std::pair<PatternId, PatternId> PatternTable::factors(PatternId a, PatternId b) {
   constexpr double always_affordable_offsets = 1 << 16, affordable_offsets_per_entry = 16;
   if (formulas_[b].op != PatternOp::transpose) return {a, b};
@@ -219,8 +264,21 @@ PatternId PatternTable::add(const PatternFormula& formula) {
   formulas_.push_back(formula);
   stats_.push_back({estimate(formula, a.entries, b.entries), most, wide,
                     formula.op == PatternOp::product || a.has_product || b.has_product,
-                    fitted(line_bounds(formula.op, a.longest, b.longest), formula, most)});
+                    fitted(line_bounds(formula.op, a.longest, b.longest), formula, most),
+                    makes_list(formula)});
   return found->second;
+}
+
+bool PatternTable::makes_list(const PatternFormula& formula) const {
+  const auto is_list = [&](PatternId id) { return stats_[id].is_list; };
+  if (formula.op == PatternOp::above) return is_list(formula.a) && is_list(formula.b);
+  if (formula.op == PatternOp::block && is_list(formula.a)) {
+    const PatternFormula& whole = formulas_[formula.a];
+    const auto [top, left] = formula.arguments;
+    return left == 0 && formula.cols == whole.cols && top >= 0 && top + formula.rows <= whole.rows;
+  }
+  return formula.op == PatternOp::repeating || formula.op == PatternOp::interleaved ||
+         formula.op == PatternOp::first_places;
 }
 
 /// Whether it is the union of a pattern and its transpose.

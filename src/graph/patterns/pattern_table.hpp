@@ -33,6 +33,14 @@ enum class PatternOp : std::uint8_t {
   subtract,
   product,
   renumber,  // `a`, with each column replaced by its rank among those that `a` or `b` uses
+  beside,
+  above,
+
+  // Lists, which have one entry in each row.
+  repeating,     // argument: how often each index comes in a row. After the last they start again.
+  interleaved,   // arguments: the rows and columns of each group of indices, which is transposed
+  first_places,  // for each index of `a`, where in `a` it first comes
+  first_uses,    // no list: the rows of the list `a` that `b`, its `first_places`, leaves in place
 };
 
 struct PatternFormula {
@@ -62,6 +70,7 @@ struct PatternStats {
   bool wide = false;         ///< has 64-bit indices
   bool has_product = false;  ///< it is made from one, which a mask may spare
   LongestLines longest;
+  bool is_list = false;  ///< each row has one entry
 };
 
 /// Patterns in one size class, a power of two of entries, share a schedule.
@@ -72,8 +81,11 @@ inline bool is_worth_transposing(double rows, double cols, double entries) {
   return cols <= (1 << 16) + 4 * (rows + entries);
 }
 
-/// Whether a left factor with these entries reads only a small part of a right one with these rows.
-inline bool names_few_rows(double entries, double rows) { return 8 * entries < rows; }
+/// Whether a left factor reads few rows of the right one, as a search's frontier does, or each
+/// once.
+inline bool names_few_rows(double rows, double cols, double entries) {
+  return rows == 1 || 8 * entries < cols;
+}
 
 /// Equal formulas have one id, and operands come before their users.
 class PatternTable {
@@ -86,6 +98,8 @@ class PatternTable {
 
   /// Adds the pattern in the next input slot.
   PatternId input(Extent rows, Extent cols, int size_class, bool wide, LongestLines longest = {});
+  /// The same, for a list of `length` indices below `extent`.
+  PatternId input_list(Extent length, Extent extent, bool wide);
   PatternId identity(Extent rows, Extent cols);
   PatternId full(Extent rows, Extent cols);
   PatternId transpose(PatternId a);
@@ -96,6 +110,12 @@ class PatternTable {
   PatternId subtract(PatternId a, PatternId b);
   PatternId product(PatternId a, PatternId b);
 
+  /// `side` is `beside` or `above`.
+  PatternId stacked(PatternOp side, PatternId a, PatternId b);
+  PatternId repeating_list(Extent length, Extent extent, Extent repeats);
+  PatternId interleaved_list(Extent length, Extent down, Extent across);
+  PatternId first_places(PatternId list);
+  PatternId first_uses(PatternId list);
   /// The patterns that a product of `a` and `b` reads. They have the same entries, but if `b` is a
   /// transpose whose row offsets would dwarf them, the inner dimension is renumbered.
   std::pair<PatternId, PatternId> factors(PatternId a, PatternId b);
@@ -108,8 +128,9 @@ class PatternTable {
   /// True only if the formulas prove it.
   bool is_subset(PatternId part, PatternId whole) const { return is_subset(part, whole, 4); }
 
-  const PatternFormula& operator[](PatternId id) const { return formulas_[id]; }
-  const PatternStats& stats(PatternId id) const { return stats_[id]; }
+  // Copies, since adding a pattern moves the others.
+  PatternFormula operator[](PatternId id) const { return formulas_[id]; }
+  PatternStats stats(PatternId id) const { return stats_[id]; }
   PatternId size() const { return static_cast<PatternId>(formulas_.size()); }
 
   /// Estimates a derived pattern's entries from its operands'.
@@ -122,6 +143,7 @@ class PatternTable {
  private:
   PatternId add(const PatternFormula& formula);
   PatternId intersect(PatternId a, PatternId b, int depth);
+  bool makes_list(const PatternFormula& formula) const;
   bool is_sum_with_product(PatternId id) const;
   PatternId masked_term_by_term(PatternId sum, PatternId mask, int depth);
   bool is_symmetrized(PatternId id) const;

@@ -32,6 +32,13 @@ BasicLayout<Number> broadcasting(const BasicShape<Number>& shape, BasicLayout<Nu
   return layout;
 }
 
+/// Whether the elements follow each other in row-major order.
+template <class Number>
+bool is_row_major(const BasicShape<Number>& shape, BasicLayout<Number> layout) {
+  layout.offset = 0;
+  return broadcasting(shape, layout) == broadcasting(shape, row_major(shape));
+}
+
 /// The leading dimension, if these are the strides of a column-major matrix, as BLAS means it.
 template <class Number = Index>
 constexpr std::optional<Number> leading_of_columns(std::type_identity_t<Number> rows,

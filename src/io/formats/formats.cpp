@@ -48,6 +48,28 @@ std::optional<FileMatrix<T>> parse_binary_array(Source& file, Kind wanted,
   return {};
 }
 
+Buffer<Index> parse_index_file(Source& file, std::optional<std::string_view> array) {
+  const auto from_npy = [](Source& source) {
+    return parse_integers(source, read_npy_header(source));
+  };
+  if (is_safetensors(file)) {
+    const StoredTensor tensor = open_safetensor(file, array);
+    return parse_integers(*tensor.elements, tensor.header);
+  }
+  if (is_zip(file)) {
+    const ZipReader archive(file);
+    return from_npy(
+        *archive.open(array ? npz_member_for(*array) : only_array_in(file, archive, Kind::matrix)));
+  }
+  if (array) file.fail("not a .npz or .safetensors file, so its arrays have no names");
+  return parse_unpacked(file, [&](Source& source) {
+    if (!is_npy(source))
+      source.fail(
+          "indices are read from a .npy, .npz or .safetensors file, and this is none of those");
+    return from_npy(source);
+  });
+}
+
 template <class T>
 FileMatrix<T> parse_edge_file(Source& file, const EdgeList& options) {
   return parse_unpacked(file, [&](Source& source) {

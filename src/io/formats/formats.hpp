@@ -22,6 +22,9 @@ template <class T>
 std::optional<FileMatrix<T>> parse_binary_array(Source& file, Kind wanted,
                                                 std::optional<std::string_view> array);
 
+/// An array of whole numbers, in any of the formats that hold arrays.
+Buffer<Index> parse_index_file(Source& file, std::optional<std::string_view> array);
+
 /// An edge list, perhaps in gzip.
 template <class T>
 FileMatrix<T> parse_edge_file(Source& file, const EdgeList& options);

@@ -147,8 +147,9 @@ Form Forms::structure_of(NodeId id) const {
       return {only_widens ? Form::Kind::same : Form::Kind::stored};
     }
     case Op::product:
-      return {is_whole_product(graph, node) && !node.pinned() ? Form::Kind::product
-                                                              : Form::Kind::stored};
+      return {is_whole_product(graph, node) && !node.pinned() && !takes_few_lines(graph, node)
+                  ? Form::Kind::product
+                  : Form::Kind::stored};
     default: return {};
   }
 }

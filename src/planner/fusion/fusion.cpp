@@ -5,12 +5,15 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <optional>
+#include <set>
 
 #include "graph/function_table.hpp"
 #include "ir/batch_kernel.hpp"
 #include "planner/fusion/kernel_needs.hpp"
 #include "planner/fusion/recomputation.hpp"
+#include "planner/fusion/recomputed_messages.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -19,13 +22,17 @@ namespace {
 constexpr int max_cheap_nodes = 8;
 constexpr int max_cheap_cost = 2;
 
+/// A kernel's weight counts the messages that it recomputes at a discount, as its nodes share them.
+constexpr int message_nodes_per_weight = 4;
 /// How many earlier groups of its depth a group tries to join.
 constexpr std::size_t merge_lookback = 8;
 
 class Fuser {
  public:
-  Fuser(const Graph& graph, Fusing fusing, const std::vector<bool>& repeated)
+  Fuser(const Graph& graph, Fusing fusing, const std::vector<int>& messages,
+        const std::vector<bool>& repeated)
       : graph_(graph),
+        messages_(messages),
         repeated_(repeated),
         fusing_(fusing),
         fuse_(fusing != Fusing::never),
@@ -38,6 +45,7 @@ class Fuser {
     for (const NodeId id : outputs) demands_[id].in_memory = true;
     for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) place(*id);
     pull_up_gathers();
+    pull_up_messages();
     merge_independent_groups();
     return result();
   }
@@ -48,9 +56,10 @@ class Fuser {
     bool cheap = false;  ///< its readers recompute it
     bool free = false;   ///< it is cheap, or in memory from the start
     int nodes = 0;
-    int arrays = 0;          ///< loads that differ between elements
-    NodeId base = none;      ///< the node under its views
-    bool only_maps = false;  ///< it is cheap, with no generator or transpose in it
+    int arrays = 0;           ///< loads that differ between elements
+    NodeId base = none;       ///< the node under its views
+    bool only_maps = false;   ///< it is cheap, with no generator or transpose in it
+    bool is_message = false;  ///< it is cheap only beside storing it
   };
 
   struct Demand {
@@ -79,9 +88,10 @@ class Fuser {
     if (node.view()) {
       const Recipe& inner = recipes_[node.operands[0]];
       if (inner.cheap && node.op() == Op::transpose)
-        return {true, true, inner.nodes, inner.arrays, inner.base};
+        return {true, inner.free, inner.nodes, inner.arrays, inner.base, false, inner.is_message};
       return {false, is_leaf(graph_[inner.base].op()), 0, arrays, inner.base};
     }
+    if (messages_[id] > 0) return {true, false, messages_[id], arrays, id, false, true};
     if (fuse_ && is_generator(node.op())) return {true, true, 1, 0, id};
     const Recipe loaded{false, is_leaf(node.op()), 0, arrays, id};
     if (!fuse_ || node.op() != Op::map || node.is(Function::copy)) return loaded;
@@ -106,8 +116,13 @@ class Fuser {
         fits_within(node.shape, max_small_extent) &&
         std::ranges::all_of(node.operands, [&](NodeId id) { return suits_small_map(node, id); });
     needs->matrices = 1;
-    for (const NodeId id : node.operands)
-      needs->matrices += 2 * recipes_[id].nodes + (recipes_[id].free ? 1 : 0);
+    for (const NodeId id : node.operands) {
+      const Recipe& recipe = recipes_[id];
+      needs->matrices += 2 * recipe.nodes + (recipe.free ? 1 : 0);
+      if (!recipe.is_message) continue;
+      needs->weight += recipe.nodes / message_nodes_per_weight;
+      needs->independent_cols = 0;  // a gather cannot go a block of columns at a time
+    }
     return needs;
   }
 
@@ -159,7 +174,9 @@ class Fuser {
   /// Has what `id` is made from in memory before the cluster runs.
   void require(NodeId id, int cluster, bool may_recompute) {
     if (may_recompute && recipes_[id].cheap) {
-      for (const NodeId operand : graph_[id].operands) require(operand, cluster, true);
+      if (recipes_[id].is_message && !recomputed_.insert({cluster, id}).second) return;
+      for (const NodeId operand : graph_[id].operands)
+        require(operand, cluster, graph_[id].op() != Op::gather);
       return;
     }
     Demand& demand = demands_[recipes_[id].base];
@@ -243,6 +260,38 @@ class Fuser {
     }
   }
 
+  /// A scatter moves up into an earlier one by the same list, if they gather the same rows.
+  void pull_up_messages() {
+    if (recomputed_.empty()) return;
+    std::map<int, std::set<NodeId>> gathers;
+    for (const auto& [cluster, id] : recomputed_) {
+      if (graph_[id].op() == Op::gather && graph_[id].shape.cols != 1)
+        gathers[find(cluster)].insert(id);
+    }
+    std::vector<int> earlier;
+    for (const int id : roots_by_depth()) {
+      const std::optional<Needs>& needs = clusters_[id].needs;
+      if (!needs || !needs->domain.on_pattern() || !gathers.contains(id)) continue;
+      const auto joins = [&](int into) {
+        const auto is_shared = [&](NodeId gather) { return gathers[into].contains(gather); };
+        return std::ranges::any_of(gathers[id], is_shared) && is_ready_for(id, into) &&
+               try_join(into, id);
+      };
+      if (std::ranges::none_of(std::span(earlier).last(std::min(earlier.size(), merge_lookback)),
+                               joins))
+        earlier.push_back(id);
+    }
+  }
+
+  /// Whether all that a cluster reads of others is in memory before `other` runs.
+  bool is_ready_for(int cluster, int other) const {
+    return std::ranges::all_of(clusters_[cluster].inputs, [&](const Input& input) {
+      const int from = demands_[input.id].first_cluster;
+      return from == none || find(from) == cluster ||
+             clusters_[find(from)].depth > clusters_[other].depth;
+    });
+  }
+
   /// The last group to run of those that a cluster reads, if it is one, and is read in the row.
   int only_feeder_of(int cluster) const {
     int feeder = none, depth = std::numeric_limits<int>::max();
@@ -269,10 +318,13 @@ class Fuser {
   }
 
   bool try_merge(int into, int from) {
+    return clusters_[into].depth == clusters_[from].depth && try_join(into, from);
+  }
+
+  bool try_join(int into, int from) {
     std::optional<Needs>& a = clusters_[into].needs;
     const std::optional<Needs>& b = clusters_[from].needs;
-    if (!a || !b || clusters_[into].depth != clusters_[from].depth) return false;
-    if (a->small != b->small) return false;
+    if (!a || !b || a->small != b->small) return false;
     if (a->has_rows && b->has_rows && !same_entries(a->domain, b->domain)) return false;
     const std::optional<Needs> both = combined(*a, *b);
     if (!both) return false;
@@ -321,6 +373,7 @@ class Fuser {
   }
 
   const Graph& graph_;
+  const std::vector<int>& messages_;
   const std::vector<bool>& repeated_;
   Fusing fusing_;
   bool fuse_;
@@ -328,15 +381,17 @@ class Fuser {
   std::vector<Recipe> recipes_;
   std::vector<Cluster> clusters_;
   std::vector<int> order_;
+  std::set<std::pair<int, NodeId>> recomputed_;  ///< by cluster, the messages that are seen to
 };
 
 }  // namespace
 
 Fusion fuse_nodes(const Graph& graph, std::span<const NodeId> outputs, Fusing fusing) {
-  Fusion first = Fuser(graph, fusing, std::vector<bool>(graph.size())).run(outputs);
+  const std::vector<int> messages = recomputed_messages(graph, outputs, fusing);
+  Fusion first = Fuser(graph, fusing, messages, std::vector<bool>(graph.size())).run(outputs);
   const std::vector<bool> repeated = worth_recomputing(graph, first);
   if (std::ranges::none_of(repeated, std::identity())) return first;
-  return Fuser(graph, fusing, repeated).run(outputs);
+  return Fuser(graph, fusing, messages, repeated).run(outputs);
 }
 
 }  // namespace dsl::detail

@@ -2,6 +2,7 @@
 
 #include <tuple>
 
+#include "graph/messages.hpp"
 #include "graph/ops/definition.hpp"
 #include "ir/batch_kernel.hpp"
 #include "planner/lowering/kernel_forms.hpp"
@@ -21,6 +22,20 @@ constexpr int max_small_matrices = 24;
 // Products of more terms, or of few matrices, are better left to BLAS.
 constexpr Index max_small_product_terms = Index{16} * 16 * 16;
 constexpr Index min_small_product_batch = 16;
+
+/// Whether a product over a semiring is an SpMM, but for its terms.
+bool accumulates_rows(const Graph& graph, const Node& node) {
+  const auto* choice = std::get_if<Choice>(&node.operation.attributes);
+  return graph.operand(node, 0).sparse() && !graph.operand(node, 1).sparse() && !node.sparse() &&
+         node.shape.cols <= max_features &&
+         (choice == nullptr || (!choice->picks && choice->terms.monoid != Monoid::sum));
+}
+
+/// Its operand is in memory and its rows are very short, which a built-in kernel does best.
+bool assembles(const Graph& graph, const Node& scatter) {
+  return scatter.shape.cols == 1 && graph.operand(scatter, 1).op() == Op::reshape &&
+         list_of_scatter(graph, scatter) == no_pattern;
+}
 
 }  // namespace
 
@@ -63,6 +78,18 @@ std::optional<Needs> needs_of(const Graph& graph, const Node& node, Fusing fusin
     case Op::band:
       if (!node.sparse()) needs.independent_cols = node.shape.cols;
       break;
+    case Op::gather:
+      if (node.shape.rows == 1) return {};  // it would be broadcast
+      break;
+    case Op::scatter:
+      if (assembles(graph, node)) return {};
+      [[fallthrough]];
+    case Op::semiring_product:
+    case Op::chosen_product:
+      if (!accumulates_rows(graph, node)) return {};
+      needs.weight = weight_of_staged_node;
+      swept = &graph.operand(node);
+      break;
     case Op::sample: break;
     case Op::realign: needs.only_realigns = true; break;
     case Op::gram:
@@ -93,8 +120,7 @@ std::optional<Needs> needs_of(const Graph& graph, const Node& node, Fusing fusin
       needs.weight = weight_of_staged_node;
   }
   Domain& domain = needs.domain;
-  domain.batch =
-      node.op() == Op::spmm || node.op() == Op::gram ? node.shape.batch : swept->shape.batch;
+  domain.batch = node.operands.size() > 1 ? node.shape.batch : swept->shape.batch;
   domain.rows = needs.has_rows ? swept->shape.rows : Extent();
   if (swept->sparse()) {
     domain.entries = Domain::Entries::pattern;
@@ -155,7 +181,7 @@ std::optional<Needs> combined(const Needs& a, const Needs& b) {
 
 bool may_compute_operand(const Node& reader, std::size_t position) {
   if (reader.op() == Op::tall_product) return position == 0;
-  return reader.op() != Op::cast && reader.op() != Op::realign;
+  return reader.op() != Op::cast && reader.op() != Op::realign && reader.op() != Op::gather;
 }
 
 bool reads_in_row(const Node& reader, std::size_t position, const Node& operand) {
@@ -171,6 +197,10 @@ bool reads_in_row(const Node& reader, std::size_t position, const Node& operand)
     case Op::sample: return operand.shape.rows == reader.shape.rows && operand.shape.cols == 1;
     case Op::sddmm:
     case Op::spmm: return position == 0;
+    // With features, a term is computed from loads alone.
+    case Op::semiring_product: return position == 0 && reader.shape.cols == 1;
+    case Op::scatter:
+    case Op::chosen_product: return false;
     default: return true;
   }
 }

@@ -79,7 +79,7 @@ class SweepBuilder {
     for (const NodeId id : group_.nodes) {
       const Node& node = graph_[id];
       if (node.op() != Op::map && node.op() != Op::cast && node.op() != Op::realign &&
-          !node.is_total())
+          node.op() != Op::gather && !node.is_total())
         return false;
       const Node& swept = node.is_total() ? graph_.operand(node) : node;
       if (swept.scalar()) continue;
@@ -197,6 +197,9 @@ class SweepBuilder {
 
   int in_row(NodeId id) { return read(id, site_of(graph_[id])); }
 
+  /// The row of a dense node that the entry's column names, which is never one of this sweep's.
+  int of_entry(NodeId id) { return read(id, {Coordinate::column, Coordinate::feature}); }
+
   /// A node's value at a site: from this sweep, recomputed, or loaded.
   int read(NodeId id, Site site) {
     if (const auto found = owned_.find(id); found != owned_.end() && !fusion_.cheap[id]) {
@@ -225,6 +228,14 @@ class SweepBuilder {
       case Op::cast: return load(assignment_.of(a), site);
       case Op::realign: return load(assignment_.realigned_source(node), site);
       case Op::sample: return read(a, {Coordinate::row, Coordinate::column});
+      case Op::gather: return gather(node, site);
+      case Op::scatter: return scatter(node);
+      case Op::semiring_product:
+        return values_.accumulate(
+            node.get<SemiringTerms>().monoid,
+            values_.map(node.get<SemiringTerms>().combine, {in_row(a), of_entry(node.operands[1])}),
+            features_of(node));
+      case Op::chosen_product: return chosen_product(node);
       case Op::sddmm:
       case Op::spmm: return product(node, in_row(a));
       case Op::tall_product: {
@@ -249,9 +260,18 @@ class SweepBuilder {
     }
   }
 
+  /// A row that is broadcast over messages is the same for every entry.
+  Site site_within(const Node& map, const Node& operand, Site site) const {
+    if (operand.shape.rows == 1 && map.shape.rows != 1 && !sweep_.in_blocks &&
+        site == Site{Coordinate::column, Coordinate::feature})
+      site.row = Coordinate::fixed;
+    return site;
+  }
+
   int map(const Node& node, Site site) {
     ValueIds operands;
-    for (const NodeId id : node.operands) operands.push_back(read(id, site));
+    for (const NodeId id : node.operands)
+      operands.push_back(read(id, site_within(node, graph_[id], site)));
     return values_.map(node.operation.function, operands);
   }
 
@@ -272,10 +292,55 @@ class SweepBuilder {
 
   int product(const Node& node, int left) {
     const NodeId right = node.operands[1];
-    const int gathered = read(right, {Coordinate::column, Coordinate::feature});
+    const int gathered = of_entry(right);
     const Span features = features_of(graph_[right]);
     return node.op() == Op::sddmm ? values_.dot(left, gathered, features)
                                   : values_.accumulate(left, gathered, features);
+  }
+
+  int gather(const Node& node, Site site) {
+    const PatternId list = graph_.operand(node).pattern;
+    const Domain& domain = sweep_.domain;
+    PatternId by_columns_of = no_pattern;
+    if (flat()) {
+      // Only a column is a row of indices laid end to end.
+      contiguous_ &= flat_node_->shape.cols == 1 && !flat_node_->sparse() &&
+                     site.row == Coordinate::row && domain.batch == group_.domain.batch &&
+                     flatness_ != Flatness::down_columns;
+      site = {Coordinate::column};
+    } else if (site.row == Coordinate::column && domain.on_pattern()) {
+      // In a sweep over the list's transpose, each entry's index is the row itself.
+      const PatternFormula& swept = graph_.patterns[domain.pattern];
+      if (swept.op == PatternOp::transpose && swept.a == list)
+        return load(assignment_.of(node.operands[1]), {Coordinate::row, site.col});
+      by_columns_of = domain.pattern;
+      site.row = Coordinate::entry;
+    }
+    const Access from{add_operand(assignment_.listed_source(node, by_columns_of)), site.row,
+                      node.shape.cols == 1 ? Coordinate::fixed : site.col,
+                      graph_.patterns.stats(list).wide ? Ids::wide : Ids::narrow};
+    return values_.add({.code = Code::load, .level = level_of(from), .access = from});
+  }
+
+  int scatter(const Node& node) {
+    const Monoid monoid = node.get<Monoid>();
+    const int combined = values_.accumulate(monoid, of_entry(node.operands[1]), features_of(node));
+    if (monoid == Monoid::sum) return combined;
+    const int count = values_.reduce(Monoid::sum, in_row(node.operands[0]), {Level::entry});
+    return values_.map(Function::where, {count, combined, count});
+  }
+
+  int chosen_product(const Node& node) {
+    const NodeList& of = node.operands;
+    const Choice& choice = node.get<Choice>();
+    const std::array keys = {in_row(of[2]), of_entry(of[3]), in_row(of[4])};
+    const auto key = [&](Choice::Key which) { return keys[choice.place_of(which)]; };
+    const int term = values_.map(choice.terms.combine,
+                                 {key(Choice::Key::own_factor), key(Choice::Key::other_factor)});
+    const int weight = values_.map(Function::multiply, {in_row(of[0]), of_entry(of[1])});
+    return values_.accumulate(
+        Monoid::sum, values_.map(Function::if_tied, {term, key(Choice::Key::extreme), weight}),
+        features_of(node));
   }
 
   void sum_columns(NodeId id) {

@@ -73,6 +73,15 @@ int SweepValues::accumulate(int weight, int gathered, Span features) {
   return map(Function::multiply, {add_sum(value, form->maximum), form->scale});
 }
 
+int SweepValues::accumulate(Monoid monoid, int gathered, Span features) {
+  if (features.level == Level::row) return reduce(monoid, gathered, {Level::entry});
+  return add({.code = Code::accumulate,
+              .level = Level::features,
+              .operands = {gathered},
+              .monoid = monoid,
+              .span = features});
+}
+
 int SweepValues::product(int of_row, Span inner, int operand, Span features) {
   return add({.code = Code::product,
               .level = Level::features,

@@ -22,6 +22,7 @@ class SweepValues {
   int total(Monoid monoid, int of_row);
   int dot(int of_row, int gathered, Span features);
   int accumulate(int weight, int gathered, Span features);
+  int accumulate(Monoid monoid, int gathered, Span features);
   /// `of_row`, which has the `inner` features, times the matrix at `operand`.
   int product(int of_row, Span inner, int operand, Span features);
   /// The same value, repeated along the entries or features if it does not vary there.

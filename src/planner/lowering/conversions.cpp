@@ -30,7 +30,8 @@ bool has_narrow_operand(const StepPlan& step) {
 
 Conversions widen_operands(StepPlan& step, BufferAssignment& assignment) {
   Conversions conversions;
-  if (!has_narrow_operand(step)) return conversions;
+  if (!has_narrow_operand(step) || step.kernel_if<built_in::CopyRows>() != nullptr)
+    return conversions;
   if (is_copy(step)) {
     step.kernel = built_in::Convert{};
     return conversions;

@@ -24,6 +24,7 @@ std::string kernel_name(const Graph& graph, const Group& group) {
     const Node& node = graph[id];
     const Op op = node.op();
     if (op == Op::map || op == Op::cast || op == Op::sample || op == Op::realign) continue;
+    if (op == Op::gather && group.nodes.size() > 1) continue;
     if (is_generator(op) || is_merge(op)) continue;
     stages.push_back(stage_name(node));
   }
@@ -44,6 +45,14 @@ StepPlan single_operation(const Graph& graph, NodeId id, BufferAssignment& assig
   step.operands.push_back(assignment.destination(id));
   for (const Operand& result : assignment.further_results(id)) step.operands.push_back(result);
   return step;
+}
+
+/// On a GPU, such a copy gains nothing from a kernel for each range of widths.
+bool only_moves_elements(const Schedule& schedule, const Node& node) {
+  const Graph& graph = schedule.program.graph;
+  return schedule.program.machine.gpu() &&
+         (node.op() == Op::gather ||
+          (node.is(Function::copy) && graph.operand(node).op() == Op::transpose));
 }
 
 }  // namespace
@@ -67,9 +76,7 @@ StepPlan step_for(const Schedule& schedule, const Fusion& fusion, const Group& g
     choose_routine(schedule, step);
     if (step.kernel_if<CusparseCall>() != nullptr && !has_narrow_operand(step)) return step;
   }
-  // On a GPU, packing an operand gains nothing from a kernel for each range of widths.
-  if (alone && schedule.program.machine.gpu() && graph[group.nodes.front()].is(Function::copy) &&
-      graph[operands.front()].op() == Op::transpose)
+  if (alone && only_moves_elements(schedule, graph[group.nodes.front()]))
     return single_operation(graph, group.nodes.front(), assignment);
   StepPlan step = build_sweep(graph, fusion, group, assignment);
   if (schedule.program.machine.gpu()) note_whole_runs(std::get<Sweep>(step.kernel));

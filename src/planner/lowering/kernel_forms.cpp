@@ -37,7 +37,13 @@ std::optional<KernelForm> kernel_for(const Operation& operation) {
     case Op::gram:  // with its first operand read transposed
     case Op::spmm:
     case Op::sampled_spmm: return built_in::Product{};
-    case Op::transposed_spmm: return ScatteredProduct{};
+    case Op::gather: return built_in::CopyRows{};
+    case Op::scatter:
+      if (operation.get<Monoid>() == Monoid::sum) return built_in::Product{};
+      return built_in::SemiringProduct{{{operation.get<Monoid>()}}, false, true};
+    case Op::semiring_product: return built_in::SemiringProduct{{operation.get<SemiringTerms>()}};
+    case Op::chosen_product: return built_in::SemiringProduct{operation.get<Choice>(), true};
+    case Op::transposed_spmm: return ScatteredProduct{operation.get<SemiringTerms>()};
     case Op::sddmm: return built_in::SampledDots{};
     case Op::product_residual:
       return built_in::Residual{operation.get<attr::Word>().index,
@@ -53,7 +59,7 @@ std::optional<KernelForm> kernel_for(const Operation& operation) {
     case Op::lu_inverse: return Factorization{lu_inverse};
     case Op::lu_logdet: return Factorization{lu_logdet};
 
-    // Leaves, views, and what rules have replaced by now.
+    // Leaves, views, arrangements, and what rules have replaced by now.
     case Op::input:
     case Op::number:
     case Op::random_key:
@@ -69,6 +75,9 @@ std::optional<KernelForm> kernel_for(const Operation& operation) {
     case Op::unflatten:
     case Op::split_cols:
     case Op::result:
+    case Op::reshape:
+    case Op::stack:
+    case Op::segment_softmax:
     case Op::norm:
     case Op::checked:
     case Op::detach:

@@ -18,12 +18,19 @@ std::vector<OutputPlacement> place_outputs(Schedule& schedule) {
     const std::size_t index = placements.size();
     const std::optional<Target>& target = schedule.program.targets[index];
     OutputPlacement placement{id};
-    if (output.op() == Op::transpose && readers[output.operands[0]] == 1) {
+    // Columns are gathered along the rows of the result, which reads each source row once.
+    if (output.op() == Op::transpose && readers[output.operands[0]] == 1 &&
+        (graph.operand(output).op() != Op::gather || schedule.lowering != Lowering::jit)) {
       placement = {output.operands[0], true};
+    } else if (output.op() == Op::with_values && graph.operand(output).op() == Op::scatter) {
+      placement = {.node = output.operands[0], .is_values = true};
     }
     const Node& node = graph[placement.node];
-    const bool unfit = node.op() == Op::paste || (node.op() == Op::product && target &&
-                                                  !suits_blas(output.shape, target->layout));
+    const bool is_packed =
+        !placement.transposed && (!target || is_row_major(output.shape, target->layout));
+    const bool unfit =
+        node.op() == Op::paste || (node.op() == Op::reshape && !is_packed) ||
+        (node.op() == Op::product && target && !suits_blas(output.shape, target->layout));
     // A sweep stores scalars last, so a copy lets a late step write one after all its readers.
     const bool late = schedule.lowering == Lowering::jit && target && node.is_total();
     // Whatever else reads the node must get it unrounded.

@@ -33,6 +33,11 @@ void choose_routine(const Schedule& schedule, StepPlan& step) {
   const Machine& machine = schedule.program.machine;
   if (const auto* kernel = step.kernel_if<Factorization>())
     return machine.gpu() ? choose_gpu_factorization(*kernel, step) : choose_lapack(*kernel, step);
+  // Only the CPU chooses among the terms of a sparse product a row at a time.
+  if (const auto* kernel = step.kernel_if<built_in::SemiringProduct>();
+      kernel != nullptr && step.operands[1].pattern != no_pattern &&
+      !(machine.gpu() && kernel->chooses))
+    step.kernel = SparseBySparse{.semiring = *kernel};
   if (auto* kernel = std::get_if<SparseBySparse>(&step.kernel))
     return choose_sparse_by_sparse(schedule, *kernel, step);
   if (step.kernel_if<ScatteredProduct>() != nullptr) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "planner/fusion/fusion.hpp"
+#include "planner/lowering/arrangement_steps.hpp"
 #include "planner/lowering/conversions.hpp"
 #include "planner/lowering/factor_merging.hpp"
 #include "planner/lowering/group_steps.hpp"
@@ -37,6 +38,34 @@ StepPlan staged_copy(const Operand& from, const Operand& to) {
   step.operands = {from, to};
   step.written = {1};
   return step;
+}
+
+bool takes_rows(const std::optional<Target>& target) {
+  return target && target->rows != no_pattern;
+}
+
+StepPlan staged_rows(const Operand& from, const Operand& to, const Target& target) {
+  StepPlan step;
+  step.name = target.adds_rows ? "add_rows" : "put_rows";
+  step.why = "it writes only the listed rows, once nothing reads them and nothing can fail";
+  step.kernel = built_in::CopyRows{.puts = true, .adds = target.adds_rows};
+  step.operands = {
+      {.shape = {1, from.shape.rows, to.shape.rows}, .pattern = target.rows, .layout = {}},
+      from,
+      to};
+  step.written = {2};
+  return step;
+}
+
+std::vector<StepPlan> steps_of(const Schedule& schedule, const Fusion& fusion, const Group& group,
+                               BufferAssignment& assignment) {
+  const Graph& graph = schedule.program.graph;
+  const NodeId first = group.nodes.front();
+  if (graph[first].op() == Op::paste) return paste_steps(graph, first, assignment);
+  if (is_arrangement(graph[first].op())) return arrangement_steps(graph, first, assignment);
+  std::vector<StepPlan> steps;
+  steps.push_back(step_for(schedule, fusion, group, assignment));
+  return steps;
 }
 
 /// Finds the codes of each check, and the step that writes them.
@@ -71,6 +100,7 @@ std::vector<bool> used_patterns(const Schedule& schedule) {
     if (pattern != no_pattern) used[pattern] = true;
   };
   for (const Buffer& buffer : schedule.buffers) use(buffer.pattern);
+  for (const IndexMapFormula& map : schedule.index_maps) use(map.from);
   for (const StepPlan& step : schedule.steps) {
     use(step.swept_pattern());
     for (const Operand& operand : step.operands) use(operand.pattern);
@@ -90,22 +120,20 @@ void plan_steps(Schedule& schedule) {
   const Fusion fusion = fuse_nodes(graph, roots, fusing_for(schedule));
 
   const auto build = [&](const std::vector<bool>& staged) {
-    BufferAssignment assignment(schedule.program, schedule.desugared, roots, fusion.stored,
+    BufferAssignment assignment(schedule.program, schedule.rewritten, roots, fusion.stored,
                                 placements, staged);
     schedule.steps.clear();
     for (const Group& group : fusion.groups) {
-      if (graph[group.nodes.front()].op() == Op::paste) {
-        for (StepPlan& step : paste_steps(graph, group.nodes.front(), assignment))
-          append_step(schedule, std::move(step), assignment);
-      } else {
-        append_step(schedule, step_for(schedule, fusion, group, assignment), assignment);
-      }
+      for (StepPlan& step : steps_of(schedule, fusion, group, assignment))
+        append_step(schedule, std::move(step), assignment);
     }
     if (!schedule.program.machine.gpu()) merge_private_factors(schedule.steps);
     for (std::size_t index = 0; index < staged.size(); ++index) {
-      if (!staged[index]) continue;
+      if (!staged[index] || placements[index].node == none) continue;
+      const Operand &from = assignment.computed_output(index), &to = assignment.final_output(index);
+      const std::optional<Target>& target = schedule.program.targets[index];
       append_step(schedule,
-                  staged_copy(assignment.computed_output(index), assignment.final_output(index)),
+                  takes_rows(target) ? staged_rows(from, to, *target) : staged_copy(from, to),
                   assignment);
     }
     place_checks(schedule, roots, assignment);
@@ -115,9 +143,11 @@ void plan_steps(Schedule& schedule) {
 
   // Write every target directly, unless that turns out to destroy a value that is still needed,
   // or to come before a failure.
-  build(std::vector<bool>(placements.size()));
-  const std::vector<bool> unsafe = unsafe_targets(schedule);
-  if (std::ranges::any_of(unsafe, std::identity())) build(unsafe);
+  std::vector<bool> staged(placements.size());
+  for (std::size_t index = 0; index < staged.size(); ++index)
+    staged[index] = takes_rows(schedule.program.targets[index]);
+  build(staged);
+  if (stage_unsafe_targets(schedule, staged)) build(staged);
   schedule.used_patterns = used_patterns(schedule);
 }
 

@@ -14,6 +14,37 @@ Operand through(const Operation& view, Operand operand, const Extents& shape) {
   return operand;
 }
 
+/// `operand` is that of the view's own operand.
+Operand seen_as(const Node& view, Operand operand) {
+  if (operand.pattern == no_pattern && !view.sparse()) {
+    return through(view.operation, operand, view.shape);
+  }
+  if (view.op() == Op::slice && operand.in_planes) {
+    operand.first_plane = operand.first_plane + view.get<attr::Corner>().first.batch;
+  } else if (view.op() == Op::slice) {
+    operand.layout = view_strides(view.operation, view.shape, operand.layout);
+  } else if (view.op() == Op::values && operand.in_planes) {
+    // The view's shape gives the entry count.
+    operand.layout = {operand.first_plane * view.shape.rows, view.shape.rows, 1, 0};
+    operand.in_planes = false;
+    operand.first_plane = 0;
+  }
+  operand.shape = view.shape;
+  operand.pattern = view.pattern;
+  if (view.shape.batch == 1) operand.layout.batch = 0;
+  if (!view.sparse()) operand.layout = broadcasting(view.shape, operand.layout);
+  return operand;
+}
+
+/// Of a row-major operand.
+Operand reshaped_as(Operand operand, const Extents& shape) {
+  const Extent offset = operand.layout.offset;
+  operand.layout = broadcasting(shape, row_major(shape));
+  operand.layout.offset = offset;
+  operand.shape = shape;
+  return operand;
+}
+
 Node stored_as(Node node, DType dtype) {
   node.dtype = dtype;
   return node;
@@ -30,21 +61,30 @@ BufferAssignment::BufferAssignment(const Program& program, std::span<const NodeI
   for (std::size_t index = 0; index < placements.size(); ++index) {
     const Node output = stored_as(graph[outputs[index]], program.output_types[index]);
     const std::optional<Target>& target = program.targets[index];
-    final_outputs_.push_back(add_buffer(Buffer::Role::output, static_cast<int>(index), output,
+    Node whole = output;
+    if (target && target->rows != no_pattern) whole.shape.rows = graph.patterns[target->rows].cols;
+    final_outputs_.push_back(add_buffer(Buffer::Role::output, static_cast<int>(index), whole,
                                         target ? &target->layout : nullptr));
     final_outputs_.back().aligned = !target || target->placement == Placement::aligned;
     computed_outputs_.push_back(staged[index] ? add_buffer(Buffer::Role::temporary, none, output)
                                               : final_outputs_.back());
-    const auto [id, is_transposed] = placements[index];
+    const auto [id, is_transposed, is_values] = placements[index];
     if (id == none) continue;
     operands_[id] = is_transposed ? transposed(computed_outputs_.back()) : computed_outputs_.back();
+    if (is_values)
+      operands_[id] = seen_as({{Op::values}, output.dtype, graph[id].shape}, operands_[id]);
   }
 
   const std::vector<int> readers = graph.reader_counts(roots);
   const auto may_overwrite = [&](NodeId id) {
-    return readers[id] == 1 && !graph[id].view() && !is_leaf(graph[id].op());
+    return readers[id] == 1 && !graph[id].view() && !is_leaf(graph[id].op()) &&
+           !is_arrangement(graph[id].op());
   };
-  for (const NodeId id : graph.reachable(roots)) {
+  const std::vector<NodeId> nodes = graph.reachable(roots);
+  for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) {
+    if (is_arrangement(graph[*id].op())) place_operands(*id, readers);
+  }
+  for (const NodeId id : nodes) {
     const Node& node = graph[id];
     if (node.op() == Op::paste && may_overwrite(node.operands[0])) {
       operands_[id] = of(node.operands[0]);
@@ -58,6 +98,9 @@ BufferAssignment::BufferAssignment(const Program& program, std::span<const NodeI
                                       : Placement::host_scalar;
       operands_[id].aligned = placement == Placement::aligned;
       operands_[id].on_host = placement == Placement::host_scalar;
+    } else if (node.op() == Op::reshape && operands_[id].buffer == none &&
+               is_row_major(graph.operand(node).shape, of(node.operands[0]).layout)) {
+      operands_[id] = reshaped_as(of(node.operands[0]), node.shape);
     } else if (stored[id] && operands_[id].buffer == none) {
       operands_[id] = add_buffer(Buffer::Role::temporary, none, node);
     }
@@ -88,6 +131,59 @@ Operand BufferAssignment::realigned_source(const Node& node) {
   source.index_map = index_map_for({source.pattern, node.pattern, transposes, row, col});
   source.is_transposed = transposes;
   return source;
+}
+
+Operand BufferAssignment::listed_source(const Node& gather, PatternId by_columns_of) {
+  Operand source = of(gather.operands[1]);
+  source.index_map = index_map_for(
+      {.from = program_.graph.operand(gather).pattern, .to = by_columns_of, .of_list = true});
+  return source;
+}
+
+std::vector<Place> BufferAssignment::places_in(NodeId id) const {
+  const Graph& graph = program_.graph;
+  const Node& node = graph[id];
+  if (node.op() == Op::reshape) return {{reshaped_as(of(id), graph.operand(node).shape)}};
+  const auto outer = corners_.find(id);
+  std::vector<Place> places;
+  for (const Box& box : stacked_boxes(graph, node)) {
+    Place& place = places.emplace_back(Place{of(id), box.first});
+    if (!node.sparse())
+      place.region = through({Op::block, attr::Corner{box.first}}, of(id), box.shape);
+    if (outer == corners_.end()) continue;
+    place.corner.rows += outer->second.rows;
+    place.corner.cols += outer->second.cols;
+  }
+  return places;
+}
+
+/// A reshape that has no memory yet will use its operand's.
+void BufferAssignment::place_operands(NodeId id, std::span<const int> readers) {
+  const Graph& graph = program_.graph;
+  const Node& node = graph[id];
+  if (operands_[id].buffer == none) {
+    if (node.op() == Op::reshape) return;
+    operands_[id] = add_buffer(Buffer::Role::temporary, none, node);
+  }
+  const std::vector<Place> places = places_in(id);
+  for (std::size_t position = 0; position < places.size(); ++position) {
+    const NodeId part_id = node.operands[position];
+    const Node& part = graph[part_id];
+    const auto& [region, corner] = places[position];
+    if (operands_[part_id].buffer != none || is_leaf(part.op()) || part.view() ||
+        part.op() == Op::paste)
+      continue;
+    if (node.sparse()) {
+      // Its entries do not follow each other, so only a stack can write them, and nothing read
+      // them.
+      if (part.op() != Op::stack || readers[part_id] != 1) continue;
+      corners_[part_id] = corner;
+    } else if (part.shape != region.shape ||
+               (part.op() == Op::reshape && !is_row_major(part.shape, region.layout))) {
+      continue;
+    }
+    operands_[part_id] = region;
+  }
 }
 
 Operand BufferAssignment::pasted_region(NodeId id) {
@@ -154,25 +250,7 @@ Operand BufferAssignment::leaf(const Node& node) {
 Operand BufferAssignment::viewed(const Node& view) {
   if (view.op() == Op::result)
     return further_results(view.operands[0])[view.get<attr::Result>().index - 1];
-  Operand operand = of(view.operands[0]);
-  if (operand.pattern == no_pattern && !view.sparse()) {
-    return through(view.operation, operand, view.shape);
-  }
-  if (view.op() == Op::slice && operand.in_planes) {
-    operand.first_plane = operand.first_plane + view.get<attr::Corner>().first.batch;
-  } else if (view.op() == Op::slice) {
-    operand.layout = view_strides(view.operation, view.shape, operand.layout);
-  } else if (view.op() == Op::values && operand.in_planes) {
-    // The view's shape gives the entry count.
-    operand.layout = {operand.first_plane * view.shape.rows, view.shape.rows, 1, 0};
-    operand.in_planes = false;
-    operand.first_plane = 0;
-  }
-  operand.shape = view.shape;
-  operand.pattern = view.pattern;
-  if (view.shape.batch == 1) operand.layout.batch = 0;
-  if (!view.sparse()) operand.layout = broadcasting(view.shape, operand.layout);
-  return operand;
+  return seen_as(view, of(view.operands[0]));
 }
 
 Operand transposed(const Operand& dense) {

@@ -14,6 +14,13 @@ namespace dsl::detail {
 struct OutputPlacement {
   NodeId node = none;
   bool transposed = false;
+  bool is_values = false;  ///< the node is the column of a sparse output's values
+};
+
+/// Where an operand of a stack or a reshape goes: a dense region, or a corner of a sparse whole.
+struct Place {
+  Operand region;
+  Extents corner = {0, 0, 0};
 };
 
 class BufferAssignment {
@@ -34,6 +41,10 @@ class BufferAssignment {
   const std::vector<Operand>& further_results(NodeId id);
   /// How a `realign` node reads its operand.
   Operand realigned_source(const Node& node);
+  /// How a `gather` node reads its operand: in the list's order, or by the columns of a pattern.
+  Operand listed_source(const Node& gather, PatternId by_columns_of = no_pattern);
+  /// One for each operand of a stack or a reshape.
+  std::vector<Place> places_in(NodeId id) const;
   /// The elements of a `paste` node that its part changes.
   Operand pasted_region(NodeId id);
 
@@ -52,6 +63,7 @@ class BufferAssignment {
                      const Strides* layout = nullptr);
   int index_map_for(const IndexMapFormula& formula);
   Operand leaf(const Node& node);
+  void place_operands(NodeId id, std::span<const int> readers);
 
   const Program& program_;
   std::vector<Operand> operands_;
@@ -59,6 +71,7 @@ class BufferAssignment {
   std::vector<Operand> final_outputs_;
   std::map<NodeId, std::vector<Operand>> further_results_;
   std::map<IndexMapFormula, int> index_map_ids_;
+  std::map<NodeId, Extents> corners_;  ///< of the sparse stacks that are placed in others
 };
 
 Operand transposed(const Operand& dense);

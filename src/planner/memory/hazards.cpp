@@ -15,6 +15,19 @@ bool same_elements(const Operand& a, const Operand& b) {
          a.in_planes == b.in_planes && a.first_plane == b.first_plane && a.index_map == b.index_map;
 }
 
+/// Whether the terms of an accumulation load the operand, which they do long after the row began.
+bool is_loaded_for_terms(const Sweep& sweep, int operand) {
+  std::vector<bool> in_terms(sweep.values.size());
+  for (std::size_t id = in_terms.size(); id-- > 0;) {
+    const Value& value = sweep.values[id];
+    if (value.code == Value::Code::accumulate) in_terms[value.operands.back()] = true;
+    if (!in_terms[id]) continue;
+    if (value.access.operand == operand) return true;
+    for (const int of : value.operands) in_terms[of] = true;
+  }
+  return false;
+}
+
 /// Whether the step is done with each element of `read` before it writes that of `written`.
 bool reads_before_writing(const StepPlan& step, int read, int written, bool same_origin) {
   const bool in_place = same_origin && same_elements(step.operands[read], step.operands[written]);
@@ -27,7 +40,8 @@ bool reads_before_writing(const StepPlan& step, int read, int written, bool same
                                        [](const Store& each) { return each.access.operand; });
   if (store == sweep.stores.end()) return false;
   if (store->span.level == Level::finish) return true;
-  return in_place && std::ranges::all_of(sweep.values, [&](const Value& value) {
+  return in_place && !is_loaded_for_terms(sweep, read) &&
+         std::ranges::all_of(sweep.values, [&](const Value& value) {
            return value.access.operand != read ||
                   (value.access.row == store->access.row && value.access.col == store->access.col &&
                    value.level == store->span.level);
@@ -47,10 +61,10 @@ bool is_read_too_late(const Schedule& schedule, const std::vector<Touch>& reads,
 
 }  // namespace
 
-std::vector<bool> unsafe_targets(const Schedule& schedule) {
+bool stage_unsafe_targets(const Schedule& schedule, std::vector<bool>& staged) {
   const Program& program = schedule.program;
   std::vector<std::vector<Touch>> reads(program.input_layouts.size());
-  std::vector<std::optional<Touch>> writes(program.outputs.size());
+  std::vector<std::vector<Touch>> writes(program.outputs.size());
   for (std::size_t index = 0; index < schedule.steps.size(); ++index) {
     const StepPlan& step = schedule.steps[index];
     for (int place = 0; place < std::ssize(step.operands); ++place) {
@@ -58,7 +72,7 @@ std::vector<bool> unsafe_targets(const Schedule& schedule) {
       const Buffer& buffer = schedule.buffers[step.operands[place].buffer];
       if (buffer.role == Buffer::Role::input) reads[buffer.slot].push_back({index, place});
       if (buffer.role == Buffer::Role::output && std::ranges::count(step.written, place) > 0) {
-        writes[buffer.slot] = Touch{index, place};
+        writes[buffer.slot].push_back({index, place});
       }
     }
   }
@@ -68,19 +82,22 @@ std::vector<bool> unsafe_targets(const Schedule& schedule) {
     if (check.info == none) steps_that_may_fail = std::max(steps_that_may_fail, check.step + 1);
   }
 
-  std::vector<bool> unsafe(writes.size());
+  bool found = false;
   for (std::size_t output = 0; output < writes.size(); ++output) {
-    const std::optional<Touch>& write = writes[output];
     const std::optional<Target>& target = program.targets[output];
-    if (!write || !target) continue;
-    unsafe[output] = write->step < steps_that_may_fail ||
-                     std::ranges::any_of(
-                         target->aliases,
-                         [&](const Alias& alias) {
-                           return is_read_too_late(schedule, reads[alias.input], *write, alias);
-                         });
+    if (!target || staged[output]) continue;
+    const auto is_unsafe = [&](const Touch& write) {
+      return write.step < steps_that_may_fail ||
+             std::ranges::any_of(
+                 target->aliases,
+                 [&](const Alias& alias) {
+                   return is_read_too_late(schedule, reads[alias.input], write, alias);
+                 });
+    };
+    staged[output] = std::ranges::any_of(writes[output], is_unsafe);
+    found = found || staged[output];
   }
-  return unsafe;
+  return found;
 }
 
 }  // namespace dsl::detail

@@ -8,7 +8,7 @@
 
 namespace dsl::detail {
 
-/// For each output: whether it must go through a temporary.
-std::vector<bool> unsafe_targets(const Schedule& schedule);
+/// Marks each further output that must go through a temporary, and returns whether there is one.
+bool stage_unsafe_targets(const Schedule& schedule, std::vector<bool>& staged);
 
 }  // namespace dsl::detail

@@ -8,12 +8,6 @@
 namespace dsl::detail {
 namespace {
 
-constexpr Index cache_line = 64;
-
-Index whole_lines(Index bytes) {
-  return saturating_product(ceil_div(bytes, cache_line), cache_line);
-}
-
 Index gpu_partials_of(const StepPlan& step, std::span<const PatternSize> patterns) {
   const auto* product = step.kernel_if<SparseBySparse>();
   if (step.kernel_if<built_in::Total>() != nullptr ||
@@ -74,22 +68,24 @@ Index buffer_bytes(const Buffer& buffer, std::span<const PatternSize> patterns) 
 MemoryNeeds memory_needs(const Procedure& procedure, std::span<const PatternSize> patterns) {
   MemoryNeeds needs{.slots = std::vector<Index>(procedure.arena_slots + 1)};
   Index most_written = -1;
+  boost::container::small_vector<bool, 8> counted(procedure.results.size());
   for (const StepPlan& step : procedure.steps) {
     Index written = 0;
     for (const int place : step.written) {
       const Buffer& buffer = procedure.buffers[step.operands[place].buffer];
       const Index bytes = buffer_bytes(buffer, patterns);
       if (buffer.role == Buffer::Role::temporary) {
-        needs.slots[buffer.slot] = std::max(needs.slots[buffer.slot], whole_lines(bytes));
+        needs.slots[buffer.slot] = std::max(needs.slots[buffer.slot], in_whole_lines(bytes));
       } else if (procedure.results[buffer.slot].has_target) {
         continue;
-      } else {
+      } else if (!counted[buffer.slot]) {
+        counted[buffer.slot] = true;  // each part of a stack writes it
         needs.results = saturating_sum(needs.results, bytes);
       }
       written = saturating_sum(written, bytes);
     }
-    needs.slots.back() =
-        std::max(needs.slots.back(), whole_lines(workspace_of(procedure.machine, step, patterns)));
+    needs.slots.back() = std::max(needs.slots.back(),
+                                  in_whole_lines(workspace_of(procedure.machine, step, patterns)));
     if (written > most_written) {
       most_written = written;
       needs.hungriest = &step;

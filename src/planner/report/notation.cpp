@@ -31,6 +31,12 @@ std::string_view format_of(PatternOp op) {
     case PatternOp::subtract: return "({0} & !{1})";
     case PatternOp::product: return "({0} * {1})";
     case PatternOp::renumber: return "renumbered({0})";
+    case PatternOp::beside: return "hstack({0}, {1})";
+    case PatternOp::above: return "vstack({0}, {1})";
+    case PatternOp::repeating: return "repeating";
+    case PatternOp::interleaved: return "interleaved";
+    case PatternOp::first_places: return "first_places({0})";
+    case PatternOp::first_uses: return "distinct({0})";
   }
   __builtin_unreachable();
 }
@@ -75,9 +81,15 @@ void Notation::name_inputs() {
 
 void Notation::name_patterns() {
   std::vector<std::string>& names = vocabulary_.patterns;
+  int lists = 0;
   for (PatternId id = 0; id < std::ssize(names); ++id) {
     const PatternFormula& formula = program_.graph.patterns[id];
-    if (formula.op == PatternOp::input) continue;
+    if (formula.op == PatternOp::input) {
+      const bool is_list = program_.graph.patterns.stats(id).is_list;
+      if (names[id].empty())
+        names[id] = is_list ? fmt::format("ids{}", ++lists) : fmt::format("pattern{}", id);
+      continue;
+    }
     const auto operand = [&](PatternId of) { return of == no_pattern ? "" : names[of]; };
     names[id] =
         fmt::format(fmt::runtime(format_of(formula.op)), operand(formula.a), operand(formula.b));
@@ -100,7 +112,8 @@ template std::string Notation::label(const BasicGraph<Node>&, NodeId) const;
 std::string Notation::target_name(std::size_t output) const {
   if (!labels_.targets[output].empty()) return labels_.targets[output];
   if (const std::optional<Target>& target = program_.targets[output]) {
-    const Extents& shape = program_.written[program_.outputs[output]].shape;
+    Extents shape = program_.written[program_.outputs[output]].shape;
+    if (target->rows != no_pattern) shape.rows = program_.graph.patterns[target->rows].cols;
     for (const Alias& alias : target->aliases) {
       if (alias.same_origin && program_.written[input_nodes_.at(alias.input)].shape == shape)
         return vocabulary_.inputs[alias.input];
@@ -133,11 +146,19 @@ std::vector<std::string> Notation::lines(const BasicGraph<NodeType>& graph,
     text = {name};
   }
   for (std::size_t output = 0; output < outputs.size(); ++output) {
-    const std::string target = target_name(output);
+    std::string target = target_name(output);
+    std::string_view arrow = "<-";
     const NodeId id = outputs[output];
+    if (const auto& to = program_.targets[output];
+        to && to->rows != no_pattern &&
+        graph[id].shape.rows == program_.graph.patterns[to->rows].rows) {
+      target = fmt::format("take_rows({}, {})", target.empty() ? "target" : target,
+                           vocabulary_.patterns[to->rows]);
+      if (to->adds_rows) arrow = "+=";
+    }
     if (target.empty() && names.contains(id) && !graph[id].operands.empty()) continue;
     result.push_back(target.empty() ? texts[id].text
-                                    : fmt::format("{} <- {}", target, texts[id].text));
+                                    : fmt::format("{} {} {}", target, arrow, texts[id].text));
   }
   return result;
 }

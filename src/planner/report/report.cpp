@@ -16,6 +16,15 @@ double value_bytes(const Extents& shape, PatternId pattern, DType dtype,
   return stored_values(shape, pattern, entries) * static_cast<double>(size_of(dtype));
 }
 
+/// The list that names the rows of the operand which the step touches, if there is one.
+PatternId list_through(const Schedule& schedule, const StepPlan& step, const Operand& operand) {
+  if (const auto* copy = step.kernel_if<built_in::CopyRows>())
+    return &operand == &step.operands[copy->puts ? 2 : 1] ? step.operands[0].pattern : no_pattern;
+  if (operand.index_map == none) return no_pattern;
+  const IndexMapFormula& map = schedule.index_maps[operand.index_map];
+  return map.of_list ? map.from : no_pattern;
+}
+
 /// Each operand and each pattern moved once.
 double traffic_of(const Schedule& schedule, const StepPlan& step, std::span<const double> entries) {
   const PatternTable& table = schedule.program.graph.patterns;
@@ -26,7 +35,13 @@ double traffic_of(const Schedule& schedule, const StepPlan& step, std::span<cons
   for (const Operand& operand : step.operands) {
     if (operand.buffer == none || schedule.buffers[operand.buffer].role == Buffer::Role::constant)
       continue;
-    bytes += value_bytes(operand.shape, operand.pattern, operand.dtype, entries);
+    const double values = value_bytes(operand.shape, operand.pattern, operand.dtype, entries);
+    if (const PatternId list = list_through(schedule, step, operand); list != no_pattern) {
+      const double share = std::min(1.0, entries[list] / static_cast<double>(operand.shape.rows));
+      bytes += share * values + entries[list] * index_size(list);
+      continue;
+    }
+    bytes += values;
     if (operand.index_map != none) {
       bytes += entries[schedule.index_maps[operand.index_map].to] * index_size(operand.pattern);
     } else if (operand.pattern != no_pattern && !step.is_sweep() &&
@@ -40,7 +55,7 @@ double traffic_of(const Schedule& schedule, const StepPlan& step, std::span<cons
   return bytes;
 }
 
-std::string_view words_for(Setup setup) {
+std::string_view setup_name(Setup setup) {
   switch (setup) {
     case Setup::handle: return "handle";
     case Setup::descriptors: return "descriptors";
@@ -91,7 +106,7 @@ Summary summary_of(const ReportSubject& subject, const Notation& notation) {
     step.name = planned.name;
     step.generated = planned.origin == "generated";
     step.why = planned.why;
-    for (const Setup setup : planned.setup) step.hoisted.emplace_back(words_for(setup));
+    for (const Setup setup : planned.setup) step.hoisted.emplace_back(setup_name(setup));
     if (step.generated) {
       step.source = subject.sources[index].text;
       step.kernel = step.source.substr(subject.sources[index].kernel_at);

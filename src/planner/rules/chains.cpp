@@ -71,7 +71,7 @@ class Chain {
   bool open_link(const Rewriter& rewriter, std::size_t at) {
     const NodeId id = links_[at].id;
     const Node& node = graph_[id];
-    if (node.pinned()) return false;
+    if (node.pinned() || takes_few_lines(graph_, node)) return false;
     const bool owned = links_[at].private_to_chain && !rewriter.shared(id);
     if (owned ? !is_whole_product(graph_, node) : !is_expansive_product(graph_, id)) return false;
     if (owned) written_ += work_in(node, std::nullopt);

@@ -108,6 +108,14 @@ Rewritten dense_product_form(Rewriter& rewriter, const Node& node) {
   return rebuilt(rewriter.graph, node, operands);
 }
 
+/// The product whose transpose the node is.
+Node transposed_product(Graph& graph, Node node) {
+  std::swap(node.shape.rows, node.shape.cols);
+  if (node.sparse()) node.pattern = graph.patterns.transpose(node.pattern);
+  node.operands = {flipped(graph, node.operands[1]), flipped(graph, node.operands[0])};
+  return node;
+}
+
 Rewritten product_form(Rewriter& rewriter, const Node& node) {
   Graph& graph = rewriter.graph;
   const NodeId a = node.operands[0], b = node.operands[1];
@@ -116,21 +124,31 @@ Rewritten product_form(Rewriter& rewriter, const Node& node) {
                              : sparse_by_dense_form(rewriter, node, a, b, false);
   }
   if (graph[b].sparse()) {
-    Node flipped_result = node;
-    std::swap(flipped_result.shape.rows, flipped_result.shape.cols);
-    if (node.sparse()) flipped_result.pattern = graph.patterns.transpose(node.pattern);
-    const NodeId left = flipped(graph, b);
+    const Node flip = transposed_product(graph, node);
     return transposed(
-        graph, sparse_by_dense_form(rewriter, flipped_result, left, flipped(graph, a), true));
+        graph, sparse_by_dense_form(rewriter, flip, flip.operands[0], flip.operands[1], true));
   }
   if (node.sparse())
     return graph.add({{Op::sddmm}, node.dtype, node.shape, node.pattern, {a, flipped(graph, b)}});
   return dense_product_form(rewriter, node);
 }
 
+/// Whether it is `s.t() * f` for a sparse column `f`, which then names the rows of `s` to read.
+bool pushes_sparse_column(Graph& graph, const Node& node) {
+  if ((node.op() != Op::product && node.op() != Op::semiring_product) || node.shape.cols != 1 ||
+      node.shape.rows == 1 || !graph.operand(node, 0).sparse() || !graph.operand(node, 1).sparse())
+    return false;
+  return graph[flipped(graph, node.operands[0])].op() != Op::transpose;
+}
+
 Rewritten kernel_form(Rewriter& rewriter, NodeId id) {
   Graph& graph = rewriter.graph;
   const Node& node = graph[id];
+  const bool has_only_sparse_right_factor = node.op() == Op::semiring_product &&
+                                            !graph.operand(node, 0).sparse() &&
+                                            graph.operand(node, 1).sparse();
+  if (has_only_sparse_right_factor || pushes_sparse_column(graph, node))
+    return transposed(graph, graph.add(transposed_product(graph, node)));
   if (node.op() == Op::product) return product_form(rewriter, node);
   if (node.is(reductions::col_sum) && graph.operand(node).sparse()) {
     return transposed(graph, reduced(graph, reductions::row_sum, flipped(graph, node.operands[0])));

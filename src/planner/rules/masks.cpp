@@ -80,13 +80,15 @@ Rewritten read_sparse_under_mask(Rewriter& rewriter, NodeId id) {
   return at_pattern(graph, operand->operands[0], node.pattern, node.shape);
 }
 
-/// `OfDense` picks products of two dense operands, or else those with a sparse one.
+/// `OfDense` picks products of two dense operands, or else those with a sparse one, or a semiring.
 template <bool OfDense>
 Rewritten mask_product(Rewriter& rewriter, NodeId id) {
   Graph& graph = rewriter.graph;
   const Node& node = graph[id];
   const Node* operand = avoidable_operand(rewriter, node);
-  if (operand == nullptr || operand->op() != Op::product) return {};
+  if (operand == nullptr) return {};
+  if (operand->op() == Op::semiring_product && !OfDense) return computed_at(graph, node, *operand);
+  if (operand->op() != Op::product) return {};
   const MatrixSize a = matrix_size(graph, operand->operands[0]);
   const MatrixSize b = matrix_size(graph, operand->operands[1]);
   if (OfDense != (!a.sparse && !b.sparse)) return {};

@@ -9,6 +9,7 @@
 #include "graph/box.hpp"
 #include "graph/build.hpp"
 #include "graph/implicit_matrices.hpp"
+#include "graph/messages.hpp"
 #include "graph/ops/definition.hpp"
 #include "planner/rules/rules.hpp"
 
@@ -47,20 +48,22 @@ bool has_separable_parts(const Graph& graph, const Node& node) {
     case Op::realign:
     case Op::transpose:
     case Op::product: return true;
-    default: return works_along_rows(graph, node);
+    default: return works_along_rows(graph, node) || combines_listed_rows(node);
   }
 }
 
 /// What `box` of a node needs of its operand at `position`.
 Box box_of_operand(const Graph& graph, const Node& node, const Box& box, std::size_t position) {
   const Extents& shape = graph.operand(node, position).shape;
-  if (!has_separable_parts(graph, node)) return Box::all_of(shape);
+  if (!has_separable_parts(graph, node) || (combines_listed_rows(node) && position == 0))
+    return Box::all_of(shape);
   Box needed = box.in_broadcast(shape);
   const auto take_all = [&](Extent Extents::* extent) {
     needed.first.*extent = 0;
     needed.shape.*extent = shape.*extent;
   };
-  if (node.sparse() || (node.op() == Op::product && position == 1)) take_all(&Extents::rows);
+  if (node.sparse() || (node.op() == Op::product && position == 1) || combines_listed_rows(node))
+    take_all(&Extents::rows);
   if (node.sparse() || (node.op() == Op::product && position == 0) || works_along_rows(graph, node))
     take_all(&Extents::cols);
   return needed;
@@ -132,10 +135,11 @@ class PartPusher {
     return box ? View{view.base, view.in_base(*box).first, view.transposed} : View{id};
   }
 
-  /// A sparse node is split into members only, and work along rows into whole rows.
+  /// A sparse node is split into members only, and work along rows or columns into whole ones.
   Box box_to_compute(NodeId base, Box box) const {
     const Node& node = graph_[base];
     if (works_along_rows(graph_, node)) box.first.cols = 0, box.shape.cols = node.shape.cols;
+    if (combines_listed_rows(node)) box.first.rows = 0, box.shape.rows = node.shape.rows;
     if (!node.sparse()) return box;
     return {{box.first.batch, 0, 0}, {box.shape.batch, node.shape.rows, node.shape.cols}};
   }

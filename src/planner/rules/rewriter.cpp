@@ -46,6 +46,8 @@ std::vector<NodeId> Rewriter::run(std::span<const Rule* const> rules,
     outputs = std::move(next);
   }
 
+  if (std::ranges::all_of(rules, [](const Rule* rule) { return rule->apply == nullptr; }))
+    return outputs;
   const std::vector<NodeId> nodes = graph.reachable(outputs);
   gather_facts(nodes, outputs);
   fuel_ = least_fuel + fuel_per_node * std::ssize(nodes);

@@ -33,6 +33,12 @@ extern const Rule take_part_of_factors;
 extern const Rule push_part;
 extern const Rule push_values;
 
+extern const Rule take_rows_early;
+extern const Rule take_rows_late;
+extern const Rule elementwise_messages;
+extern const Rule update_taken_rows;
+extern const Rule expand_segment_softmax;
+
 extern const Rule inverse_to_solve;
 extern const Rule collect_checks;
 

@@ -35,7 +35,7 @@ bool reads_few_rows(const Graph& graph, const Node& product) {
   const bool is_transposed =
       graph.patterns[graph.operand(product, 1).pattern].op == PatternOp::transpose;
   const MatrixSize a = matrix_size(graph, product.operands[0]);
-  return !is_transposed && (a.rows == 1 || names_few_rows(a.entries, a.cols));
+  return !is_transposed && names_few_rows(a.rows, a.cols, a.entries);
 }
 
 /// `weights` is none, or is read at the product's pattern.

@@ -49,7 +49,11 @@ Rewritten scatter_product(Rewriter& rewriter, NodeId id) {
   const Program& program = rewriter.program;
   if (program.machine.gpu() || rewriter.asked == Lowering::jit) return {};
   const bool sums_rows = node.is(reductions::row_sum) && graph.operand(node).sparse();
-  if ((node.op() != Op::spmm && !sums_rows) || node.shape.cols > most_scattered_columns) return {};
+  const bool over_semiring =
+      node.op() == Op::semiring_product && !node.sparse() && graph.operand(node, 0).sparse();
+  if ((node.op() != Op::spmm && !sums_rows && !over_semiring) ||
+      node.shape.cols > most_scattered_columns)
+    return {};
   if (program.use == Use::repeatedly &&
       matrix_size(graph, node.operands[0]).entries <= most_cached_entries)
     return {};
@@ -58,7 +62,9 @@ Rewritten scatter_product(Rewriter& rewriter, NodeId id) {
   const NodeId weights = sums_rows ? constant(graph, node.dtype, 1, {1, graph[*rows].shape.rows, 1})
                                    : node.operands[1];
   if (node.shape.batch != std::max(graph[*rows].shape.batch, graph[weights].shape.batch)) return {};
-  return graph.add({{Op::transposed_spmm}, node.dtype, node.shape, no_pattern, {*rows, weights}});
+  const SemiringTerms terms = over_semiring ? node.get<SemiringTerms>() : SemiringTerms{};
+  return graph.add(
+      {{Op::transposed_spmm, terms}, node.dtype, node.shape, no_pattern, {*rows, weights}});
 }
 
 /// Whether the node is dense times sparse, in its transposed form, or elementwise work on that.

@@ -17,11 +17,13 @@ constexpr Index matrices_per_tile = 16;
 /// Whether an output is better written past the cache: it is too large to stay there, and its
 /// matrices are whole cache lines. Those of a page or more measured slower that way.
 bool streams_matrices(const BoundOperand& operand) {
-  constexpr Index line = 64, page = 4096;
+  constexpr Index page = 4096;
   const Index size = size_of(operand.dtype),
               matrix = operand.shape.rows * operand.shape.cols * size;
   return operand.shape.batch * matrix >= streams_from_bytes && matrix < page &&
-         (reinterpret_cast<Index>(operand.data) | operand.layout.batch * size | matrix) % line == 0;
+         (reinterpret_cast<Index>(operand.data) | operand.layout.batch * size | matrix) %
+                 cache_line ==
+             0;
 }
 
 /// More than a kernel's frame takes: each value, and what computing it needs, at the largest size

@@ -61,10 +61,11 @@ class CpuQueue final : public Queue {
         [&](const BlasCall&) { return bind_blas(context); },
         [&](const Factorization&) { return bind_lapack(context); },
         [&](const SparseBySparse& kernel) {
+          if (kernel.semiring) return bind_semiring_by_rows(*kernel.semiring, context);
           return kernel.method == SparseBySparse::Method::by_rows ? bind_product_by_rows(context)
                                                                   : bind_product_by_dots(context);
         },
-        [&](ScatteredProduct) { return bind_scattered_product(context); },
+        [&](ScatteredProduct kernel) { return bind_scattered_product(kernel.terms, context); },
         [](CusparseCall) -> Bound {
           throw Error("internal error: cuSPARSE was planned for the CPU");
         });

@@ -10,8 +10,6 @@
 namespace dsl::detail {
 namespace {
 
-constexpr Index streamed_line = 64;
-
 Index bytes_in(const BoundOperand& operand) {
   return element_count(stored_shape(operand)) * size_of(operand.dtype);
 }
@@ -26,11 +24,11 @@ void stream_lines(const std::byte* from, std::byte* to, Index lines) {
 #ifdef __SSE2__
   const auto* source = reinterpret_cast<const __m128i_u*>(from);
   auto* target = reinterpret_cast<__m128i*>(to);
-  for (Index at = 0; at < lines * streamed_line / Index{sizeof(__m128i)}; ++at)
+  for (Index at = 0; at < lines * cache_line / Index{sizeof(__m128i)}; ++at)
     _mm_stream_si128(target + at, _mm_loadu_si128(source + at));
   _mm_sfence();
 #else
-  std::memcpy(to, from, lines * streamed_line);
+  std::memcpy(to, from, lines * cache_line);
 #endif
 }
 
@@ -45,11 +43,11 @@ bool can_stream_copy(const BoundOperand& from, const BoundOperand& to) {
 void stream_copy(const BoundOperand& from, const BoundOperand& to) {
   const auto* source = from.as<const std::byte>();
   auto* target = to.as<std::byte>();
-  const Index bytes = bytes_in(to), head = -reinterpret_cast<Index>(target) & (streamed_line - 1);
-  const Index lines = (bytes - head) / streamed_line, tail = head + lines * streamed_line;
+  const Index bytes = bytes_in(to), head = -reinterpret_cast<Index>(target) & (cache_line - 1);
+  const Index lines = (bytes - head) / cache_line, tail = head + lines * cache_line;
   std::memcpy(target, source, head);
   parallel_for(lines, work_in(to), [&](Index first, Index last) {
-    stream_lines(source + head + first * streamed_line, target + head + first * streamed_line,
+    stream_lines(source + head + first * cache_line, target + head + first * cache_line,
                  last - first);
   });
   std::memcpy(target + tail, source + tail, bytes - tail);

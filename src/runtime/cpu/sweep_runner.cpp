@@ -86,12 +86,12 @@ double combined(Monoid monoid, Index count, Term term) {
 /// Whether an output is better written past the cache: it is too large to stay there, and each of
 /// its rows starts a cache line.
 bool streams(const BoundOperand& operand) {
-  constexpr Index from_bytes = Index{16} << 20, line = 64;
+  constexpr Index from_bytes = Index{16} << 20;
   const Index size = size_of(operand.dtype);
   const Index starts = reinterpret_cast<Index>(operand.data) | operand.layout.batch * size |
                        operand.layout.row * size;
   return operand.pattern == nullptr && element_count(operand.shape) >= from_bytes / size &&
-         starts % line == 0;
+         starts % cache_line == 0;
 }
 
 /// More than a kernel's frame takes, even if it keeps the longest rows of every value. A product's

@@ -14,7 +14,8 @@ struct Geometry {
   Index finishing_blocks = 0;
 };
 
-Geometry geometry_of(const StepPlan& step, const BoundOperand& first, const BoundOperand& out) {
+Geometry geometry_of(const StepPlan& step, std::span<const BoundOperand> operands) {
+  const BoundOperand &first = operands.front(), &out = operands.back();
   constexpr Index terms_per_thread = 8;
   const Index results = element_count(stored_shape(out));
   if (step.kernel_if<built_in::Total>() != nullptr) {
@@ -29,6 +30,10 @@ Geometry geometry_of(const StepPlan& step, const BoundOperand& first, const Boun
   }
 
   // The others loop over their work, so any grid is right, and these are large enough to be fast.
+  if (const auto* copy = step.kernel_if<built_in::CopyRows>())
+    return {blocks_for_threads(copy->puts ? element_count(operands[1].shape) : results)};
+  if (step.kernel_if<built_in::PlaceEntries>() != nullptr)
+    return {results == 0 ? 0 : blocks_for_warps(out.shape.batch * first.shape.rows)};
   if (step.kernel_if<built_in::Paste>() != nullptr)
     return {blocks_for_threads(element_count(stored_shape(first)))};
   if (step.kernel_if<built_in::Map>() != nullptr ||
@@ -41,8 +46,7 @@ Geometry geometry_of(const StepPlan& step, const BoundOperand& first, const Boun
 class BuiltInLaunches final : public BoundStep {
  public:
   BuiltInLaunches(const GpuQueue& queue, const StepContext& context)
-      : operands_(context.operands),
-        geometry_(geometry_of(context.step, operands_.front(), operands_.back())) {
+      : operands_(context.operands), geometry_(geometry_of(context.step, operands_)) {
     for (std::size_t place = 0; place < std::size(arguments_.in); ++place)
       arguments_.in[place] = built_in_operand(queue, input(place));
     arguments_.out = built_in_operand(queue, operands_.back());
@@ -51,6 +55,10 @@ class BuiltInLaunches final : public BoundStep {
     if (geometry_.finishing_blocks > 0) finish_ = entry_of(queue, context, "finish");
     arguments_.partials = reinterpret_cast<double*>(context.workspace);
     arguments_.partial_count = geometry_.partials;
+    if (const auto* corner = context.step.kernel_if<built_in::PlaceEntries>()) {
+      arguments_.corner_row = corner->row;
+      arguments_.corner_col = corner->col;
+    }
   }
 
   void run() override {

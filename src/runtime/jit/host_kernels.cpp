@@ -64,19 +64,19 @@ class KernelBuilder {
         identity_(compiler_ ? compiler_->identity() : disk_.note(compiler_note)) {}
 
   void complete(Wanted& wanted) {
-    std::vector<Wanted::value_type*> missing;
-    for (auto& each : wanted) {
-      if (each.second) continue;
-      each.second = load_cached(disk_, key_of(each.first));
-      if (each.second) {
+    std::vector<NamedSource> missing;
+    for (auto& [source, kernel] : wanted) {
+      if (kernel) continue;
+      std::string key = key_of(source);
+      kernel = load_cached(disk_, key);
+      if (kernel) {
         ++counters.kernel_cache_hits;
-        log_line(
-            fmt::format("loaded kernel {} from {}", key_of(each.first), disk_.folder().string()));
+        log_line(fmt::format("loaded kernel {} from {}", key, disk_.folder().string()));
       } else {
-        missing.push_back(&each);
+        missing.push_back({std::move(key), source});
       }
     }
-    if (!missing.empty()) compile(missing);
+    if (!missing.empty()) compile(missing, wanted);
   }
 
  private:
@@ -84,12 +84,9 @@ class KernelBuilder {
     return digest_of(fmt::format("{}\n{}\n{}", identity_, configuration_.value_or(""), source));
   }
 
-  void compile(const std::vector<Wanted::value_type*>& missing) {
+  void compile(const std::vector<NamedSource>& sources, Wanted& wanted) {
     if (!compiler_) throw CompileError(HostCompiler::why_missing());
     const ScratchFolder scratch(disk_.folder());
-    std::vector<NamedSource> sources;
-    sources.reserve(missing.size());
-    for (const auto* each : missing) sources.push_back({key_of(each->first), each->first});
     const std::vector<TranslationUnit> units = translation_units(sources, num_threads());
     std::vector<std::filesystem::path> stems;
     for (const TranslationUnit& unit : units) {
@@ -103,15 +100,18 @@ class KernelBuilder {
 
     for (std::size_t index = 0; index < units.size(); ++index) {
       const std::string library = stems[index].string() + ".so";
-      for (const std::size_t place : units[index].kernels)
-        missing[place]->second = stored_and_loaded(library, sources[place].key);
+      const std::string contents = read_file(library).value_or("");
+      for (const std::size_t place : units[index].kernels) {
+        const auto& [key, source] = sources[place];
+        disk_.store(key, contents);
+        wanted[source] = load_compiled(library, key);
+      }
     }
     disk_.set_note(compiler_note, identity_);
     disk_.evict();
   }
 
-  KernelPtr stored_and_loaded(const std::string& library, const std::string& key) {
-    disk_.store(key, read_file(library).value_or(""));
+  KernelPtr load_compiled(const std::string& library, const std::string& key) {
     // Temporary folders often forbid code, so the cache's copy comes first.
     KernelPtr kernel = load_cached(disk_, key);
     if (!kernel) kernel = std::make_shared<HostKernel>(library, key);

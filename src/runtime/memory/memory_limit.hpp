@@ -29,6 +29,8 @@ class MemoryLimit {
   MemoryLimit on(const Queue& queue) const;
   bool is_chosen() const { return chosen_.has_value(); }
 
+  bool allows(Index bytes) const { return !exceeded_by(bytes); }
+
   /// Throws `MemoryError` if `bytes` do not fit. `what()` then says what needed them.
   template <class Describe>
   void check(Index bytes, Describe what) const {

@@ -1,6 +1,7 @@
 #include "runtime/patterns/index_maps.hpp"
 
 #include "runtime/patterns/csr.hpp"
+#include "runtime/patterns/lists.hpp"
 #include "runtime/patterns/pattern_algebra.hpp"
 #include "runtime/patterns/pattern_memo.hpp"
 
@@ -13,7 +14,7 @@ constexpr Index mapping_by_search_pays_from_ratio = 8;
 PatternMemo::Key key_of(const IndexMapFormula& formula, const Pattern& from, const Pattern& to) {
   return {PatternMemo::Key::Kind::index_map,
           {&from, &to},
-          {formula.transposed ? 1 : 0, formula.row, formula.col}};
+          {formula.transposed ? 1 : 0, formula.row, formula.col, formula.of_list ? 1 : 0}};
 }
 
 template <class From, class To>
@@ -81,6 +82,7 @@ IndexMapPtr transposed_map(const Pattern& from, const Pattern& to, const MemoryL
 IndexMapPtr index_map_for(const IndexMapFormula& formula, const Pattern& from, const Pattern& to,
                           const MemoryLimit& limit) {
   return PatternMemo::get<IndexArray>(key_of(formula, from, to), [&] {
+    if (formula.of_list) return indices_by_column(from, to, limit);
     if (!formula.transposed) return shifted_map(from, to, formula.row, formula.col, limit);
     return from.entries() == 0 ? searched_transposed_map(from, to, limit)
                                : transposed_map(from, to, limit);

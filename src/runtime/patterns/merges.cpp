@@ -1,6 +1,7 @@
 // Merging the rows of two patterns. Each comparison waits for the one before, so they are made only
 // once, and noted. The notes then drive loops that have no rows and no branches.
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 
@@ -26,6 +27,16 @@ unsigned kept_notes(PatternOp op) {
   return op == PatternOp::subtract ? 1U << in_a : 1U << in_a | 1U << in_b | 1U << in_both;
 }
 
+template <Note Own>
+using RunOf = std::integral_constant<Note, Own>;
+
+/// Whether the next `notes_at_once` notes are all that one.
+bool is_run(const Note* notes, Note note) {
+  std::array<Note, notes_at_once> run;
+  run.fill(note);
+  return std::memcmp(notes, run.data(), notes_at_once) == 0;
+}
+
 template <class A, class B>
 class Merge {
  public:
@@ -46,7 +57,7 @@ class Merge {
   template <class Column>
   void fill(Column* columns, A* from_a, B* from_b) const {
     parallel_for_each(parts_, work_, [&](Index part) {
-      const auto list = [columns, a = a_.columns, b = b_.columns](Index entry, Note note,
+      const auto list = [columns, a = a_.columns, b = b_.columns](Index entry, auto note,
                                                                   Index at_a, Index at_b) {
         columns[entry] = static_cast<Column>(selected(note, a + at_a, b + at_b));
       };
@@ -65,6 +76,11 @@ class Merge {
   }
 
  private:
+  template <Note Own>
+  static Index selected(RunOf<Own> /*note*/, const A* of_a, const B* of_b) {
+    return Own == in_a ? Index{*of_a} : Index{*of_b};
+  }
+
   /// The operand that lacks the position may have no more entries to read.
   static Index selected(Note note, const A* of_a, const B* of_b) {
     if constexpr (std::is_same_v<A, B>) {
@@ -132,11 +148,28 @@ class Merge {
     const unsigned kept = kept_notes(op_);
     const Note* next = notes_of(part);
     Index at_a = a_.offsets[row], at_b = b_.offsets[row];
-    for (Index entry = builder_.offsets[row]; entry < end; ++next) {
-      const Note note = *next;
+    Index entry = builder_.offsets[row];
+    const auto step = [&] {
+      const Note note = *next++;
       write(entry, note, at_a, at_b);
-      at_a += note & in_a, at_b += note / in_b, entry += kept >> note & 1U;
+      at_a += note & in_a, at_b += note / in_b;
+      return kept >> note & 1U;
+    };
+    // Beside a few entries, such as a frontier's, most of an operand is copied in runs.
+    while (entry + notes_at_once <= end) {
+      if (is_run(next, in_a) && (kept >> in_a & 1U) != 0) {
+#pragma omp simd
+        for (Index n = 0; n < notes_at_once; ++n) write(entry + n, RunOf<in_a>(), at_a + n, at_b);
+        next += notes_at_once, entry += notes_at_once, at_a += notes_at_once;
+      } else if (is_run(next, in_b) && (kept >> in_b & 1U) != 0) {
+#pragma omp simd
+        for (Index n = 0; n < notes_at_once; ++n) write(entry + n, RunOf<in_b>(), at_a, at_b + n);
+        next += notes_at_once, entry += notes_at_once, at_b += notes_at_once;
+      } else {
+        for (Index n = 0; n < notes_at_once; ++n) entry += step();
+      }
     }
+    while (entry < end) entry += step();
   }
 
   PatternOp op_;

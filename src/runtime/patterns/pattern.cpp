@@ -122,16 +122,9 @@ Index Pattern::longest_column_bound() const {
 }
 
 Index Pattern::lower_bound(Index row, Index col) const {
-  Index first = begin(row);
-  for (Index last = end(row); first < last;) {
-    const Index middle = first + (last - first) / 2;
-    if (column(middle) < col) {
-      first = middle + 1;
-    } else {
-      last = middle;
-    }
-  }
-  return first;
+  return columns().visit([&](const auto* listed) -> Index {
+    return std::lower_bound(listed + begin(row), listed + end(row), col) - listed;
+  });
 }
 
 Index Pattern::find(Index row, Index col) const {

@@ -76,6 +76,8 @@ class Pattern {
   const GpuIndices* on_gpu(int ordinal) const;
   /// Whether it needs none of the caller's memory.
   bool owned() const { return offsets_.owned() && !std::holds_alternative<GpuIndices>(storage_); }
+  /// Of its arrays, once they are listed.
+  Index bytes() const { return IndexArray::bytes_for(rows_ + 1 + entries_, wide()); }
   const Tiling& tiling() const { return tiling_; }
   PatternSize size() const { return {entries_, tiling_.counts(), tiling_.gpu_counts}; }
 
@@ -84,6 +86,11 @@ class Pattern {
   Index length(Index row) const { return end(row) - begin(row); }
   Index column(Index entry) const { return columns()[entry]; }
 
+  /// As the left factor of a product.
+  bool names_few_rows() const {
+    return detail::names_few_rows(static_cast<double>(rows_), static_cast<double>(cols_),
+                                  static_cast<double>(entries_));
+  }
   /// No column has more entries. The first call takes a pass over them.
   Index longest_column_bound() const;
 

@@ -9,6 +9,8 @@
 #include "graph/sizes/shapes.hpp"
 #include "runtime/patterns/band.hpp"
 #include "runtime/patterns/index_maps.hpp"
+#include "runtime/patterns/joins/stacks.hpp"
+#include "runtime/patterns/lists.hpp"
 #include "runtime/patterns/pattern_memo.hpp"
 #include "runtime/patterns/products/product_pattern.hpp"
 #include "support/parallel.hpp"
@@ -46,6 +48,14 @@ Derived derive(const PatternFormula& formula, const PatternRequest& request, con
     case PatternOp::unite:
     case PatternOp::intersect:
     case PatternOp::subtract: return merged(request, formula.op, a, b, with_sources);
+    case PatternOp::first_places:
+      if (!request.wide && needs_wide_indices(request.cols, request.rows)) throw IndicesTooNarrow();
+      return {first_places_in(a, request.wide)};
+    case PatternOp::first_uses: return {first_uses_in(request, a, b)};
+    case PatternOp::beside:
+    case PatternOp::above:
+    case PatternOp::repeating:
+    case PatternOp::interleaved:
     case PatternOp::input:
     case PatternOp::identity:
     case PatternOp::full:
@@ -92,8 +102,7 @@ PatternPtr product_pattern(const Pattern& a, const Pattern& b, bool b_is_transpo
     if (b_is_transposed)
       return sharing_if_equal(product_by_dots(request, a, b, filter), *filter.keep);
     const bool by_dots =
-        a.rows() > 1 &&
-        !names_few_rows(static_cast<double>(a.entries()), static_cast<double>(b.rows())) &&
+        !a.names_few_rows() &&
         is_worth_transposing(static_cast<double>(b.rows()), static_cast<double>(b.cols()),
                              static_cast<double>(b.entries()));
     return sharing_if_equal(by_dots ? product_by_dots(request, a, *transposed_pattern(b), filter)
@@ -151,6 +160,11 @@ class PatternValues {
       terms.reserve(job.terms.size());
       for (const PatternId term : job.terms) terms.push_back(stored(term));
       values_[job.id] = union_pattern(terms, request);
+    } else if (!job.parts.empty()) {
+      std::vector<PlacedPattern> parts;
+      parts.reserve(job.parts.size());
+      for (const auto& [id, row, col] : job.parts) parts.push_back({stored(id), row, col});
+      values_[job.id] = stacked_pattern(request, parts);
     } else if (const std::optional<ProductRecipe>& recipe = job.product) {
       request.value_bytes = uses_.value_bytes.empty() ? 0 : uses_.value_bytes[job.id];
       const ProductFilter filter{stored(recipe->keep), stored(recipe->drop), recipe->lowest,
@@ -196,6 +210,7 @@ class PatternValues {
   bool needs_sources(PatternId id) const {
     const PatternFormula& formula = table_[id];
     return std::ranges::any_of(uses_.index_maps, [&](const IndexMapFormula& map) {
+      if (map.of_list) return false;
       if (formula.op == PatternOp::transpose) return map.transposed && map.from == formula.a;
       return map.to == id && (map.from == formula.a || map.from == formula.b);
     });
@@ -207,6 +222,7 @@ class PatternValues {
     if (const std::optional<Band> result = band_of(formula, band(a), band(b))) {
       return band(a) != nullptr && *band(a) == *result ? values_[a] : *result;
     }
+    if (a == no_pattern) return list_by_formula(formula, request);
     if (formula.op == PatternOp::intersect) {
       if (const Band* mask = band(b)) return within_band(*stored(a), *mask, request);
       if (const Band* mask = band(a)) return within_band(*stored(b), *mask, request);

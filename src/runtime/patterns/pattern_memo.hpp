@@ -19,6 +19,11 @@ class PatternMemo {
       shifted_rows,
       regular_runs,
       index_map,
+      list,
+      csr_array,
+      assembly,
+      kronecker,
+      pushed_terms,
       owned,
       comparison
     };
@@ -53,10 +58,10 @@ class PatternMemo {
   static std::shared_ptr<const void> find(const Key& key);
   static void insert(const Key& key, const std::shared_ptr<const void>& result, Index bytes);
 
-  static Index bytes_held_by(const Pattern& pattern) {
-    return IndexArray::bytes_for(pattern.rows() + 1 + pattern.entries(), pattern.wide());
+  template <class T>
+  static Index bytes_held_by(const T& made) {
+    return made.bytes();
   }
-  static Index bytes_held_by(const IndexArray& indices) { return indices.bytes(); }
   static Index bytes_held_by(const std::vector<unsigned char>& marks) { return std::ssize(marks); }
   static Index bytes_held_by(bool /*answer*/) { return 0; }
 };

@@ -77,9 +77,7 @@ std::shared_ptr<const RowMarks> regular_runs(const Pattern& pattern) {
 
 std::shared_ptr<const RowMarks> shifted_rows(const Pattern& a, const Pattern& b) {
   // Finding them reads all of `b`, of which a small `a` names little.
-  if (a.rows() == 1 ||
-      names_few_rows(static_cast<double>(a.entries()), static_cast<double>(b.rows())))
-    return nullptr;
+  if (a.names_few_rows()) return nullptr;
   return PatternMemo::get<RowMarks>({PatternMemo::Key::Kind::shifted_rows, {&a, &b}}, [&] {
     const RowMarks of_a = rows_that_shift(a), of_b = &a == &b ? of_a : rows_that_shift(b);
     return std::make_shared<const RowMarks>(

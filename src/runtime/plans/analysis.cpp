@@ -53,9 +53,12 @@ Analysis::Analysis(const Procedure& procedure, const PatternTable& table, const 
   }
   for (const PatternPtr& pattern : patterns)
     sizes.push_back(pattern ? pattern->size() : PatternSize{});
-  for (const IndexMapFormula& formula : procedure.index_maps)
-    index_maps.push_back(
-        index_map_for(formula, *patterns[formula.from], *patterns[formula.to], limit));
+  for (const IndexMapFormula& formula : procedure.index_maps) {
+    const PatternPtr& from = patterns[formula.from];
+    index_maps.push_back(formula.to == no_pattern
+                             ? IndexMapPtr(from, &from->columns())
+                             : index_map_for(formula, *from, *patterns[formula.to], limit));
+  }
   check_sparse_targets(procedure, bindings, patterns);
 }
 

@@ -82,6 +82,18 @@ void expect_end_of_array(Source& source) {
   if (!source.peek(1).empty()) source.fail("the file goes on after the last element of its array");
 }
 
+/// Labels are often saved in floating point, as `numpy.loadtxt` reads them.
+Buffer<Index> read_whole_reals(Source& source, const NpyHeader& header) {
+  const Buffer<double> reals = read_npy_elements<double>(source, header);
+  const Buffer<Index> numbers(header.elements);
+  for (Index at = 0; at < header.elements; ++at) {
+    if (std::trunc(reals[at]) != reals[at] || std::abs(reals[at]) > 0x1p53)
+      source.fail(fmt::format("element {} is {}, which is no exact whole number", at, reals[at]));
+    numbers[at] = static_cast<Index>(reals[at]);
+  }
+  return numbers;
+}
+
 Shape npy_tensor_shape(const Source& source, std::vector<Index> extents, Kind wanted) {
   if (wanted == Kind::sparse) {
     source.fail("this is a dense array; use read_dense, then Sparse::from_dense");
@@ -126,6 +138,15 @@ Buffer<T> read_npy_elements(Source& source, const NpyHeader& header) {
   }
   expect_end_of_array(source);
   return elements;
+}
+
+Buffer<Index> parse_integers(Source& source, const NpyHeader& header) {
+  if (header.fortran_order && header.shape.size() > 3)
+    source.fail("an array of more than 3 dimensions must be in C order to be read as indices");
+  Buffer<Index> elements = header.kind == 'f' ? read_whole_reals(source, header)
+                                              : read_npy_elements<Index>(source, header);
+  if (!header.fortran_order) return elements;
+  return to_row_major(elements, npy_tensor_shape(source, header.shape, Kind::batch));
 }
 
 std::string parse_npy_string(Source& source) {

@@ -12,6 +12,9 @@ namespace dsl::detail::io {
 template <class T>
 Buffer<T> read_npy_elements(Source& source, const NpyHeader& header);
 
+/// The rest of the file, which holds whole numbers, in row-major order.
+Buffer<Index> parse_integers(Source& source, const NpyHeader& header);
+
 /// A whole file that holds one short string.
 std::string parse_npy_string(Source& source);
 

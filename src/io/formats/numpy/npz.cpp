@@ -16,12 +16,7 @@ std::string npz_member_for(std::string_view array) {
   return fmt::format("{}{}", array, array.ends_with(".npy") ? "" : ".npy");
 }
 
-template <class T>
-FileMatrix<T> parse_npz(Source& file, Kind wanted, std::optional<std::string_view> array) {
-  const ZipReader archive(file);
-  if (array) return parse_npy<T>(*archive.open(npz_member_for(*array)), wanted);
-  if (archive.has("format.npy")) return parse_scipy_archive<T>(file, archive);
-
+std::string only_array_in(const Source& file, const ZipReader& archive, Kind wanted) {
   const std::vector<std::string>& names = archive.names();
   const auto is_array = [](const std::string& name) { return name.ends_with(".npy"); };
   if (std::none_of(names.begin(), names.end(), is_array)) {
@@ -37,7 +32,15 @@ FileMatrix<T> parse_npz(Source& file, Kind wanted, std::optional<std::string_vie
   if (names.size() > 1) {
     file.fail(fmt::format("the archive holds {}; name the array to read", quote_some(names)));
   }
-  return parse_npy<T>(*archive.open(names[0]), wanted);
+  return names[0];
+}
+
+template <class T>
+FileMatrix<T> parse_npz(Source& file, Kind wanted, std::optional<std::string_view> array) {
+  const ZipReader archive(file);
+  if (array) return parse_npy<T>(*archive.open(npz_member_for(*array)), wanted);
+  if (archive.has("format.npy")) return parse_scipy_archive<T>(file, archive);
+  return parse_npy<T>(*archive.open(only_array_in(file, archive, wanted)), wanted);
 }
 
 template FileMatrix<float> parse_npz(Source&, Kind, std::optional<std::string_view>);

@@ -67,11 +67,20 @@ class ProductRows {
   void compute(Index i, const RowScratch& scratch) const {
     const std::span<const C> wanted(c_columns_ + c_offsets_[i], c_columns_ + c_offsets_[i + 1]);
     if (wanted.empty()) return;
+    if (whole_ && a_.length(i) == 1) return copy_scaled_row(i);
     wanted.back() - wanted.front() < window_ ? in_window(i, wanted, scratch.sums)
                                              : in_table(i, wanted, scratch);
   }
 
  private:
+  /// The 0 gives a term of -0 the bits that a sum would.
+  void copy_scaled_row(Index i) const {
+    const double weight = a_values_[a_.begin(i)];
+    for (Index entry = c_offsets_[i], source = b_offsets_[a_.column(a_.begin(i))];
+         entry < c_offsets_[i + 1]; ++entry)
+      c_values_[entry] = static_cast<T>(0 + weight * b_values_[source++]);
+  }
+
   /// Adds each term of the row to `sum_for(column)`: all that are wanted, and others that lie
   /// between the first and last wanted column.
   template <class SumFor>

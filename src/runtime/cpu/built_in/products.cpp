@@ -1,5 +1,6 @@
 // Built-in products with a dense operand.
 #include "runtime/cpu/built_in/built_in.hpp"
+#include "runtime/cpu/built_in/sparse_products.hpp"
 #include "runtime/cpu/loops.hpp"
 
 namespace dsl::detail {
@@ -51,6 +52,11 @@ void sample_dots(Operands operands) {
 }  // namespace
 
 void run_built_in(const built_in::Product& /*kernel*/, Operands operands) {
+  constexpr Index short_row = 4;
+  const Pattern* const left = operands[0].pattern;
+  if (left != nullptr && operands[2].pattern == nullptr && operands[2].shape.cols == 1 &&
+      left->entries() <= short_row * left->rows())
+    return multiply_short_rows(operands);
   with_compute_type(operands.back().dtype, [&]<class T>(T) { multiply_rows<T>(operands); });
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "ir/monoids.hpp"
 #include "runtime/cpu/built_in/sparse_products.hpp"
 #include "runtime/cpu/loops.hpp"
 #include "runtime/patterns/csr.hpp"
@@ -18,7 +19,7 @@ Index parts_for(const Pattern& pattern) {
   return static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(parts)));
 }
 
-template <class T>
+template <class T, class Reduce, class Combine>
 class ScatteredProductStep final : public BoundStep {
  public:
   explicit ScatteredProductStep(const StepContext& context)
@@ -51,14 +52,16 @@ class ScatteredProductStep final : public BoundStep {
   template <class I>
   void add_part(const Csr<I> csr, Index batch, Index j, Index part) const {
     double* const sums = sums_of(part);
-    std::fill_n(sums, cols_, 0);
+    std::fill_n(sums, cols_, Reduce::identity);
     const EntryValues<T> values(s_, batch);
     const T* const weights = x_.as<T>() + x_.layout.at(batch, 0, j);
     const Index stride = x_.layout.row, last = csr.first_row_of_part(part + 1, parts_);
     for (Index i = csr.first_row_of_part(part, parts_); i < last; ++i) {
       const double weight = weights[i * stride];
-      for (Index entry = csr.offsets[i], end = csr.offsets[i + 1]; entry < end; ++entry)
-        sums[csr.columns[entry]] += weight * values[entry];
+      for (Index entry = csr.offsets[i], end = csr.offsets[i + 1]; entry < end; ++entry) {
+        double& sum = sums[csr.columns[entry]];
+        sum = Reduce::combine(sum, Combine::template combine<double>(values[entry], weight));
+      }
     }
   }
 
@@ -68,7 +71,8 @@ class ScatteredProductStep final : public BoundStep {
       double* const totals = sums_of(0);
       for (Index part = 1; part < parts_; ++part) {
         const double* const sums = sums_of(part);
-        for (Index col = first; col < last; ++col) totals[col] += sums[col];
+        for (Index col = first; col < last; ++col)
+          totals[col] = Reduce::combine(totals[col], sums[col]);
       }
       for (Index col = first; col < last; ++col)
         result[col * out_.layout.row] = static_cast<T>(totals[col]);
@@ -82,11 +86,16 @@ class ScatteredProductStep final : public BoundStep {
 
 }  // namespace
 
-std::unique_ptr<BoundStep> bind_scattered_product(const StepContext& context) {
-  return with_compute_type(context.operands.back().dtype,
-                           [&]<class T>(T) -> std::unique_ptr<BoundStep> {
-                             return std::make_unique<ScatteredProductStep<T>>(context);
-                           });
+std::unique_ptr<BoundStep> bind_scattered_product(SemiringTerms terms, const StepContext& context) {
+  std::unique_ptr<BoundStep> step;
+  with_compute_type(context.operands.back().dtype, [&]<class T>(T) {
+    with_combiner(terms.monoid, [&]<class Reduce>(Reduce) {
+      with_combiner(terms.combine, [&]<class Combine>(Combine) {
+        step = std::make_unique<ScatteredProductStep<T, Reduce, Combine>>(context);
+      });
+    });
+  });
+  return step;
 }
 
 }  // namespace dsl::detail

@@ -11,6 +11,9 @@ std::unique_ptr<BoundStep> bind_product_by_rows(const StepContext& context);
 /// A `masked_spgemm` or its sum.
 std::unique_ptr<BoundStep> bind_product_by_dots(const StepContext& context);
 
+std::unique_ptr<BoundStep> bind_semiring_by_rows(const built_in::SemiringProduct& kernel,
+                                                 const StepContext& context);
+
 /// The values of one matrix of a sparse operand.
 template <class T>
 struct EntryValues {
@@ -23,6 +26,9 @@ struct EntryValues {
   Index stride;
 };
 
-std::unique_ptr<BoundStep> bind_scattered_product(const StepContext& context);
+/// Sparse times a dense column, to a dense column.
+void multiply_short_rows(Operands operands);
+
+std::unique_ptr<BoundStep> bind_scattered_product(SemiringTerms terms, const StepContext& context);
 
 }  // namespace dsl::detail

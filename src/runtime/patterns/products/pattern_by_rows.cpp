@@ -19,7 +19,7 @@ constexpr Index always_affordable_words = 1 << 15;
 constexpr Index entries_per_affordable_word = 16;
 
 /// A few terms do not repay clearing a large bitmap.
-constexpr double most_words_for_each_term = 8;
+constexpr double most_words_for_each_term = 8, most_marks_for_each_term = 64;
 
 template <class I>
 struct PlainRows {
@@ -79,16 +79,6 @@ Index terms_in_row(const Pattern& a, const Pattern& b, Index i) {
   return terms;
 }
 
-/// From a sample of `a`'s entries. It guides choices that change no result.
-double estimated_terms(const Pattern& a, const Pattern& b) {
-  constexpr Index samples = 4093;
-  const Index step = a.entries() / samples + 1;
-  double terms = 0;
-  for (Index entry = 0; entry < a.entries(); entry += step)
-    terms += static_cast<double>(b.length(a.column(entry)));
-  return terms * static_cast<double>(step);
-}
-
 class RowUnions {
  public:
   RowUnions(const PatternRequest& request, const Pattern& a, const Pattern& b,
@@ -102,6 +92,9 @@ class RowUnions {
         workers_(workers_for(4 * (terms_ + static_cast<double>(a.rows())))) {}
 
   PatternPtr build() {
+    const bool marks_pay = static_cast<double>(b_.cols()) <= most_marks_for_each_term * terms_;
+    if (a_.rows() == 1 && filter_.keep == nullptr && marks_pay)
+      return product_of_frontier(builder_.request, a_, b_, filter_, terms_);
     if (terms_ >= packing_pays_from_reads * static_cast<double>(b_.entries() + b_.rows())) {
       build_from(PackedRows(b_));
     } else {
@@ -190,6 +183,12 @@ class RowUnions {
 
   template <class Set, class Rows, class I>
   void list_row(Set& set, const Rows& rows, Index i, I* next) const {
+    if (whole_ && a_.length(i) == 1) {
+      const Index k = a_.column(a_.begin(i));
+      for (Index entry = b_.begin(k); entry < b_.end(k); ++entry)
+        *next++ = static_cast<I>(b_.column(entry));
+      return;
+    }
     unite(set, rows, i);
     set.sort();
     set.drain([&](Index word, Bits bits) {
@@ -209,8 +208,20 @@ class RowUnions {
 
 }  // namespace
 
+double estimated_terms(const Pattern& a, const Pattern& b) {
+  constexpr Index samples = 4093;
+  const Index step = a.entries() / samples + 1;
+  double terms = 0;
+  for (Index entry = 0; entry < a.entries(); entry += step)
+    terms += static_cast<double>(b.length(a.column(entry)));
+  return terms * static_cast<double>(step);
+}
+
 PatternPtr product_by_rows(const PatternRequest& request, const Pattern& a, const Pattern& b,
                            const ProductFilter& filter) {
+  if (b.cols() == 1 && a.entries() > a.cols() + a.rows()) {
+    if (PatternPtr pushed = product_with_frontier(request, a, b, filter)) return pushed;
+  }
   return RowUnions(request, a, b, filter).build();
 }
 

@@ -34,12 +34,13 @@ struct ProductFilter {
 
  private:
   static Bits stored_bits(const Pattern& pattern, Index i, Index word) {
-    Bits bits = 0;
-    for (Index entry = pattern.lower_bound(i, word * bits_per_word);
-         entry < pattern.end(i) && word_of(pattern.column(entry)) == word; ++entry) {
-      bits |= bit_of(pattern.column(entry));
-    }
-    return bits;
+    return pattern.columns().visit([&](const auto* columns) {
+      Bits bits = 0;
+      for (Index entry = pattern.lower_bound(i, word * bits_per_word), end = pattern.end(i);
+           entry < end && word_of(columns[entry]) == word; ++entry)
+        bits |= bit_of(columns[entry]);
+      return bits;
+    });
   }
 };
 
