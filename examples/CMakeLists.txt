@@ -5,8 +5,9 @@ function(add_example_test name)
                        ENVIRONMENT "SPARSEFUSE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels")
 endfunction()
 
-foreach(example attention als batched_solve conjugate_gradient gat gaussian_process gcn graphsage
-                inspect_plan multigrid pagerank triangle_count)
+foreach(example attention als batched_solve conjugate_gradient embeddings gat gatv2
+                gaussian_process gcn gin graphsage inspect_plan multigrid pagerank shortest_paths
+                triangle_count)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE sparsefuse::dsl)
   sparsefuse_warnings(${example})
@@ -20,10 +21,11 @@ sparsefuse_precompile(attention PRIVATE <dsl/dsl.hpp> <algorithm> <filesystem> <
                       <random>)
 
 # Unoptimized and sanitized, these take minutes, and gcn runs the same kinds of step.
-set_tests_properties(example.attention example.gat example.gaussian_process example.graphsage
-                     PROPERTIES LABELS unsanitized)
+set(slow_examples embeddings gat gatv2 gaussian_process gin graphsage)
+list(TRANSFORM slow_examples PREPEND example. OUTPUT_VARIABLE slow_tests)
+set_tests_properties(example.attention ${slow_tests} PROPERTIES LABELS unsanitized)
 if(SPARSEFUSE_SANITIZE)
-  set_target_properties(gat gaussian_process graphsage PROPERTIES EXCLUDE_FROM_ALL ON)
+  set_target_properties(${slow_examples} PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
 
 find_package(Eigen3 3.4 QUIET CONFIG)

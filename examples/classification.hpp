@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <dsl/dsl.hpp>
+#include <span>
 #include <vector>
 
 #include "citations.hpp"
@@ -25,16 +26,17 @@ Tensor glorot(const Tensor& uniform) {
   return std::sqrt(6 / static_cast<double>(uniform.rows() + uniform.cols())) * uniform;
 }
 
-/// The mean over `nodes` of minus the log of the probability that a node's label gets.
-inline Lazy<Scalar> cross_entropy(const Lazy<Matrix>& logits, const Graph& graph,
-                                  const std::vector<Index>& nodes) {
+inline dsl::Indices labels_of(const Graph& graph, std::span<const Index> nodes) {
   std::vector<Index> labels;
   labels.reserve(nodes.size());
   for (const Index node : nodes) labels.push_back(graph.labels[node]);
-  const std::vector<float> shares(nodes.size(), 1 / static_cast<float>(nodes.size()));
-  const auto truth =
-      Sparse::from_coo(logits.rows(), logits.cols(), nodes, labels, shares, graph.links.device());
-  return -dot(truth, log_softmax(logits));
+  return dsl::Indices(labels);
+}
+
+/// The cross entropy of those nodes alone.
+inline Lazy<Scalar> loss_on(const std::vector<Index>& nodes, const Graph& graph,
+                            const Lazy<Matrix>& logits) {
+  return cross_entropy(take_rows(logits, dsl::Indices(nodes)), labels_of(graph, nodes));
 }
 
 /// The percentage of `nodes` whose label has the highest logit.

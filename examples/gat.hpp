@@ -7,7 +7,6 @@
 #include <dsl/dsl.hpp>
 #include <vector>
 
-#include "adam.hpp"
 #include "classification.hpp"
 
 namespace classification {
@@ -34,12 +33,7 @@ struct AttentionLayer {
     return concat_cols(attention * drop(H) + bias);
   }
 
-  Lazy<Scalar> squares() const {
-    Lazy<Scalar> total = dot(W, W);
-    for (const Batch& weights : {own, other, score_bias, bias})
-      total = total + dot(weights, weights);
-    return total;
-  }
+  std::vector<Batch> weights() const { return {W, own, other, score_bias, bias}; }
 
   Batch W, own, other, score_bias, bias;
 };
@@ -62,11 +56,10 @@ struct Gat {
 
   /// Forward, backward and update. Each run leaves its loss in `latest_loss`.
   dsl::Plan epoch(const Scalar& latest_loss) const {
-    const Lazy<Scalar> objective = cross_entropy(logits(dropout_rate), graph, graph.train) +
-                                   weight_decay / 2 * (first.squares() + second.squares());
-    std::vector<dsl::Assignment> step =
-        adam::step(objective, learning_rate, first.W, first.own, first.other, first.score_bias,
-                   first.bias, second.W, second.own, second.other, second.score_bias, second.bias);
+    const dsl::Adam adam({.rate = learning_rate, .weight_decay = weight_decay}, first.weights(),
+                         second.weights());
+    const Lazy<Scalar> objective = loss_on(graph.train, graph, logits(dropout_rate));
+    std::vector<dsl::Assignment> step = adam.step(objective);
     step.push_back(assign(latest_loss, objective));
     return dsl::compile(step);
   }

@@ -11,8 +11,6 @@
 #include <random>
 #include <vector>
 
-#include "adam.hpp"
-
 namespace {
 
 using dsl::Lazy;
@@ -77,7 +75,8 @@ int main() try {
   const Lazy<Scalar> loss = -model.log_likelihood(times, y);
   const Scalar latest_loss(0, device);
   std::vector<dsl::Assignment> assignments =
-      adam::step(loss, learning_rate, model.log_length, model.log_amplitude, model.log_noise);
+      dsl::Adam({.rate = learning_rate}, model.log_length, model.log_amplitude, model.log_noise)
+          .step(loss);
   assignments.push_back(assign(latest_loss, loss));
   const dsl::Plan improve = dsl::compile(assignments);
 

@@ -6,7 +6,6 @@
 #include <dsl/dsl.hpp>
 #include <vector>
 
-#include "adam.hpp"
 #include "classification.hpp"
 
 namespace classification {
@@ -35,13 +34,14 @@ struct Gcn {
   }
 
   Lazy<Scalar> loss(const Lazy<Matrix>& Z, const std::vector<Index>& nodes) const {
-    return cross_entropy(Z, graph, nodes) + weight_decay / 2 * dot(W1, W1);
+    return loss_on(nodes, graph, Z) + weight_decay / 2 * dot(W1, W1);
   }
 
   /// Forward, backward and update. Each run leaves its loss in `latest_loss`.
   dsl::Plan epoch(const Scalar& latest_loss, double p = dropout_rate) const {
     const Lazy objective = loss(logits(p), graph.train);
-    std::vector<dsl::Assignment> assignments = adam::step(objective, learning_rate, W1, W2);
+    std::vector<dsl::Assignment> assignments =
+        dsl::Adam({.rate = learning_rate}, W1, W2).step(objective);
     assignments.push_back(assign(latest_loss, objective));
     return dsl::compile(assignments);
   }

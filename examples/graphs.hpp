@@ -20,6 +20,24 @@ struct Csr {
   std::vector<T> values;
 };
 
+/// Ones at these rows and columns, which may repeat.
+template <class T>
+Csr<T> from_edges(std::int32_t n, std::vector<std::pair<std::int32_t, std::int32_t>> edges) {
+  std::sort(edges.begin(), edges.end());
+  edges.erase(std::unique(edges.begin(), edges.end()), edges.end());
+
+  Csr<T> graph;
+  graph.n = n;
+  graph.offsets.resize(graph.n + 1);
+  for (const auto& [row, col] : edges) {
+    ++graph.offsets[row + 1];
+    graph.cols.push_back(col);
+  }
+  std::partial_sum(graph.offsets.begin(), graph.offsets.end(), graph.offsets.begin());
+  graph.values.assign(edges.size(), 1);
+  return graph;
+}
+
 /// A directed power-law graph on 2^scale nodes, with all values 1. It has 16 random edges a node,
 /// less the repeats. Each edge picks a quadrant of the matrix again and again, with the
 /// probabilities 0.57, 0.19, 0.19 and 0.05.
@@ -39,19 +57,7 @@ Csr<T> rmat(int scale) {
       col = 2 * col + (right ? 1 : 0);
     }
   }
-  std::sort(edges.begin(), edges.end());
-  edges.erase(std::unique(edges.begin(), edges.end()), edges.end());
-
-  Csr<T> graph;
-  graph.n = 1 << scale;
-  graph.offsets.resize(graph.n + 1);
-  for (const auto& [row, col] : edges) {
-    ++graph.offsets[row + 1];
-    graph.cols.push_back(col);
-  }
-  std::partial_sum(graph.offsets.begin(), graph.offsets.end(), graph.offsets.begin());
-  graph.values.assign(edges.size(), 1);
-  return graph;
+  return from_edges<T>(1 << scale, std::move(edges));
 }
 
 /// The 5-point Laplacian of a square grid, which is symmetric and positive definite.

@@ -27,7 +27,7 @@ Matrix train(const Graph& graph, std::uint64_t seed, int most_epochs) {
     const std::int64_t kernels = dsl::stats().kernels_compiled;
     for (const sampling::MiniBatch& batch : sampler.epoch()) dsl::run(model.step(batch));
 
-    const auto [logits, validation_loss] = dsl::eval(Z, cross_entropy(Z, graph, graph.validation));
+    const auto [logits, validation_loss] = dsl::eval(Z, loss_on(graph.validation, graph, Z));
     const double right = accuracy(logits, graph, graph.validation);
     if (right > most_right) best = logits, most_right = right;
     if (epoch == 1 || epoch % 10 == 0)

@@ -6,7 +6,6 @@
 #include <dsl/dsl.hpp>
 #include <vector>
 
-#include "adam.hpp"
 #include "classification.hpp"
 #include "neighbour_sampling.hpp"
 
@@ -34,8 +33,8 @@ struct GraphSage {
   GraphSage(const Graph& graph, std::uint64_t seed)
       : first(graph.features.cols(), hidden, 2 * seed, graph.links.device()),
         second(hidden, graph.classes(), 2 * seed + 1, graph.links.device()),
-        optimizer(learning_rate, first.own, first.others, first.bias, second.own, second.others,
-                  second.bias),
+        optimizer({.rate = learning_rate}, first.own, first.others, first.bias, second.own,
+                  second.others, second.bias),
         loss(0, graph.links.device()) {}
 
   Lazy<Matrix> logits(const Sparse& features, const Sparse& outer, const Sparse& inner) const {
@@ -45,14 +44,14 @@ struct GraphSage {
   /// Forward, backward and update. It leaves the batch's loss in `loss`.
   std::vector<dsl::Assignment> step(const sampling::MiniBatch& batch) const {
     const Lazy<Scalar> objective =
-        -dot(batch.truth, log_softmax(logits(batch.features, batch.outer, batch.inner)));
+        cross_entropy(logits(batch.features, batch.outer, batch.inner), batch.labels);
     std::vector<dsl::Assignment> assignments = optimizer.step(objective);
     assignments.push_back(assign(loss, objective));
     return assignments;
   }
 
   SageLayer first, second;
-  adam::Optimizer<Matrix, Matrix, Matrix, Matrix, Matrix, Matrix> optimizer;
+  dsl::Adam optimizer;
   Scalar loss;
 };
 

@@ -23,21 +23,18 @@ using Vector = dsl::Vector<double>;
 constexpr std::int32_t coarse_side = 15;
 constexpr std::int32_t fine_side = 2 * coarse_side + 1;
 
-/// Bilinear interpolation: each coarse point spreads over the 3 x 3 fine points around it.
+/// Bilinear interpolation is linear interpolation along each axis, in which a coarse point spreads
+/// over three fine ones.
 Sparse interpolation() {
-  constexpr dsl::Index coarse = coarse_side, fine = fine_side;
   dsl::Coo<double> weights;
-  for (dsl::Index point = 0; point < coarse * coarse; ++point) {
-    const dsl::Index y = 2 * (point / coarse) + 1, x = 2 * (point % coarse) + 1;
-    for (const int dy : {-1, 0, 1}) {
-      for (const int dx : {-1, 0, 1}) {
-        weights.rows.push_back((y + dy) * fine + x + dx);
-        weights.cols.push_back(point);
-        weights.values.push_back((dy == 0 ? 1 : 0.5) * (dx == 0 ? 1 : 0.5));
-      }
-    }
+  for (dsl::Index point = 0; point < coarse_side; ++point) {
+    weights.rows.insert(weights.rows.end(), {2 * point, 2 * point + 1, 2 * point + 2});
+    weights.cols.insert(weights.cols.end(), 3, point);
+    weights.values.insert(weights.values.end(), {0.5, 1, 0.5});
   }
-  return Sparse::from_coo(fine * fine, coarse * coarse, weights.rows, weights.cols, weights.values);
+  const auto line =
+      Sparse::from_coo(fine_side, coarse_side, weights.rows, weights.cols, weights.values);
+  return kron(line, line);
 }
 
 /// A damped Jacobi sweep, which removes the rough part of the error in x.

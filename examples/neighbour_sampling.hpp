@@ -4,12 +4,11 @@
 #include <algorithm>
 #include <cstdint>
 #include <dsl/dsl.hpp>
-#include <numeric>
 #include <random>
 #include <span>
 #include <vector>
 
-#include "citations.hpp"
+#include "classification.hpp"
 
 namespace sampling {
 
@@ -20,31 +19,10 @@ using Sparse = dsl::Sparse<float>;
 /// Its nodes are numbered from 0 as they were reached, so each layer's targets come first among its
 /// sources.
 struct MiniBatch {
-  Sparse features;  ///< a row for each node
-  Sparse outer;     ///< the means of the first layer, for the seeds and their neighbours
-  Sparse inner;     ///< those of the second layer, for the seeds
-  Sparse truth;     ///< each seed's label, as its share of a mean over the seeds
-};
-
-/// A sparse matrix that is put together on the host, a row at a time.
-struct Rows {
-  Rows() = default;
-  explicit Rows(const Sparse& matrix) : offsets(matrix.rows() + 1) {
-    const dsl::Coo<float> entries = matrix.to_coo();
-    for (const Index row : entries.rows) ++offsets[row + 1];
-    std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
-    cols = entries.cols;
-    values = entries.values;
-  }
-
-  void add(Index col, float value) { cols.push_back(col), values.push_back(value); }
-  void end_row() { offsets.push_back(std::ssize(cols)); }
-  Sparse to_sparse(Index width, dsl::Device device) const {
-    return Sparse::from_csr(std::ssize(offsets) - 1, width, offsets, cols, values, device);
-  }
-
-  std::vector<Index> offsets = {0}, cols;
-  std::vector<float> values;
+  Sparse features;      ///< a row for each node
+  Sparse outer;         ///< the means of the first layer, for the seeds and their neighbours
+  Sparse inner;         ///< those of the second layer, for the seeds
+  dsl::Indices labels;  ///< of the seeds
 };
 
 class NeighbourSampler {
@@ -54,8 +32,8 @@ class NeighbourSampler {
   /// Its seeds are all the nodes that are not kept for validation or testing.
   NeighbourSampler(const Graph& graph, std::uint64_t seed)
       : graph_(graph),
-        links_(graph.links),
-        features_(graph.features),
+        offsets_(graph.links.row_offsets().to_vector()),
+        neighbours_(graph.links.col_indices().to_vector()),
         places_(graph.labels.size(), unreached),
         random_(seed) {
     std::vector<bool> is_kept(graph.labels.size());
@@ -95,41 +73,32 @@ class NeighbourSampler {
 
   /// For each node that has been reached, the mean over a sample of its neighbours.
   Sparse sampled_means() {
-    Rows means;
+    std::vector<Index> offsets = {0}, cols;
+    std::vector<float> shares;
     for (const Index node : std::vector(reached_)) {
-      std::vector neighbours(links_.cols.begin() + links_.offsets[node],
-                             links_.cols.begin() + links_.offsets[node + 1]);
+      std::vector neighbours(neighbours_.begin() + offsets_[node],
+                             neighbours_.begin() + offsets_[node + 1]);
       const Index count = std::min(most_neighbours, std::ssize(neighbours));
       shuffle_front(neighbours, count);
-      for (Index at = 0; at < count; ++at)
-        means.add(place_of(neighbours[at]), 1 / static_cast<float>(count));
-      means.end_row();
+      for (Index at = 0; at < count; ++at) cols.push_back(place_of(neighbours[at]));
+      shares.resize(cols.size(), 1 / static_cast<float>(count));
+      offsets.push_back(std::ssize(cols));
     }
-    return means.to_sparse(std::ssize(reached_), graph_.links.device());
+    return Sparse::from_csr(std::ssize(offsets) - 1, std::ssize(reached_), offsets, cols, shares,
+                            graph_.links.device());
   }
 
   MiniBatch around(std::span<const Index> seeds) {
-    Rows truth, features;
-    for (const Index node : seeds) {
-      place_of(node);
-      truth.add(graph_.labels[node], 1 / static_cast<float>(seeds.size()));
-      truth.end_row();
-    }
+    for (const Index node : seeds) place_of(node);
     const Sparse inner = sampled_means(), outer = sampled_means();
-    for (const Index node : reached_) {
-      for (Index entry = features_.offsets[node]; entry < features_.offsets[node + 1]; ++entry)
-        features.add(features_.cols[entry], features_.values[entry]);
-      features.end_row();
-      places_[node] = unreached;
-    }
+    const Sparse features = take_rows(graph_.features, dsl::Indices(reached_));
+    for (const Index node : reached_) places_[node] = unreached;
     reached_.clear();
-    const dsl::Device device = graph_.links.device();
-    return {features.to_sparse(graph_.features.cols(), device), outer, inner,
-            truth.to_sparse(graph_.classes(), device)};
+    return {features, outer, inner, classification::labels_of(graph_, seeds)};
   }
 
   const Graph& graph_;
-  Rows links_, features_;
+  std::vector<Index> offsets_, neighbours_;
   std::vector<Index> seeds_, reached_;
   std::vector<Index> places_;  ///< of each node among those reached
   std::mt19937_64 random_;
