@@ -17,6 +17,7 @@ function(add_bench_program group name source)
 endfunction()
 
 add_bench_program(bench_product sparsefuse workers/sparsefuse.cpp sparsefuse::dsl)
+target_sources(bench_sparsefuse PRIVATE workers/graph_operations.cpp)
 add_bench_program(bench_all sparsefuse_everyday everyday/sparsefuse.cpp sparsefuse::dsl)
 add_bench_program(bench_product latency latency/probe.cpp sparsefuse::dsl)
 add_bench_program(bench_product lowerings lowerings.cpp sparsefuse::dsl)

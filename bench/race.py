@@ -7,6 +7,7 @@ form in which it can do the operation (none, if it cannot) and an empty line. Th
     result I    prints a count of bytes, then form I's latest result as that many bytes of doubles
 """
 
+import itertools
 import math
 import signal
 import statistics
@@ -67,11 +68,12 @@ class Worker:
             self.forms = list(iter(self._read_line, ""))
         self.times: list[list[float]] = [[] for _ in self.forms]
 
-    def run_round(self) -> None:
+    def run_form(self, form: int) -> None:
         with self._awake():
-            for form, times in enumerate(self.times):
-                self._ask("time", form)  # untimed: it wakes the threads and refills the caches
-                times.extend(float(self._ask("time", form)) for _ in range(TIMED_RUNS_PER_ROUND))
+            self._ask("time", form)  # untimed: it wakes the threads and refills the caches
+            self.times[form] += (
+                float(self._ask("time", form)) for _ in range(TIMED_RUNS_PER_ROUND)
+            )
 
     def result(self, form: int) -> bytes:
         with self._awake():
@@ -135,6 +137,20 @@ def race(workload: Workload, contenders: list[Contender], rounds: int) -> list[O
         first, *others = entrants = [worker for worker in workers if worker.forms]
         for _ in range(rounds):
             for worker in entrants:
-                worker.run_round()
+                for form in range(len(worker.forms)):
+                    worker.run_form(form)
         reference = cache(lambda: first.result(0))
         return [reference_outcome(first), *(peer_outcome(worker, reference) for worker in others)]
+
+
+def peak_bytes_by_form(workload: Workload, contender: Contender) -> list[tuple[int, str]]:
+    """Each form runs in a process of its own, whose set-up counts too."""
+    peaks = []
+    for form in itertools.count():
+        with ExitStack() as cleanup:
+            worker = Worker(contender, workload, cleanup)
+            worker.run_form(form)
+            peaks.append((worker.peak_bytes(), worker.forms[form]))
+            if form + 1 == len(worker.forms):
+                break
+    return peaks

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import chart
 from latency import LATENCIES, Latency, Setting
-from race import BenchError, Contender, Outcome, race
-from workloads import BY_NAME, ENLARGEMENTS, FASTEST_PEER, WORKLOADS, Workload
+from race import BenchError, Contender, Outcome, peak_bytes_by_form, race
+from workloads import BY_NAME, ENLARGEMENTS, FASTEST_PEER, MEMORY_TARGETS, WORKLOADS, Workload
 
 HERE = Path(__file__).resolve().parent
 NAMES = [workload.name for workload in WORKLOADS] + [
@@ -25,6 +25,7 @@ NAMES = [workload.name for workload in WORKLOADS] + [
     "lowerings",
     "storage",
     "scaling",
+    "memory",
 ]
 
 # Peers get memory on huge pages that is never handed back, so no timed run pays for page faults.
@@ -121,6 +122,8 @@ def contenders_for(
     field = contenders(build, peers, environment)
     if "PyG" in workload.targets:
         field += in_python("PyG", "workers/pyg.py", build / "print_input")
+    if "SciPy" in workload.targets:
+        field += in_python("SciPy", "workers/scipy_searches.py", build / "print_input")
     if arguments.against:
         other = arguments.against / "build/release/bench/sparsefuse"
         field.append(Contender("other checkout", [str(other)], environment))
@@ -202,17 +205,42 @@ def report_scaling(ours: list[Contender], rounds: int) -> None:
     """Growth over that of the work, so 1 is in step. The read time's shows the cache's part."""
     for name, parameters, work in ENLARGEMENTS:
         usual = replace(BY_NAME[name], targets={})
-        small, small_read = race(usual, ours, rounds)
-        large, large_read = race(
-            replace(usual, parameters=usual.parameters | parameters), ours, rounds
+        small, large = (
+            race(replace(usual, parameters=usual.parameters | size), ours, rounds)
+            for size in ({}, parameters)
         )
+        time, *read_time = (b.seconds / a.seconds / work for a, b in zip(small, large, strict=True))
         print(
-            f"  {name:20}{work:5} x the work; for each unit of it, "
-            f"{large.seconds / small.seconds / work:.2f} x the time "
-            f"(read time {large_read.seconds / small_read.seconds / work:.2f} x) "
-            f"and {large.peak_bytes / small.peak_bytes / work:.2f} x the memory",
+            f"  {name:22}{work:5} x the work; for each unit of it, {time:.2f} x the time "
+            + "".join(f"(read time {growth:.2f} x) " for growth in read_time)
+            + f"and {large[0].peak_bytes / small[0].peak_bytes / work:.2f} x the memory",
             flush=True,
         )
+
+
+def memory_by_form(
+    workload: Workload, tiny: dict[str, int | str], who: Contender
+) -> list[tuple[int, str]]:
+    """Less what the same form needs for a tiny job, such as its libraries."""
+    returning_memory = {k: v for k, v in who.environment.items() if k not in WARM_ALLOCATOR}
+    usual, idle = (
+        peak_bytes_by_form(
+            replace(workload, parameters=workload.parameters | size),
+            replace(who, environment=returning_memory),
+        )
+        for size in ({}, tiny)
+    )
+    return [(a - b, form) for (a, form), (b, _) in zip(usual, idle, strict=True)]
+
+
+def report_memory(arguments: argparse.Namespace, environment: dict[str, str]) -> None:
+    for name, tiny, peer, least in MEMORY_TARGETS:
+        field = {c.name: c for c in contenders_for(BY_NAME[name], arguments, environment)}
+        ours, _ = memory_by_form(BY_NAME[name], tiny, field["SparseFuse"])[0]
+        print_row(name, f"{ours / 1e6:.0f} MB", "", "", "", "")
+        for theirs, form in memory_by_form(BY_NAME[name], tiny, field[peer]):
+            target = f">= {least} {verdict(theirs / ours >= least)}"
+            print_row(peer, f"{theirs / 1e6:.0f} MB", f"{theirs / ours:.2f}", target, "", form)
 
 
 def main() -> int:
@@ -256,6 +284,9 @@ def main() -> int:
     if "scaling" in chosen:
         print("scaling", flush=True)
         report_scaling(contenders(arguments.build, None, environment), min(arguments.rounds, 3))
+    if "memory" in chosen and peers:
+        print("memory", flush=True)
+        report_memory(arguments, environment)
     return 0 if all_agree else 1
 
 

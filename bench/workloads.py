@@ -28,6 +28,9 @@ RMAT: dict[str, int | str] = {"graph": "rmat", "size": 17, "k": 64}
 STENCIL: dict[str, int | str] = {"graph": "stencil", "size": 640, "k": 64}
 RMAT_FACTOR: dict[str, int | str] = {"graph": "rmat", "size": 14}
 STENCIL_FACTOR: dict[str, int | str] = {"graph": "stencil", "size": 1000}
+EDGES: dict[str, int | str] = {"graph": "rmat", "size": 15, "k": 64}
+SEARCHED: dict[str, int | str] = {"graph": "rmat", "size": 18}
+TABLE: dict[str, int | str] = {"rows": 1 << 20, "k": 64, "pairs": 4096, "steps": 16, "cycle": 256}
 # In the folder that SPARSEFUSE_TEST_DATA names. Without it, they are left out.
 REAL_GRAPHS = {
     "wiki-Vote": "graphs/wiki-Vote-undirected.mtx",
@@ -89,6 +92,14 @@ WORKLOADS = [
     Workload("gcn-epoch", "gcn_epoch", {}, {"PyTorch": 3.0}),
     # An epoch of examples/graphsage.hpp, sampling aside. See workloads/graphsage_epoch.hpp.
     Workload("graphsage-epoch", "graphsage_epoch", {}, {"PyG": 2.0}, tolerance=1e-3),
+    # A layer of examples/gatv2.hpp, and its gradients. The next ones' formulas are also in
+    # workers/graph_operations.cpp.
+    Workload("graphs-gatv2", "gatv2", EDGES | {"heads": 4}, {"PyG": 4.0}),
+    Workload("graphs-max", "max_aggregation", EDGES, {"PyTorch": 1.5}),
+    Workload("graphs-edge-features", "edge_features", EDGES, {"PyTorch": 1.5}),
+    Workload("graphs-embeddings", "embedding_steps", TABLE, {"PyTorch": 1.5}),
+    Workload("graphs-levels", "levels", SEARCHED, {"SciPy": 1.2, "GraphBLAS": 1.2}, 0),
+    Workload("graphs-distances", "shortest_paths", SEARCHED, {"SciPy": 1.5, "GraphBLAS": 1.5}, 0),
     # One step of conjugate gradients, in double. All take as many, and then compare x.
     Workload("cg", "cg_step", {"size": 1000}, {"MKL": 1.3}, tolerance=1e-9),
     # A * A in double with sorted rows, from operands that the library has not seen before.
@@ -129,6 +140,8 @@ WORKLOADS += [
     everyday("symmetric_part", "rmat", 1.5),
     everyday("shift", "mesh", 1.5),
     everyday("from_coo", "mesh", 2),
+    everyday("assemble", "mesh", 2),
+    everyday("block_matrix", "mesh", 2),
     everyday("dense_by_sparse", "pruned", 2),
     everyday("thin_layer", target=1.5),
     everyday("gram", target=1.5),
@@ -151,10 +164,19 @@ ENLARGEMENTS: list[tuple[str, dict[str, int | str], float]] = [
     ("attention-stencil", {"size": 2024}, 10),
     ("backward-rmat", {"size": 20}, 8.3),
     ("backward-stencil", {"size": 2024}, 10),
+    ("graphs-gatv2", {"size": 19}, 17.0),
+    ("graphs-max", {"size": 19}, 17.0),
+    ("graphs-edge-features", {"size": 19}, 17.0),
     ("cg", {"size": 3162}, 10),
     ("spgemm-rmat", {"size": 16}, 7.6),
     ("spgemm-stencil", {"size": 3162}, 10),
     ("triangles", {"size": 19}, 7.4),
     ("cholesky-16", {"count": 400_000}, 10),
     ("inverse-16", {"count": 400_000}, 10),
+]
+
+# A workload, the parameters that leave next to nothing of it, a peer, and the least that the peer's
+# peak memory over SparseFuse's should be.
+MEMORY_TARGETS: list[tuple[str, dict[str, int | str], str, float]] = [
+    ("graphs-gatv2", {"size": 6}, "PyG", 5.0),
 ]

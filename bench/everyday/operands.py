@@ -62,6 +62,8 @@ def write_all(folder: Path) -> None:
     np.save(folder / "triplets.npy", np.vstack([entries, random.random(entries.shape[1])]))
     for name, shape in DENSE.items():
         np.save(folder / f"{name}.npy", random.uniform(-1, 1, shape).astype(np.float32))
+    np.save(folder / "corners.npy", entries[0, ::3])
+    np.save(folder / "elements.npy", random.random((entries.shape[1] // 9, 3, 3)))
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ def sparse_operations(files: Files) -> dict[str, Forms]:
     positions = rows.astype(np.int32), cols.astype(np.int32)
     samples, activations = files["samples"], files["activations"]
     degrees, transposed = s @ ones + 1, s.T.tocsr()
+    blocks = [s.copy() for _ in range(4)]
     middle = slice(n // 4, 3 * (n // 4))
 
     def for_entries(of_rows: Any) -> Any:
@@ -55,6 +56,12 @@ def sparse_operations(files: Files) -> dict[str, Forms]:
         "from_coo": {
             "coo_array.tocsr": lambda: sparse.coo_array((values, positions), (n, n)).tocsr()
         },
+        "block_matrix": {
+            "block_array": lambda: sparse.block_array([blocks[:2], blocks[2:]], format="csr"),
+            "vstack of hstacks": lambda: sparse.vstack(
+                [sparse.hstack(blocks[:2]), sparse.hstack(blocks[2:])]
+            ),
+        },
         "normal_matrix": {"S.T.tocsr() @ S, sorted": lambda: sorted_rows(s.T.tocsr() @ s)},
         "laplacian": {"diags - S": lambda: sparse.diags_array(s @ ones, format="csr") - s},
         "row_stochastic": {
@@ -80,6 +87,20 @@ def sparse_operations(files: Files) -> dict[str, Forms]:
     }
 
 
+def assembly(files: Files) -> Forms:
+    """The entry that each element goes to is found beforehand."""
+    rows, cols, _ = files["triplets"].astype(np.int64)
+    _, slots = np.unique(rows * (cols.max() + 1) + cols, return_inverse=True)
+    elements = files["elements"].ravel()
+    summing = sparse.csr_array(
+        (np.ones(len(slots)), (slots.astype(np.int32), np.arange(len(slots), dtype=np.int32)))
+    )
+    return {
+        "bincount": lambda: np.bincount(slots, elements),
+        "a matrix of ones times the elements": lambda: summing @ elements,
+    }
+
+
 def dense_operations(files: Files) -> dict[str, Forms]:
     tall, small, x = files["tall"], files["small"], files["samples"]
     w, y = files["coefficients"], files["outcomes"]
@@ -99,5 +120,8 @@ def dense_operations(files: Files) -> dict[str, Forms]:
 
 if __name__ == "__main__":
     operation, given = Files.from_arguments()
-    forms = (sparse_operations(given) | dense_operations(given)).get(operation, {})
+    if operation == "assemble":
+        forms = assembly(given)
+    else:
+        forms = (sparse_operations(given) | dense_operations(given)).get(operation, {})
     serve(list(forms.items()), to_numbers)

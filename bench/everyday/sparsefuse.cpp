@@ -1,5 +1,6 @@
 // SparseFuse's worker for the everyday workloads. Those on fresh patterns time a whole `eval`, and
 // the others a compiled plan.
+#include <array>
 #include <cstdint>
 #include <dsl/dsl.hpp>
 #include <memory>
@@ -79,10 +80,26 @@ Forms from_coo(const Files& in) {
       [=](int) { return Sparse::from_coo(n, n, rows, cols, values); });
 }
 
-Forms layer_norm(const Files& in) {
-  const Matrix X = in["samples"];
-  const dsl::Lazy centred = X - row_mean(X);
-  return computing(hadamard(centred, rsqrt(row_mean(square(centred)) + 1e-5)));
+Forms assemble(const Files& in) {
+  const auto elements = dsl::read_batch<double>(in.folder + "elements.npy");
+  const auto sum =
+      dsl::assemble(elements, dsl::read_indices(in.folder + "corners.npy"), in.matrix().rows());
+  const Sparse K = sum;
+  K.values() *= 0;  // what is checked must come from the plan
+  return bench::running(dsl::compile(assign(K, sum)), K.values());
+}
+
+Forms block_matrix(const Files& in) {
+  using Blocks = std::array<Sparse, 4>;
+  const auto make = [n = in.matrix().rows(), entries = in.matrix().to_coo()] {
+    Blocks blocks;
+    for (Sparse& block : blocks)
+      block = Sparse::from_coo(n, n, entries.rows, entries.cols, entries.values);
+    return blocks;
+  };
+  return each_time("eval", make, [](const Blocks& b) {
+    return Sparse(vstack(hstack(b[0], b[1]), hstack(b[2], b[3])));
+  });
 }
 
 Forms standardize(const Files& in) {
@@ -177,6 +194,7 @@ constexpr auto gram = [](const Files& in) {
 constexpr auto perceptron = [](const Files& in) {
   return relu(in["samples"] * in["hidden_weights"] + in["hidden_bias"]) * in["output_weights"];
 };
+constexpr auto layer_norm = [](const Files& in) { return dsl::layer_norm(in["samples"]); };
 constexpr auto log_shares = [](const Files& in) { return log_softmax(in["logits"]); };
 constexpr auto unit_rows = [](const Files& in) {
   const Matrix X = in["samples"];
@@ -189,7 +207,9 @@ int main(int argc, char** argv) {
   return bench::serve(argc, argv,
                       {
                           {"from_coo", with_files<from_coo>},
-                          {"layer_norm", with_files<layer_norm>},
+                          {"assemble", with_files<assemble>},
+                          {"block_matrix", with_files<block_matrix>},
+                          {"layer_norm", planned<layer_norm>},
                           {"standardize", with_files<standardize>},
                           {"covariance", with_files<covariance>},
                           {"distances", with_files<distances>},

@@ -7,44 +7,23 @@
 #include <initializer_list>
 #include <iostream>
 #include <memory>
-#include <stdexcept>
 #include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
+#include "graphblas_matrix.hpp"
+#include "graphblas_searches.hpp"
 #include "worker.hpp"
-
-extern "C" {  // older versions do not say this themselves
-#include <GraphBLAS.h>
-}
 
 namespace {
 
+using bench::check;
 using bench::Form;
 using bench::Forms;
+using bench::Matrix;
 using bench::Parameters;
-
-void check(GrB_Info status) {
-  if (status != GrB_SUCCESS) {
-    throw std::runtime_error("GraphBLAS returned status " + std::to_string(status));
-  }
-}
-
-/// A shared handle to a matrix.
-class Matrix {
- public:
-  Matrix(GrB_Index rows, GrB_Index cols, GrB_Type type = GrB_FP32) {
-    GrB_Matrix matrix = nullptr;
-    check(GrB_Matrix_new(&matrix, type, rows, cols));
-    matrix_.reset(matrix, [](GrB_Matrix made) { GrB_Matrix_free(&made); });
-  }
-
-  operator GrB_Matrix() const { return matrix_.get(); }
-
- private:
-  std::shared_ptr<std::remove_pointer_t<GrB_Matrix>> matrix_;
-};
+using bench::sparse;
 
 void start_graphblas() {
   const auto aligned_malloc = [](std::size_t bytes) {
@@ -62,19 +41,6 @@ void start_graphblas() {
       "-std=c11 -O3 -march=native -DNDEBUG -fno-math-errno -fwrapv -fopenmp -fPIC");
   check(GrB_Global_set_INT32(GrB_GLOBAL, GxB_JIT_ON, static_cast<GrB_Field>(GxB_JIT_C_CONTROL)));
 #endif
-}
-
-template <class T>
-Matrix sparse(const graphs::Csr<T>& csr) {
-  std::vector<GrB_Index> rows;
-  for (std::int32_t i = 0; i < csr.n; ++i) rows.resize(csr.offsets[i + 1], i);
-  const std::vector<GrB_Index> cols(csr.cols.begin(), csr.cols.end());
-  const std::vector<double> values(csr.values.begin(), csr.values.end());
-  Matrix matrix(csr.n, csr.n, std::is_same_v<T, float> ? GrB_FP32 : GrB_FP64);
-  check(GrB_Matrix_build_FP64(matrix, rows.data(), cols.data(), values.data(), rows.size(),
-                              GrB_PLUS_FP64));
-  check(GrB_Matrix_wait(matrix, GrB_MATERIALIZE));
-  return matrix;
 }
 
 Matrix random(GrB_Index rows, GrB_Index cols, std::uint64_t seed) {
@@ -206,8 +172,13 @@ Forms triangles(const Parameters& parameters) {
 
 int main(int argc, char** argv) try {
   start_graphblas();
-  return bench::serve(
-      argc, argv, {{"sddmm", sddmm}, {"spmm", spmm}, {"spgemm", spgemm}, {"triangles", triangles}});
+  return bench::serve(argc, argv,
+                      {{"sddmm", sddmm},
+                       {"spmm", spmm},
+                       {"spgemm", spgemm},
+                       {"triangles", triangles},
+                       {"levels", bench::levels},
+                       {"shortest_paths", bench::shortest_paths}});
 } catch (const std::exception& error) {
   std::cerr << argv[0] << ": " << error.what() << '\n';
   return 1;

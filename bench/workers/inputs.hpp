@@ -76,6 +76,12 @@ graphs::Csr<T> graph(const Parameters& parameters) {
                                                 : stored_graph<T>(kind));
 }
 
+/// What the searches run on. They start at node 0.
+template <class T>
+graphs::Csr<T> search_graph(const Parameters& parameters) {
+  return with_lengths_both_ways(graph<T>(parameters));
+}
+
 inline graphs::Csr<double> lower_triangle(const Parameters& parameters) {
   return triangle_of(graph(parameters), Triangle::lower);
 }

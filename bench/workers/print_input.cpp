@@ -2,6 +2,7 @@
 //
 //   print_input random count=N seed=S     N floats
 //   print_input graph graph=G size=S      n, n + 1 offsets, the columns (all int32), the values
+//   print_input search_graph graph=G size=S     the same, undirected and with lengths
 //   print_input file path=P               the same without values, of a .mtx or an edge list
 //   print_input positive_definite count=C n=N, or needing_pivots     C x N x N doubles
 //   print_input gcn, or graphsage         the doubles of that workload's `serialized`
@@ -55,7 +56,9 @@ int main(int argc, char** argv) try {
   } else if (argv[1] == std::string_view("graphsage")) {
     print(bench::GraphSageEpoch().serialized());
   } else {
-    const auto graph = bench::graph(parameters);
+    const auto graph = argv[1] == std::string_view("search_graph")
+                           ? bench::search_graph<float>(parameters)
+                           : bench::graph(parameters);
     print(std::vector{graph.n}, graph.offsets, graph.cols, graph.values);
   }
   return 0;

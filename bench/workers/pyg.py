@@ -1,12 +1,10 @@
 """PyG's worker, in the protocol that race.py describes.
 
-usage: pyg.py PRINT_INPUT OPERATION
+usage: pyg.py PRINT_INPUT OPERATION [NAME=VALUE...]
 """
 
-import subprocess
-import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -14,10 +12,11 @@ from itertools import product
 import numpy as np
 import torch
 from protocol import serve
+from pytorch_inputs import Form, Inputs, Result, to_numbers
 from pytorch_training import csr, split_arrays
 from torch import Tensor
 from torch.nn import functional
-from torch_geometric.nn import SAGEConv, SimpleConv
+from torch_geometric.nn import GATv2Conv, SAGEConv, SimpleConv
 
 # The features of a layer's sources, its edges, and how many of the sources are its targets.
 Layer = Callable[[Tensor, Tensor, int], Tensor]
@@ -44,7 +43,7 @@ def parse_batch(arrays: list[Tensor], width: int, sparse_x: bool, sparse_edges: 
 
     x = matrix(1, (nodes, width))
     hops = [hop(4, near, nodes), hop(7, seeds, near)]
-    return Batch(x if sparse_x else x.to_dense(), hops, arrays[11].long())
+    return Batch(x if sparse_x else x.to_dense(), hops, arrays[10].long())
 
 
 def sage_conv(own: Tensor, others: Tensor) -> tuple[Layer, list[Tensor]]:
@@ -104,7 +103,7 @@ def epoch(new_trainer: Callable[[], Trainer], batches: list[Batch]) -> Callable[
 
 
 def graphsage_forms(numbers: Tensor) -> list[tuple[str, Callable[[], Losses]]]:
-    arrays_in_batch = 13
+    arrays_in_batch = 11
     settings, *arrays = split_arrays(numbers)
     hidden, rate = int(settings[0]), float(settings[1])
     weights = [w.float().view(-1, hidden) for w in arrays[:2]]
@@ -123,11 +122,35 @@ def graphsage_forms(numbers: Tensor) -> list[tuple[str, Callable[[], Losses]]]:
     return forms
 
 
+def gatv2_forms(inputs: Inputs) -> Iterator[Form]:
+    n, source, target = inputs.edges()
+    k, heads, edges = inputs.number("k"), inputs.number("heads"), torch.stack([source, target])
+    x, g = inputs.coarse(n, k, 1).requires_grad_(), inputs.random(n, k, 5)
+    conv = GATv2Conv(k, k // heads, heads, add_self_loops=False, bias=False)
+    weights = conv.lin_r.weight, conv.lin_l.weight, conv.att
+    conv.lin_r.weight.data = (inputs.coarse(k, k, 2) / 4).T.contiguous()
+    conv.lin_l.weight.data = (inputs.coarse(k, k, 3) / 4).T.contiguous()
+    conv.att.data = inputs.random(1, k, 4).view_as(conv.att)
+
+    def with_gradients(layer: Callable[[Tensor, Tensor], Tensor]) -> Result:
+        y = layer(x, edges)
+        dx, d_targets, d_sources, da = torch.autograd.grad(y, [x, *weights], g)
+        of_weights = [d_targets.T, d_sources.T, da.view(1, k)]
+        return lambda: torch.cat([y.detach(), dx, torch.cat(of_weights) / n**0.5])
+
+    yield "GATv2Conv", partial(with_gradients, conv)
+    compiled = torch.compile(conv, options={"compile_threads": 1})  # no processes that outlive it
+    yield "GATv2Conv, compiled", partial(with_gradients, compiled)
+
+
 def main() -> None:
     warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
-    print_input = sys.argv[1]
-    numbers = np.frombuffer(subprocess.check_output([print_input, "graphsage"]))
-    serve(graphsage_forms(torch.tensor(numbers)), lambda losses: np.array(losses()))
+    operation, inputs = Inputs.from_arguments()
+    if operation == "gatv2":
+        serve(list(gatv2_forms(inputs)), to_numbers)
+    else:
+        numbers = torch.tensor(np.frombuffer(inputs.read("graphsage")))
+        serve(graphsage_forms(numbers), lambda losses: np.array(losses()))
 
 
 if __name__ == "__main__":

@@ -3,66 +3,16 @@
 usage: pytorch.py PRINT_INPUT OPERATION [NAME=VALUE...]
 """
 
-import subprocess
-import sys
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
 
-import numpy as np
 import pytorch_training
 import torch
-from numpy.typing import NDArray
 from protocol import serve
+from pytorch_graphs import edge_features, embedding_steps, max_aggregation
+from pytorch_inputs import Form, Inputs, to_numbers
 from torch import Tensor
-
-# A tensor, or a function that gives it later, untimed.
-Result: TypeAlias = Tensor | Callable[[], Tensor]
-# A description, and a function that does the work and returns its result.
-Form = tuple[str, Callable[[], Result]]
-
-
-@dataclass
-class Inputs:
-    """The operands that the C++ workers have, copied into PyTorch's own aligned memory."""
-
-    print_input: str
-    parameters: dict[str, str]
-
-    def number(self, name: str) -> int:
-        return int(self.parameters[name])
-
-    def random(self, rows: int, cols: int, seed: int) -> Tensor:
-        raw = self._read("random", count=rows * cols, seed=seed)
-        return torch.tensor(np.frombuffer(raw, np.float32)).view(rows, cols)
-
-    def graphs(self) -> dict[str, Tensor]:
-        """The graph with each index width, since operations differ in which is faster."""
-        words = np.frombuffer(self._read("graph", **self.parameters), np.int32)
-        n = int(words[0])
-        offsets, (cols, values) = words[1 : n + 2], np.split(words[n + 2 :], 2)
-        return {
-            name: torch.sparse_csr_tensor(
-                torch.tensor(offsets, dtype=width),
-                torch.tensor(cols, dtype=width),
-                torch.tensor(values.view(np.float32)),
-                (n, n),
-            )
-            for name, width in (("int32", torch.int32), ("int64", torch.int64))
-        }
-
-    def batch(self, kind: str) -> Tensor:
-        n = self.number("n")
-        return torch.tensor(np.frombuffer(self._read(kind, **self.parameters))).view(-1, n, n)
-
-    def gcn(self) -> pytorch_training.Gcn:
-        return pytorch_training.Gcn.parse(torch.tensor(np.frombuffer(self._read("gcn"))))
-
-    def _read(self, kind: str, **parameters: object) -> bytes:
-        arguments = [f"{name}={value}" for name, value in parameters.items()]
-        return subprocess.check_output([self.print_input, kind, *arguments])
 
 
 def sddmm(inputs: Inputs) -> Iterator[Form]:
@@ -171,20 +121,17 @@ OPERATIONS = {
         symmetrize,
         cholesky,
         inverse,
+        max_aggregation,
+        edge_features,
+        embedding_steps,
     )
 }
-
-
-def to_numbers(latest: Result) -> NDArray[np.float64]:
-    result = latest if isinstance(latest, Tensor) else latest()
-    return np.asarray(result.values() if result.is_sparse_csr else result, np.float64)
 
 
 def main() -> None:
     warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
     torch.set_grad_enabled(False)
-    print_input, operation, *arguments = sys.argv[1:]
-    inputs = Inputs(print_input, dict(argument.split("=", 1) for argument in arguments))
+    operation, inputs = Inputs.from_arguments()
     serve(list(OPERATIONS[operation](inputs)) if operation in OPERATIONS else [], to_numbers)
 
 

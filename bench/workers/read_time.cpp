@@ -164,6 +164,8 @@ int main(int argc, char** argv) {
                        {"spmm_relu", gathering<1, 0>},
                        {"attention", gathering<2, 1>},
                        {"attention_backward", gathering<4, 2>},
+                       {"gatv2", gathering<4, 2>},
+                       {"max_aggregation", gathering<4, 2>},
                        {"gcn_epoch", gcn_epoch},
                        {"cg_step", cg_step},
                        {"spgemm", sparse_square<sizeof(double) + sizeof(std::int32_t)>},

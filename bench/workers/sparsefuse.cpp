@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "batches.hpp"
+#include "graph_operations.hpp"
 #include "peak_memory.hpp"
 #include "plan_forms.hpp"
 #include "worker.hpp"
@@ -197,20 +198,21 @@ Forms batched(const Parameters& parameters) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return bench::serve(argc, argv,
-                      {{"sddmm", sddmm},
-                       {"spmm", spmm},
-                       {"spmm_relu", spmm_relu},
-                       {"attention", attention},
-                       {"attention_backward", attention_backward},
-                       {"gcn_epoch", gcn_epoch},
-                       {"graphsage_epoch", graphsage_epoch},
-                       {"cg_step", cg_step},
-                       {"spgemm", spgemm},
-                       {"spgemm_reused", spgemm_reused},
-                       {"triangles", triangles},
-                       {"dense_chain", dense_chain},
-                       {"symmetrize", symmetrize},
-                       {"cholesky", batched<bench::Factorization::cholesky>},
-                       {"inverse", batched<bench::Factorization::inverse>}});
+  bench::Operations operations = bench::graph_operations();
+  operations.insert({{"sddmm", sddmm},
+                     {"spmm", spmm},
+                     {"spmm_relu", spmm_relu},
+                     {"attention", attention},
+                     {"attention_backward", attention_backward},
+                     {"gcn_epoch", gcn_epoch},
+                     {"graphsage_epoch", graphsage_epoch},
+                     {"cg_step", cg_step},
+                     {"spgemm", spgemm},
+                     {"spgemm_reused", spgemm_reused},
+                     {"triangles", triangles},
+                     {"dense_chain", dense_chain},
+                     {"symmetrize", symmetrize},
+                     {"cholesky", batched<bench::Factorization::cholesky>},
+                     {"inverse", batched<bench::Factorization::inverse>}});
+  return bench::serve(argc, argv, operations);
 }

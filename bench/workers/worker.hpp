@@ -1,11 +1,13 @@
 // The C++ side of the protocol that race.py describes. A worker is a table of operations.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <exception>
 #include <functional>
 #include <iostream>
+#include <limits>
 #include <map>
 #include <stdexcept>
 #include <string>
@@ -43,6 +45,12 @@ void append_entry(std::vector<double>& result, Index n, Index row, Index col, do
     return static_cast<double>(index) / static_cast<double>(n);
   };
   result.insert(result.end(), {scaled(row), scaled(col), value});
+}
+
+/// Infinite distances as -1, so that they can be compared.
+inline std::vector<double> with_unreached_marked(std::vector<double> distances) {
+  std::ranges::replace(distances, std::numeric_limits<double>::infinity(), -1);
+  return distances;
 }
 
 inline void send_time(const Form& form) {

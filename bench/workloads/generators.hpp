@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "graphs.hpp"
@@ -48,6 +49,27 @@ graphs::Csr<double> triangle_of(const graphs::Csr<T>& directed, Triangle triangl
   }
   part.values.assign(part.cols.size(), 1);
   return part;
+}
+
+/// The graph with each edge in both directions, and a length from 1 to 255 that they share.
+template <class T>
+graphs::Csr<T> with_lengths_both_ways(const graphs::Csr<T>& directed) {
+  std::vector<std::pair<std::int32_t, std::int32_t>> edges;
+  for (std::int32_t row = 0; row < directed.n; ++row) {
+    for (std::int32_t entry = directed.offsets[row]; entry < directed.offsets[row + 1]; ++entry) {
+      const std::int32_t col = directed.cols[entry];
+      if (row != col) edges.insert(edges.end(), {{row, col}, {col, row}});
+    }
+  }
+  graphs::Csr<T> graph = graphs::from_edges<T>(directed.n, std::move(edges));
+  for (std::int32_t row = 0; row < graph.n; ++row) {
+    for (std::int32_t entry = graph.offsets[row]; entry < graph.offsets[row + 1]; ++entry) {
+      const auto [low, high] = std::minmax(row, graph.cols[entry]);
+      const std::uint64_t edge = std::uint64_t{1} * low * graph.n + high;
+      graph.values[entry] = static_cast<T>(1 + (edge * 6364136223846793005U >> 32) % 255);
+    }
+  }
+  return graph;
 }
 
 }  // namespace bench

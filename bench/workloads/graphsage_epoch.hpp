@@ -33,7 +33,8 @@ struct GraphSageEpoch {
       out.append(layer.own), out.append(layer.others);
     for (const sampling::MiniBatch& batch : sampling::NeighbourSampler(graph, seed).epoch()) {
       out.append(std::vector{batch.inner.rows(), batch.outer.rows(), batch.features.rows()});
-      for (const auto& S : {batch.features, batch.outer, batch.inner, batch.truth}) out.append(S);
+      for (const auto& S : {batch.features, batch.outer, batch.inner}) out.append(S);
+      out.append(batch.labels.to_vector());
     }
     return out.numbers;
   }
