@@ -18,10 +18,13 @@ struct Csr {
   std::span<const I> row(Index i) const { return {columns + offsets[i], columns + offsets[i + 1]}; }
   Index length(Index i) const { return offsets[i + 1] - offsets[i]; }
 
+  /// How many rows and entries together come before one of several equal parts.
+  Index before_part(Index part, Index parts) const { return (rows + offsets[rows]) / parts * part; }
+
   /// Cuts the rows into parts that have about as many rows and entries each.
   Index first_row_of_part(Index part, Index parts) const {
     if (part == parts) return rows;
-    const Index before = (rows + offsets[rows]) / parts * part;
+    const Index before = before_part(part, parts);
     Index low = 0;
     for (Index high = rows; low < high;) {
       const Index middle = low + (high - low) / 2;

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <vector>
 
 #include "runtime/patterns/csr.hpp"
 #include "runtime/patterns/derivations.hpp"
@@ -37,6 +38,54 @@ bool is_run(const Note* notes, Note note) {
   return std::memcmp(notes, run.data(), notes_at_once) == 0;
 }
 
+/// Notes the run of `columns` that come before `bound`, short of the last, and returns its length.
+template <class I>
+Index note_run(const I* columns, Index length, Index bound, Note note, Note* notes) {
+  Index run = 0;
+  for (; run + notes_at_once < length && columns[run + notes_at_once - 1] < bound;
+       run += notes_at_once)
+    std::memset(notes + run, note, notes_at_once);
+  for (; run + 1 < length && columns[run] < bound; ++run) notes[run] = note;
+  return run;
+}
+
+/// Notes each position of two sorted stretches of columns, and returns how many there are.
+template <class A, class B>
+[[gnu::always_inline]] inline Index note_union(const A* a, Index at_a, Index end_a, const B* b,
+                                               Index at_b, Index end_b, Note* const notes) {
+  const bool a_leads = end_a - at_a > predictable_from_ratio * (end_b - at_b),
+             b_leads = end_b - at_b > predictable_from_ratio * (end_a - at_a);
+  Note* next = notes;
+  while (at_a < end_a && at_b < end_b) {
+    if (a_leads) {
+      const Index run = note_run(a + at_a, end_a - at_a, b[at_b], in_a, next);
+      at_a += run, next += run;
+    } else if (b_leads) {
+      const Index run = note_run(b + at_b, end_b - at_b, a[at_a], in_b, next);
+      at_b += run, next += run;
+    }
+    // By signs, as compilers turn comparisons into branches.
+    const Index lead = Index{a[at_a]} - b[at_b];
+    const auto takes_a = static_cast<Index>(static_cast<std::uint64_t>(lead - 1) >> 63U),
+               takes_b = static_cast<Index>(static_cast<std::uint64_t>(~lead) >> 63U);
+    *next++ = static_cast<Note>(takes_a * in_a + takes_b * in_b);
+    at_a += takes_a, at_b += takes_b;
+  }
+  const Note* const end = next + (end_a - at_a) + (end_b - at_b);
+  do {
+    std::memset(next, at_a < end_a ? in_a : in_b, notes_at_once);
+  } while ((next += notes_at_once) < end);
+  return end - notes;
+}
+
+/// Where a thread's part of a merge starts. That may be within a row, as a sparse vector has no
+/// other place.
+struct Cut {
+  Index row = 0, at_a = 0, at_b = 0;
+  /// How many positions are kept before it, in all and since the last cut or start of a row.
+  Index kept = 0, kept_of_row = 0;
+};
+
 template <class A, class B>
 class Merge {
  public:
@@ -48,7 +97,15 @@ class Merge {
     const Index bytes = entries + parts_ * notes_at_once;
     request.limit.check(bytes, [] { return "merging two patterns"; });
     notes_ = allocate_host(bytes);
+    for (Index part = 0; part <= parts_; ++part)
+      cuts_.push_back(a.offsets[a.rows] >= b.offsets[b.rows] ? cut_by(a, part) : cut_by(b, part));
     parallel_for_each(parts_, work_, [&](Index part) { note_part(part); });
+    for (Index part = 1; part <= parts_; ++part) {
+      Cut& cut = cuts_[part];
+      cut.kept += cuts_[part - 1].kept;
+      if (cut.kept_of_row > 0)
+        builder_.set_count(cut.row, builder_.offsets[cut.row + 1] + cut.kept_of_row);
+    }
   }
 
   PatternBuilder& builder() { return builder_; }
@@ -92,63 +149,57 @@ class Merge {
     }
   }
 
-  Index first_row(Index part) const {
-    return a_.offsets[a_.rows] >= b_.offsets[b_.rows] ? a_.first_row_of_part(part, parts_)
-                                                      : b_.first_row_of_part(part, parts_);
+  template <class I>
+  Cut cut_by(Csr<I> larger, Index part) const {
+    const Index row = larger.first_row_of_part(part, parts_);
+    const Index entry = larger.before_part(part, parts_) - (row - 1);
+    if (part == parts_ || row == 0 || entry >= larger.offsets[row])
+      return {row, a_.offsets[row], b_.offsets[row]};
+    const auto first_from_entry = [&](const auto& csr) -> Index {
+      const auto columns = csr.row(row - 1);
+      return std::to_address(
+                 std::lower_bound(columns.begin(), columns.end(), larger.columns[entry])) -
+             csr.columns;
+    };
+    return {row - 1, first_from_entry(a_), first_from_entry(b_)};
   }
 
   Note* notes_of(Index part) const {
-    const Index row = first_row(part);
-    return static_cast<Note*>(notes_.get()) + a_.offsets[row] + b_.offsets[row] +
+    return static_cast<Note*>(notes_.get()) + cuts_[part].at_a + cuts_[part].at_b +
            part * notes_at_once;
   }
 
-  void note_part(Index part) const {
+  void note_part(Index part) {
     const Csr<A> a = a_;
     const Csr<B> b = b_;
+    Cut& last = cuts_[part + 1];
     Note* next = notes_of(part);
-    for (Index i = first_row(part), last = first_row(part + 1); i < last; ++i) {
-      const Note* const start = next;
-      Index at_a = a.offsets[i], at_b = b.offsets[i];
+    Index at_a = cuts_[part].at_a, at_b = cuts_[part].at_b, kept = 0;
+    for (Index i = cuts_[part].row, last_row = last.row; i < last_row; ++i) {
       const Index end_a = a.offsets[i + 1], end_b = b.offsets[i + 1];
-      const auto [shorter, longer] = std::minmax({a.length(i), b.length(i)});
-      const bool is_predictable = longer > predictable_from_ratio * shorter;
-      while (at_a < end_a && at_b < end_b) {
-        if (is_predictable && longer == a.length(i)) {
-          for (const Index col = b.columns[at_b]; at_a + 1 < end_a && a.columns[at_a] < col; ++at_a)
-            *next++ = in_a;
-        } else if (is_predictable) {
-          for (const Index col = a.columns[at_a]; at_b + 1 < end_b && b.columns[at_b] < col; ++at_b)
-            *next++ = in_b;
-        }
-        // By signs, as compilers turn comparisons into branches.
-        const Index lead = Index{a.columns[at_a]} - b.columns[at_b];
-        const auto takes_a = static_cast<Index>(static_cast<std::uint64_t>(lead - 1) >> 63U),
-                   takes_b = static_cast<Index>(static_cast<std::uint64_t>(~lead) >> 63U);
-        *next++ = static_cast<Note>(takes_a * in_a + takes_b * in_b);
-        at_a += takes_a, at_b += takes_b;
-      }
-      const Note* const end = next + (end_a - at_a) + (end_b - at_b);
-      do {
-        std::memset(next, at_a < end_a ? in_a : in_b, notes_at_once);
-      } while ((next += notes_at_once) < end);
-      next -= next - end;
-      const Index united = end - start, shared = a.length(i) + b.length(i) - united;
-      builder_.set_count(i, op_ == PatternOp::unite       ? united
-                            : op_ == PatternOp::intersect ? shared
-                                                          : a.length(i) - shared);
+      const Index united = note_union(a.columns, at_a, end_a, b.columns, at_b, end_b, next);
+      const Index count = kept_of(united, end_a - at_a, end_b - at_b);
+      builder_.set_count(i, count);
+      at_a = end_a, at_b = end_b, next += united, kept += count;
     }
+    const Index united = note_union(a.columns, at_a, last.at_a, b.columns, at_b, last.at_b, next);
+    last.kept_of_row = kept_of(united, last.at_a - at_a, last.at_b - at_b);
+    last.kept = kept + last.kept_of_row;
+  }
+
+  Index kept_of(Index united, Index length_a, Index length_b) const {
+    if (op_ == PatternOp::unite) return united;
+    return op_ == PatternOp::intersect ? length_a + length_b - united : united - length_b;
   }
 
   /// `write(entry, note, entry of a, entry of b)` may be called for a position that is not kept,
   /// and is then called again for the same entry.
   template <class Write>
   void for_kept(Index part, const Write write) const {
-    const Index row = first_row(part), end = builder_.offsets[first_row(part + 1)];
+    const Index end = cuts_[part + 1].kept;
     const unsigned kept = kept_notes(op_);
     const Note* next = notes_of(part);
-    Index at_a = a_.offsets[row], at_b = b_.offsets[row];
-    Index entry = builder_.offsets[row];
+    Index at_a = cuts_[part].at_a, at_b = cuts_[part].at_b, entry = cuts_[part].kept;
     const auto step = [&] {
       const Note note = *next++;
       write(entry, note, at_a, at_b);
@@ -178,6 +229,7 @@ class Merge {
   PatternBuilder builder_;
   double work_;
   Index parts_;
+  std::vector<Cut> cuts_;
   std::shared_ptr<void> notes_;
 };
 

@@ -4,7 +4,10 @@
 // frontier (Beamer, Asanovic and Patterson, 2012).
 #include <array>
 #include <atomic>
+#include <cstring>
+#include <numeric>
 #include <utility>
+#include <vector>
 
 #include "runtime/patterns/csr.hpp"
 #include "runtime/patterns/pattern_algebra.hpp"
@@ -96,6 +99,38 @@ std::shared_ptr<void> pulled(const Pattern& a, const Pattern& transpose, const P
   return memory;
 }
 
+constexpr Index marks_in_a_word = sizeof(std::uint64_t);
+
+/// How many are set of the word of marks that starts there. The product adds up its bytes.
+Index marked_in_word(const Mark* marks) {
+  std::uint64_t word = 0;
+  std::memcpy(&word, marks, sizeof word);
+  return static_cast<Index>(word * 0x0101010101010101 >> 56U);
+}
+
+Index count_marked(const Mark* marks, Index first, Index last) {
+  Index count = 0;
+  for (; first + marks_in_a_word <= last; first += marks_in_a_word)
+    count += marked_in_word(marks + first);
+  return std::accumulate(marks + first, marks + last, count);
+}
+
+/// Each column is written, and kept if it is marked: a branch would often be mispredicted.
+template <class I>
+void list_marked(const Mark* marks, Index col, Index last, I* next, const I* end) {
+  while (end - next >= marks_in_a_word) {
+    if (marked_in_word(marks + col) == 0) {
+      col += marks_in_a_word;
+      continue;
+    }
+    for (Index n = 0; n < marks_in_a_word; ++n, next += marks[col++]) *next = static_cast<I>(col);
+  }
+  for (; next != end; ++next, ++col) {
+    col = static_cast<const Mark*>(std::memchr(marks + col, 1, last - col)) - marks;
+    *next = static_cast<I>(col);
+  }
+}
+
 struct PushedTerms {
   static Index bytes() { return 0; }
   mutable std::atomic<Index> count = 0;
@@ -158,13 +193,23 @@ PatternPtr product_of_frontier(const PatternRequest& request, const Pattern& a, 
 
   const Index first = std::clamp<Index>(filter.lowest, 0, cols);
   const Index last = std::clamp<Index>(saturating_sum(filter.highest, 1), first, cols);
+  const double work = 2 * static_cast<double>(last - first);
+  const Index parts = workers_for(work) == 1 ? 1 : Index{8} * workers_for(work);
+  const auto start = [&](Index part) { return first + (last - first) * part / parts; };
+  std::vector<Index> before(parts + 1);
+  parallel_for_each(parts, work, [&](Index part) {
+    before[part + 1] = count_marked(marks, start(part), start(part + 1));
+  });
+  std::partial_sum(before.begin(), before.end(), before.begin());
+
   PatternBuilder builder(request);
-  builder.set_count(0, std::count(marks + first, marks + last, 1));
+  builder.set_count(0, before[parts]);
   builder.allocate_counted_entries();
-  builder.columns.visit_writable([&]<class I>(I* columns) {
-    // Each column is written, and kept if it is marked: a branch would often be mispredicted.
-    for (Index col = first, at = 0, count = builder.offsets[1]; at < count; at += marks[col++])
-      columns[at] = static_cast<I>(col);
+  builder.columns.visit_writable([&](auto* columns) {
+    parallel_for_each(parts, work, [&](Index part) {
+      list_marked(marks, start(part), start(part + 1), columns + before[part],
+                  columns + before[part + 1]);
+    });
   });
   return builder.finished();
 }
