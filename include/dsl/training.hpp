@@ -103,7 +103,7 @@ struct AdamOptions {
 class Adam : public detail::Optimizer {
  public:
   /// For tensors of any kinds and types, and `std::vector`s of them. Throws `Error` for a setting
-  /// that is out of range.
+  /// that is out of range, and for weights that share memory.
   template <class... Weights>
   explicit Adam(const AdamOptions& options, const Weights&... weights)
       : Optimizer(start(options, terms_of(weights...))) {}

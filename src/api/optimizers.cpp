@@ -1,9 +1,11 @@
 // Adam and gradient descent, written once for weights of any kind and element type.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
+#include "api/overlap.hpp"
 #include "api/tensors/tensors.hpp"
 #include "dsl/training.hpp"
 #include "support/overloaded.hpp"
@@ -130,6 +132,19 @@ void check_setting(std::string_view optimizer, std::string_view name, double val
                           value, below));
 }
 
+void check_weights_apart(std::string_view optimizer, const std::vector<TermPtr>& tensors) {
+  std::vector<const Term*> weights(tensors.size());
+  std::ranges::transform(tensors, weights.begin(),
+                         [](const TermPtr& tensor) { return tensor.get(); });
+  const OverlapSearch search(weights);
+  for (int index = 1; index < std::ssize(weights); ++index) {
+    const OverlapSearch::Places others = search.overlapping(*weights[index]);
+    if (others.empty() || others.front() >= index) continue;
+    throw Error(fmt::format("{}: weights {} and {} share memory; list a tied weight only once",
+                            optimizer, others.front(), index));
+  }
+}
+
 std::shared_ptr<const OptimizerState> new_state(std::string_view name,
                                                 const decltype(OptimizerState::options)& options,
                                                 const std::vector<TermPtr>& tensors, int averages) {
@@ -138,6 +153,7 @@ std::shared_ptr<const OptimizerState> new_state(std::string_view name,
   check_setting(name, "rate", rate);
   check_setting(name, "weight_decay", decay);
   if (tensors.empty()) throw Error(fmt::format("{}: there are no weights", name));
+  check_weights_apart(name, tensors);
   const auto scalar = [](DType dtype, double value, Device device) {
     return dense_filled({dtype, Kind::scalar, {}}, value, device);
   };

@@ -36,6 +36,9 @@ TEST(TrainingErrors, NameTheSettingOrTheLabel) {
   EXPECT_ERROR(dsl::Error, dsl::Adam({.rate = -1}, W), "rate is -1");
   EXPECT_ERROR(dsl::Error, dsl::Adam({.beta2 = 1}, W), "beta2 is 1");
   EXPECT_ERROR(dsl::Error, dsl::Sgd({.momentum = not_a_number}, W), "momentum");
+  EXPECT_ERROR(dsl::Error, dsl::Adam({}, W, W.clone(), W), "weights 0 and 2 share memory");
+  EXPECT_ERROR(dsl::Error, dsl::Sgd({}, W.block(0, 1, 2, 1), W), "weights 0 and 1 share memory");
+  EXPECT_NO_THROW(dsl::Sgd({}, W.block(0, 0, 2, 1), W.block(0, 1, 2, 2)));
   EXPECT_ERROR(dsl::Error, dsl::Sgd({}, W).step(sum(W.clone())), "does not read W");
   EXPECT_ERROR(dsl::IndexError, cross_entropy(W, {0, 3}), "index 3", "3 classes");
   EXPECT_ERROR(dsl::ShapeError, cross_entropy(W, {0}), "W has 2 rows", "1 labels");
