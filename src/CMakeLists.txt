@@ -1,4 +1,4 @@
-file(GLOB prelude_files CONFIGURE_DEPENDS codegen/prelude/*)
+file(GLOB_RECURSE prelude_files CONFIGURE_DEPENDS codegen/prelude/*)
 add_custom_command(
   OUTPUT prelude_text.cpp
   COMMAND ${CMAKE_COMMAND} "-DFILES=${prelude_files}"

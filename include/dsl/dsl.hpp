@@ -14,6 +14,7 @@
 #include "dsl/ops/elementwise.hpp"
 #include "dsl/ops/factorizations.hpp"
 #include "dsl/ops/indexing.hpp"
+#include "dsl/ops/masks.hpp"
 #include "dsl/ops/product.hpp"
 #include "dsl/ops/reductions.hpp"
 #include "dsl/ops/shapes.hpp"

@@ -127,13 +127,14 @@ auto prune(const E& a) {
 }
 
 /// Runs `a` at once, and returns the `k` largest stored elements of each row, or all if it has
-/// fewer. Ties go to the lower column, and NaN is larger than any number.
+/// fewer. Ties go to the lower column, and NaN is larger than any number. A matrix that is made
+/// from products and broadcasts is never stored.
 template <AnyExpression E>
 auto row_topk(const E& a, Index k, detail::YieldsToUsers auto...) {
   static_assert(E::kind != detail::Kind::scalar && !detail::is_batch(E::kind),
                 "dsl: row_topk() needs one matrix");
   return detail::Internals::wrap<Sparse<typename E::value_type>>(
-      detail::sparse_from_largest(*detail::computed(a), k));
+      detail::sparse_from_largest(detail::Internals::term(a), k));
 }
 
 /// Runs `a` at once, and returns the column of each row's largest stored element: the first of

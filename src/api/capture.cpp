@@ -12,6 +12,7 @@
 #include "graph/ops/definition.hpp"
 #include "graph/sizes/layouts.hpp"
 #include "planner/lowering/vendor_products.hpp"
+#include "runtime/patterns/tile_map.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -209,6 +210,28 @@ void Capture::add_entry(const Term* term) {
     add_size(corner_of(*term).cols);
   }
   note_sparse_product(entry);
+  note_dense_product(entry);
+}
+
+void Capture::note_dense_product(Entry& entry) {
+  const Term& term = *entry.term;
+  if (term.operation.op == WrittenOp::product) {
+    entry.holds_dense_product = std::ranges::none_of(
+        term.operands, [](const TermPtr& of) { return is_sparse(of->type.kind); });
+  } else {
+    entry.holds_dense_product = std::ranges::any_of(entry.operands, [&](int operand) {
+      const Shape &own = term.type.shape, &theirs = entries_[operand].term->type.shape;
+      return entries_[operand].holds_dense_product &&
+             std::minmax(own.rows, own.cols) == std::minmax(theirs.rows, theirs.cols);
+    });
+  }
+  masks_dense_product_ |= entry.holds_dense_product && is_sparse(term.type.kind);
+}
+
+MaskClass Capture::class_of(const Pattern& pattern) const {
+  const bool is_implicit = pattern.band() != nullptr;
+  if ((!is_implicit && !masks_dense_product_) || !suits_tiles(pattern)) return MaskClass::scattered;
+  return is_implicit ? MaskClass::implicit : MaskClass::tiled;
 }
 
 void Capture::note_sparse_product(Entry& entry) {
@@ -326,6 +349,7 @@ void Capture::note_machine(const Options& options) {
     if (lists_[slot]) continue;
     for (const Index length : longest_lines(*bindings_.patterns[slot], machine_, fears_skew_))
       key_.push_back(length);
+    key_.push_back(static_cast<Index>(class_of(*bindings_.patterns[slot])));
   }
   if (!machine_.gpu()) return;
   for (const Term* input : bindings_.inputs)
@@ -362,7 +386,8 @@ Program Capture::program() const {
     const auto [row, column] = longest_lines(*pattern, machine_, fears_skew_);
     graph.patterns.input(symbols.extent(pattern->rows()), symbols.extent(pattern->cols()),
                          size_class(pattern->entries()), pattern->wide(),
-                         {static_cast<double>(row), static_cast<double>(column)});
+                         {static_cast<double>(row), static_cast<double>(column)},
+                         class_of(*pattern));
   }
   for (const Term* input : bindings_.inputs) {
     program.input_types.push_back(input->type.dtype);

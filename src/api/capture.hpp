@@ -27,8 +27,8 @@ class Capture {
           Widths widths = Widths::narrow_first);
 
   /// Equal for captures that can share a schedule: structure, shapes, layouts, pattern sharing,
-  /// index widths, size classes, aliasing, the machine, hubs where they matter, and on a GPU
-  /// alignment.
+  /// index widths, size classes, aliasing, the machine, hubs and tiles where they matter, and on a
+  /// GPU alignment.
   std::string_view key() const {
     return {reinterpret_cast<const char*>(key_.data()), key_.size() * sizeof(Index)};
   }
@@ -53,6 +53,7 @@ class Capture {
     int slot = none;                   ///< of a leaf
     int pattern = none;                ///< the slot of an input's pattern
     bool multiplies_patterns = false;  ///< it is a sparse product, or the transpose or cast of one
+    bool holds_dense_product = false;  ///< it is one, or is made from one of its own extents
   };
 
   /// What makes two leaves the same one, whichever handles they came through.
@@ -69,6 +70,8 @@ class Capture {
   int add_pattern(const Term& leaf);
   std::pair<int, bool> slot_for(const LeafIdentity& identity, std::size_t next);
   void note_sparse_product(Entry& entry);
+  void note_dense_product(Entry& entry);
+  MaskClass class_of(const Pattern& pattern) const;
   void add_targets(std::span<const Output> outputs);
   void add_target(const Output& output, const OverlapSearch& inputs);
   void note_device(const Term& tensor);
@@ -92,6 +95,8 @@ class Capture {
   bool has_gradient_ = false;
   /// The plan depends on how large a sparse product may be, and so on its operands' longest lines.
   bool fears_skew_ = false;
+  /// The plan depends on whether its stored masks suit tiles.
+  bool masks_dense_product_ = false;
   Machine machine_;
   Use use_;
   Index widen_beyond_;  ///< entries, or none

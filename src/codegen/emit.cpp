@@ -2,8 +2,10 @@
 
 #include "codegen/batch_emitter.hpp"
 #include "codegen/cpu/cpu_emitter.hpp"
+#include "codegen/cpu/cpu_tiles.hpp"
 #include "codegen/cuda/cuda_emitter.hpp"
 #include "codegen/cuda/cuda_factorization.hpp"
+#include "dsl/errors.hpp"
 #include "ir/long_products.hpp"
 #include "support/overloaded.hpp"
 
@@ -15,6 +17,10 @@ KernelSource emit_step(const Machine& machine, const StepPlan& step, const Patte
       step.kernel,
       [&](const Sweep&) {
         return gpu ? emit_cuda_sweep(step, patterns) : emit_cpu_kernel(step, patterns);
+      },
+      [&](const TileKernel& kernel) {
+        if (gpu) throw Error("no tile kernels yet");
+        return emit_cpu_tiles(kernel, step);
       },
       [&](const BatchKernel& kernel) { return emit_batch_kernel(machine, kernel, step); },
       [&](const BuiltIn& kernel) {

@@ -67,6 +67,10 @@ NodeId count_of(Graph& graph, DType dtype, const Extents& shape);
 /// Result `index` of `a`, whose first is `a` itself.
 NodeId further_result(Graph& graph, NodeId a, int index);
 
+inline bool is_tile_result(const Graph& graph, const Node& node) {
+  return node.op() == Op::result && graph.operand(node).op() == Op::tiles;
+}
+
 /// `a` in `dtype`.
 NodeId converted(Graph& graph, NodeId a, DType dtype);
 

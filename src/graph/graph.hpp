@@ -44,6 +44,7 @@ struct Node {
 class Graph : public BasicGraph<Node> {
  public:
   PatternTable patterns;
+  std::vector<std::shared_ptr<const TiledComputation>> tiled_computations;
 };
 
 }  // namespace dsl::detail

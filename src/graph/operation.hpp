@@ -16,6 +16,8 @@ enum class Op : std::uint8_t {
 #undef DSL_CORE_OPERATION
 };
 
+struct TiledComputation;
+
 namespace attr {
 
 struct Constant {
@@ -76,12 +78,18 @@ struct Result {
   bool operator==(const Result&) const = default;
 };
 
+struct Tiles {
+  const TiledComputation* computation = nullptr;  ///< which the graph owns
+  bool operator==(const Tiles&) const = default;
+};
+
 }  // namespace attr
 
-using Attributes = std::variant<attr::None, attr::Slot, attr::Constant, attr::Count, attr::Corner,
-                                attr::Realignment, attr::Transposed, attr::Gathering,
-                                attr::AllTerms, attr::Word, attr::Result, attr::Stacking, Strides,
-                                Reduction, Axis, Monoid, SemiringTerms, Choice>;
+using Attributes =
+    std::variant<attr::None, attr::Slot, attr::Constant, attr::Count, attr::Corner,
+                 attr::Realignment, attr::Transposed, attr::Gathering, attr::AllTerms, attr::Word,
+                 attr::Result, attr::Stacking, attr::Tiles, Strides, Reduction, Axis, Monoid,
+                 SemiringTerms, Choice>;
 
 /// How far a product, sum or norm is still as the user wrote it.
 enum class Order : std::uint8_t {

@@ -51,6 +51,9 @@ struct AlongRows {
   RowProgram program;
 };
 
+/// Its result has a `prelude::TopList` for each row.
+struct RowTop {};
+
 /// Down the columns or across the batch, where neighbouring results read neighbouring elements.
 struct SumAcross {
   Axis axis = Axis::column;
@@ -76,11 +79,12 @@ struct Residual {
 
 }  // namespace built_in
 
-using BuiltIn = std::variant<built_in::Map, built_in::Convert, built_in::Sample, built_in::Realign,
-                             built_in::Densify, built_in::Paste, built_in::PlaceEntries,
-                             built_in::CopyRows, built_in::Generate, built_in::Total,
-                             built_in::AlongRows, built_in::SumAcross, built_in::Product,
-                             built_in::SampledDots, built_in::SemiringProduct, built_in::Residual>;
+using BuiltIn =
+    std::variant<built_in::Map, built_in::Convert, built_in::Sample, built_in::Realign,
+                 built_in::Densify, built_in::Paste, built_in::PlaceEntries, built_in::CopyRows,
+                 built_in::Generate, built_in::Total, built_in::AlongRows, built_in::RowTop,
+                 built_in::SumAcross, built_in::Product, built_in::SampledDots,
+                 built_in::SemiringProduct, built_in::Residual>;
 
 /// A dense product, through BLAS or cuBLAS.
 struct BlasCall {

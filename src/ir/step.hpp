@@ -11,12 +11,13 @@
 #include "ir/library_kernels.hpp"
 #include "ir/operand.hpp"
 #include "ir/sweep.hpp"
+#include "ir/tile_kernel.hpp"
 
 namespace dsl::detail {
 
 /// The families of kernels. Emitters and backends see these, and never an operation of the graph.
-using KernelForm = std::variant<BuiltIn, Sweep, BatchKernel, BlasCall, CusparseCall, SparseBySparse,
-                                ScatteredProduct, Factorization>;
+using KernelForm = std::variant<BuiltIn, Sweep, TileKernel, BatchKernel, BlasCall, CusparseCall,
+                                SparseBySparse, ScatteredProduct, Factorization>;
 
 /// What binding a step makes once, instead of for each matrix or run. Backends do as it says.
 enum class Setup : std::uint8_t {
@@ -37,6 +38,7 @@ struct StepPlan {
   std::string name;
   std::string_view origin = "built-in";  ///< or "generated", or the name of a library
   std::string_view why;                  ///< this kernel and not another
+  bool weighs_tiles = false;             ///< that reason is about tiles, and every report shows it
   std::vector<NodeId> nodes;             ///< what it computes, for reports
 
   KernelForm kernel;

@@ -63,6 +63,7 @@ std::vector<RewritePass> rewrite_passes(Lowering lowering) {
       {"masked products", {&push_part, &fold_transpose, &order_product_chain}},
       {"masked sums", {&sum_masked_product}},
       {"order", {&settle_order, &expand_segment_softmax}},
+      {"tiles", {&stream_tiles}},
       {"kernel forms",
        {&accumulate_long_sums, &fold_transpose, &choose_kernel_form, &pack_gathered_operand}},
       {"transposed products", {&scatter_transposed_product, &map_in_product_order}},
@@ -99,9 +100,11 @@ void choose_lowering(Schedule& schedule, Lowering asked) {
   schedule.asked = schedule.lowering = asked;
   if (asked != Lowering::automatic) return;
   const Graph& graph = schedule.program.graph;
+  const auto is_tiled = [&](NodeId id) { return graph[id].op() == Op::tiles; };
   // However little a run does, many runs repay fusing its steps.
   const bool small =
       work_in_run(graph, schedule.rewritten) < compiling_pays_from_work &&
+      std::ranges::none_of(graph.reachable(schedule.rewritten), is_tiled) &&
       (schedule.program.use == Use::once || !fusing_saves_steps(graph, schedule.rewritten));
   schedule.lowering = small ? Lowering::library : Lowering::jit;
   if (small) schedule.reason = "too little work to repay a compile";

@@ -25,7 +25,8 @@ struct Procedure {
   std::vector<Check> checks;  ///< in the order in which an `Info` keeps failures
   std::vector<Buffer> buffers;
   std::vector<IndexMapFormula> index_maps;
-  std::vector<bool> used_patterns;  ///< those that a step or an output needs built
+  std::vector<bool> used_patterns;    ///< those that a step or an output needs built
+  std::vector<bool> listed_patterns;  ///< and with their columns, which tile kernels do without
   int arena_slots = 0;
 };
 

@@ -45,7 +45,7 @@ struct PatternTiling : testing::Test {
       ++visits.at(long_row.row);
       Index next = pattern->begin(long_row.row);
       for (Index index = long_row.first_piece; index < long_row.last_piece; ++index) {
-        const auto& each = tiling.pieces.at(index);
+        const auto each = pattern->piece(index);
         EXPECT_EQ(tiling.long_rows.at(each.long_row).row, long_row.row);
         EXPECT_EQ(each.first_entry, next);
         next = std::min(next + piece, pattern->end(long_row.row));

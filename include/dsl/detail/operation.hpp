@@ -79,6 +79,12 @@ struct Repeats {
   bool operator==(const Repeats&) const = default;
 };
 
+/// How many of each row.
+struct Kept {
+  Index count = 1;
+  bool operator==(const Kept&) const = default;
+};
+
 struct Triangle {
   bool upper = false;
   bool operator==(const Triangle&) const = default;
@@ -89,7 +95,7 @@ struct Triangle {
 using WrittenAttributes =
     std::variant<attr::None, attr::Slot, attr::Diagonal, attr::Block, attr::Member, attr::Entries,
                  attr::Matrices, attr::Heads, attr::Reshaping, attr::Sequences, attr::Repeats,
-                 attr::Triangle, Shape, DType, Kind, Reduce, Semiring>;
+                 attr::Kept, attr::Triangle, Shape, DType, Kind, Reduce, Semiring>;
 
 struct WrittenOperation {
   constexpr WrittenOperation(WrittenOp code = WrittenOp::input, const WrittenAttributes& given = {})

@@ -60,8 +60,8 @@ TermPtr sparse_identity(const Type& type, Device device);
 TermPtr sparse_from_nonzeros(const Term& matrix, Device device);
 /// The same of any term, which it runs.
 TermPtr pruned(const TermPtr& matrix);
-/// The `count` largest stored elements of each row of a matrix.
-TermPtr sparse_from_largest(const Term& matrix, Index count);
+/// The `count` largest stored elements of each row of a matrix, which it runs.
+TermPtr sparse_from_largest(const TermPtr& matrix, Index count);
 
 /// A reordered view is a tensor whose elements lie in memory in another order, as those of a
 /// column-major sparse matrix do, or a part of one. Its term is an expression of that memory, so it

@@ -33,15 +33,6 @@ IndexArray readable_indices(const void* data, Index size, bool wide, Device devi
   return copy;
 }
 
-/// Checks the shape and the device, and that the row offsets will fit.
-void check_sparse_type(const Type& type, Device device) {
-  check_extents(type);
-  backend_for(device);
-  MemoryLimit().check(IndexArray::bytes_for(saturating_sum(type.shape.rows, 1), true), [&] {
-    return fmt::format("indexing the rows of a {} sparse matrix", shape_text(type.shape));
-  });
-}
-
 bool contains(const Shape& shape, Index i, Index j) {
   return i >= 0 && i < shape.rows && j >= 0 && j < shape.cols;
 }
@@ -164,6 +155,14 @@ TermPtr nonzeros_of(const Type& type, const BoundOperand& operand) {
 
 }  // namespace
 
+void check_sparse_type(const Type& type, Device device) {
+  check_extents(type);
+  backend_for(device);
+  MemoryLimit().check(IndexArray::bytes_for(saturating_sum(type.shape.rows, 1), true), [&] {
+    return fmt::format("indexing the rows of a {} sparse matrix", shape_text(type.shape));
+  });
+}
+
 TermPtr sparse_from_coo(const Type& type, IndexList rows, IndexList cols, TypedValues values,
                         Device device) {
   check_sparse_type(type, device);
@@ -274,44 +273,6 @@ TermPtr sparse_from_nonzeros(const Term& matrix, Device device) {
       device);
   record_copy(*nonzeros, matrix);
   return nonzeros;
-}
-
-TermPtr sparse_from_largest(const Term& matrix, Index count) {
-  if (count < 0) throw ShapeError(fmt::format("row_topk: k is {}, which is negative", count));
-  const Type type{matrix.type.dtype, Kind::sparse, matrix.type.shape};
-  check_sparse_type(type, matrix.array.device);
-  const TermPtr readable = on_host(matrix);
-  const BoundOperand operand = operand_of(*readable);
-  return with_storage_type(type.dtype, [&]<class T>(T) {
-    using Entry = typename GroupedEntries<T>::Entry;
-    const auto ranks_before = [](const Entry& a, const Entry& b) {
-      if (std::isnan(a.value) != std::isnan(b.value)) return std::isnan(a.value);
-      return a.value > b.value || (!(a.value < b.value) && a.col < b.col);
-    };
-    std::vector<Index> offsets(type.shape.rows + 1);
-    for (Index i = 0; i < type.shape.rows && !type.shape.empty(); ++i)
-      offsets[i + 1] = offsets[i] + std::min(count, StoredRow<T>(operand, 0, i).count);
-    const GroupedEntries<T> grouped(offsets.back());
-    if (offsets.back() > 0) {
-      for_each_row(type.shape, work_in(operand), [&](Index, Index i) {
-        const StoredRow<T> row(operand, 0, i);
-        const auto entry_at = [&](Index at) { return Entry{row.column(at), row[at]}; };
-        // A heap of the best so far, whose top is the worst of them.
-        const std::span best(grouped.entries() + offsets[i], grouped.entries() + offsets[i + 1]);
-        for (Index at = 0; at < std::ssize(best); ++at) best[at] = entry_at(at);
-        std::ranges::make_heap(best, ranks_before);
-        for (Index at = std::ssize(best); at < row.count; ++at) {
-          if (!ranks_before(entry_at(at), best.front())) continue;
-          std::ranges::pop_heap(best, ranks_before);
-          best.back() = entry_at(at);
-          std::ranges::push_heap(best, ranks_before);
-        }
-      });
-    }
-    TermPtr largest = grouped.to_tensor(type, matrix.array.device, offsets);
-    record_selection(*largest, matrix);
-    return largest;
-  });
 }
 
 }  // namespace dsl::detail

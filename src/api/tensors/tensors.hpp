@@ -15,6 +15,9 @@ TermPtr make_tensor(const Type& type, Array array);
 TermPtr new_tensor(const Type& type, Device device, Contents contents,
                    PatternPtr pattern = nullptr);
 
+/// Checks the shape and the device, and that the row offsets will fit.
+void check_sparse_type(const Type& type, Device device);
+
 /// The tensor as kernels see it.
 BoundOperand operand_of(const Term& tensor);
 

@@ -93,6 +93,7 @@ BuiltInCalls calls_for(const BuiltIn& kernel, const StepPlan& step) {
                 fmt::format("finish_total<T, {}>(args)", combiner_of(total.monoid))};
       },
       [](const AlongRows& rows) -> Calls { return {row_kernel(rows.program)}; },
+      [](const RowTop&) -> Calls { throw Error("no row_top yet"); },
       [](const SumAcross& sum) -> Calls {
         return {fmt::format("start_sums<T, {}>(args)", sum.axis == Axis::column),
                 "finish_sums<T>(args)"};

@@ -240,6 +240,20 @@ inline V exp(V x) {
   return x < least ? V{} : result;
 }
 
+// For x <= 0, as in a softmax, which needs half the work. It is within 3 ulp, and 1 at 0.
+template <class V>
+inline V exp_up_to_zero(V x) {
+  const V bias = rounder<V>() + Format<V>::exponent_bias;
+  const V biased = fma(x, splat<V>(1.4426950408889634), bias), n = biased - bias;
+  const V r = fma(n, splat<V>(-Format<V>::ln2_low), fma(n, splat<V>(-Format<V>::ln2_high), x));
+  const V of_rest = is_single<V>
+                        ? polynomial(r, 1, 0.9999997019767761, 0.4999915063381195,
+                                     0.1666763722896576, 0.0418979749083519, 0.0082903066650033)
+                        : exp_series<0>(r);
+  const V result = of_rest * __builtin_bit_cast(V, bits_of(biased) << Format<V>::mantissa_bits);
+  return x < splat<V>(Format<V>::log_of_least) ? V{} : result;
+}
+
 // exp(x) - 1, for x up to 40.
 template <class V>
 inline V small_expm1(V x) {

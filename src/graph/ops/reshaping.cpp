@@ -1,6 +1,7 @@
 // Reshaping, and what is a reshape with its rows gathered by a formula.
 #include "graph/build.hpp"
 #include "graph/ops/definition.hpp"
+#include "graph/sizes/shapes.hpp"
 
 namespace dsl::detail {
 namespace {

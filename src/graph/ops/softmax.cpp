@@ -12,7 +12,7 @@ struct ShiftedExponentials {
   int maximum = program.reduce(Monoid::peak, RowProgram::row);
   int shifted = program.map(Function::subtract,
                             {RowProgram::row, program.map(Function::row_shift, {maximum})});
-  int weights = program.map(Function::exp, {shifted});
+  int weights = program.map(Function::shifted_exp, {shifted});
   int total = program.map(Function::one_if_zero, {program.reduce(Monoid::sum, weights, maximum)});
 };
 

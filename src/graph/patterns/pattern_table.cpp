@@ -60,6 +60,19 @@ LongestLines line_bounds(PatternOp op, LongestLines a, LongestLines b) {
   return {};
 }
 
+MaskClass derived_class(PatternOp op, MaskClass a, MaskClass b) {
+  switch (op) {
+    case PatternOp::transpose:
+    case PatternOp::tril:
+    case PatternOp::triu:
+    case PatternOp::block: return a;
+    case PatternOp::intersect: return std::min(a, b);
+    case PatternOp::subtract: return std::min(a, MaskClass::tiled);
+    case PatternOp::unite: return std::min({a, b, MaskClass::tiled});
+    default: return MaskClass::scattered;
+  }
+}
+
 /// No line is longer than its extent, or than the whole pattern.
 LongestLines fitted(LongestLines lines, const PatternFormula& formula, double most_entries) {
   return {std::min({lines.row, formula.cols.bound(), most_entries}),
@@ -73,10 +86,11 @@ int size_class(Index entries) {
 }
 
 PatternId PatternTable::input(Extent rows, Extent cols, int size_class, bool wide,
-                              LongestLines longest) {
+                              LongestLines longest, MaskClass mask_class) {
   formulas_.push_back({PatternOp::input, rows, cols, no_pattern, no_pattern, {inputs_++}});
   const double most = std::min(std::ldexp(1.0, size_class) - 1, area_of(formulas_.back()));
-  stats_.push_back({0.75 * most, most, wide, false, fitted(longest, formulas_.back(), most)});
+  stats_.push_back(
+      {0.75 * most, most, wide, false, fitted(longest, formulas_.back(), most), false, mask_class});
   return size() - 1;
 }
 
@@ -265,7 +279,7 @@ PatternId PatternTable::add(const PatternFormula& formula) {
   stats_.push_back({estimate(formula, a.entries, b.entries), most, wide,
                     formula.op == PatternOp::product || a.has_product || b.has_product,
                     fitted(line_bounds(formula.op, a.longest, b.longest), formula, most),
-                    makes_list(formula)});
+                    makes_list(formula), derived_class(formula.op, a.mask_class, b.mask_class)});
   return found->second;
 }
 

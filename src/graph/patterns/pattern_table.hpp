@@ -64,6 +64,13 @@ struct LongestLines {
   double column = std::numeric_limits<double>::infinity();
 };
 
+/// How a mask's entries lie, from the worst for tile kernels to the best.
+enum class MaskClass : std::uint8_t {
+  scattered,
+  tiled,     ///< they fill much of the tiles that they occupy
+  implicit,  ///< and a rule gives them, so they need not be listed
+};
+
 struct PatternStats {
   double entries = 0;        ///< an estimate
   double most_entries = 0;   ///< a bound
@@ -71,6 +78,7 @@ struct PatternStats {
   bool has_product = false;  ///< it is made from one, which a mask may spare
   LongestLines longest;
   bool is_list = false;  ///< each row has one entry
+  MaskClass mask_class = MaskClass::scattered;
 };
 
 /// Patterns in one size class, a power of two of entries, share a schedule.
@@ -97,7 +105,8 @@ class PatternTable {
   }
 
   /// Adds the pattern in the next input slot.
-  PatternId input(Extent rows, Extent cols, int size_class, bool wide, LongestLines longest = {});
+  PatternId input(Extent rows, Extent cols, int size_class, bool wide, LongestLines longest = {},
+                  MaskClass mask_class = MaskClass::scattered);
   /// The same, for a list of `length` indices below `extent`.
   PatternId input_list(Extent length, Extent extent, bool wide);
   PatternId identity(Extent rows, Extent cols);

@@ -42,7 +42,7 @@ class Fuser {
   Fusion run(std::span<const NodeId> outputs) {
     const std::vector<NodeId> nodes = graph_.reachable(outputs);
     for (const NodeId id : nodes) recipes_[id] = recipe_of(id);
-    for (const NodeId id : outputs) demands_[id].in_memory = true;
+    for (const NodeId id : outputs) demands_[recipes_[id].base].in_memory = true;
     for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) place(*id);
     pull_up_gathers();
     pull_up_messages();
@@ -163,6 +163,8 @@ class Fuser {
           reads_in_row(node, position, graph_[operand])) {
         demands_[operand].readers.push_back(cluster);
         clusters_[cluster].inputs.push_back({operand, true});
+      } else if (node.op() == Op::tiles && is_generator(graph_[operand].op())) {
+        for (const NodeId key : graph_[operand].operands) require(key, cluster, false);
       } else {
         require(operand, cluster,
                 is_generated && may_compute_operand(node, position) &&

@@ -9,7 +9,7 @@ namespace {
 StepPlan conversion(const Operand& from, const Operand& to) {
   StepPlan step;
   step.name = "convert";
-  step.why = "only generated sweeps read and write 16-bit elements";
+  step.why = "only sweeps and tile kernels read and write 16-bit elements";
   step.kernel = built_in::Convert{};
   step.operands = {from, to};
   step.written = {1};

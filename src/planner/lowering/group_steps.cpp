@@ -47,6 +47,41 @@ StepPlan single_operation(const Graph& graph, NodeId id, BufferAssignment& assig
   return step;
 }
 
+std::string_view reason_for_tiles(const Graph& graph, const Node& mask) {
+  if (!mask.sparse())
+    return "the matrix is far larger than what it is made from, or what is kept of it";
+  return graph.patterns.stats(mask.pattern).mask_class == MaskClass::scattered
+             ? "the matrix is made only in the tiles that hold an entry of the mask"
+             : "the mask fills most of the tiles that it occupies, and the others are skipped";
+}
+
+StepPlan tile_step(const Program& program, NodeId id, BufferAssignment& assignment) {
+  constexpr int first_with_tensor_cores = 80;
+  const Graph& graph = program.graph;
+  const NodeList& inputs = graph[id].operands;
+  StepPlan step = single_operation(graph, id, assignment);
+  for (std::size_t place = 0; place < inputs.size(); ++place) {
+    if (is_generator(graph[inputs[place]].op()))
+      step.operands[place] = positions_of(graph[inputs[place]]);
+  }
+  for (int place = step.written[0] + 1; place < std::ssize(step.operands); ++place)
+    step.written.push_back(place);
+  auto& kernel = std::get<TileKernel>(step.kernel);
+  kernel.has_tensor_cores = program.machine.architecture >= first_with_tensor_cores;
+  kernel.may_round_weights = std::ranges::any_of(program.output_types, is_narrow);
+  step.origin = "generated";
+  step.why = reason_for_tiles(graph, graph[inputs.front()]);
+  step.weighs_tiles = true;
+  return step;
+}
+
+bool samples_scattered_mask(const Graph& graph, const Group& group) {
+  return std::ranges::any_of(group.nodes, [&](NodeId id) {
+    return graph[id].op() == Op::sddmm &&
+           graph.patterns.stats(graph[id].pattern).mask_class == MaskClass::scattered;
+  });
+}
+
 /// On a GPU, such a copy gains nothing from a kernel for each range of widths.
 bool only_moves_elements(const Schedule& schedule, const Node& node) {
   const Graph& graph = schedule.program.graph;
@@ -67,6 +102,8 @@ StepPlan step_for(const Schedule& schedule, const Fusion& fusion, const Group& g
     step.why = "the matrices are small enough to stay in registers or the cache";
     return step;
   }
+  if (graph[group.nodes.front()].op() == Op::tiles)
+    return tile_step(schedule.program, group.nodes.front(), assignment);
   if (!group.is_sweep) return single_operation(graph, group.nodes.front(), assignment);
   const NodeList& operands = graph[group.nodes.front()].operands;
   const bool alone = group.nodes.size() == 1 &&
@@ -85,6 +122,9 @@ StepPlan step_for(const Schedule& schedule, const Fusion& fusion, const Group& g
   step.why = step.nodes.size() > 1
                  ? "fusing its operations saves launches and memory traffic"
                  : "it is compiled for rows of about this width, and its results repeat exactly";
+  step.weighs_tiles = step.nodes.size() > 1 && samples_scattered_mask(graph, group);
+  if (step.weighs_tiles)
+    step.why = "the mask is too scattered for tiles, so one fused kernel goes through its entries";
   return step;
 }
 

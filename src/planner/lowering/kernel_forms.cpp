@@ -31,6 +31,8 @@ std::optional<KernelForm> kernel_for(const Operation& operation) {
     case Op::reduce: return kernel_of_reduction(operation.get<Reduction>());
     case Op::softmax:
     case Op::log_softmax: return built_in::AlongRows{definition_of(operation.op).row_program()};
+    case Op::row_top: return built_in::RowTop{};
+    case Op::tiles: return TileKernel{operation.get<attr::Tiles>().computation->program};
 
     case Op::product:
     case Op::tall_product:

@@ -1,5 +1,6 @@
 #include "planner/lowering/output_placement.hpp"
 
+#include "graph/build.hpp"
 #include "graph/sizes/layouts.hpp"
 
 namespace dsl::detail {
@@ -37,8 +38,8 @@ std::vector<OutputPlacement> place_outputs(Schedule& schedule) {
     const bool rounds = is_narrow(schedule.program.output_types[index]);
     if (output.shape.empty()) {
       placement = {};
-    } else if (is_leaf(node.op()) || node.view() || taken[placement.node] || unfit || late ||
-               rounds) {
+    } else if (is_leaf(node.op()) || (node.view() && !is_tile_result(graph, node)) ||
+               taken[placement.node] || unfit || late || rounds) {
       placement = {graph.add_apart({{Op::map}, output.dtype, output.shape, output.pattern, {id}})};
     } else {
       taken[placement.node] = true;

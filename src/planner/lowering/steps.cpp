@@ -22,8 +22,9 @@ namespace {
 /// Adds a step with the conversions that it needs. One that has no reason yet gets its routine.
 void append_step(Schedule& schedule, StepPlan step, BufferAssignment& assignment) {
   std::vector<StepPlan>& steps = schedule.steps;
-  const Conversions conversions =
-      step.is_sweep() ? Conversions{} : widen_operands(step, assignment);
+  const Conversions conversions = step.is_sweep() || step.kernel_if<TileKernel>() != nullptr
+                                      ? Conversions{}
+                                      : widen_operands(step, assignment);
   if (step.why.empty()) choose_routine(schedule, step);
   steps.insert(steps.end(), conversions.before.begin(), conversions.before.end());
   steps.push_back(std::move(step));
@@ -94,18 +95,21 @@ Fusing fusing_for(const Schedule& schedule) {
   return schedule.asked == Lowering::jit ? Fusing::always : Fusing::where_it_pays;
 }
 
-std::vector<bool> used_patterns(const Schedule& schedule) {
-  std::vector<bool> used(schedule.program.graph.patterns.size());
-  const auto use = [&](PatternId pattern) {
-    if (pattern != no_pattern) used[pattern] = true;
+void note_used_patterns(Schedule& schedule) {
+  schedule.used_patterns.assign(schedule.program.graph.patterns.size(), false);
+  schedule.listed_patterns = schedule.used_patterns;
+  const auto use = [&](PatternId pattern, bool lists = true) {
+    if (pattern == no_pattern) return;
+    schedule.used_patterns[pattern] = true;
+    if (lists) schedule.listed_patterns[pattern] = true;
   };
   for (const Buffer& buffer : schedule.buffers) use(buffer.pattern);
   for (const IndexMapFormula& map : schedule.index_maps) use(map.from);
   for (const StepPlan& step : schedule.steps) {
     use(step.swept_pattern());
-    for (const Operand& operand : step.operands) use(operand.pattern);
+    for (const Operand& operand : step.operands)
+      use(operand.pattern, step.kernel_if<TileKernel>() == nullptr);
   }
-  return used;
 }
 
 }  // namespace
@@ -148,7 +152,7 @@ void plan_steps(Schedule& schedule) {
     staged[index] = takes_rows(schedule.program.targets[index]);
   build(staged);
   if (stage_unsafe_targets(schedule, staged)) build(staged);
-  schedule.used_patterns = used_patterns(schedule);
+  note_used_patterns(schedule);
 }
 
 }  // namespace dsl::detail

@@ -73,6 +73,10 @@ BufferAssignment::BufferAssignment(const Program& program, std::span<const NodeI
     operands_[id] = is_transposed ? transposed(computed_outputs_.back()) : computed_outputs_.back();
     if (is_values)
       operands_[id] = seen_as({{Op::values}, output.dtype, graph[id].shape}, operands_[id]);
+    if (const Node& node = graph[id]; is_tile_result(graph, node)) {
+      further_results(node.operands[0]);
+      further_results_[node.operands[0]][node.get<attr::Result>().index - 1] = operands_[id];
+    }
   }
 
   const std::vector<int> readers = graph.reader_counts(roots);
@@ -119,9 +123,9 @@ const std::vector<Operand>& BufferAssignment::further_results(NodeId id) {
   const auto [found, is_new] = further_results_.try_emplace(id);
   const auto types_of = definition_of(node.op()).further_results;
   if (!is_new || types_of == nullptr) return found->second;
+  const auto role = node.op() == Op::tiles ? Buffer::Role::temporary : Buffer::Role::further_result;
   for (const auto& [dtype, shape, pattern] : types_of(node))
-    found->second.push_back(
-        add_buffer(Buffer::Role::further_result, none, {{}, dtype, shape, pattern}));
+    found->second.push_back(add_buffer(role, none, {{}, dtype, shape, pattern}));
   return found->second;
 }
 

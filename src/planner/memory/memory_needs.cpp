@@ -25,6 +25,8 @@ Index gpu_partials_of(const StepPlan& step, std::span<const PatternSize> pattern
 /// The bytes of a step's partial results and packed operands.
 Index workspace_of(const Machine& machine, const StepPlan& step,
                    std::span<const PatternSize> patterns) {
+  if (const auto* tiles = step.kernel_if<TileKernel>())
+    return column_sum_bytes(*tiles, step.operands);
   if (!step.is_sweep())
     return machine.gpu() ? gpu_partials_of(step, patterns) * size_of(DType::f64) : 0;
   const PatternId domain = step.sweep().domain.pattern;

@@ -80,7 +80,8 @@ Lines step_lines(const ReportSubject& subject, const Summary& summary) {
       lines.back() += fmt::format("  {:>8}", seconds_text(step.seconds));
     if (!step.hoisted.empty())
       lines.push_back(fmt::format("   hoisted: {}", fmt::join(step.hoisted, ", ")));
-    if (!subject.schedule.program.machine.gpu()) continue;
+    if (!subject.schedule.program.machine.gpu() && !subject.schedule.steps[index].weighs_tiles)
+      continue;
     lines.push_back(fmt::format("   why: {}", step.why));
     if (step.registers == 0) continue;
     lines.push_back(fmt::format("   {} registers, {} spilled, {} of shared memory", step.registers,

@@ -173,7 +173,8 @@ std::vector<NodeId> with_sums_scattered(Graph& graph, std::span<const NodeId> ou
   });
 }
 
-std::vector<NodeId> make_messages_elementwise(Graph& graph, std::span<const NodeId> outputs) {
+std::vector<NodeId> make_messages_elementwise(Rewriter& rewriter, std::span<const NodeId> outputs) {
+  Graph& graph = rewriter.graph;
   const auto has_list = [&](NodeId id) { return combines_listed_rows(graph[id]); };
   if (std::ranges::none_of(graph.reachable(outputs), has_list))
     return {outputs.begin(), outputs.end()};

@@ -178,8 +178,8 @@ class LongSums {
   std::vector<NodeId> forms_;
 };
 
-std::vector<NodeId> accumulate_sums(Graph& graph, std::span<const NodeId> outputs) {
-  return LongSums(graph, outputs).run(outputs);
+std::vector<NodeId> accumulate_sums(Rewriter& rewriter, std::span<const NodeId> outputs) {
+  return LongSums(rewriter.graph, outputs).run(outputs);
 }
 
 }  // namespace

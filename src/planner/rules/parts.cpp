@@ -252,7 +252,8 @@ class PartPusher {
   std::vector<std::optional<NodeId>> wholes_;  ///< the new form of each node that is made whole
 };
 
-std::vector<NodeId> push_parts_down(Graph& graph, std::span<const NodeId> outputs) {
+std::vector<NodeId> push_parts_down(Rewriter& rewriter, std::span<const NodeId> outputs) {
+  Graph& graph = rewriter.graph;
   const std::vector<NodeId> nodes = graph.reachable(outputs);
   const auto is_part = [&](NodeId id) {
     return graph[id].op() == Op::block || graph[id].op() == Op::slice;

@@ -41,7 +41,7 @@ std::vector<NodeId> Rewriter::run(std::span<const Rule* const> rules,
   std::vector<NodeId> outputs(before.begin(), before.end());
   for (const Rule* rule : rules) {
     if (rule->apply_to_all == nullptr) continue;
-    std::vector<NodeId> next = rule->apply_to_all(graph, outputs);
+    std::vector<NodeId> next = rule->apply_to_all(*this, outputs);
     if (next != outputs) record(*rule);
     outputs = std::move(next);
   }

@@ -32,7 +32,7 @@ struct Rule {
   Rewritten (*apply)(Rewriter&, NodeId);
   /// Instead, for a rule that must see all of a node's readers: returns the new outputs. It runs
   /// once, ahead of the other rules of its pass.
-  std::vector<NodeId> (*apply_to_all)(Graph&, std::span<const NodeId> outputs) = nullptr;
+  std::vector<NodeId> (*apply_to_all)(Rewriter&, std::span<const NodeId> outputs) = nullptr;
 };
 
 struct Firing {

@@ -46,6 +46,8 @@ extern const Rule norm_as_sums;
 extern const Rule drop_fence;
 extern const Rule settle_order;
 
+extern const Rule stream_tiles;
+
 extern const Rule accumulate_long_sums;
 extern const Rule choose_kernel_form;
 extern const Rule pack_gathered_operand;

@@ -9,6 +9,7 @@
 #include "runtime/cpu/built_in/built_in.hpp"
 #include "runtime/cpu/built_in/sparse_products.hpp"
 #include "runtime/cpu/sweep_runner.hpp"
+#include "runtime/cpu/tile_runner.hpp"
 #include "runtime/jit/host_compiler.hpp"
 #include "runtime/jit/host_kernels.hpp"
 #include "runtime/memory/memory_limit.hpp"
@@ -57,6 +58,7 @@ class CpuQueue final : public Queue {
         context.step.kernel,
         [&](const BuiltIn&) -> Bound { return std::make_unique<BuiltInCall>(context); },
         [&](const Sweep&) { return bind_sweep(context); },
+        [&](const TileKernel&) { return bind_tile_kernel(context); },
         [&](const BatchKernel&) { return bind_batch_kernel(context); },
         [&](const BlasCall&) { return bind_blas(context); },
         [&](const Factorization&) { return bind_lapack(context); },

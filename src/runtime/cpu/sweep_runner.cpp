@@ -33,6 +33,7 @@ class WorkItems {
  public:
   WorkItems(const StepPlan& step, const Pattern* pattern) : rows_(step.sweep().domain.rows) {
     if (step.sweep().domain.on_pattern()) {
+      pattern_ = pattern;
       tiling_ = &pattern->tiling();
       counts = tiling_->counts();
       entries = static_cast<double>(pattern->entries());
@@ -53,7 +54,7 @@ class WorkItems {
   }
 
   Tiling::Piece piece(Index index) const {
-    if (tiling_ != nullptr) return tiling_->pieces[index];
+    if (tiling_ != nullptr) return pattern_->piece(index);
     const Index first = index % grid_.pieces_per_row * grid_piece_length;
     return {index / grid_.pieces_per_row, first, std::min(grid_.cols, first + grid_piece_length)};
   }
@@ -68,6 +69,7 @@ class WorkItems {
 
  private:
   Index rows_;
+  const Pattern* pattern_ = nullptr;
   const Tiling* tiling_ = nullptr;
   GridWork grid_;
 };

@@ -131,7 +131,9 @@ class KernelBuilder {
 HostKernel::HostKernel(const std::filesystem::path& library, std::string_view key)
     : handle_(dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL), dlclose) {
   if (!handle_) throw CompileError(fmt::format("cannot load a kernel: {}", dlerror()));
-  sweep = reinterpret_cast<decltype(sweep)>(dlsym(handle_.get(), entry_name("sweep", key).c_str()));
+  void* const entry = dlsym(handle_.get(), entry_name("sweep", key).c_str());
+  sweep = reinterpret_cast<decltype(sweep)>(entry);
+  strip = reinterpret_cast<decltype(strip)>(entry);
   finish =
       reinterpret_cast<decltype(finish)>(dlsym(handle_.get(), entry_name("finish", key).c_str()));
   if (sweep == nullptr) throw CompileError(fmt::format("{} is not a kernel", library.string()));

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "codegen/prelude/abi.hpp"
+#include "codegen/prelude/tiles/tile_abi.hpp"
 #include "runtime/backend.hpp"
 
 namespace dsl::detail {
@@ -17,6 +18,8 @@ class HostKernel final : public Kernel {
   HostKernel(const std::filesystem::path& library, std::string_view key);
 
   void (*sweep)(const prelude::KernelArguments&, const prelude::Tile&) = nullptr;
+  /// The same entry, if it is a tile kernel.
+  void (*strip)(prelude::StripWork&) = nullptr;
   /// Null if the kernel stores no scalar.
   void (*finish)(const prelude::KernelArguments&, const void* totals) = nullptr;
 

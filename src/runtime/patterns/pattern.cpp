@@ -1,5 +1,7 @@
 #include "runtime/patterns/pattern.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <limits>
 #include <span>
@@ -51,12 +53,9 @@ Tiling tiling_of(Index rows, const I* offsets) {
     if (end - begin > pattern_piece_length) {
       end_tile(row);
       first = row + 1;
-      const Index first_piece = std::ssize(tiling.pieces);
-      for (Index entry = begin; entry < end; entry += pattern_piece_length) {
-        tiling.pieces.push_back(
-            {std::ssize(tiling.long_rows), entry, std::min(entry + pattern_piece_length, end)});
-      }
-      tiling.long_rows.push_back({row, first_piece, std::ssize(tiling.pieces)});
+      const Index first_piece = tiling.pieces;
+      tiling.pieces += ceil_div(end - begin, pattern_piece_length);
+      tiling.long_rows.push_back({row, first_piece, tiling.pieces});
     } else if ((row + 1 - first) + (end - offsets[first]) >= pattern_tile_weight) {
       end_tile(row + 1);
     }
@@ -67,9 +66,13 @@ Tiling tiling_of(Index rows, const I* offsets) {
 }
 
 IndexArray columns_of(const Band& band, Index entries, bool wide) {
+  MemoryLimit().check(IndexArray::bytes_for(entries, wide), [&] {
+    return fmt::format("listing the {} entries of a {}x{} band", entries, band.rows, band.cols);
+  });
   IndexArray columns(entries, wide);
   for (Index row = 0, entry = 0; row < band.rows; ++row) {
-    for (Index col = band.first(row); col < band.last(row); ++col) columns.set(entry++, col);
+    for (Index col = band.first(row), last = band.last(row); col < last; ++col)
+      columns.set(entry++, col);
   }
   return columns;
 }
@@ -107,7 +110,16 @@ const IndexArray& Pattern::list_columns() const {
   return listed_columns_;
 }
 
+Tiling::Piece Pattern::piece(Index index) const {
+  const auto row =
+      std::ranges::upper_bound(tiling_.long_rows, index, {}, &Tiling::LongRow::last_piece);
+  const Index first = begin(row->row) + (index - row->first_piece) * pattern_piece_length;
+  return {row - tiling_.long_rows.begin(), first,
+          std::min(first + pattern_piece_length, end(row->row))};
+}
+
 Index Pattern::longest_column_bound() const {
+  if (band() != nullptr) return band()->longest_column_bound();
   if (const auto* indices = std::get_if<GpuIndices>(&storage_))
     return indices->longest_column_bound;
   if (const Index known = longest_column_bound_; known >= 0) return known;
@@ -136,6 +148,7 @@ Index Pattern::find(Index row, Index col) const {
 bool Pattern::same_positions(const Pattern& other) const {
   if (identity_ == other.identity_) return true;
   if (rows_ != other.rows_ || cols_ != other.cols_ || entries_ != other.entries_) return false;
+  if (band() != nullptr && other.band() != nullptr && *band() == *other.band()) return true;
   return offsets_.starts_like(other.offsets_, rows_) &&
          columns().starts_like(other.columns(), entries_);
 }

@@ -26,13 +26,11 @@ struct Tiling {
     Index row, first_piece, last_piece;
   };
 
-  WorkCounts counts() const {
-    return {std::ssize(tiles), std::ssize(long_rows), std::ssize(pieces)};
-  }
+  WorkCounts counts() const { return {std::ssize(tiles), std::ssize(long_rows), pieces}; }
 
   std::vector<Rows> tiles;
-  std::vector<Piece> pieces;
   std::vector<LongRow> long_rows;
+  Index pieces = 0;  ///< which are not listed, as a large band has very many
   Index longest_row = 0;
   WorkCounts gpu_counts;
   DeviceCopies gpu_items;
@@ -79,6 +77,7 @@ class Pattern {
   /// Of its arrays, once they are listed.
   Index bytes() const { return IndexArray::bytes_for(rows_ + 1 + entries_, wide()); }
   const Tiling& tiling() const { return tiling_; }
+  Tiling::Piece piece(Index index) const;
   PatternSize size() const { return {entries_, tiling_.counts(), tiling_.gpu_counts}; }
 
   Index begin(Index row) const { return offsets_[row]; }

@@ -131,16 +131,19 @@ PatternPtr union_pattern(std::span<const Pattern* const> terms, const PatternReq
 }
 
 PatternPtr band_pattern(const Band& band, const PatternRequest& request) {
-  PatternBuilder builder(request);
+  const PatternBuilder builder(request);
   for (Index row = 0; row < band.rows; ++row)
     builder.set_count(row, band.last(row) - band.first(row));
-  builder.check_counted_entries();
+  if (needs_wide_indices(band.cols, builder.sum_counts()) && !request.wide)
+    throw IndicesTooNarrow();
   return std::make_shared<Pattern>(band.rows, band.cols, builder.offsets, band);
 }
 
 PatternPtr within_band(const Pattern& a, const Band& band, const PatternRequest& request) {
   const PatternMemo::Key key{
-      MemoKind::band, {&a}, {request.wide ? 1 : 0, band.lowest, band.highest}};
+      MemoKind::band,
+      {&a},
+      {request.wide ? 1 : 0, band.lowest, band.highest, band.blocks ? band.blocks->identity : 0}};
   return PatternMemo::get<Pattern>(
       key, [&] { return sharing_if_equal(window_of(request, a, 0, 0, band, false).pattern, a); });
 }
@@ -176,12 +179,23 @@ class PatternValues {
     }
   }
 
-  /// Counts the rows of a band, which until then takes no memory. Null for `no_pattern`.
-  const Pattern* stored(PatternId id) {
-    if (id == no_pattern) return nullptr;
+  /// Counts the rows of a band, which until then takes no memory.
+  const Pattern& counted(PatternId id) {
     if (const Band* implicit = std::get_if<Band>(&values_[id]))
       values_[id] = band_pattern(*implicit, request_for(id));
-    return std::get<PatternPtr>(values_[id]).get();
+    return *std::get<PatternPtr>(values_[id]);
+  }
+
+  /// The same, for those who will list its columns. Null for `no_pattern`.
+  const Pattern* stored(PatternId id) {
+    if (id == no_pattern) return nullptr;
+    const Pattern& pattern = counted(id);
+    if (pattern.band() == nullptr || pattern.has_host_columns()) return &pattern;
+    limit_.check(IndexArray::bytes_for(pattern.entries(), pattern.wide()), [&] {
+      return fmt::format("a {}x{} sparse result with {} entries", pattern.rows(), pattern.cols(),
+                         pattern.entries());
+    });
+    return &pattern;
   }
 
   /// Null for those that are implicit, or were never needed.
@@ -252,7 +266,8 @@ std::vector<PatternPtr> build_patterns(const PatternTable& table, const std::vec
     }
   }
   for (PatternId id = 0; id < std::ssize(wanted); ++id) {
-    if (wanted[id]) values.stored(id);
+    if (wanted[id]) values.counted(id);
+    if (uses.listed != nullptr && (*uses.listed)[id]) values.stored(id);
   }
   return values.stored_patterns();
 }
@@ -270,6 +285,14 @@ PatternPtr known_transpose(const Pattern& a) {
 
 PatternPtr identity_pattern(Index rows, Index cols, bool wide, const MemoryLimit& limit) {
   return band_pattern({rows, cols, 0, 0}, {rows, cols, wide, limit});
+}
+
+PatternPtr implicit_pattern(const Band& band) {
+  try {
+    return band_pattern(band, {band.rows, band.cols, false});
+  } catch (const IndicesTooNarrow&) {
+    return band_pattern(band, {band.rows, band.cols, true});
+  }
 }
 
 PatternPtr owning(const PatternPtr& pattern) {

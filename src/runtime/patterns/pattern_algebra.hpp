@@ -17,6 +17,8 @@ struct PatternUses {
   /// For each entry of each pattern. A product is refused unless `queue` has room for them too.
   std::span<const Index> value_bytes = {};
   std::span<const IndexMapFormula> index_maps = {};
+  /// Those whose columns must fit the limit, even if a rule gives them.
+  const std::vector<bool>* listed = nullptr;
 };
 
 /// The patterns marked `wanted`, and those that they are made from. The others stay null.
@@ -30,6 +32,8 @@ PatternPtr transposed_pattern(const Pattern& a);
 PatternPtr known_transpose(const Pattern& a);
 
 PatternPtr identity_pattern(Index rows, Index cols, bool wide, const MemoryLimit& limit);
+/// With indices as narrow as it allows.
+PatternPtr implicit_pattern(const Band& band);
 
 /// The same pattern, with arrays of its own if it borrows the user's: results must not dangle.
 PatternPtr owning(const PatternPtr& pattern);

@@ -18,9 +18,9 @@ std::string PatternBuilder::describe(Index entries) const {
   return fmt::format("a {}x{} sparse result with {} entries", request.rows, request.cols, entries);
 }
 
-Index PatternBuilder::check_counted_entries() const {
+Index PatternBuilder::sum_counts() const {
   // Narrow offsets may wrap here, but are not used unless the total, which cannot, fits them.
-  const Index entries = offsets.visit_writable([rows = request.rows]<class I>(I* counts) {
+  return offsets.visit_writable([rows = request.rows]<class I>(I* counts) {
     Index total = counts[0] = 0;
     for (Index row = 1; row <= rows; ++row) {
       total = saturating_sum(total, counts[row]);
@@ -28,6 +28,10 @@ Index PatternBuilder::check_counted_entries() const {
     }
     return total;
   });
+}
+
+Index PatternBuilder::check_counted_entries() const {
+  const Index entries = sum_counts();
   const bool wide = request.wide || needs_wide_indices(request.cols, entries);
   const Index index_bytes = IndexArray::bytes_for(entries, wide);
   const auto result = [&] { return describe(entries); };

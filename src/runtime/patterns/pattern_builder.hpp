@@ -44,7 +44,9 @@ class PatternBuilder {
 
   // The stages, for those who fill `columns` themselves.
   void set_count(Index row, Index count) const { offsets.set(row + 1, count); }
-  /// Turns the counts into offsets. Throws `MemoryError` with the total, or `IndicesTooNarrow`.
+  /// Turns the counts into offsets, and returns their total.
+  Index sum_counts() const;
+  /// The same, but throws `MemoryError` with the total, or `IndicesTooNarrow`.
   Index check_counted_entries() const;
   void allocate_entries(Index entries);
   void allocate_counted_entries() { allocate_entries(check_counted_entries()); }

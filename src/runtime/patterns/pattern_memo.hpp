@@ -24,6 +24,10 @@ class PatternMemo {
       assembly,
       kronecker,
       pushed_terms,
+      block_diagonal,
+      tile_map,
+      first_columns,
+      suits_tiles,
       owned,
       comparison
     };

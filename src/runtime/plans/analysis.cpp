@@ -44,12 +44,12 @@ void check_sparse_targets(const Procedure& procedure, const Bindings& bindings,
 Analysis::Analysis(const Procedure& procedure, const PatternTable& table, const Bindings& bindings,
                    const Queue& queue, const MemoryLimit& limit) {
   if (table.size() == 0) return;
-  patterns = build_patterns(table, procedure.used_patterns,
-                            {bindings.patterns.data(), bindings.patterns.size()}, limit,
-                            {&queue, value_bytes_of(procedure), procedure.index_maps});
+  patterns = build_patterns(
+      table, procedure.used_patterns, {bindings.patterns.data(), bindings.patterns.size()}, limit,
+      {&queue, value_bytes_of(procedure), procedure.index_maps, &procedure.listed_patterns});
   sizes.reserve(patterns.size());
   for (std::size_t id = 0; id < patterns.size(); ++id) {
-    if (procedure.used_patterns[id] && !procedure.machine.gpu()) patterns[id]->columns();
+    if (procedure.listed_patterns[id] && !procedure.machine.gpu()) patterns[id]->columns();
   }
   for (const PatternPtr& pattern : patterns)
     sizes.push_back(pattern ? pattern->size() : PatternSize{});

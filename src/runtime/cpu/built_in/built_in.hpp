@@ -21,6 +21,7 @@ void run_built_in(const built_in::CopyRows& kernel, Operands operands);
 void run_built_in(const built_in::Generate& kernel, Operands operands);
 void run_built_in(const built_in::Total& kernel, Operands operands);
 void run_built_in(const built_in::AlongRows& kernel, Operands operands);
+void run_built_in(const built_in::RowTop& kernel, Operands operands);
 void run_built_in(const built_in::SumAcross& kernel, Operands operands);
 void run_built_in(const built_in::Product& kernel, Operands operands);
 void run_built_in(const built_in::SampledDots& kernel, Operands operands);

@@ -1,6 +1,7 @@
 // Built-in totals, and sums down columns or across a batch.
 #include <array>
 
+#include "codegen/prelude/tiles/top_list.hpp"
 #include "runtime/cpu/built_in/built_in.hpp"
 #include "runtime/cpu/built_in/fold.hpp"
 
@@ -69,6 +70,20 @@ void sum_batch(Operands operands) {
 void run_built_in(const built_in::Total& kernel, Operands operands) {
   with_compute_type(operands.back().dtype, [&]<class T>(T) {
     with_combiner(kernel.monoid, [&](auto monoid) { reduce_all<T>(monoid, operands); });
+  });
+}
+
+void run_built_in(const built_in::RowTop& /*kernel*/, Operands operands) {
+  const BoundOperand &a = operands[0], &out = operands[1];
+  with_compute_type(a.dtype, [&]<class T>(T) {
+    for_each_row(a.shape, work_in(a), [&](Index /*batch*/, Index i) {
+      const StoredRow<T> row(a, 0, i);
+      const prelude::TopList best{out.as<double>() + i * out.layout.row, out.layout.col,
+                                  out.shape.cols / 2};
+      best.clear();
+      for (Index at = 0; at < row.count; ++at)
+        best.offer(row[at], static_cast<double>(row.column(at)));
+    });
   });
 }
 

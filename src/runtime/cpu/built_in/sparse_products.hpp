@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/backend.hpp"
+#include "runtime/cpu/built_in/built_in.hpp"
 
 namespace dsl::detail {
 

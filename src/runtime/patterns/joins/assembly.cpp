@@ -4,6 +4,7 @@
 
 #include "graph/sizes/shapes.hpp"
 #include "runtime/patterns/pattern_algebra.hpp"
+#include "runtime/patterns/pattern_builder.hpp"
 #include "runtime/patterns/pattern_memo.hpp"
 
 namespace dsl::detail {

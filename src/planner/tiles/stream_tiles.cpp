@@ -1,0 +1,67 @@
+// The rule that puts tile kernels in the place of large matrices that only feed small results.
+#include <algorithm>
+
+#include "graph/build.hpp"
+#include "planner/cost.hpp"
+#include "planner/rules/rules.hpp"
+#include "planner/tiles/row_forms.hpp"
+#include "planner/tiles/tile_builder.hpp"
+
+namespace dsl::detail {
+namespace {
+
+/// Smaller matrices stay in the cache.
+constexpr double streaming_pays_from_size = 1 << 17;
+/// Larger ones are streamed however often that computes them again.
+constexpr double most_stored_for_reuse = 1 << 23;
+
+std::vector<NodeId> with_tile_kernels(Graph& graph, std::span<const NodeId> before,
+                                      const Machine& machine, double least_size) {
+  const Streaming as_given = find_streaming(graph, before, least_size);
+  if (std::ranges::none_of(as_given.drained, &std::optional<std::size_t>::has_value))
+    return {before.begin(), before.end()};
+  std::vector<NodeId> outputs = in_row_forms(graph, before, as_given);
+  const Streaming streaming = find_streaming(graph, outputs, least_size);
+  const auto [groups, ready_at] = group_drains(graph, outputs, streaming, machine);
+
+  constexpr NodeId unmade = -1;
+  std::vector<NodeId> nodes = graph.reachable(outputs), forms(graph.size(), unmade);
+  std::ranges::stable_sort(nodes, {}, [&ready = ready_at](NodeId id) { return ready[id]; });
+  auto group = groups.begin();
+  for (const NodeId id : nodes) {
+    for (; group != groups.end() && group->stage < ready_at[id]; ++group)
+      build_tiles(graph, streaming, ready_at, *group, forms);
+    if (forms[id] != unmade) continue;
+    NodeList operands = graph[id].operands;
+    for (NodeId& operand : operands) operand = forms[operand];
+    forms[id] = rebuilt(graph, graph[id], operands);
+  }
+  for (NodeId& output : outputs) output = forms[output];
+  return outputs;
+}
+
+double flops_for(const Graph& graph, std::span<const NodeId> outputs) {
+  double flops = 0;
+  for (const NodeId id : graph.reachable(outputs)) flops += work_of(graph, id).flops;
+  return flops;
+}
+
+std::vector<NodeId> stream_in_tiles(Rewriter& rewriter, std::span<const NodeId> outputs) {
+  Graph& graph = rewriter.graph;
+  const Machine& machine = rewriter.program.machine;
+  if (rewriter.asked == Lowering::library || machine.gpu()) return {outputs.begin(), outputs.end()};
+  std::vector<NodeId> streamed = with_tile_kernels(
+      graph, outputs, machine, rewriter.asked == Lowering::jit ? 0 : streaming_pays_from_size);
+  if (std::ranges::equal(streamed, outputs) ||
+      flops_for(graph, streamed) <= most_growth_in_flops * flops_for(graph, outputs))
+    return streamed;
+  return with_tile_kernels(graph, outputs, machine, most_stored_for_reuse);
+}
+
+}  // namespace
+
+const Rule rules::stream_tiles{"stream-tiles",
+                               "a large matrix is made and used a tile at a time, and never stored",
+                               exact, nullptr, stream_in_tiles};
+
+}  // namespace dsl::detail
