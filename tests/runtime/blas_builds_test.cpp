@@ -70,9 +70,10 @@ void openblas_set_num_threads(int count) {
 namespace sparsefuse_test {
 namespace {
 
+/// With a transpose on the left, a product of any size goes to BLAS on every processor.
 void expect_product_of_ones(dsl::Index n) {
   const auto A = dsl::Matrix<float>::full(n, n, 1);
-  const dsl::Matrix<float> product = eval(library_lowering, A * A);
+  const dsl::Matrix<float> product = eval(library_lowering, A.t() * A);
   EXPECT_EQ(std::count(product.data(), product.data() + n * n, static_cast<float>(n)), n * n);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/sizes/shapes.hpp"
+#include "runtime/cpu/blas/avx512_gemm.hpp"
 #include "runtime/cpu/blas/blas_calls.hpp"
 #include "runtime/cpu/blas/blas_integers.hpp"
 #include "runtime/cpu/blas/blas_threads.hpp"
@@ -192,9 +193,32 @@ class LongProductStep final : public BoundStep {
   std::shared_ptr<void> totals_, run_sums_;
 };
 
+#if defined(__x86_64__)
+template <class T>
+class Avx512ProductStep final : public BoundStep {
+ public:
+  explicit Avx512ProductStep(const BlasProduct<T>& product) : product_(product) {}
+
+  void run() override {
+    for (Index member = 0; member < product_.c.shape.batch; ++member) {
+      avx512_gemm(BlasMatrix<T>::of(product_.a, member), BlasMatrix<T>::of(product_.b, member),
+                  BlasMatrix<T>::of(product_.c, member));
+    }
+  }
+
+ private:
+  BlasProduct<T> product_;
+};
+#endif
+
 template <class T>
 std::unique_ptr<BoundStep> product_step(const BlasProduct<T>& product) {
   if (product.is_long()) return std::make_unique<LongProductStep<T>>(product);
+#if defined(__x86_64__)
+  if (suits_avx512_gemm(BlasMatrix<T>::of(product.a, 0), BlasMatrix<T>::of(product.c, 0)) &&
+      blas_overlooks_avx512())
+    return std::make_unique<Avx512ProductStep<T>>(product);
+#endif
   return std::make_unique<ShortProductStep<T>>(product);
 }
 
