@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from race import Outcome
+from workloads import YARDSTICKS
 
 
 def draw(path: Path, races: dict[str, list[Outcome]]) -> None:
@@ -14,7 +15,7 @@ def draw(path: Path, races: dict[str, list[Outcome]]) -> None:
     ratios, labels = [], []
     names = []
     for name, (ours, *others) in races.items():
-        peers = [outcome for outcome in others if outcome.contender != "read time"]
+        peers = [outcome for outcome in others if outcome.contender not in YARDSTICKS]
         if peers:
             fastest = min(peers, key=lambda peer: peer.seconds)
             names.append(name)

@@ -14,7 +14,7 @@ import statistics
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -32,6 +32,8 @@ class Contender:
     name: str
     command: list[str]
     environment: dict[str, str]
+    # They take the place of the workload's.
+    parameters: dict[str, int | str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,8 @@ class Worker:
     """A contender's process. It is stopped while others run, so that no thread of it can spin."""
 
     def __init__(self, contender: Contender, workload: Workload, cleanup: ExitStack) -> None:
-        parameters = [f"{name}={value}" for name, value in workload.parameters.items()]
+        values = workload.parameters | contender.parameters
+        parameters = [f"{name}={value}" for name, value in values.items()]
         self.name = contender.name
         self._process = subprocess.Popen(
             [*contender.command, workload.operation, *parameters],

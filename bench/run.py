@@ -16,7 +16,16 @@ from pathlib import Path
 import chart
 from latency import LATENCIES, Latency, Setting
 from race import BenchError, Contender, Outcome, peak_bytes_by_form, race
-from workloads import BY_NAME, ENLARGEMENTS, FASTEST_PEER, MEMORY_TARGETS, WORKLOADS, Workload
+from workloads import (
+    BY_NAME,
+    ENLARGEMENTS,
+    FASTEST_PEER,
+    MEMORY_TARGETS,
+    STORED_MASK,
+    WORKLOADS,
+    YARDSTICKS,
+    Workload,
+)
 
 HERE = Path(__file__).resolve().parent
 NAMES = [workload.name for workload in WORKLOADS] + [
@@ -38,11 +47,12 @@ WARM_ALLOCATOR = {
 # Another checkout's time over this one's: no change may cost more than a tenth.
 TARGETS_OF_ALL = {"other checkout": 0.91}
 
-# Eigen, GraphBLAS and the read loops have no such switch, and keep every instruction.
+# Eigen, GraphBLAS and the read and peak loops have no such switch, and keep every instruction.
 AVX2_ONLY = {
     "SPARSEFUSE_CPU_ARCH": "x86-64-v3",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
     "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
     "FBGEMM_ENABLE_INSTRUCTIONS": "AVX2",
     "OPENBLAS_CORETYPE": "Haswell",
 }
@@ -67,6 +77,12 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--all-forms", action="store_true", help="show peers' slower forms too")
     parser.add_argument("--avx2", action="store_true", help="keep the libraries from using AVX-512")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the ratios: .svg or .png")
+    parser.add_argument(
+        "--model",
+        type=Path,
+        metavar="FOLDER",
+        help="all-MiniLM-L6-v2 for the workload 'sentences' (default: generated weights)",
+    )
     parser.add_argument("--threads", type=int, default=2, help="for each library (default: 2)")
     parser.add_argument("--rounds", type=int, help="for each contender (default: 7, or 3 alone)")
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
@@ -78,6 +94,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--threads and --rounds must be at least 1")
     if arguments.chart and (arguments.alone or arguments.against):
         parser.error("--chart needs the peers, and no other checkout")
+    if arguments.model and not (arguments.model / "model.safetensors").is_file():
+        parser.error(f"--model: there is no model.safetensors in {arguments.model}")
     for part in arguments.names:
         if not any(part in name for name in NAMES):
             parser.error(f"nothing is named like '{part}'; there are {', '.join(NAMES)}")
@@ -88,6 +106,7 @@ def contenders(build: Path, peers: Path | None, environment: dict[str, str]) -> 
     ours = [
         Contender("SparseFuse", [str(build / "sparsefuse")], environment),
         Contender("read time", [str(build / "read_time")], environment),
+        Contender("peak rate", [str(build / "peak_rate")], environment),
     ]
     if peers is None:
         return ours
@@ -120,6 +139,8 @@ def contenders_for(
             *in_python("PyTorch", "everyday/pytorch_worker.py"),
         ]
     field = contenders(build, peers, environment)
+    if STORED_MASK in workload.targets:
+        field.insert(1, replace(field[0], name=STORED_MASK, parameters={"given": "stored"}))
     if "PyG" in workload.targets:
         field += in_python("PyG", "workers/pyg.py", build / "print_input")
     if "SciPy" in workload.targets:
@@ -152,7 +173,7 @@ def report_race(workload: Workload, outcomes: list[Outcome], all_forms: bool) ->
         print_row("", duration(seconds), f"{seconds / ours.seconds:.2f}", "", "", form)
     all_agree = True
     targets = TARGETS_OF_ALL | workload.targets
-    libraries = [peer for peer in peers if peer.contender not in ("read time", *TARGETS_OF_ALL)]
+    libraries = [peer for peer in peers if peer.contender not in (*YARDSTICKS, *TARGETS_OF_ALL)]
     if libraries and FASTEST_PEER in targets:
         targets[min(libraries, key=lambda peer: peer.seconds).contender] = targets[FASTEST_PEER]
     for peer in peers:
@@ -184,12 +205,14 @@ def everyday_operands(build: Path) -> str:
     return str(folder)
 
 
-def with_inputs(workload: Workload, build: Path) -> Workload | None:
+def with_inputs(workload: Workload, build: Path, model: Path | None) -> Workload | None:
     """Stores a real graph in the form that all workers read. None if it is not there."""
     if workload.is_everyday:
         return replace(
             workload, parameters=workload.parameters | {"operands": everyday_operands(build)}
         )
+    if "model" in workload.parameters and model:
+        return replace(workload, parameters=workload.parameters | {"model": str(model)})
     if "file" not in workload.parameters:
         return workload
     data = os.environ.get("SPARSEFUSE_TEST_DATA")
@@ -259,7 +282,7 @@ def main() -> int:
     for listed in WORKLOADS:
         if listed.name not in chosen or (listed.is_everyday and not peers):
             continue
-        if workload := with_inputs(listed, arguments.build):
+        if workload := with_inputs(listed, arguments.build, arguments.model):
             print(workload.name, flush=True)
             field = contenders_for(workload, arguments, environment)
             races[workload.name] = race(workload, field, arguments.rounds)

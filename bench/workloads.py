@@ -23,6 +23,10 @@ class Workload:
 
 
 FASTEST_PEER = "the fastest peer"
+# SparseFuse itself, with a `Sparse` in place of `band`.
+STORED_MASK = "a stored mask"
+# The contenders that are not other libraries.
+YARDSTICKS = ("read time", "peak rate", STORED_MASK)
 
 RMAT: dict[str, int | str] = {"graph": "rmat", "size": 17, "k": 64}
 STENCIL: dict[str, int | str] = {"graph": "stencil", "size": 640, "k": 64}
@@ -31,6 +35,10 @@ STENCIL_FACTOR: dict[str, int | str] = {"graph": "stencil", "size": 1000}
 EDGES: dict[str, int | str] = {"graph": "rmat", "size": 15, "k": 64}
 SEARCHED: dict[str, int | str] = {"graph": "rmat", "size": 18}
 TABLE: dict[str, int | str] = {"rows": 1 << 20, "k": 64, "pairs": 4096, "steps": 16, "cycle": 256}
+HEADS: dict[str, int | str] = {"heads": 8, "n": 2048, "k": 64, "given": "stored"}
+CAUSAL = HEADS | {"mask": "causal"}
+WINDOW: dict[str, int | str] = HEADS | {"mask": "window", "reach": 128}
+BLOCKS: dict[str, int | str] = HEADS | {"mask": "blocks", "block": 64, "chosen": 6}
 # In the folder that SPARSEFUSE_TEST_DATA names. Without it, they are left out.
 REAL_GRAPHS = {
     "wiki-Vote": "graphs/wiki-Vote-undirected.mtx",
@@ -72,6 +80,18 @@ def at_other_shapes(name: str, usual: Workload) -> list[Workload]:
     return widths + on_real_graphs(name, usual)
 
 
+def stored_and_as_band(name: str, parameters: dict[str, int | str], least: float) -> list[Workload]:
+    """The mask that stores nothing must be no slower."""
+    stored = Workload(name, "heads_attention", parameters, {"PyTorch": least})
+    band = replace(
+        stored,
+        name=f"{name}-band",
+        parameters=parameters | {"given": "band"},
+        targets=stored.targets | {STORED_MASK: 1.0},
+    )
+    return [stored, band]
+
+
 WORKLOADS = [
     # (Q * K.t()).mask(S)
     Workload("sddmm-rmat", "sddmm", RMAT, {"PyTorch": 2.3}),
@@ -100,6 +120,15 @@ WORKLOADS = [
     Workload("graphs-embeddings", "embedding_steps", TABLE, {"PyTorch": 1.5}),
     Workload("graphs-levels", "levels", SEARCHED, {"SciPy": 1.2, "GraphBLAS": 1.2}, 0),
     Workload("graphs-distances", "shortest_paths", SEARCHED, {"SciPy": 1.5, "GraphBLAS": 1.5}, 0),
+    # Attention on a batch of heads. These formulas are in workers/tile_operations.cpp.
+    Workload("tiles-dense", "heads_attention", HEADS | {"mask": "none"}, {"PyTorch": 1.2}),
+    *stored_and_as_band("tiles-causal", CAUSAL, 1.3),
+    *stored_and_as_band("tiles-window", WINDOW, 1.5),
+    Workload("tiles-blocks", "heads_attention", BLOCKS, {"PyTorch": 1.4}),
+    Workload("tiles-training", "heads_attention_backward", CAUSAL, {"PyTorch": 1.2}),
+    Workload("tiles-gaussian", "gaussian_sum", {"n": 16384, "k": 3}, {"PyTorch": 4.0}),
+    # The model of examples/encoder.hpp, from the folder that --model names or else generated.
+    Workload("sentences", "sentence_embeddings", {"sentences": 256, "model": ""}, {"PyTorch": 1.5}),
     # One step of conjugate gradients, in double. All take as many, and then compare x.
     Workload("cg", "cg_step", {"size": 1000}, {"MKL": 1.3}, tolerance=1e-9),
     # A * A in double with sorted rows, from operands that the library has not seen before.

@@ -40,24 +40,6 @@ Matrix coarse_matrix(Index rows, Index cols, std::uint64_t seed) {
   return matrix;
 }
 
-/// A plan that computes all of these, whose result is their elements in turn.
-Form computing_all(const std::string& name, const std::vector<dsl::Lazy<Matrix>>& expressions) {
-  std::vector<Matrix> results;
-  std::vector<dsl::Assignment> assignments;
-  for (const dsl::Lazy<Matrix>& expression : expressions) {
-    results.push_back(Matrix::zeros(expression.rows(), expression.cols()));
-    assignments.push_back(assign(results.back(), expression));
-  }
-  const dsl::Plan plan = dsl::compile(assignments);
-  const auto elements = [results] {
-    std::vector<double> all;
-    for (const Matrix& result : results)
-      all.insert(all.end(), result.data(), result.data() + result.rows() * result.cols());
-    return all;
-  };
-  return {name + ": " + summary(plan.explain()), [plan] { plan.run(); }, elements};
-}
-
 /// The output of a layer, and its gradients for the input and all weights.
 Forms gatv2_layer(const Parameters& parameters) {
   const EdgeList edges(parameters);
@@ -73,8 +55,8 @@ Forms gatv2_layer(const Parameters& parameters) {
   const auto [dX, d_targets, d_sources, da] = grad(dot(Y, G), X, of_targets, of_sources, a);
   // A weight's gradient sums over the nodes. Unscaled, it would widen the others' tolerance.
   const double scale = 1 / std::sqrt(edges.n);
-  return {computing_all("edges",
-                        {Y, dX, scale * d_targets, scale * d_sources, scale * reshape(da, 1, k)})};
+  return {computing_all<Matrix>(
+      "edges", {Y, dX, scale * d_targets, scale * d_sources, scale * reshape(da, 1, k)})};
 }
 
 Forms max_aggregation(const Parameters& parameters) {
@@ -87,7 +69,7 @@ Forms max_aggregation(const Parameters& parameters) {
     for (Index j = 0; j < k; ++j) H(i, j) += static_cast<float>(i) * 0x1p-23F;
   }
   const auto with_gradient = [&](const std::string& name, const dsl::Lazy<Matrix>& Y) {
-    return computing_all(name, {Y, grad(dot(Y, G), H)});
+    return computing_all<Matrix>(name, {Y, grad(dot(Y, G), H)});
   };
   return {with_gradient("edges", scatter_rows(take_rows(H, edges.source), edges.target, edges.n,
                                               dsl::Reduce::max)),

@@ -37,6 +37,27 @@ Forms computing(const Dense& expression) {
   return running(dsl::compile(assign(target, expression)), target);
 }
 
+/// A plan that computes all of these, whose result is their elements in turn.
+template <class Dense>
+Form computing_all(const std::string& name, const std::vector<dsl::Lazy<Dense>>& expressions) {
+  const std::vector<Dense> results = dsl::eval(expressions);
+  std::vector<dsl::Assignment> assignments;
+  for (std::size_t at = 0; at < results.size(); ++at) {
+    results[at] *= 0;  // what is checked must come from the plan
+    assignments.push_back(assign(results[at], expressions[at]));
+  }
+  const dsl::Plan plan = dsl::compile(assignments);
+  const auto elements = [results] {
+    std::vector<double> all;
+    for (const Dense& result : results) {
+      const dsl::Index size = result.batch_size() * result.rows() * result.cols();
+      all.insert(all.end(), result.data(), result.data() + size);
+    }
+    return all;
+  };
+  return {name + ": " + summary(plan.explain()), [plan] { plan.run(); }, elements};
+}
+
 template <class T>
 std::vector<double> entries_of(const dsl::Sparse<T>& matrix) {
   const dsl::Coo<T> coo = matrix.to_coo();

@@ -6,6 +6,8 @@
 //   print_input file path=P               the same without values, of a .mtx or an edge list
 //   print_input positive_definite count=C n=N, or needing_pivots     C x N x N doubles
 //   print_input gcn, or graphsage         the doubles of that workload's `serialized`
+//   print_input encoder sentences=N model=M     the same
+//   print_input chosen_blocks n=N block=B chosen=C     C int32 for each row of blocks
 #include <dsl/dsl.hpp>
 #include <exception>
 #include <iostream>
@@ -13,10 +15,12 @@
 #include <string_view>
 #include <vector>
 
+#include "attention_masks.hpp"
 #include "batches.hpp"
 #include "inputs.hpp"
 #include "workloads/gcn_epoch.hpp"
 #include "workloads/graphsage_epoch.hpp"
+#include "workloads/sentence_encoding.hpp"
 
 namespace {
 
@@ -55,6 +59,11 @@ int main(int argc, char** argv) try {
     print(bench::GcnEpoch().serialized());
   } else if (argv[1] == std::string_view("graphsage")) {
     print(bench::GraphSageEpoch().serialized());
+  } else if (argv[1] == std::string_view("encoder")) {
+    print(bench::SentenceEncoding(parameters.text("model"), parameters.number("sentences"))
+              .serialized());
+  } else if (argv[1] == std::string_view("chosen_blocks")) {
+    print(bench::chosen_blocks(parameters));
   } else {
     const auto graph = argv[1] == std::string_view("search_graph")
                            ? bench::search_graph<float>(parameters)

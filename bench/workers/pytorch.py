@@ -10,8 +10,10 @@ from functools import partial
 import pytorch_training
 import torch
 from protocol import serve
+from pytorch_encoder import sentence_embeddings
 from pytorch_graphs import edge_features, embedding_steps, max_aggregation
 from pytorch_inputs import Form, Inputs, to_numbers
+from pytorch_tiles import gaussian_sum, heads_attention, heads_attention_backward
 from torch import Tensor
 
 
@@ -124,6 +126,10 @@ OPERATIONS = {
         max_aggregation,
         edge_features,
         embedding_steps,
+        heads_attention,
+        heads_attention_backward,
+        gaussian_sum,
+        sentence_embeddings,
     )
 }
 

@@ -48,7 +48,7 @@ def csr(rows: Tensor, cols: Tensor, values: Tensor, shape: tuple[int, int]) -> T
 
 
 def split_arrays(numbers: Tensor) -> list[Tensor]:
-    """The arrays of a `Serialized`, in workloads/cora.hpp."""
+    """The arrays of a `Serialized`, in workloads/serialized.hpp."""
     arrays = []
     while len(numbers):
         end = 1 + int(numbers[0])

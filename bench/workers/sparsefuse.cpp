@@ -14,6 +14,7 @@
 #include "graph_operations.hpp"
 #include "peak_memory.hpp"
 #include "plan_forms.hpp"
+#include "tile_operations.hpp"
 #include "worker.hpp"
 #include "workloads/expressions.hpp"
 #include "workloads/factorizations.hpp"
@@ -199,6 +200,7 @@ Forms batched(const Parameters& parameters) {
 
 int main(int argc, char** argv) {
   bench::Operations operations = bench::graph_operations();
+  operations.merge(bench::tile_operations());
   operations.insert({{"sddmm", sddmm},
                      {"spmm", spmm},
                      {"spmm_relu", spmm_relu},

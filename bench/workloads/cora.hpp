@@ -4,7 +4,6 @@
 #include <cstdlib>
 #include <filesystem>
 #include <string>
-#include <vector>
 
 #include "citations.hpp"
 
@@ -26,25 +25,5 @@ inline citations::Graph cora() {
 inline std::string cora_name() {
   return cora_folder().empty() ? "a generated graph of Cora's sizes" : "Cora";
 }
-
-/// Settings and operands for a Python worker: arrays, each after its length.
-struct Serialized {
-  template <class Array>
-  void append(const Array& array) {
-    numbers.push_back(static_cast<double>(array.size()));
-    for (const auto number : array) numbers.push_back(static_cast<double>(number));
-  }
-  void append(const dsl::Matrix<float>& W) {
-    append(std::vector(W.data(), W.data() + W.rows() * W.cols()));
-  }
-  void append(const dsl::Sparse<float>& S) {
-    const dsl::Coo<float> entries = S.to_coo();
-    append(entries.rows);
-    append(entries.cols);
-    append(entries.values);
-  }
-
-  std::vector<double> numbers;
-};
 
 }  // namespace bench

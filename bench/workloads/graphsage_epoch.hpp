@@ -7,6 +7,7 @@
 
 #include "graphsage.hpp"
 #include "workloads/cora.hpp"
+#include "workloads/serialized.hpp"
 
 namespace bench {
 
