@@ -139,7 +139,7 @@ def contenders_for(
             *in_python("PyTorch", "everyday/pytorch_worker.py"),
         ]
     field = contenders(build, peers, environment)
-    if STORED_MASK in workload.targets:
+    if STORED_MASK in workload.targets and peers:  # comparing results needs their NumPy
         field.insert(1, replace(field[0], name=STORED_MASK, parameters={"given": "stored"}))
     if "PyG" in workload.targets:
         field += in_python("PyG", "workers/pyg.py", build / "print_input")
