@@ -63,7 +63,7 @@ std::vector<RewritePass> rewrite_passes(Lowering lowering) {
       {"masked products", {&push_part, &fold_transpose, &order_product_chain}},
       {"masked sums", {&sum_masked_product}},
       {"order", {&settle_order, &expand_segment_softmax}},
-      {"tiles", {&stream_tiles}},
+      {"tiles", {&stream_tiles, &share_repeated_factor}},
       {"kernel forms",
        {&accumulate_long_sums, &fold_transpose, &choose_kernel_form, &pack_gathered_operand}},
       {"transposed products", {&scatter_transposed_product, &map_in_product_order}},

@@ -43,7 +43,26 @@ void check_transcendental_kernels() {
   EXPECT_TRUE(holds(largest, row_max(x)));
 }
 
+/// One kernel with each kind of product, both element types, a mask and a list of the largest.
+void check_tile_kernels() {
+  using Matrix = dsl::Matrix<float>;
+  const Matrix Q = Matrix::random(70, 21, 1), K = Matrix::random(130, 21, 2);
+  const auto weights = softmax((Q * K.t()).mask(dsl::band<float>(70, 130, 30, 60)));
+  const oracle::Reference q = contents(Q), k = contents(K),
+                          expected = softmax((q * k.t()).mask(oracle::band(70, 130, 30, 60)));
+  const auto [attended, back, wide] =
+      eval(jit_lowering, weights * K, weights.t() * Q, row_sum(square(weights.cast<double>())));
+  EXPECT_TRUE(holds(attended, expected * k));
+  EXPECT_TRUE(holds(back, expected.t() * q));
+  EXPECT_TRUE(holds(wide, row_sum(square(expected))));
+
+  const auto X = dsl::Matrix<dsl::bfloat16>::random(400, 5, 3);
+  const oracle::Reference x = contents(eval(library_lowering, X.cast<float>()));
+  EXPECT_TRUE(holds(row_topk((X * X.t()).cast<float>(), 2), row_topk(x * x.t(), 2)));
+}
+
 SPARSEFUSE_CHILD_PROGRAM(check_kernel_values) {
+  check_tile_kernels();
   check_sparse_kernels<float>();
   check_sparse_kernels<double>();
   check_transcendental_kernels<float>();

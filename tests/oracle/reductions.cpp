@@ -162,6 +162,12 @@ Reference row_topk(const Reference& a, Index k) {
     for (Index col = 0; col < a.shape.cols; ++col) {
       const Cell& other = a.at(0, i, col);
       if (!other.stored || col == j) continue;
+      if (std::isnan(own.value) || std::isnan(other.value)) {
+        const bool is_ahead = std::isnan(other.value) && (!std::isnan(own.value) || col < j);
+        surely_ahead += is_ahead ? 1 : 0;
+        maybe_ahead += is_ahead ? 1 : 0;
+        continue;
+      }
       const double lead = other.value - own.value, doubt = other.error + own.error;
       const bool wins_a_tie = other.value == own.value && doubt == 0 && col < j;
       surely_ahead += lead > doubt || wins_a_tie ? 1 : 0;

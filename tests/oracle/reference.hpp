@@ -172,6 +172,8 @@ Reference rounded_to(Format16 format, const Reference& a);
 // Structure.
 Reference tril(const Reference& a, Index diagonal = 0);
 Reference triu(const Reference& a, Index diagonal = 0);
+Reference band(Index m, Index n, Index below, Index above);
+Reference block_diagonal(const std::vector<Index>& lengths);
 Reference diag(const Reference& a);
 Reference diagonal(const Reference& a);
 Reference ones_like(const Reference& a);

@@ -74,6 +74,25 @@ Reference triu(const Reference& a, Index diagonal) {
   return selected(a, a.form, [&](Index i, Index j) { return j - i >= diagonal; });
 }
 
+Reference band(Index m, Index n, Index below, Index above) {
+  Reference ones(Form::sparse, {1, m, n}, 0);
+  for_each_position(ones.shape, [&](Index, Index i, Index j) {
+    if (i - j <= below && j - i <= above) ones.at(0, i, j) = exactly(1);
+  });
+  return ones;
+}
+
+Reference block_diagonal(const std::vector<Index>& lengths) {
+  std::vector<std::size_t> blocks;
+  for (std::size_t block = 0; block < lengths.size(); ++block)
+    blocks.insert(blocks.end(), lengths[block], block);
+  Reference ones(Form::sparse, {1, std::ssize(blocks), std::ssize(blocks)}, 0);
+  for_each_position(ones.shape, [&](Index, Index i, Index j) {
+    if (blocks[i] == blocks[j]) ones.at(0, i, j) = exactly(1);
+  });
+  return ones;
+}
+
 Reference diag(const Reference& a) {
   return generate(Form::sparse, {1, a.shape.rows, a.shape.rows}, a.epsilon,
                   [&](Index, Index i, Index j) { return i == j ? a.at(0, i, 0) : absent; });

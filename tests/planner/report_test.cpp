@@ -72,6 +72,7 @@ rewrites    push-mask                elementwise work is done at the masked posi
             masked-product-to-sddmm  one dot product for each stored entry, and no dense product
 becomes     spmm(softmax(sddmm(U, V, at S) / 8), W)
 steps       1. sddmm+softmax+spmm  generated   696 kflop    285 KiB
+               why: the mask is too scattered for tiles, so it is swept entry by entry
 as written  36.4 Mflop and 7.7 MiB of temporaries
 as planned  696 kflop and 0 B of temporaries
 )");

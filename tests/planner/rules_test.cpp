@@ -71,7 +71,7 @@ TEST_F(RewriteRule, distribute_product) {
   EXPECT_TRUE(spares(explain((S + U * V.t()) * u)));
   EXPECT_TRUE(spares(explain((U * V.t() / 4) * u)));
   EXPECT_TRUE(rests(explain((A + A.t()) * u), "(A + A.t()) * u"));
-  EXPECT_TRUE(rests(explain(as_written(S + 1) * u), "(S.dense() + 1) * u"));
+  EXPECT_TRUE(rests(explain(library_lowering, as_written(S + 1) * u), "(S.dense() + 1) * u"));
   EXPECT_TRUE(rests(explain(S * (2 * U)), "spmm(S, 2 * U)"));
   // Small work runs as written.
   const auto few = dsl::Vector<float>::zeros(8).named("w");
@@ -85,7 +85,7 @@ TEST_F(RewriteRule, order_product_chain) {
   EXPECT_TRUE(fires(explain(u.t() * (A * A)), "u.t() * A * A"));
   EXPECT_TRUE(rests(explain(U * (V.t() * u)), "U * (V.t() * u)"));
   EXPECT_TRUE(rests(explain(A * (A * A)), "A * (A * A)"));  // a tie
-  EXPECT_TRUE(rests(explain(as_written(U * V.t()) * u), "U * V.t() * u"));
+  EXPECT_TRUE(rests(explain(library_lowering, as_written(U * V.t()) * u), "U * V.t() * u"));
   EXPECT_TRUE(rests(explain(as_written(U * V.t() * W).mask(S.block(0, 0, 1000, 16))),
                     "sddmm(U * V.t(), W.t(), at block(S))"));
 }
@@ -96,9 +96,11 @@ TEST_F(RewriteRule, push_sum_through_product) {
             "row_sum(hadamard(U.cast<double>(), col_sum(V.cast<double>()))).cast<float>()"));
   EXPECT_TRUE(spares(explain(col_sum(U * V.t()))));
   EXPECT_TRUE(spares(explain(sum(S - U * V.t()))));
-  EXPECT_TRUE(rests(explain(row_sum(tanh(U * V.t()))), "row_sum(tanh(U * V.t()))"));
-  EXPECT_TRUE(rests(explain(row_max(U * V.t())), "row_max(U * V.t())"));
-  EXPECT_TRUE(rests(explain(as_written(row_sum(U * V.t()))), "row_sum(U * V.t())"));
+  EXPECT_TRUE(
+      rests(explain(library_lowering, row_sum(tanh(U * V.t()))), "row_sum(tanh(U * V.t()))"));
+  EXPECT_TRUE(rests(explain(library_lowering, row_max(U * V.t())), "row_max(U * V.t())"));
+  EXPECT_TRUE(
+      rests(explain(library_lowering, as_written(row_sum(U * V.t()))), "row_sum(U * V.t())"));
 }
 
 TEST_F(RewriteRule, split_fill) {
@@ -106,7 +108,8 @@ TEST_F(RewriteRule, split_fill) {
   EXPECT_TRUE(spares(explain(exp(S) * U)));
   EXPECT_TRUE(spares(explain(max(S + u))));
   // Off the pattern, this differs in every row and column.
-  EXPECT_TRUE(rests(explain(sum(exp(S + u + v.t()))), "sum(exp(S.dense() + u + v.t()))"));
+  EXPECT_TRUE(
+      rests(explain(library_lowering, sum(exp(S + u + v.t()))), "sum(exp(S.dense() + u + v.t()))"));
 }
 
 TEST_F(RewriteRule, expand_square) {
@@ -154,7 +157,8 @@ TEST_F(RewriteRule, masked_product_to_sddmm) {
   EXPECT_TRUE(fires(explain(dot(S, U * V.t())), "sum(hadamard(S, sddmm(U, V, at S)))"));
   EXPECT_TRUE(fires(explain(diagonal(U * V.t())), "sddmm(U, V, at I).values()"));
   const auto whole = U * V.t();
-  EXPECT_TRUE(rests(explain(whole.mask(S) / max(whole)), "t1 = U * V.t(); t1.mask(S) / max(t1)"));
+  EXPECT_TRUE(rests(explain(library_lowering, whole.mask(S) / max(whole)),
+                    "t1 = U * V.t(); t1.mask(S) / max(t1)"));
 }
 
 TEST_F(RewriteRule, mask_sparse_product) {
@@ -199,12 +203,34 @@ TEST_F(RewriteRule, take_rows_early) {
   const dsl::Indices few{3, 1}, many = S.col_indices();
   EXPECT_TRUE(fires(explain(take_rows(tanh(U * V.t()), few)), "tanh(gather(U, ids1) * V.t())"));
   EXPECT_TRUE(rests(explain(take_rows(tanh(U), many)), "gather(tanh(U), ids1)"));
+  EXPECT_TRUE(
+      spares(explain(softmax((U * V.t()).mask(dsl::band<float>(1000, 1000, 1000, 0))).row(5))));
 }
 
 TEST_F(RewriteRule, take_rows_late) {
   const dsl::Indices few{3, 1}, many = S.col_indices();
   EXPECT_TRUE(fires(explain(take_rows(U, many) * V.t()), "gather(U * V.t(), ids1)"));
   EXPECT_TRUE(rests(explain(take_rows(U, few) * V.t()), "gather(U, ids1) * V.t()"));
+}
+
+TEST_F(RewriteRule, share_repeated_factor) {
+  const auto queries = dsl::Batch<float>::zeros(8, 1, 16).named("Q");
+  const auto keys = dsl::Batch<float>::zeros(2, 1000, 16).named("K");
+  const dsl::Report report = explain(softmax(queries * repeat(keys, 4).t()) * repeat(keys, 4));
+  EXPECT_TRUE(fires(report,
+                    "t1 = reshape(softmax(reshape(reshape(Q, 2, 4, 16) * K.t(), 8, 1, 1000)), 2, "
+                    "4, 1000); reshape(gram(t1.t(), K), 8, 1, 16)"));
+  EXPECT_LT(report.peak_bytes(), 1000 * 16 * sizeof(float) * 2);
+}
+
+TEST_F(RewriteRule, stream_tiles) {
+  EXPECT_TRUE(fires(explain(softmax(U * V.t()) * W), "tiles(U, V, W)"));
+  EXPECT_TRUE(spares(explain(max(abs(S - U * V.t())))));
+  // It is needed whole, in memory already, or small enough for the cache.
+  EXPECT_TRUE(rests(explain(softmax(U * V.t())), "softmax(U * V.t())"));
+  EXPECT_TRUE(rests(explain(tanh(A) * u), "tanh(A) * u"));
+  const auto X = dsl::Matrix<float>::zeros(100, 16).named("X");
+  EXPECT_TRUE(rests(explain(row_max(X * X.t())), "row_max(X * X.t())"));
 }
 
 TEST_F(RewriteRule, elementwise_messages) {

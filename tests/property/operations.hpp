@@ -53,6 +53,8 @@ using Scenario = Node (*)(Draft&);
 std::vector<Scenario> rule_scenarios();
 /// Matrices that are cheaper to use than to form, such as sparse plus low rank.
 std::vector<Scenario> implicit_scenarios();
+/// Functions of large products and broadcasts, under masks that suit tiles.
+std::vector<Scenario> tile_scenarios();
 /// Numbers that a careless plan loses: close ones, huge and tiny ones, and those beside a NaN.
 std::vector<Scenario> delicate_scenarios();
 /// Message passing, and a step on an embedding table.

@@ -35,7 +35,8 @@ std::optional<Node> attempt(const Operation& operation, Draft& draft, const Node
 /// Seeds take turns at the scenarios and the operations, so that a few hundred reach them all.
 Node draw_opening(Draft& draft, std::uint64_t seed) {
   static const auto all_scenarios =
-      joined({rule_scenarios(), implicit_scenarios(), delicate_scenarios(), index_scenarios()});
+      joined({rule_scenarios(), implicit_scenarios(), delicate_scenarios(), index_scenarios(),
+              tile_scenarios()});
   const std::size_t turn = seed / 2;
   if (seed % 2 == 0) return all_scenarios[turn % all_scenarios.size()](draft);
   const Operation& operation = all_operations()[turn % all_operations().size()];

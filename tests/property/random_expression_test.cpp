@@ -216,6 +216,8 @@ TEST(RandomExpressionCoverage, ReachesEveryOperationRuleAndKindOfInput) {
                               "16-bit input",
                               "prune",
                               "row_topk",
+                              "band",
+                              "block_diagonal",
                               "grad"})
     EXPECT_TRUE(drawn.contains(feature)) << feature << " was never drawn";
 

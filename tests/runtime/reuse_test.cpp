@@ -49,7 +49,7 @@ TEST_F(WorkReuse, ANewGraphOfTheSameSizeClassBuildsNothing) {
 
 SPARSEFUSE_CHILD_PROGRAM(attend_on_three_graphs) {
   for (const Index n : {50, 700, 3000}) {
-    NamedOperands named(n, 4, 1 + n / 100);
+    NamedOperands named(n, 4, 1 + n / 200);
     named.W = dsl::Matrix<float>::full(n, 4, 2);
     EXPECT_TRUE(
         holds(eval(jit_lowering, named.attention()), oracle::full({1, n, 4}, 2).within(1e-5)));

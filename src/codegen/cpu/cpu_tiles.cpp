@@ -188,6 +188,12 @@ class StripEmitter {
   }
   void open_lanes() { out_.open("for (int r = 0; r < strip_rows; r += L::count)"); }
 
+  bool divides_by_rows(int id) const {
+    const TileValue& value = values_[id];
+    return value.function == Function::divide && value.varies_along_row() &&
+           !values_[value.operands[1]].varies_along_row();
+  }
+
   std::string formula(int id) const {
     const TileValue& value = values_[id];
     std::vector<std::string> operands;
@@ -195,6 +201,8 @@ class StripEmitter {
       operands.push_back(value.varies_along_row() ? fmt::format("v{}", operand)
                                                   : of_rows("row", operand));
     if (value.code == Code::cast) return fmt::format("L::converted<{}>({})", type(id), operands[0]);
+    if (divides_by_rows(id))
+      return fmt::format("divisor{}.divide({}, r)", id, fmt::join(operands, ", "));
     return call_text(value.function, operands);
   }
 
@@ -211,10 +219,15 @@ class StripEmitter {
                   type(id));
       }
     }
-    if (lines.empty()) return;
-    open_lanes();
-    for (const std::string& line : lines) out_.line("{}", line);
-    out_.close();
+    if (!lines.empty()) {
+      open_lanes();
+      for (const std::string& line : lines) out_.line("{}", line);
+      out_.close();
+    }
+    for (int id = 0; id < std::ssize(values_); ++id) {
+      if (divides_by_rows(id) && values_[values_[id].operands[1]].phase == phase)
+        out_.line("const RowDivisor divisor{}(row{});", id, values_[id].operands[1]);
+    }
   }
 
   void go_through_tiles(int number) {

@@ -27,7 +27,7 @@ struct Traits<float> {
   static constexpr int mantissa_bits = 23, exponent_bias = 127;
   static constexpr int exp_terms = 7, log_terms = 5;
   static constexpr float ln2_high = 0x1.62e4p-1F, ln2_low = 0x1.7f7d1cp-20F;
-  static constexpr float log_of_least = -87.3365448F, past_log_of_most = 89;
+  static constexpr float log_of_least = -87.3365448F, log_of_most = 88.7228317F;
   static constexpr double norm_scale = 0x1p90, large_element = 0x1p28, least_safe_sum = 0x1p-60;
 };
 
@@ -39,7 +39,7 @@ struct Traits<double> {
   static constexpr int mantissa_bits = 52, exponent_bias = 1023;
   static constexpr int exp_terms = 13, log_terms = 11;
   static constexpr double ln2_high = 0x1.62e42feep-1, ln2_low = 0x1.a39ef35793c76p-33;
-  static constexpr double log_of_least = -708.39641853226411, past_log_of_most = 710;
+  static constexpr double log_of_least = -708.39641853226411, log_of_most = 709.782712893384;
   static constexpr double norm_scale = 0x1p600, large_element = 0x1p90, least_safe_sum = 0x1p-900;
 };
 
@@ -231,16 +231,20 @@ struct ReducedExp {
 
 template <class V>
 inline V exp(V x) {
-  const V least = splat<V>(Format<V>::log_of_least), most = splat<V>(Format<V>::past_log_of_most);
-  const V floored = x < least ? V{} : x;
-  const ReducedExp<V> e(floored > most ? most : floored);
-  // 2^n alone would overflow just below the largest result.
-  const V last_doubling = e.n > V{} ? splat<V>(1) : V{};
-  const V result = (1 + e.excess) * (1 + last_doubling) * power_of_two(e.n - last_doubling);
-  return x < least ? V{} : result;
+  const V rounded = fma(x, splat<V>(1.4426950408889634), rounder<V>()), n = rounded - rounder<V>();
+  const V r = fma(n, splat<V>(-Format<V>::ln2_low), fma(n, splat<V>(-Format<V>::ln2_high), x));
+  const V of_rest =
+      is_single<V> ? polynomial(r, 1, 1, 0.4999999403953552, 0.1666652113199234,
+                                0.04166838899254799, 0.008368716575205326, 0.001381459878757596)
+                   : exp_series<0>(r);
+  // Adding n to the exponent works up to the largest result, where 2^n alone would overflow.
+  const V result =
+      __builtin_bit_cast(V, bits_of(of_rest) + (bits_of(rounded) << Format<V>::mantissa_bits));
+  const V unless_small = x <= splat<V>(Format<V>::log_of_most) ? result : x + infinity<V>();
+  return x < splat<V>(Format<V>::log_of_least) ? V{} : unless_small;
 }
 
-// For x <= 0, as in a softmax, which needs half the work. It is within 3 ulp, and 1 at 0.
+// For x <= 0, as in a softmax, which takes less work. It is within 3 ulp, and 1 at 0.
 template <class V>
 inline V exp_up_to_zero(V x) {
   const V bias = rounder<V>() + Format<V>::exponent_bias;

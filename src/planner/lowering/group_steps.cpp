@@ -124,7 +124,7 @@ StepPlan step_for(const Schedule& schedule, const Fusion& fusion, const Group& g
                  : "it is compiled for rows of about this width, and its results repeat exactly";
   step.weighs_tiles = step.nodes.size() > 1 && samples_scattered_mask(graph, group);
   if (step.weighs_tiles)
-    step.why = "the mask is too scattered for tiles, so one fused kernel goes through its entries";
+    step.why = "the mask is too scattered for tiles, so it is swept entry by entry";
   return step;
 }
 

@@ -2,6 +2,7 @@
 #include "graph/box.hpp"
 #include "graph/build.hpp"
 #include "graph/ops/definition.hpp"
+#include "graph/repeats.hpp"
 #include "graph/sparse_factors.hpp"
 #include "ir/sweep.hpp"
 #include "planner/cost.hpp"
@@ -22,16 +23,56 @@ NodeId rows_named(Graph& graph, NodeId id, PatternId list) {
                     affordable_factors(graph, {ones_at(graph, node.dtype, list), id})});
 }
 
+/// If something else reads the source, the rows that are taken are computed twice.
+bool taking_saves_work(const Rewriter& rewriter, NodeId source, Extent rows) {
+  constexpr double least_saving_if_shared = 8;
+  const Extents& shape = rewriter.graph[source].shape;
+  const double taken = rows.bound(), all = shape.rows.bound();
+  if (rewriter.shared(source)) return least_saving_if_shared * taken <= all;
+  // Even as many rows are better taken from the factors than from a wide matrix.
+  return taken < all || (taken == all && shape.cols > max_features);
+}
+
+/// A block of a sparse matrix that is made row by row, such as one query's attention weights.
+Rewritten take_block_before_computing(Rewriter& rewriter, const Node& block) {
+  Graph& graph = rewriter.graph;
+  const std::optional<Box> taken = part_taken(graph, block);
+  Node node = graph.operand(block);
+  const bool is_by_rows = node.op() == Op::map || node.op() == Op::cast ||
+                          node.op() == Op::sample ||
+                          definition_of(node.op()).row_program != nullptr;
+  if (!taken || !is_by_rows || taken->shape.rows == node.shape.rows || taken->first.rows < 0 ||
+      taken->first.rows + taken->shape.rows > node.shape.rows ||
+      graph.patterns.stats(node.pattern).mask_class != MaskClass::implicit ||
+      !taking_saves_work(rewriter, block.operands[0], taken->shape.rows))
+    return {};
+  node.shape.rows = taken->shape.rows;
+  const Box rows{{0, taken->first.rows, 0}, node.shape};
+  node.pattern =
+      graph.patterns.block(node.pattern, rows.first.rows, 0, node.shape.rows, node.shape.cols);
+  for (NodeId& operand : node.operands) {
+    const Node& whole = graph[operand];
+    operand = whole.sparse() && is_generator(whole.op())
+                  ? view_of(graph, {Op::block, attr::Corner{rows.first}}, operand,
+                            {whole.shape.batch, node.shape.rows, node.shape.cols}, node.pattern)
+                  : cut_broadcast(graph, operand, rows);
+  }
+  if (node.type() == block.type()) return graph.add(node);
+  return graph.add({{Op::realign, attr::Realignment{false, 0, taken->first.cols}},
+                    block.dtype,
+                    block.shape,
+                    block.pattern,
+                    {graph.add(node)}});
+}
+
 Rewritten take_before_computing(Rewriter& rewriter, NodeId id) {
   Graph& graph = rewriter.graph;
   const Node& gather = graph[id];
+  if (gather.op() == Op::realign) return take_block_before_computing(rewriter, gather);
   if (gather.op() != Op::gather) return {};
   const PatternId list = graph.operand(gather).pattern;
   NodeId source = gather.operands[1];
-  const double taken = gather.shape.rows.bound(), all = graph[source].shape.rows.bound();
-  // If something else reads the source, the rows are computed twice.
-  constexpr double least_saving_if_shared = 8;
-  if (taken >= all || (rewriter.shared(source) && least_saving_if_shared * taken > all)) return {};
+  if (!taking_saves_work(rewriter, source, gather.shape.rows)) return {};
 
   Node node = graph[source];
   if (node.op() == Op::transpose && graph.operand(node).op() == Op::map) {
@@ -100,6 +141,25 @@ Rewritten compute_before_gathering(Rewriter& rewriter, NodeId id) {
   return gathered_last(graph, node);
 }
 
+/// Matrices that share a factor become the rows of one, as for the queries of one group of heads.
+Rewritten multiply_groups_at_once(Rewriter& rewriter, NodeId id) {
+  Graph& graph = rewriter.graph;
+  const Node& node = graph[id];
+  if (node.op() != Op::product || node.sparse()) return {};
+  const Node &left = graph.operand(node, 0), &right = graph.operand(node, 1);
+  const bool is_transposed = right.op() == Op::transpose;
+  const NodeId repeated = is_transposed ? right.operands[0] : node.operands[1];
+  const NodeId shared = without_repeats(graph, repeated);
+  if (shared == repeated || left.sparse() || left.shape.batch != right.shape.batch) return {};
+  const Extent groups = graph[shared].shape.batch;
+  if (groups == left.shape.batch) return {};
+  const NodeId rows =
+      with_shape(graph, node.operands[0],
+                 {groups, left.shape.batch / groups * left.shape.rows, left.shape.cols});
+  const NodeId all = product(graph, rows, is_transposed ? transposed(graph, shared) : shared);
+  return with_shape(graph, in_order(graph, graph[all], node.order()), node.shape);
+}
+
 /// The row program of `softmax`, with a scatter and a gather for each reduction.
 Rewritten softmax_by_scatters(Rewriter& rewriter, NodeId id) {
   Graph& graph = rewriter.graph;
@@ -134,6 +194,10 @@ const Rule rules::take_rows_early{"take-rows-early", "only the rows that are tak
 const Rule rules::take_rows_late{"take-rows-late",
                                  "a row that is taken many times is multiplied or cast once", exact,
                                  compute_before_gathering};
+
+const Rule rules::share_repeated_factor{"share-repeated-factor",
+                                        "a repeated matrix is read once, and not copied", exact,
+                                        multiply_groups_at_once};
 
 const Rule rules::expand_segment_softmax{{}, {}, exact, softmax_by_scatters};
 

@@ -35,6 +35,7 @@ extern const Rule push_values;
 
 extern const Rule take_rows_early;
 extern const Rule take_rows_late;
+extern const Rule share_repeated_factor;
 extern const Rule elementwise_messages;
 extern const Rule update_taken_rows;
 extern const Rule expand_segment_softmax;

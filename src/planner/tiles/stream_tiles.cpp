@@ -15,27 +15,50 @@ constexpr double streaming_pays_from_size = 1 << 17;
 /// Larger ones are streamed however often that computes them again.
 constexpr double most_stored_for_reuse = 1 << 23;
 
-std::vector<NodeId> with_tile_kernels(Graph& graph, std::span<const NodeId> before,
-                                      const Machine& machine, double least_size) {
-  const Streaming as_given = find_streaming(graph, before, least_size);
-  if (std::ranges::none_of(as_given.drained, &std::optional<std::size_t>::has_value))
-    return {before.begin(), before.end()};
-  std::vector<NodeId> outputs = in_row_forms(graph, before, as_given);
-  const Streaming streaming = find_streaming(graph, outputs, least_size);
-  const auto [groups, ready_at] = group_drains(graph, outputs, streaming, machine);
-
+/// The new form of each node that the outputs need.
+std::vector<NodeId> tiled_forms(Graph& graph, std::vector<NodeId> nodes, const Streaming& streaming,
+                                const TileGroups& kernels) {
   constexpr NodeId unmade = -1;
-  std::vector<NodeId> nodes = graph.reachable(outputs), forms(graph.size(), unmade);
-  std::ranges::stable_sort(nodes, {}, [&ready = ready_at](NodeId id) { return ready[id]; });
-  auto group = groups.begin();
+  const std::vector<int>& ready_at = kernels.ready_at;
+  std::vector<NodeId> forms(graph.size(), unmade);
+  std::ranges::stable_sort(nodes, {}, [&](NodeId id) { return ready_at[id]; });
+  auto group = kernels.groups.begin();
   for (const NodeId id : nodes) {
-    for (; group != groups.end() && group->stage < ready_at[id]; ++group)
+    for (; group != kernels.groups.end() && group->stage < ready_at[id]; ++group)
       build_tiles(graph, streaming, ready_at, *group, forms);
     if (forms[id] != unmade) continue;
     NodeList operands = graph[id].operands;
     for (NodeId& operand : operands) operand = forms[operand];
     forms[id] = rebuilt(graph, graph[id], operands);
   }
+  return forms;
+}
+
+/// Drops the results that only their own kernels read, such as a softmax's maxima.
+void drop_inner_results(const Graph& graph, std::span<const NodeId> outputs,
+                        std::span<const NodeId> forms, std::vector<TileGroup>& groups) {
+  std::vector<NodeId> roots;
+  for (const NodeId id : outputs) roots.push_back(forms[id]);
+  std::vector<int> readers = graph.reader_counts(roots);
+  for (const NodeId id : graph.reachable(roots)) {
+    if (is_tile_result(graph, graph[id])) --readers[graph[id].operands[0]];
+  }
+  for (TileGroup& group : groups)
+    std::erase_if(group.drains, [&](const Drain& drain) { return readers[forms[drain.id]] == 0; });
+  std::erase_if(groups, [](const TileGroup& group) { return group.drains.empty(); });
+}
+
+std::vector<NodeId> with_tile_kernels(Graph& graph, std::span<const NodeId> before,
+                                      const Machine& machine, double least_size) {
+  const Streaming as_given = find_streaming(graph, before, least_size);
+  if (std::ranges::none_of(as_given.drained, &std::optional<std::size_t>::has_value))
+    return {before.begin(), before.end()};
+  std::vector<NodeId> outputs = in_row_forms(graph, before, as_given);
+  const std::vector<NodeId> nodes = graph.reachable(outputs);
+  const Streaming streaming = find_streaming(graph, outputs, least_size);
+  TileGroups kernels = group_drains(graph, outputs, streaming, machine);
+  drop_inner_results(graph, outputs, tiled_forms(graph, nodes, streaming, kernels), kernels.groups);
+  const std::vector<NodeId> forms = tiled_forms(graph, nodes, streaming, kernels);
   for (NodeId& output : outputs) output = forms[output];
   return outputs;
 }

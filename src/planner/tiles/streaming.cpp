@@ -23,7 +23,8 @@ bool has_room_for_tiles(const Graph& graph, NodeId id, double least_size) {
     return false;
   const MatrixSize size = matrix_size(graph, id);
   const auto [low, high] = std::minmax(size.rows, size.cols);
-  return size.size() >= least_size &&
+  // Under a mask, the other choice is a sweep, which is slower even in the cache.
+  return (node.sparse() ? 8 : 1) * size.size() >= least_size &&
          (low > widest_thin_matrix || high <= most_aspect_if_small * low);
 }
 

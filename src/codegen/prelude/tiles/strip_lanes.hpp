@@ -123,6 +123,25 @@ struct PerRow {
   alignas(64) T lanes[strip_rows];
 };
 
+// Division is slow, and one by a power of two gives the same bits as a product.
+template <class T>
+struct RowDivisor {
+  explicit RowDivisor(const PerRow<T>& divisors) {
+    for (int r = 0; r < strip_rows; ++r) {
+      reciprocals.lanes[r] = 1 / divisors.lanes[r];
+      is_power_of_two &= math::binade(divisors.lanes[r]) == math::abs(divisors.lanes[r]);
+    }
+  }
+
+  template <class V>
+  V divide(V x, V divisor, int r) const {
+    return is_power_of_two ? x * *(const V*)(reciprocals.lanes + r) : x / divisor;
+  }
+
+  PerRow<T> reciprocals;
+  bool is_power_of_two = true;
+};
+
 // What brings sums that were relative to one shift to the next. A shift falls only where its row
 // has summed nothing, or nothing finite.
 template <class V>
