@@ -48,6 +48,18 @@ extern "C" __global__ void vote_and_shift(float* data, int, int) {
 }
 extern "C" __global__ void leave_early(float*, int thread, int) {
   if (threadIdx.x != thread) __syncthreads();
+}
+extern "C" __global__ void load_squares(float* data, int offset, int) {
+  __shared__ __align__(16) float rows[33 * 4];
+  for (int j = 0; j < 4; ++j) rows[4 * threadIdx.x + j] = data[4 * threadIdx.x + j];
+  __syncwarp();
+  unsigned x[4], address = __cvta_generic_to_shared(rows + 4 * (31 - threadIdx.x) + offset);
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%3, %2, %1, %0}, [%4];"
+               : "=r"(x[0]), "=r"(x[1]), "=r"(x[2]), "=r"(x[3]) : "r"(address) : "memory");
+  data[threadIdx.x] = *(float*)x;
+}
+extern "C" __global__ void take_root(float* data, int, int) {
+  asm("sqrt.approx.f32 %0, %0;" : "+f"(data[0]));
 })";
 
 std::string compiled_for(const char* architecture) {
@@ -190,6 +202,16 @@ TEST_F(GpuEmulatedLibraries, TellsKernelsWithBarriersFromTheRest) {
   EXPECT_TRUE(emulator::take_barrier_seen());
   ASSERT_EQ(launch("vote_and_shift", 1, 4, data), CUDA_SUCCESS);
   EXPECT_FALSE(emulator::take_barrier_seen());
+}
+
+TEST_F(GpuEmulatedLibraries, RunsInlinePtxAsItIsWritten) {
+  float* const data = counting(128);
+  ASSERT_EQ(launch("load_squares", 1, 32, data), CUDA_SUCCESS);
+  // The first register is named last, so it gets the matrix of lanes 24 to 31: rows 7 down to 0.
+  EXPECT_THAT(download(data, 6), ElementsAre(29, 30, 31, 32, 25, 26));
+  expect_violation(launch("load_squares", 1, 32, data, 1), "misaligned");
+  expect_violation(launch("load_squares", 1, 31, data), "lanes are absent");
+  expect_violation(launch("take_root", 1, 1, data), "sqrt.approx.f32");
 }
 
 TEST_F(GpuEmulatedLibraries, CatchesDivergence) {

@@ -59,6 +59,15 @@ inline T shuffle(Meeting meeting, unsigned mask, T x, int operand, int width) {
   }
 }
 
+// Takes the place of an `asm` statement.
+template <class... Operands>
+inline void ptx(const char* text, const Operands&... operands) {
+  static_assert(((sizeof(Operands) == 4) && ...), "only 32-bit registers are emulated");
+  void* const addresses[] = {(void*)&operands...};
+  const PtxCall call{text, addresses, (const char*)&view};
+  view.meet(Meeting::ptx, ~0U, (unsigned long long)&call, 0, 32);
+}
+
 template <auto Kernel, class = decltype(Kernel)>
 struct Entry;
 
@@ -110,6 +119,12 @@ inline T __shfl_down_sync(unsigned mask, T x, unsigned distance, int width = 32)
 }
 
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+inline int __popcll(unsigned long long bits) { return __builtin_popcountll(bits); }
+
+// Shared memory is static, and so within 32 bits of the module's other variables.
+inline size_t __cvta_generic_to_shared(const void* address) {
+  return (size_t)address - (size_t)&emulation::view;
+}
 
 // Integers only: a floating-point sum would depend on the order of the threads.
 template <class T>

@@ -134,6 +134,9 @@ struct Live {
 
 Live live();
 
+/// What the real NVRTC makes of a source, which the emulator itself never looks at.
+std::string real_ptx(const std::string& source, int architecture);
+
 /// Describes each broken protocol and kernel fault since the last call. The offending call
 /// returned an error status too.
 std::vector<std::string> take_violations();

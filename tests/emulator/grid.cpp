@@ -16,6 +16,7 @@
 #include "codegen/prelude/math.hpp"
 #include "emulator/emulator.hpp"
 #include "emulator/fiber.hpp"
+#include "emulator/inline_ptx.hpp"
 
 namespace sparsefuse_test::emulator {
 namespace {
@@ -50,6 +51,10 @@ unsigned source_lane(Meeting meeting, unsigned lane, unsigned operand, unsigned 
     case Meeting::from_above: return operand < end - lane ? lane + operand : lane;
     default: return lane;
   }
+}
+
+const PtxCall* ptx_call_at(unsigned long long address) {
+  return std::bit_cast<const PtxCall*>(address);
 }
 
 class Scheduler {
@@ -180,6 +185,10 @@ class Scheduler {
 
   unsigned long long meet(Meeting meeting, unsigned mask, unsigned long long value, int operand,
                           int width) {
+    if (meeting == Meeting::ptx && !is_warp_wide(*ptx_call_at(value))) {
+      fail_if(current_, run_in_lane(*ptx_call_at(value)));
+      return 0;
+    }
     Thread& self = threads_[current_];
     self.meeting = meeting;
     barrier_seen_ |= meeting == Meeting::block_barrier || meeting == Meeting::warp_barrier;
@@ -221,6 +230,7 @@ class Scheduler {
       if (member.mask != caller.mask || member.meeting != caller.meeting) return;
       votes |= static_cast<unsigned>(member.sent & 1) << std::countr_zero(rest);
     }
+    if (caller.meeting == Meeting::ptx) run_ptx(id, members);
     for (unsigned rest = members; rest != 0; rest &= rest - 1) {
       Thread& member = threads_[first + std::countr_zero(rest)];
       if ((members >> member.source & 1) == 0) {
@@ -233,6 +243,18 @@ class Scheduler {
       ready_[member.turn / 64] |= std::uint64_t{1} << member.turn % 64;
     }
     warp.waiting &= ~members;
+  }
+
+  void run_ptx(unsigned id, unsigned members) {
+    if (members != ~0U) fail(id, "runs an instruction for a whole warp, of which lanes are absent");
+    WarpCalls lanes{};
+    for (unsigned lane = 0; lane < warp_size; ++lane)
+      lanes[lane] = ptx_call_at(threads_[id / warp_size * warp_size + lane].sent);
+    fail_if(id, run_in_warp(lanes));
+  }
+
+  void fail_if(unsigned id, std::string what) {
+    if (!what.empty()) fail(id, std::move(what));
   }
 
   void report_deadlock() {

@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "emulator/fingerprint.hpp"
+#include "emulator/inline_ptx.hpp"
 #include "emulator/state.hpp"
 #include "runtime/jit/disk_cache.hpp"
 #include "support/child_process.hpp"
@@ -153,10 +154,11 @@ std::vector<KernelDeclaration> kernels_in(std::string_view source) {
 void remember_host_environment() { immortal<KernelCompiler>(); }
 
 const KernelEntry& load_kernel(const std::string& source, const std::string& name, bool optimized) {
-  const std::size_t split = end_of_prelude(source);
+  const std::string text = with_ptx_as_calls(source);
+  const std::size_t split = end_of_prelude(text);
   const fs::path object = immortal<KernelCompiler>().compile(
-      std::string(device_builtins) + source.substr(0, split),
-      source.substr(split) + entry_definitions(source), optimized ? "-O1" : "-O0");
+      std::string(device_builtins) + text.substr(0, split),
+      text.substr(split) + entry_definitions(text), optimized ? "-O1" : "-O0");
   void* const library = dlopen(object.c_str(), RTLD_NOW | RTLD_LOCAL);
   const void* entry = library ? dlsym(library, ("entry_of_" + name).c_str()) : nullptr;
   if (entry == nullptr) throw Violation(fmt::format("cannot load the kernel: {}", dlerror()));

@@ -7,7 +7,14 @@ struct Dim3 {
   unsigned x, y, z;
 };
 
-enum class Meeting { block_barrier, warp_barrier, ballot, from_lane, from_xor, from_above };
+enum class Meeting { block_barrier, warp_barrier, ballot, from_lane, from_xor, from_above, ptx };
+
+/// One thread's inline PTX statement. Its address is the value that `Meeting::ptx` sends.
+struct PtxCall {
+  const char* text;
+  void* const* operands;
+  const char* shared_origin;  ///< what addresses in shared memory count from
+};
 
 /// Waits for the threads that `mask` names, or for the block. `operand` picks a shuffle's source,
 /// and tells one block barrier from another.

@@ -14,6 +14,8 @@ namespace {
 
 /// Optimizing runs a kernel up to three times as fast, and compiles it up to four times as slowly.
 constexpr double threads_worth_optimizing = 1 << 18;
+/// A thread of a tile kernel goes through whole rows.
+constexpr double tile_threads_worth_optimizing = 1 << 11;
 
 struct Module {
   int device;
@@ -115,7 +117,9 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
           "the emulator has no dynamic shared memory and no extra options");
 
   const unsigned threads = block_x * block_y * block_z;
-  const bool large = 1.0 * threads * grid_x * grid_y * grid_z >= threads_worth_optimizing;
+  const bool large =
+      1.0 * threads * grid_x * grid_y * grid_z >=
+      (function.name == "tiles" ? tile_threads_worth_optimizing : threads_worth_optimizing);
   if (function.entry == nullptr || (large && !function.optimized)) {
     function.entry = &load_kernel(function.owner->source, function.name, large);
     function.optimized = large;

@@ -1,4 +1,5 @@
 // The real NVRTC compiles and reports, but the image that comes back holds the source text.
+#include <array>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -109,6 +110,22 @@ nvrtcResult nvrtcGetCUBIN(nvrtcProgram program, char* to) { return copy_image(pr
 nvrtcResult nvrtcGetPTX(nvrtcProgram program, char* to) { return copy_image(program, true, to); }
 
 }  // namespace
+
+std::string real_ptx(const std::string& source, int architecture) {
+  const std::string target = fmt::format("-arch=compute_{}", architecture);
+  const std::array options{target.c_str(), "-std=c++20", "-default-device"};
+  nvrtcProgram program = nullptr;
+  SPARSEFUSE_REAL(nvrtc, nvrtcCreateProgram)(&program, source.c_str(), "", 0, nullptr, nullptr);
+  const nvrtcResult status =
+      SPARSEFUSE_REAL(nvrtc, nvrtcCompileProgram)(program, options.size(), options.data());
+  std::size_t size = 0;
+  SPARSEFUSE_REAL(nvrtc, nvrtcGetPTXSize)(program, &size);
+  std::string ptx(size, '\0');
+  SPARSEFUSE_REAL(nvrtc, nvrtcGetPTX)(program, ptx.data());
+  SPARSEFUSE_REAL(nvrtc, nvrtcDestroyProgram)(&program);
+  require(status == NVRTC_SUCCESS, "NVRTC refuses the source");
+  return ptx;
+}
 
 Exports nvrtc_exports() {
   return {
