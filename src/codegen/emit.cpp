@@ -5,7 +5,6 @@
 #include "codegen/cpu/cpu_tiles.hpp"
 #include "codegen/cuda/cuda_emitter.hpp"
 #include "codegen/cuda/cuda_factorization.hpp"
-#include "dsl/errors.hpp"
 #include "ir/long_products.hpp"
 #include "support/overloaded.hpp"
 
@@ -19,8 +18,7 @@ KernelSource emit_step(const Machine& machine, const StepPlan& step, const Patte
         return gpu ? emit_cuda_sweep(step, patterns) : emit_cpu_kernel(step, patterns);
       },
       [&](const TileKernel& kernel) {
-        if (gpu) throw Error("no tile kernels yet");
-        return emit_cpu_tiles(kernel, step);
+        return gpu ? emit_cuda_tiles(kernel, step) : emit_cpu_tiles(kernel, step);
       },
       [&](const BatchKernel& kernel) { return emit_batch_kernel(machine, kernel, step); },
       [&](const BuiltIn& kernel) {

@@ -41,5 +41,12 @@ extern const std::string_view small_batches;
 extern const std::string_view small_matrices;
 extern const std::string_view gpu_tile;
 extern const std::string_view gpu_small_matrices;
+extern const std::string_view gpu_strip;
+extern const std::string_view gpu_tile_operands;
+extern const std::string_view gpu_staging;
+extern const std::string_view gpu_tile_products;
+extern const std::string_view gpu_tile_top;
+extern const std::string_view gpu_ptx;
+extern const std::string_view gpu_tensor_cores;
 
 }  // namespace dsl::detail::prelude_text

@@ -1,7 +1,5 @@
 #include "ir/tile_kernel.hpp"
 
-#include <bit>
-
 #include "codegen/prelude/tiles/tile_abi.hpp"
 
 namespace dsl::detail {
@@ -9,11 +7,6 @@ namespace {
 
 void add_once(std::vector<int>& ids, int id) {
   if (id >= 0 && std::ranges::count(ids, id) == 0) ids.push_back(id);
-}
-
-/// Whether the value lies between 0 and 1, so that no 16-bit type overflows.
-bool is_softmax_weight(const TileProgram& program, int id) {
-  return program.values[id].function == Function::shifted_exp;
 }
 
 }  // namespace
@@ -85,37 +78,6 @@ Index column_sum_bytes(const TileKernel& kernel, std::span<const Operand> operan
   }
   const Index batch = operands.front().shape.batch;
   return saturating_product(bytes, batch * column_sum_parts(static_cast<double>(batch)));
-}
-
-GpuTiles::GpuTiles(const TileKernel& kernel, std::span<const Operand> operands) {
-  // Half of them are in each thread's registers.
-  constexpr Index most_sums_of_floats = 128, least_features = 16;
-  const TileProgram& program = kernel.program;
-  const bool is_single = widest_type(program) == DType::f32;
-  const auto suits_tensor_cores = [&](int input) {
-    return kernel.has_tensor_cores && is_narrow(operands[input].dtype);
-  };
-  for (const TileValue& value : program.values) {
-    tensor_dots.push_back(value.code == TileValue::Code::dot &&
-                          suits_tensor_cores(value.inputs[0]) &&
-                          operands[value.inputs[0]].dtype == operands[value.inputs[1]].dtype);
-  }
-  Index products = 0;
-  for (const TileResult& result : program.results) {
-    const bool multiplies = result.code == TileResult::Code::product;
-    tensor_products.push_back(
-        multiplies && kernel.may_round_weights && suits_tensor_cores(result.factor) &&
-        (operands[result.factor].dtype == DType::bf16 || is_softmax_weight(program, result.value)));
-    if (!multiplies) continue;
-    ++products;
-    const auto width = static_cast<std::uint64_t>(operands[result.factor].shape.cols.bound());
-    features = std::max({features, static_cast<Index>(std::bit_ceil(width)), least_features});
-  }
-  if (products > 0)
-    features = std::min(features, most_sums_of_floats / products / (is_single ? 1 : 2));
-  if (is_single && std::ranges::count(tensor_dots, true) == 1 &&
-      std::ranges::count_if(program.values, &TileValue::fills_tile) == 1)
-    tile_cols = 64;
 }
 
 }  // namespace dsl::detail

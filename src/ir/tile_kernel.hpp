@@ -49,15 +49,4 @@ inline Index column_sum_parts(double batch) {
 Index column_sum_bytes(const Operand& result);
 Index column_sum_bytes(const TileKernel& kernel, std::span<const Operand> operands);
 
-/// How a GPU does a tile kernel.
-struct GpuTiles {
-  GpuTiles(const TileKernel& kernel, std::span<const Operand> operands);
-
-  std::vector<bool> tensor_dots;      ///< for each value: whether tensor cores compute it
-  std::vector<bool> tensor_products;  ///< the same for each result
-  int tile_cols = 32;
-  /// The most columns of a product that one block sums. Further blocks make the tiles again.
-  Index features = 0;
-};
-
 }  // namespace dsl::detail

@@ -93,7 +93,9 @@ BuiltInCalls calls_for(const BuiltIn& kernel, const StepPlan& step) {
                 fmt::format("finish_total<T, {}>(args)", combiner_of(total.monoid))};
       },
       [](const AlongRows& rows) -> Calls { return {row_kernel(rows.program)}; },
-      [](const RowTop&) -> Calls { throw Error("no row_top yet"); },
+      [&](const RowTop&) -> Calls {
+        return {fmt::format("keep_largest<{}>(args)", type_text(step.operands.front().dtype))};
+      },
       [](const SumAcross& sum) -> Calls {
         return {fmt::format("start_sums<T, {}>(args)", sum.axis == Axis::column),
                 "finish_sums<T>(args)"};
@@ -131,8 +133,8 @@ KernelSource emit_cuda_built_in(const BuiltIn& kernel, const StepPlan& step) {
   return kernel_source(
       {prelude_text::gpu_abi, prelude_text::math, prelude_text::narrow, prelude_text::activations,
        prelude_text::trigonometry, prelude_text::combiners, prelude_text::gpu_group,
-       prelude_text::gpu_built_in, prelude_text::gpu_rows, prelude_text::compensated,
-       prelude_text::gpu_residual},
+       prelude_text::gpu_built_in, prelude_text::top_list, prelude_text::gpu_rows,
+       prelude_text::compensated, prelude_text::gpu_residual},
       out.text());
 }
 

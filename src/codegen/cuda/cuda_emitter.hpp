@@ -19,6 +19,9 @@ KernelSource emit_cuda_built_in(const BuiltIn& kernel, const StepPlan& step);
 KernelSource emit_cuda_product(const SparseBySparse& kernel, const StepPlan& step,
                                const PatternTable& patterns);
 
+/// Defines `tiles`.
+KernelSource emit_cuda_tiles(const TileKernel& kernel, const StepPlan& step);
+
 /// Defines `add_few_runs` and `add_many_runs`, for a product that cuBLAS takes in runs of terms.
 KernelSource emit_cuda_long_product(const StepPlan& step);
 

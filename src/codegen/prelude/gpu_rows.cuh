@@ -1,7 +1,8 @@
-// Built-in kernels for lists of rows, sparse stacks and semirings.
+// Built-in kernels for lists of rows, sparse stacks, semirings and the largest of a row.
 #pragma once
 
 #include "codegen/prelude/gpu_built_in.cuh"
+#include "codegen/prelude/tiles/top_list.hpp"
 
 namespace dsl::detail::prelude {
 
@@ -65,6 +66,25 @@ inline void multiply_chosen(const BuiltInArguments& args) {
                       StoredRow<T>(args.in[4], k, row.i)[at]};
     return chosen_term<Combine>(row[term] * right[place], keys[Own], keys[Other],
                                 keys[3 - Own - Other], OfExtreme, Picks);
+  });
+}
+
+// A warp looks through a row, and its first lane offers the few elements that may enter the list.
+template <class T>
+inline void keep_largest(const BuiltInArguments& args) {
+  for_rows(args.out, [&](long k, long i) {
+    const StoredRow<T> row(args.in[0], k, i);
+    const GpuOperand& out = args.out.at;
+    const TopList list{(double*)out.data + offset_of(out, k, i, 0), out.col, args.out.cols / 2};
+    if (Warp::leads()) list.clear();
+    for (long first = 0; first < row.count; first += 32) {
+      const double worst = Warp::from_lane(Warp::leads() ? list.worst() : 0.0, 0);
+      const long own = first + Warp::lane();
+      unsigned offered = __ballot_sync(Warp::mask(), own < row.count && !(row[own] < worst));
+      for (long at = first; Warp::leads() && offered != 0; ++at, offered >>= 1) {
+        if (offered & 1) list.offer(row[at], double(row.column(at)));
+      }
+    }
   });
 }
 

@@ -72,7 +72,7 @@ double flops_for(const Graph& graph, std::span<const NodeId> outputs) {
 std::vector<NodeId> stream_in_tiles(Rewriter& rewriter, std::span<const NodeId> outputs) {
   Graph& graph = rewriter.graph;
   const Machine& machine = rewriter.program.machine;
-  if (rewriter.asked == Lowering::library || machine.gpu()) return {outputs.begin(), outputs.end()};
+  if (rewriter.asked == Lowering::library) return {outputs.begin(), outputs.end()};
   std::vector<NodeId> streamed = with_tile_kernels(
       graph, outputs, machine, rewriter.asked == Lowering::jit ? 0 : streaming_pays_from_size);
   if (std::ranges::equal(streamed, outputs) ||

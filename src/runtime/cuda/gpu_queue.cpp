@@ -38,7 +38,7 @@ std::unique_ptr<BoundStep> GpuQueue::bind(const StepContext& step) const {
       [](const BlasCall&) { return &bind_cublas; }, [](CusparseCall) { return &bind_cusparse; },
       [](const SparseBySparse&) { return &bind_gpu_product; },
       [](const Factorization&) { return &bind_gpu_factorization; },
-      [](const TileKernel&) -> decltype(&bind_cublas) { throw Error("no tile kernels yet"); },
+      [](const TileKernel&) { return &bind_gpu_tiles; },
       [](ScatteredProduct) -> decltype(&bind_cublas) {
         throw Error("internal error: a scattered product was planned for a GPU");
       });

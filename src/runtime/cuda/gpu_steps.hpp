@@ -10,6 +10,7 @@ namespace dsl::detail {
 
 std::unique_ptr<BoundStep> bind_gpu_sweep(const GpuQueue& queue, const StepContext& context);
 std::unique_ptr<BoundStep> bind_gpu_batch_kernel(const GpuQueue& queue, const StepContext& context);
+std::unique_ptr<BoundStep> bind_gpu_tiles(const GpuQueue& queue, const StepContext& context);
 std::unique_ptr<BoundStep> bind_gpu_built_in(const GpuQueue& queue, const StepContext& context);
 std::unique_ptr<BoundStep> bind_gpu_product(const GpuQueue& queue, const StepContext& context);
 std::unique_ptr<BoundStep> bind_cusparse(const GpuQueue& queue, const StepContext& context);
@@ -55,7 +56,8 @@ inline prelude::BuiltInOperand built_in_operand(const GpuQueue& queue,
 }
 
 /// The host's values go with each launch, so a run sees them as they are when it starts.
-inline void read_host_value(const BoundOperand& operand, prelude::GpuOperand& into) {
+template <class KernelOperand>
+void read_host_value(const BoundOperand& operand, KernelOperand& into) {
   if (operand.is_key) {
     into.key = *operand.as<std::uint64_t>();
   } else if (operand.on_host) {

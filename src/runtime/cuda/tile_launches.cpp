@@ -1,0 +1,69 @@
+// A tile kernel as one launch, with a block for each strip and each part of its widest product.
+#include <algorithm>
+#include <cstring>
+
+#include "ir/gpu_tiles.hpp"
+#include "runtime/cuda/gpu_steps.hpp"
+#include "runtime/tile_operands.hpp"
+
+namespace dsl::detail {
+namespace {
+
+/// A tile costs the same however few columns it has, so only a gap as wide as itself ends it early.
+TileSize gpu_tile_size(const GpuTiles& plan) {
+  return {prelude::gpu_strip_rows, plan.tile_cols(), plan.tile_cols()};
+}
+
+IndexAddresses addresses_in(const DeviceMemory& memory) {
+  return {[&](const Pattern& pattern) { return memory.offsets_of(pattern); },
+          [&](const Pattern& pattern) { return memory.columns_of(pattern); },
+          [&](const IndexArray& array) { return memory.copy_of(array); }};
+}
+
+Index blocks_for_strips(const StepContext& context, const GpuTiles& plan) {
+  Index parts = 1;
+  for (const TileResult& result : context.form<TileKernel>().program.results) {
+    if (result.factor < 0) continue;
+    parts = std::max(
+        parts, ceil_div(context.operands[result.factor].shape.cols, plan.most_product_cols()));
+  }
+  const Shape& shape = context.operands.front().shape;
+  return saturating_product(shape.batch * ceil_div(shape.rows, Index{prelude::gpu_strip_rows}),
+                            parts);
+}
+
+class TileLaunch final : public BoundStep {
+ public:
+  TileLaunch(const GpuQueue& queue, const StepContext& context, const GpuTiles& plan)
+      : bound_(context.operands),
+        tiles_(bound_, gpu_tile_size(plan), addresses_in(queue.memory)),
+        entry_(entry_of(queue, context, "tiles")),
+        blocks_(blocks_for_strips(context, plan)),
+        arguments_(sizeof(prelude::TileDomain) + std::span(tiles_.operands).size_bytes()) {
+    std::memcpy(arguments_.data(), &tiles_.domain, sizeof(prelude::TileDomain));
+  }
+
+  void run() override {
+    for (std::size_t place = 0; place < bound_.size(); ++place)
+      read_host_value(bound_[place], tiles_.operands[place]);
+    std::memcpy(&arguments_[sizeof(prelude::TileDomain)], tiles_.operands.data(),
+                std::span(tiles_.operands).size_bytes());
+    entry_.launch(blocks_, arguments_.data());
+  }
+
+ private:
+  std::span<const BoundOperand> bound_;
+  TileOperands tiles_;
+  GpuEntry entry_;
+  Index blocks_;
+  std::vector<std::byte> arguments_;  ///< a `TileArguments` of this many operands
+};
+
+}  // namespace
+
+std::unique_ptr<BoundStep> bind_gpu_tiles(const GpuQueue& queue, const StepContext& context) {
+  return std::make_unique<TileLaunch>(queue, context,
+                                      GpuTiles(context.form<TileKernel>(), context.step.operands));
+}
+
+}  // namespace dsl::detail
