@@ -20,11 +20,14 @@ target_link_libraries(bundle_vendor PUBLIC sparsefuse::dsl ${vendor_libraries})
 add_executable(find_gpu find_gpu.cpp)
 target_link_libraries(find_gpu PRIVATE sparsefuse::dsl)
 
-add_executable(probes probes.cpp spgemm_probes.cpp)
+add_executable(probes probes.cpp spgemm_probes.cpp tensor_core_probes.cpp)
 target_link_libraries(probes PRIVATE bundle_vendor)
 
 add_executable(race race.cpp rivals.cpp training.cpp workloads.cpp)
 target_link_libraries(race PRIVATE bundle_vendor)
+
+add_executable(race_attention race_attention.cpp)
+target_link_libraries(race_attention PRIVATE bundle_vendor)
 
 add_executable(race_factorizations race_factorizations.cpp)
 target_link_libraries(race_factorizations PRIVATE bundle_vendor)
@@ -35,7 +38,8 @@ target_link_libraries(race_spgemm PRIVATE bundle_vendor)
 add_executable(fallbacks fallbacks.cpp)
 target_link_libraries(fallbacks PRIVATE sparsefuse::dsl)
 
-foreach(target bundle_vendor fallbacks find_gpu probes race race_factorizations race_spgemm)
+set(programs fallbacks find_gpu probes race race_attention race_factorizations race_spgemm)
+foreach(target bundle_vendor ${programs})
   sparsefuse_warnings(${target})
   sparsefuse_precompile(${target} REUSE_FROM attention)
 endforeach()
@@ -45,7 +49,7 @@ if(BUILD_TESTING)
   set_tests_properties(gpu_bundle.script PROPERTIES LABELS unsanitized TIMEOUT 300)
 
   add_custom_target(bundle_programs)
-  add_dependencies(bundle_programs fallbacks find_gpu probes race race_factorizations race_spgemm
+  add_dependencies(bundle_programs ${programs}
                    sparsefuse_tests als attention batched_solve conjugate_gradient gat
                    gaussian_process gcn inspect_plan multigrid pagerank triangle_count)
 endif()

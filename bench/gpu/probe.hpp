@@ -13,5 +13,7 @@ struct Probe {
 };
 
 std::vector<Probe> spgemm_probes();
+/// None before sm_80.
+std::vector<Probe> tensor_core_probes();
 
 }  // namespace bundle

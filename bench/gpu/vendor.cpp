@@ -35,9 +35,9 @@ Kernels::Kernels(const std::filesystem::path& source) {
   nvrtcProgram program = nullptr;
   CHECKED(nvrtcCreateProgram(&program, text.c_str(), source.c_str(), 0, nullptr, nullptr));
   const std::string architecture = fmt::format("-arch=sm_{}{}", card().major, card().minor);
-  const char* option = architecture.c_str();
+  const std::array options{architecture.c_str(), "-std=c++20", "-default-device"};
   std::size_t size = 0;
-  if (nvrtcCompileProgram(program, 1, &option) != NVRTC_SUCCESS) {
+  if (nvrtcCompileProgram(program, options.size(), options.data()) != NVRTC_SUCCESS) {
     CHECKED(nvrtcGetProgramLogSize(program, &size));
     std::string log(size, '\0');
     CHECKED(nvrtcGetProgramLog(program, log.data()));
