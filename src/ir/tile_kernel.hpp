@@ -38,6 +38,12 @@ std::vector<int> roots_of_sums(const TileProgram& program, const TilePhase& phas
 
 DType widest_type(const TileProgram& program);
 
+/// Whether a CPU that can takes the terms of a dot two at a time.
+inline bool has_paired_dots(const TileValue& dot, std::span<const Operand> operands) {
+  const Operand &left = operands[dot.inputs[0]], &right = operands[dot.inputs[1]];
+  return left.dtype == DType::bf16 && right.dtype == DType::bf16 && right.layout.col == 1;
+}
+
 /// On the CPU, the strips of each matrix are dealt out to this many parts, each with its own sums
 /// for a transposed product. It does not depend on the threads, so neither do the results.
 inline Index column_sum_parts(double batch) {

@@ -78,9 +78,7 @@ class StripEmitter {
     }
     if (value.code != Code::dot)
       return fmt::format("GeneratedEntries<{}, {}>", type(id), value.code == Code::noise);
-    const Operand &left = step_.operands[first], &right = step_.operands[last];
-    if (left.dtype == DType::bf16 && right.dtype == DType::bf16 && right.layout.col == 1)
-      return "DotsOfBFloat16<>";
+    if (has_paired_dots(value, step_.operands)) return "DotsOfBFloat16<>";
     return fmt::format("Dots<{}, {}, {}, {}>", type(id), stored(first), stored(last),
                        lies_by_rows(last));
   }

@@ -22,7 +22,41 @@ bool is_copy(const StepPlan& step) {
          (map != nullptr && map->function == Function::copy);
 }
 
+/// Whether its rows or columns are so far apart that they share a few sets of the cache.
+bool crowds_cache(const Operand& factor) {
+  constexpr Index crowding_bytes = 1024;
+  const bool by_rows = factor.layout.col == 1;
+  const Extent pitch = by_rows ? factor.layout.row : factor.layout.col;
+  if (!by_rows && factor.layout.row != 1) return true;
+  return pitch != factor.shape.cols && pitch.is_multiple_of(crowding_bytes / size_of(factor.dtype));
+}
+
 }  // namespace
+
+Conversions pack_tile_factors(StepPlan& step, BufferAssignment& assignment) {
+  constexpr Index least_rows = 256;
+  if (step.operands.front().shape.rows.bound() <= least_rows) return {};
+  const TileProgram& program = std::get<TileKernel>(step.kernel).program;
+  std::set<int> factors;
+  for (const TileValue& value : program.values) {
+    if (value.code == TileValue::Code::dot && !has_paired_dots(value, step.operands))
+      factors.insert(value.inputs[1]);
+  }
+  for (const TileResult& result : program.results) {
+    if (result.code == TileResult::Code::product) factors.insert(result.factor);
+  }
+  Conversions conversions;
+  for (const int place : factors) {
+    Operand& factor = step.operands[place];
+    if (!is_narrow(factor.dtype) && !crowds_cache(factor)) continue;
+    const Operand packed = assignment.temporary_for(factor);
+    StepPlan& copy =
+        conversions.before.emplace_back(conversion(std::exchange(factor, packed), packed));
+    copy.name = "pack";
+    copy.why = "each strip of tiles reads it again";
+  }
+  return conversions;
+}
 
 bool has_narrow_operand(const StepPlan& step) {
   return std::ranges::any_of(step.operands, is_narrow, &Operand::dtype);

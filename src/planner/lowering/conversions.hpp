@@ -19,4 +19,7 @@ struct Conversions {
 /// and becomes a conversion itself.
 Conversions widen_operands(StepPlan& step, BufferAssignment& assignment);
 
+/// The same for the factors that each strip of a CPU tile kernel would otherwise copy for itself.
+Conversions pack_tile_factors(StepPlan& step, BufferAssignment& assignment);
+
 }  // namespace dsl::detail

@@ -19,12 +19,16 @@
 namespace dsl::detail {
 namespace {
 
+Conversions conversions_for(const Machine& machine, StepPlan& step, BufferAssignment& assignment) {
+  if (step.kernel_if<TileKernel>() != nullptr)
+    return machine.gpu() ? Conversions{} : pack_tile_factors(step, assignment);
+  return step.is_sweep() ? Conversions{} : widen_operands(step, assignment);
+}
+
 /// Adds a step with the conversions that it needs. One that has no reason yet gets its routine.
 void append_step(Schedule& schedule, StepPlan step, BufferAssignment& assignment) {
   std::vector<StepPlan>& steps = schedule.steps;
-  const Conversions conversions = step.is_sweep() || step.kernel_if<TileKernel>() != nullptr
-                                      ? Conversions{}
-                                      : widen_operands(step, assignment);
+  const Conversions conversions = conversions_for(schedule.program.machine, step, assignment);
   if (step.why.empty()) choose_routine(schedule, step);
   steps.insert(steps.end(), conversions.before.begin(), conversions.before.end());
   steps.push_back(std::move(step));
