@@ -13,7 +13,7 @@ namespace dsl::detail {
 struct TileKernel {
   TileProgram program;
   bool has_tensor_cores = false;
-  /// Whether weights may be rounded to 16 bits for them. Only a plan with such results allows it.
+  /// Whether weights may be rounded to 16 bits for them. All that it feeds must be.
   bool may_round_weights = false;
 };
 

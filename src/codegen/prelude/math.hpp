@@ -27,7 +27,7 @@ struct Traits<float> {
   static constexpr int mantissa_bits = 23, exponent_bias = 127;
   static constexpr int exp_terms = 7, log_terms = 5;
   static constexpr float ln2_high = 0x1.62e4p-1F, ln2_low = 0x1.7f7d1cp-20F;
-  static constexpr float log_of_least = -87.3365448F, log_of_most = 88.7228317F;
+  static constexpr float log_of_least = -87.3365402F, log_of_most = 88.7228317F;
   static constexpr double norm_scale = 0x1p90, large_element = 0x1p28, least_safe_sum = 0x1p-60;
 };
 

@@ -55,7 +55,16 @@ std::string_view reason_for_tiles(const Graph& graph, const Node& mask) {
              : "the mask fills most of the tiles that it occupies, and the others are skipped";
 }
 
-StepPlan tile_step(const Program& program, NodeId id, BufferAssignment& assignment) {
+bool feeds_only_narrow_outputs(const Schedule& schedule, NodeId id) {
+  std::vector<NodeId> wide;
+  for (std::size_t index = 0; index < schedule.rewritten.size(); ++index) {
+    if (!is_narrow(schedule.program.output_types[index])) wide.push_back(schedule.rewritten[index]);
+  }
+  return !std::ranges::binary_search(schedule.program.graph.reachable(wide), id);
+}
+
+StepPlan tile_step(const Schedule& schedule, NodeId id, BufferAssignment& assignment) {
+  const Program& program = schedule.program;
   constexpr int first_with_tensor_cores = 80;
   const Graph& graph = program.graph;
   const NodeList& inputs = graph[id].operands;
@@ -68,7 +77,7 @@ StepPlan tile_step(const Program& program, NodeId id, BufferAssignment& assignme
     step.written.push_back(place);
   auto& kernel = std::get<TileKernel>(step.kernel);
   kernel.has_tensor_cores = program.machine.architecture >= first_with_tensor_cores;
-  kernel.may_round_weights = std::ranges::any_of(program.output_types, is_narrow);
+  kernel.may_round_weights = kernel.has_tensor_cores && feeds_only_narrow_outputs(schedule, id);
   step.origin = "generated";
   step.why = reason_for_tiles(graph, graph[inputs.front()]);
   step.weighs_tiles = true;
@@ -103,7 +112,7 @@ StepPlan step_for(const Schedule& schedule, const Fusion& fusion, const Group& g
     return step;
   }
   if (graph[group.nodes.front()].op() == Op::tiles)
-    return tile_step(schedule.program, group.nodes.front(), assignment);
+    return tile_step(schedule, group.nodes.front(), assignment);
   if (!group.is_sweep) return single_operation(graph, group.nodes.front(), assignment);
   const NodeList& operands = graph[group.nodes.front()].operands;
   const bool alone = group.nodes.size() == 1 &&

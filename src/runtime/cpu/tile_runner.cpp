@@ -69,7 +69,9 @@ class TileRunner final : public BoundStep {
   static constexpr std::size_t stack_for_value = 4096;
 
   prelude::StripWork work_for(Index member, Index strip) const {
-    return {bound_.domain, bound_.operands.data(), member, strip, nullptr, nullptr, 0};
+    // What is not kept is computed again to the same bits.
+    const Index kept_bytes = std::min(1 << 20, (8 << 20) / workers_);
+    return {bound_.domain, bound_.operands.data(), member, strip, kept_bytes, nullptr, nullptr, 0};
   }
 
   void run_part(int worker, Index task) const {

@@ -52,6 +52,12 @@ class Strip {
   long row_in(int lane) const { return top + (lane < rows ? lane : rows - 1); }
   long cols() const { return work_.domain.cols; }
 
+  template <class T>
+  long cols_to_keep() const {
+    const long most = work_.kept_bytes / (strip_rows * sizeof(T));
+    return cols() < most ? cols() : most;
+  }
+
   template <class Body>
   void for_each_tile(Body body) const {
     long earlier = 0;

@@ -77,9 +77,7 @@ template <class T>
 class TileRoom {
  public:
   explicit TileRoom(Strip& strip, bool keeps = false)
-      : kept_(!keeps                     ? 0
-              : strip.cols() < most_kept ? strip.cols()
-                                         : most_kept),
+      : kept_(keeps ? strip.cols_to_keep<T>() : 0),
         data_(strip.take<T>((kept_ + tile_cols) * strip_rows)) {}
 
   bool keeps(const TileSpan& tile) const { return tile.earlier + tile.count <= kept_; }
@@ -88,8 +86,6 @@ class TileRoom {
   }
 
  private:
-  static constexpr long most_kept = (1L << 20) / (strip_rows * sizeof(T));
-
   long kept_;
   T* data_;
 };

@@ -86,6 +86,7 @@ struct StripWork {
   TileDomain domain;
   const TileOperand* operands;
   long member, strip;
+  long kept_bytes;    // the most of a value that may be kept from one phase to the next
   void* scratch;      // the thread's own
   void* column_sums;  // those of the strip's part, for each transposed product in turn
   long scratch_bytes;
