@@ -15,6 +15,8 @@
 namespace dsl::detail {
 namespace {
 
+constexpr int most_cost_to_repeat = 3, most_cost_to_unroll = 8;
+
 class StripEmitter {
  public:
   StripEmitter(const TileKernel& kernel, const StepPlan& step)
@@ -93,15 +95,15 @@ class StripEmitter {
     return fmt::format("Strip{}<{}>", result.code == Result::sample ? "Sample" : "Top", of);
   }
 
-  /// Whether the maxima's loop leaves the value for the next, which is cheaper than making it
-  /// again.
-  bool is_handed_on(int id) const {
-    constexpr int most_cost_to_repeat = 3;
+  int cost_of(std::span<const int> roots) const {
     int cost = 0;
-    for (const int part : values_along_row(program_, std::array{id}))
-      cost += info_of(values_[part].function).cost;
-    return cost > most_cost_to_repeat;
+    for (const int id : values_along_row(program_, roots))
+      cost += info_of(values_[id].function).cost;
+    return cost;
   }
+
+  /// Whether the maxima's loop leaves the value for the next, which would otherwise make it again.
+  bool is_handed_on(int id) const { return cost_of(std::array{id}) > most_cost_to_repeat; }
 
   /// For each value that a phase puts in a tile: whose room that is. One that is no longer needed
   /// serves again, so that fewer tiles compete for the cache.
@@ -302,7 +304,7 @@ class StripEmitter {
                            needed = values_along_row(program_, roots);
     for (const int id : phase.maxima) out_.line("auto largest{0} = row{0};", id);
     out_.open("for (int c = 0; c < tile.count; ++c)");
-    if (handed_on.empty()) out_.line("#pragma GCC unroll 4");
+    if (cost_of(roots) <= most_cost_to_unroll) out_.line("#pragma GCC unroll 4");
     open_lanes();
     read_rows(needed, roots);
     compute(needed, {});
