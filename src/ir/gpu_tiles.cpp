@@ -68,6 +68,16 @@ bool GpuTiles::rounds_weights() const {
                              [&](const TileResult& result) { return on_tensor_cores(result); });
 }
 
+bool GpuTiles::has_rough_exponential(int id) const {
+  const TileValue& value = program_.values[id];
+  const auto only_sums = [&](const TileValue& reader) {
+    return std::ranges::count(reader.operands, id) == 0 ||
+           (reader.code == TileValue::Code::reduce && reader.monoid == Monoid::sum);
+  };
+  return value.function == Function::shifted_exp && value.dtype == DType::f32 && rounds_weights() &&
+         std::ranges::all_of(program_.values, only_sums);
+}
+
 bool GpuTiles::uses_tensor_cores() const {
   return rounds_weights() || std::ranges::any_of(program_.values, [&](const TileValue& value) {
            return on_tensor_cores(value);

@@ -28,6 +28,9 @@ class GpuTiles {
   GpuProduct product(const TileResult& result) const;
 
   bool rounds_weights() const;
+  /// Whether that value is an exponential that is only summed and rounded. One that anything else
+  /// reads may be compared with the same from another kernel.
+  bool has_rough_exponential(int id) const;
   bool uses_tensor_cores() const;
   int tile_cols() const;
   /// How many blocks should fit in the registers of a multiprocessor.

@@ -38,7 +38,6 @@ struct StepPlan {
   std::string name;
   std::string_view origin = "built-in";  ///< or "generated", or the name of a library
   std::string_view why;                  ///< this kernel and not another
-  bool weighs_tiles = false;             ///< that reason is about tiles, and every report shows it
   std::vector<NodeId> nodes;             ///< what it computes, for reports
 
   KernelForm kernel;

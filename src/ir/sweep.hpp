@@ -174,6 +174,7 @@ struct Sweep {
   /// If set, features are independent, and the kernel is run on a block of them at a time. Its one
   /// count is then the block's.
   bool in_blocks = false;
+  bool samples_scattered_mask = false;  ///< which rules tiles out, as reports say
   std::vector<int> packed;  ///< gathered operands, whose block the runtime first copies into rows
 
   int phases = 1;                       ///< passes over the pieces of a long row

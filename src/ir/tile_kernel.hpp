@@ -38,10 +38,11 @@ std::vector<int> roots_of_sums(const TileProgram& program, const TilePhase& phas
 
 DType widest_type(const TileProgram& program);
 
-/// Whether a CPU that can takes the terms of a dot two at a time.
+/// Whether a CPU that can takes the terms of a dot two at a time. It goes by the types alone, since
+/// a gradient compares the elements that two kernels make.
 inline bool has_paired_dots(const TileValue& dot, std::span<const Operand> operands) {
-  const Operand &left = operands[dot.inputs[0]], &right = operands[dot.inputs[1]];
-  return left.dtype == DType::bf16 && right.dtype == DType::bf16 && right.layout.col == 1;
+  return std::ranges::all_of(dot.inputs,
+                             [&](int input) { return operands[input].dtype == DType::bf16; });
 }
 
 /// On the CPU, the strips of each matrix are dealt out to this many parts, each with its own sums

@@ -22,6 +22,11 @@ void run_in_parallel(Index count, int most_workers, Dealing dealing, LoopCall ca
 /// How many threads so much work is worth.
 inline int workers_for(double work) { return work < threads_pay_from_work ? 1 : num_threads(); }
 
+/// How many parts to cut it into, so that uneven ones balance.
+inline Index parts_for(double work) {
+  return workers_for(work) == 1 ? 1 : Index{8} * num_threads();
+}
+
 /// Calls `body(worker, first, last)` on ranges that cover [0, count). Where the ranges are cut
 /// depends on the thread count, so no result may. No two threads are the same worker, a number
 /// below `workers`, so each worker can have scratch memory of its own.

@@ -130,6 +130,17 @@ TEST_P(Tiles, ShareAGradientAmongTies) {
   EXPECT_TRUE(computes(gradient, expected));
 }
 
+/// One kernel finds each maximum, and another must make the same bits to pass its gradient on.
+TEST_P(Tiles, FindEachMaximumAgainIn16Bits) {
+  constexpr Index m = 260;
+  const auto A = dsl::Matrix<dsl::bfloat16>::random(m, 15, 1, device()),
+             W = dsl::Matrix<dsl::bfloat16>::random(15, m + 20, 2, device());
+  const auto gradient = grad(sum(row_max(A * W)), W).cast<float>();
+  EXPECT_TRUE(is_tiled(gradient));
+  const auto totals = dsl::eval({.lowering = dsl::Lowering::library}, row_sum(eval(gradient)));
+  EXPECT_TRUE(holds(totals, col_sum(contents(eval(A.cast<float>()))).t().within(1e-3)));
+}
+
 TEST_P(Tiles, MayWriteTheirOwnOperand) {
   const auto X = random_matrix(150, 4, 1), bias = random_matrix(1, 150, 2);
   const oracle::Reference x = contents(X);

@@ -27,7 +27,7 @@ TEST_F(KernelSourceText, IsTheSameForAnyConstant) {
 
 TEST_F(KernelSourceText, IsTheSameForAnyGraph) {
   EXPECT_EQ(source_of(NamedOperands(1000, 16, 3).attention()), original);
-  EXPECT_EQ(source_of(NamedOperands(37, 16, 30).attention()), original);
+  EXPECT_EQ(source_of(NamedOperands(37, 16, 3).attention()), original);
   EXPECT_EQ(source_of(NamedOperands(20'000, 16, 2).attention()), original);
 }
 

@@ -36,6 +36,40 @@ TEST_F(StreamingAtScale, Attention) {
   EXPECT_TRUE(streams(grad(sum(square(softmax(H * repeat(G, 2).t()) * repeat(G, 2))), G)));
 }
 
+TEST_F(StreamingAtScale, TermsThatHeadsShare) {
+  const auto H = dsl::Batch<float>::zeros(2, n, 16);
+  const auto loss = [&](const auto& of) { return sum(square(softmax(of) * H)); };
+  EXPECT_TRUE(streams(grad(loss(H * H.t() - abs(u - u.t())), u)));
+  EXPECT_TRUE(
+      streams(grad(loss((H * H.t() + tanh(scores)).mask(dsl::band<float>(n, n, n, 0))), U)));
+  EXPECT_TRUE(streams(grad(loss(scores), V)));
+}
+
+/// Such sums are moved only where the oracle would be slow, so stored matrices are the yardstick.
+TEST_F(StreamingAtScale, TermsThatHeadsShareGetTheirGradients) {
+  constexpr Index m = 2100;
+  const auto H = dsl::Batch<double>::random(2, m, 3, 1);
+  const auto X = dsl::Matrix<double>::random(m, 3, 2);
+  const auto loss = [&](const auto& of) { return sum(square(softmax(of) * H)); };
+  for (const auto& each : {grad(loss(H * H.t() - abs(X * X.t())), X), grad(loss(X * X.t()), X)}) {
+    EXPECT_LT(explain(each).peak_bytes(), m * m);
+    EXPECT_TRUE(holds(eval(each), contents(eval(library_lowering, each)).within(1e-11)));
+  }
+}
+
+TEST_F(StreamingAtScale, ManyRoundsOfScaling) {
+  dsl::Lazy<dsl::Vector<float>> scales = u;
+  for (int round = 0; round < 30; ++round)
+    scales = 1 / (exp(scores) * (1 / (exp(scores).t() * scales)));
+  EXPECT_TRUE(streams(grad(sum(log(scales)), U)));
+}
+
+TEST_F(StreamingAtScale, AFewQueriesOnManyKeys) {
+  const auto Q = dsl::Matrix<float>::zeros(100, 8), K = dsl::Matrix<float>::zeros(10 * n, 8);
+  const auto attended = softmax(Q * K.t()) * K;
+  EXPECT_TRUE(streams(attended, grad(sum(square(attended)), Q), grad(sum(square(attended)), K)));
+}
+
 TEST_F(StreamingAtScale, KernelSums) {
   const dsl::Scalar<float> width(2);
   EXPECT_TRUE(streams(grad(dot(v, rsqrt(1 + square(scores)) * v), U)));
@@ -58,6 +92,8 @@ TEST_F(StreamingAtScale, PartsOfASoftmax) {
   EXPECT_TRUE(streams(softmax(scores).row(5)));
   EXPECT_TRUE(streams(log_softmax(scores).mask(S)));
   EXPECT_TRUE(streams(softmax(scores.mask(dsl::band<float>(n, n, n, 0))).row(5)));
+  const auto causal = log_softmax(scores.mask(dsl::band<float>(n, n, n, 0)));
+  EXPECT_TRUE(streams(causal.col(5), causal.mask(S), grad(trace(causal), V)));
   std::vector<Index> backwards(n);
   std::iota(backwards.rbegin(), backwards.rend(), 0);
   EXPECT_TRUE(streams(take_rows(softmax(scores), dsl::Indices(backwards)) * W));

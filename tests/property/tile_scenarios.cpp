@@ -86,7 +86,9 @@ Node drained(Draft& draft, const Node& a) {
   const auto width = draft.dice.pick<Index>({2, 5, 18});
   switch (draft.dice.below(9)) {
     case 0: return max(a);
-    case 1: return block(a, 3, draft.dice.below(2), 2, a.cols() - 1);
+    case 1:
+      return draft.dice.chance(0.5) ? block(a, 3, draft.dice.below(2), 2, a.cols() - 1)
+                                    : block(a, 0, 3, a.rows(), 2);
     case 2: return transposed(a) * draw_factor(draft, a.rows(), width);
     case 3: return masked(a, draft.input(kind::sparse, {1, a.rows(), a.cols()}));
     case 4:

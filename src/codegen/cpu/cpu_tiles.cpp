@@ -80,7 +80,8 @@ class StripEmitter {
     }
     if (value.code != Code::dot)
       return fmt::format("GeneratedEntries<{}, {}>", type(id), value.code == Code::noise);
-    if (has_paired_dots(value, step_.operands)) return "DotsOfBFloat16<>";
+    if (has_paired_dots(value, step_.operands))
+      return fmt::format("DotsOfBFloat16<{}>", lies_by_rows(last));
     return fmt::format("Dots<{}, {}, {}, {}>", type(id), stored(first), stored(last),
                        lies_by_rows(last));
   }

@@ -152,9 +152,7 @@ class CudaTileEmitter {
     const TileValue& value = values_[id];
     std::vector<std::string> operands;
     for (const int operand : value.operands) operands.push_back(element(operand));
-    if (value.function == Function::shifted_exp && value.dtype == DType::f32 &&
-        plan_.rounds_weights())
-      return fmt::format("rough_exp({})", operands[0]);
+    if (plan_.has_rough_exponential(id)) return fmt::format("rough_exp({})", operands[0]);
     if (value.code == Kind::map) return call_text(value.function, operands);
     return fmt::format("{}({})", type_of(id), value.code == Kind::cast ? operands[0] : read(value));
   }

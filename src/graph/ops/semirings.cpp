@@ -3,6 +3,7 @@
 
 #include "graph/build.hpp"
 #include "graph/ops/definition.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "graph/sparse_factors.hpp"
 
 namespace dsl::detail {

@@ -1,6 +1,7 @@
 #include "planner/lowering/conversions.hpp"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 namespace dsl::detail {
@@ -36,24 +37,29 @@ bool crowds_cache(const Operand& factor) {
 Conversions pack_tile_factors(StepPlan& step, BufferAssignment& assignment) {
   constexpr Index least_rows = 256;
   if (step.operands.front().shape.rows.bound() <= least_rows) return {};
-  const TileProgram& program = std::get<TileKernel>(step.kernel).program;
-  std::set<int> factors;
-  for (const TileValue& value : program.values) {
-    if (value.code == TileValue::Code::dot && !has_paired_dots(value, step.operands))
-      factors.insert(value.inputs[1]);
-  }
-  for (const TileResult& result : program.results) {
-    if (result.code == TileResult::Code::product) factors.insert(result.factor);
-  }
   Conversions conversions;
-  for (const int place : factors) {
-    Operand& factor = step.operands[place];
-    if (!is_narrow(factor.dtype) && !crowds_cache(factor)) continue;
-    const Operand packed = assignment.temporary_for(factor);
-    StepPlan& copy =
-        conversions.before.emplace_back(conversion(std::exchange(factor, packed), packed));
-    copy.name = "pack";
-    copy.why = "each strip of tiles reads it again";
+  // A copy is one more input, as other uses keep the original.
+  std::map<int, int> copies;
+  const auto pack = [&](int& input) {
+    const Operand factor = step.operands[input];
+    if (!is_narrow(factor.dtype) && !crowds_cache(factor)) return;
+    const auto [copy, is_new] = copies.try_emplace(input, step.written.front());
+    input = copy->second;
+    if (!is_new) return;
+    StepPlan& packing =
+        conversions.before.emplace_back(conversion(factor, assignment.temporary_for(factor)));
+    packing.name = "pack";
+    packing.why = "each strip of tiles reads it again";
+    step.operands.insert(step.operands.begin() + input, packing.operands.back());
+    for (int& place : step.written) ++place;
+  };
+  TileProgram& program = std::get<TileKernel>(step.kernel).program;
+  for (TileValue& value : program.values) {
+    if (value.code == TileValue::Code::dot && !has_paired_dots(value, step.operands))
+      pack(value.inputs[1]);
+  }
+  for (TileResult& result : program.results) {
+    if (result.code == TileResult::Code::product) pack(result.factor);
   }
   return conversions;
 }

@@ -80,7 +80,6 @@ StepPlan tile_step(const Schedule& schedule, NodeId id, BufferAssignment& assign
   kernel.may_round_weights = kernel.has_tensor_cores && feeds_only_narrow_outputs(schedule, id);
   step.origin = "generated";
   step.why = reason_for_tiles(graph, graph[inputs.front()]);
-  step.weighs_tiles = true;
   return step;
 }
 
@@ -131,9 +130,10 @@ StepPlan step_for(const Schedule& schedule, const Fusion& fusion, const Group& g
   step.why = step.nodes.size() > 1
                  ? "fusing its operations saves launches and memory traffic"
                  : "it is compiled for rows of about this width, and its results repeat exactly";
-  step.weighs_tiles = step.nodes.size() > 1 && samples_scattered_mask(graph, group);
-  if (step.weighs_tiles)
+  if (step.nodes.size() > 1 && samples_scattered_mask(graph, group)) {
+    std::get<Sweep>(step.kernel).samples_scattered_mask = true;
     step.why = "the mask is too scattered for tiles, so it is swept entry by entry";
+  }
   return step;
 }
 

@@ -66,6 +66,11 @@ Lines rewrite_lines(const std::vector<Firing>& firings) {
   return names.empty() ? Lines{"none"} : names;
 }
 
+bool weighs_tiles(const StepPlan& step) {
+  return step.kernel_if<TileKernel>() != nullptr ||
+         (step.is_sweep() && step.sweep().samples_scattered_mask);
+}
+
 Lines step_lines(const ReportSubject& subject, const Summary& summary) {
   std::size_t width = 0;
   for (const Step& step : summary.steps) width = std::max(width, step.name.size());
@@ -80,7 +85,7 @@ Lines step_lines(const ReportSubject& subject, const Summary& summary) {
       lines.back() += fmt::format("  {:>8}", seconds_text(step.seconds));
     if (!step.hoisted.empty())
       lines.push_back(fmt::format("   hoisted: {}", fmt::join(step.hoisted, ", ")));
-    if (!subject.schedule.program.machine.gpu() && !subject.schedule.steps[index].weighs_tiles)
+    if (!subject.schedule.program.machine.gpu() && !weighs_tiles(subject.schedule.steps[index]))
       continue;
     lines.push_back(fmt::format("   why: {}", step.why));
     if (step.registers == 0) continue;

@@ -46,6 +46,16 @@ NodeId as_sample(Graph& graph, const Node& node, PatternId pattern) {
   return with_shape(graph, view_of(graph, {Op::values}, entries, column), node.shape);
 }
 
+/// A part of a sparse matrix, by way of a sample that has the same entries.
+NodeId realigned_sample(Graph& graph, const Node& node) {
+  const Extents& whole = graph.operand(node).shape;
+  const attr::Realignment& shift = node.get<attr::Realignment>();
+  const PatternId pattern =
+      graph.patterns.block(node.pattern, -shift.row, -shift.col, whole.rows, whole.cols);
+  const NodeId sample = at_pattern(graph, densified(graph, node.operands[0]), pattern, whole);
+  return graph[sample].type() == node.type() ? sample : rebuilt(graph, node, {sample});
+}
+
 NodeId drain_by_rows(Graph& graph, const Node& node, std::size_t position) {
   const NodeId a = node.operands.front(), b = node.operands.back();
   const Extents& whole = graph[a].shape;
@@ -56,6 +66,7 @@ NodeId drain_by_rows(Graph& graph, const Node& node, std::size_t position) {
     return transposed(graph, matrix_times_factor(graph, flipped(graph, b), flipped(graph, a)));
   if (node.op() == Op::diagonal)
     return as_sample(graph, node, patterns.identity(whole.rows, whole.cols));
+  if (node.op() == Op::realign) return realigned_sample(graph, node);
   if (node.op() != Op::block) return graph.add(node);
   const Extents& corner = node.get<attr::Corner>().first;
   return as_sample(graph, node,

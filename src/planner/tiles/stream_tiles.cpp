@@ -4,6 +4,7 @@
 #include "graph/build.hpp"
 #include "planner/cost.hpp"
 #include "planner/rules/rules.hpp"
+#include "planner/tiles/batch_sums.hpp"
 #include "planner/tiles/row_forms.hpp"
 #include "planner/tiles/tile_builder.hpp"
 
@@ -12,8 +13,6 @@ namespace {
 
 /// Smaller matrices stay in the cache.
 constexpr double streaming_pays_from_size = 1 << 17;
-/// Larger ones are streamed however often that computes them again.
-constexpr double most_stored_for_reuse = 1 << 23;
 
 /// The new form of each node that the outputs need.
 std::vector<NodeId> tiled_forms(Graph& graph, std::vector<NodeId> nodes, const Streaming& streaming,
@@ -50,12 +49,12 @@ void drop_inner_results(const Graph& graph, std::span<const NodeId> outputs,
 
 std::vector<NodeId> with_tile_kernels(Graph& graph, std::span<const NodeId> before,
                                       const Machine& machine, double least_size) {
-  const Streaming as_given = find_streaming(graph, before, least_size);
+  const Streaming as_given = find_streaming(graph, before, least_size, Drains::as_written);
   if (std::ranges::none_of(as_given.drained, &std::optional<std::size_t>::has_value))
     return {before.begin(), before.end()};
   std::vector<NodeId> outputs = in_row_forms(graph, before, as_given);
   const std::vector<NodeId> nodes = graph.reachable(outputs);
-  const Streaming streaming = find_streaming(graph, outputs, least_size);
+  const Streaming streaming = find_streaming(graph, outputs, least_size, Drains::in_row_forms);
   TileGroups kernels = group_drains(graph, outputs, streaming, machine);
   drop_inner_results(graph, outputs, tiled_forms(graph, nodes, streaming, kernels), kernels.groups);
   const std::vector<NodeId> forms = tiled_forms(graph, nodes, streaming, kernels);
@@ -69,16 +68,23 @@ double flops_for(const Graph& graph, std::span<const NodeId> outputs) {
   return flops;
 }
 
-std::vector<NodeId> stream_in_tiles(Rewriter& rewriter, std::span<const NodeId> outputs) {
+/// Reports list it with the rules. It is tried only on the way to tiles.
+const Rule sum_batch_last{"sum-batch-last",
+                          "each member of a batch is streamed, and the small results are summed",
+                          "the sum would have 2^23 terms or more", nullptr};
+
+std::vector<NodeId> stream_in_tiles(Rewriter& rewriter, std::span<const NodeId> before) {
+  if (rewriter.asked == Lowering::library) return {before.begin(), before.end()};
   Graph& graph = rewriter.graph;
   const Machine& machine = rewriter.program.machine;
-  if (rewriter.asked == Lowering::library) return {outputs.begin(), outputs.end()};
+  const std::vector<NodeId> outputs = with_batch_sums_last(graph, before);
+  if (!std::ranges::equal(outputs, before)) rewriter.record(sum_batch_last);
   std::vector<NodeId> streamed = with_tile_kernels(
       graph, outputs, machine, rewriter.asked == Lowering::jit ? 0 : streaming_pays_from_size);
-  if (std::ranges::equal(streamed, outputs) ||
+  if (streamed == outputs ||
       flops_for(graph, streamed) <= most_growth_in_flops * flops_for(graph, outputs))
     return streamed;
-  return with_tile_kernels(graph, outputs, machine, most_stored_for_reuse);
+  return with_tile_kernels(graph, outputs, machine, most_stored_for_speed);
 }
 
 }  // namespace

@@ -9,23 +9,28 @@ namespace dsl::detail {
 namespace {
 
 // Bounds on one kernel, which keep its compile time and its arguments small.
-constexpr std::size_t most_inlined_nodes = 192, most_tile_inputs = 80;
+constexpr std::size_t most_inlined_nodes = 640, most_tile_inputs = 200;
 
 /// Sweeps keep rows up to this wide in registers.
 constexpr double widest_thin_matrix = 128;
 
 bool has_room_for_tiles(const Graph& graph, NodeId id, double least_size) {
-  constexpr double most_aspect_if_small = 16;
   const Node& node = graph[id];
   if (node.sparse() && graph.patterns.stats(node.pattern).mask_class == MaskClass::scattered)
     return false;
   if (node.shape.rows <= largest_plain_extent || node.shape.cols <= largest_plain_extent)
     return false;
-  const MatrixSize size = matrix_size(graph, id);
-  const auto [low, high] = std::minmax(size.rows, size.cols);
   // Under a mask, the other choice is a sweep, which is slower even in the cache.
-  return (node.sparse() ? 8 : 1) * size.size() >= least_size &&
-         (low > widest_thin_matrix || high <= most_aspect_if_small * low);
+  return (node.sparse() ? 8 : 1) * matrix_size(graph, id).size() >= least_size;
+}
+
+/// Sweeps fuse the work on a tall one. A wide one has few strips for threads to share, so it is
+/// streamed only to save much memory.
+bool is_too_thin(const MatrixSize& size) {
+  constexpr double most_aspect = 16;
+  const auto [low, high] = std::minmax(size.rows, size.cols);
+  return low <= widest_thin_matrix && high > most_aspect * low &&
+         (size.rows > size.cols || size.size() < most_stored_for_speed);
 }
 
 /// Whether factors of that width are small beside the matrix. BLAS is hard to beat on wide ones.
@@ -48,10 +53,12 @@ bool works_in_place(const Graph& graph, const Node& node) {
 
 class StreamFinder {
  public:
-  StreamFinder(const Graph& graph, std::span<const NodeId> outputs, double least_size)
+  StreamFinder(const Graph& graph, std::span<const NodeId> outputs, double least_size,
+               Drains drains)
       : graph_(graph),
         nodes_(graph.reachable(outputs)),
         least_size_(least_size),
+        drains_(drains),
         origins_(graph.size()),
         whole_(graph.size()) {
     found_.inlined = found_.implicit = found_.flipped = whole_;
@@ -95,6 +102,10 @@ class StreamFinder {
                             !graph_.operand(node, 1).sparse();
     if (!is_product && !is_made_from_positions(node) && !works_in_place(graph_, node)) return {};
     if (!has_room_for_tiles(graph_, id, least_size_)) return {};
+    const auto is_inlined = [&](NodeId operand) { return found_.inlined[operand]; };
+    if (is_too_thin(matrix_size(graph_, id)) &&
+        (is_product || std::ranges::none_of(node.operands, is_inlined)))
+      return {};
     if (is_product) {
       if (!dwarfs_factors(node, graph_.operand(node).shape.cols)) return {};
       return Origin{.has_product = true, .depth = 1};
@@ -103,7 +114,8 @@ class StreamFinder {
     origin.is_unlisted =
         !node.sparse() || graph_.patterns.stats(node.pattern).mask_class == MaskClass::implicit;
     for (const NodeId operand : node.operands) inherit(origin, operand);
-    if (node.op() == Op::dense) origin.reads_stored = false;
+    if (node.op() == Op::dense || (node.op() == Op::realign && origin.is_unlisted))
+      origin.reads_stored = false;
     origin.flipped ^= node.op() == Op::transpose;
     return origin;
   }
@@ -127,7 +139,7 @@ class StreamFinder {
     const Node& node = graph_[id];
     if (found_.inlined[id] && !whole_[id] && node.op() != Op::product) return;
     for (std::size_t position = 0; position < node.operands.size(); ++position) {
-      if (!found_.drained[id] && drains(node, position)) {
+      if (!found_.drained[id] && drains(id, position)) {
         found_.drained[id] = position;
       } else {
         whole_[node.operands[position]] = true;
@@ -135,28 +147,34 @@ class StreamFinder {
     }
   }
 
-  bool drains(const Node& node, std::size_t position) const {
-    const NodeId matrix = node.operands[position];
-    return found_.implicit[matrix] && makes_something_small(node, position) &&
+  bool drains(NodeId id, std::size_t position) const {
+    const NodeId matrix = graph_[id].operands[position];
+    return found_.implicit[matrix] && makes_something_small(id, position) &&
            recipe_for(graph_, found_.inlined, {matrix}).fits();
   }
 
-  bool makes_something_small(const Node& node, std::size_t position) const {
-    constexpr double largest_share_of_block = 0.25;
+  bool makes_something_small(NodeId id, std::size_t position) const {
+    constexpr double largest_share_of_part = 0.25;
+    const Node& node = graph_[id];
     const Node& matrix = graph_.operand(node, position);
     if (node.op() == Op::product) {
       return !node.sparse() && !graph_.operand(node, 1 - position).sparse() &&
              dwarfs_factors(matrix, position == 0 ? node.shape.cols : node.shape.rows);
     }
-    if (node.op() == Op::block)
-      return element_bound(node.shape) <= largest_share_of_block * element_bound(matrix.shape);
-    return (node.op() == Op::reduce && !node.reduces(Axis::batch)) || node.op() == Op::sample ||
-           node.op() == Op::diagonal || node.op() == Op::row_top;
+    if (node.op() == Op::sample || node.op() == Op::row_top) return true;
+    if (node.op() == Op::reduce)
+      return !node.reduces(Axis::batch) || drains_ == Drains::with_batch_sums;
+    if (drains_ == Drains::in_row_forms) return false;
+    const bool is_part = node.op() == Op::block || node.op() == Op::diagonal ||
+                         (node.op() == Op::realign && !node.get<attr::Realignment>().transposed);
+    return is_part && matrix_size(graph_, id).size() <=
+                          largest_share_of_part * matrix_size(graph_, node.operands[0]).size();
   }
 
   const Graph& graph_;
   std::vector<NodeId> nodes_;
   double least_size_;
+  Drains drains_;
   std::vector<Origin> origins_;
   std::vector<bool> whole_;
   Streaming found_;
@@ -164,8 +182,9 @@ class StreamFinder {
 
 }  // namespace
 
-Streaming find_streaming(const Graph& graph, std::span<const NodeId> outputs, double least_size) {
-  return StreamFinder(graph, outputs, least_size).run();
+Streaming find_streaming(const Graph& graph, std::span<const NodeId> outputs, double least_size,
+                         Drains drains) {
+  return StreamFinder(graph, outputs, least_size, drains).run();
 }
 
 bool TileRecipe::fits() const {

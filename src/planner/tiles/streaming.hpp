@@ -11,6 +11,9 @@
 
 namespace dsl::detail {
 
+/// A matrix with more elements is streamed even where storing it would be faster.
+inline constexpr double most_stored_for_speed = 1 << 23;
+
 struct Streaming {
   /// For each node: whether a tile kernel that reads it computes it.
   std::vector<bool> inlined;
@@ -22,8 +25,16 @@ struct Streaming {
   std::vector<std::optional<std::size_t>> drained;
 };
 
+/// Which readers count as drains. Each has those before it.
+enum class Drains : std::uint8_t {
+  in_row_forms,
+  as_written,
+  with_batch_sums,
+};
+
 /// Matrices with fewer elements than `least_size` are stored.
-Streaming find_streaming(const Graph& graph, std::span<const NodeId> outputs, double least_size);
+Streaming find_streaming(const Graph& graph, std::span<const NodeId> outputs, double least_size,
+                         Drains drains);
 
 /// A node, or its transpose.
 struct Oriented {

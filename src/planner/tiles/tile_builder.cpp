@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "dsl/errors.hpp"
 #include "graph/build.hpp"
 #include "graph/repeats.hpp"
 #include "planner/tiles/tile_values.hpp"

@@ -93,7 +93,7 @@ class Merge {
       : op_(op), a_(a), b_(b), builder_(request) {
     const Index entries = Index{a.offsets[a.rows]} + b.offsets[b.rows];
     work_ = 8 * static_cast<double>(entries + a.rows);
-    parts_ = workers_for(work_) == 1 ? 1 : Index{8} * workers_for(work_);
+    parts_ = parts_for(work_);
     const Index bytes = entries + parts_ * notes_at_once;
     request.limit.check(bytes, [] { return "merging two patterns"; });
     notes_ = allocate_host(bytes);

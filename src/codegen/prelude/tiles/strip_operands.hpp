@@ -115,7 +115,7 @@ class Dots {
   T* panel_;
 };
 
-// The right factor has a stride of 1 along its rows.
+template <bool ByRows>
 class PairedDots {
  public:
   PairedDots(Strip& strip, int left, int right)
@@ -128,40 +128,58 @@ class PairedDots {
   void start(const Strip& strip) {
     for (int r = 0; r < strip_rows; ++r) {
       const BFloat16* const row = strip.matrix<BFloat16>(left_) + strip.row_in(r) * left_.row;
-      for (long k = 0; k < left_.cols; k += 2) {
-        const unsigned second = k + 1 < left_.cols ? row[(k + 1) * left_.col].bits : 0;
-        panel_[k / 2 * strip_rows + r] = row[k * left_.col].bits | second << 16;
-      }
+      for (long k = 0; k < pairs_; ++k) panel_[k * strip_rows + r] = pair(row, left_.col, k);
     }
   }
 
   void fill(const Strip& strip, const TileSpan& tile, float* out) const {
-    constexpr long run = vector_bytes / sizeof(BFloat16);
-    for (int c = 0; c < tile.count; ++c) {
-      const BFloat16* const row = strip.matrix<BFloat16>(right_) + (tile.first + c) * right_.row;
-      unsigned* const to = copy_ + c * pairs_;
-      long k = 0;
-      for (; k + run <= right_.cols; k += run) __builtin_memcpy(to + k / 2, row + k, vector_bytes);
-      for (; k < right_.cols; k += 2)
-        to[k / 2] = row[k].bits | (k + 1 < right_.cols ? unsigned{row[k + 1].bits} << 16 : 0);
-    }
-    multiply_panel<PairedMultiplyAdd>(Lines<unsigned, true>{copy_, pairs_}, tile.count, pairs_,
-                                      panel_, (float*)nullptr, out);
+    const BFloat16* const first = strip.matrix<BFloat16>(right_) + tile.first * right_.row;
+    ByRows ? copy_rows(first, tile.count) : copy_columns(first, tile.count);
+    multiply_panel<PairedMultiplyAdd>(Lines<unsigned, ByRows>{copy_, ByRows ? pairs_ : tile_cols},
+                                      tile.count, pairs_, panel_, (float*)nullptr, out);
   }
 
  private:
+  unsigned pair(const BFloat16* row, long stride, long k) const {
+    const unsigned second = 2 * k + 1 < left_.cols ? row[(2 * k + 1) * stride].bits : 0;
+    return row[2 * k * stride].bits | second << 16;
+  }
+
+  void copy_rows(const BFloat16* row, int count) const {
+    for (unsigned* to = copy_; to < copy_ + count * pairs_; to += pairs_, row += right_.row) {
+      long k = 0;
+      for (; right_.col == 1 && 2 * (k + width<unsigned>) <= right_.cols; k += width<unsigned>)
+        __builtin_memcpy(to + k, row + 2 * k, vector_bytes);
+      for (; k < pairs_; ++k) to[k] = pair(row, right_.col, k);
+    }
+  }
+
+  void copy_columns(const BFloat16* first, int count) const {
+    using V = Vec<float>;
+    const auto bits = [&](long k, int c) {
+      return zero_extended<V>(*(const Packed<V>::Unaligned*)(first + k * right_.col + c));
+    };
+    for (long k = 0; k < pairs_; ++k) {
+      unsigned* const to = copy_ + k * tile_cols;
+      int c = 0;
+      for (; 2 * k + 1 < right_.cols && c + width<float> <= count; c += width<float>)
+        *(math::Bits<V>*)(to + c) = bits(2 * k, c) | bits(2 * k + 1, c) << 16;
+      for (; c < count; ++c) to[c] = pair(first + c, right_.col, k);
+    }
+  }
+
   const TileOperand &left_, &right_;
   long pairs_;
   unsigned *panel_, *copy_;
 };
 
-template <bool Paired = has_paired_dots>
-struct DotsOfBFloat16 : Dots<float, BFloat16, BFloat16, true> {
-  using Dots::Dots;
+template <bool ByRows, bool Paired = has_paired_dots>
+struct DotsOfBFloat16 : Dots<float, BFloat16, BFloat16, ByRows> {
+  using Dots<float, BFloat16, BFloat16, ByRows>::Dots;
 };
-template <>
-struct DotsOfBFloat16<true> : PairedDots {
-  using PairedDots::PairedDots;
+template <bool ByRows>
+struct DotsOfBFloat16<ByRows, true> : PairedDots<ByRows> {
+  using PairedDots<ByRows>::PairedDots;
 };
 
 template <class T, class Stored>
@@ -202,7 +220,7 @@ struct SparseEntries {
   long next[strip_rows];  // where the last tile ended
 };
 
-// `key` is the place of noise's key, or -1 for a band.
+// Only noise has a key.
 template <class T, bool IsNoise>
 struct GeneratedEntries {
   GeneratedEntries(Strip& strip, int positions, int key = 0)

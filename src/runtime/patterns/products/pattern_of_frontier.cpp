@@ -194,7 +194,7 @@ PatternPtr product_of_frontier(const PatternRequest& request, const Pattern& a, 
   const Index first = std::clamp<Index>(filter.lowest, 0, cols);
   const Index last = std::clamp<Index>(saturating_sum(filter.highest, 1), first, cols);
   const double work = 2 * static_cast<double>(last - first);
-  const Index parts = workers_for(work) == 1 ? 1 : Index{8} * workers_for(work);
+  const Index parts = parts_for(work);
   const auto start = [&](Index part) { return first + (last - first) * part / parts; };
   std::vector<Index> before(parts + 1);
   parallel_for_each(parts, work, [&](Index part) {
