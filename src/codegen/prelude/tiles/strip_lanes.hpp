@@ -126,7 +126,8 @@ struct PerRow {
     for (int r = 0; r < strip.rows; ++r) strip.matrix<T>(to)[(strip.top + r) * to.row] = lanes[r];
   }
 
-  alignas(64) T lanes[strip_rows];
+  alignas(2 *
+          vector_bytes) T lanes[strip_rows];  // a vector of floats is summed into one of doubles
 };
 
 // Division is slow, and one by a power of two gives the same bits as a product.
