@@ -63,6 +63,9 @@ set(kernel_cache SPARSEFUSE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernel_cache)
 function(unsanitized_value_tests device filter)
   set(large HubProduct.* HugeExtents.AMasked* LongProduct.IsAs* Norm.OfAnImplicit*
             SparseProductData.* SparseProductMemory.AnError*)
+  if(device STREQUAL cuda)
+    list(APPEND large Tiles.*)  # the random programs and GpuEmulated* have such kernels sanitized
+  endif()
   set(of_the_planner Cancellation ImplicitMatrix Gradient GradientDifferences LeftOut)
   list(TRANSFORM large APPEND /${device}_*)
   list(TRANSFORM of_the_planner APPEND .*/${device}_jit)
