@@ -64,7 +64,7 @@ function(unsanitized_value_tests device filter)
   set(large HubProduct.* HugeExtents.AMasked* LongProduct.IsAs* Norm.OfAnImplicit*
             SparseProductData.* SparseProductMemory.AnError*)
   if(device STREQUAL cuda)
-    list(APPEND large Tiles.*)  # the random programs and GpuEmulated* have such kernels sanitized
+    list(APPEND large Tiles.*)  # the random programs and GpuTileKernels have such kernels sanitized
   endif()
   set(of_the_planner Cancellation ImplicitMatrix Gradient GradientDifferences LeftOut)
   list(TRANSFORM large APPEND /${device}_*)

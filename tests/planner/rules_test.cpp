@@ -220,7 +220,7 @@ TEST_F(RewriteRule, share_repeated_factor) {
   EXPECT_TRUE(fires(report,
                     "t1 = reshape(softmax(reshape(reshape(Q, 2, 4, 16) * K.t(), 8, 1, 1000)), 2, "
                     "4, 1000); reshape(gram(t1.t(), K), 8, 1, 16)"));
-  EXPECT_LT(report.peak_bytes(), 1000 * 16 * sizeof(float) * 2);
+  EXPECT_LT(report.peak_bytes(), sizeof(float) * 2 * 1000 * 16);
 }
 
 TEST_F(RewriteRule, stream_tiles) {
