@@ -45,7 +45,9 @@ TermPtr from_top_lists(const Term& lists, const Type& type) {
     }
     offsets.push_back(entries);
   }
-  return grouped.to_tensor(type, lists.array.device, offsets);
+  TermPtr largest = grouped.to_tensor(type, lists.array.device, offsets);
+  record_selection(*largest, lists);
+  return largest;
 }
 
 template <class T>
@@ -77,7 +79,9 @@ TermPtr largest_stored(const Term& matrix, const Type& type, Index count) {
       }
     });
   }
-  return grouped.to_tensor(type, matrix.array.device, offsets);
+  TermPtr largest = grouped.to_tensor(type, matrix.array.device, offsets);
+  record_selection(*largest, matrix);
+  return largest;
 }
 
 }  // namespace
@@ -86,16 +90,10 @@ TermPtr sparse_from_largest(const TermPtr& matrix, Index count) {
   if (count < 0) throw ShapeError(fmt::format("row_topk: k is {}, which is negative", count));
   const Type type{matrix->type.dtype, Kind::sparse, matrix->type.shape};
   check_sparse_type(type, cpu());
-  const bool streams = is_worth_streaming(*matrix, count);
-  const TermPtr source = streams                                    ? top_lists_of(matrix, count)
-                         : matrix->operation.op == WrittenOp::input ? matrix
-                                                                    : evaluate(matrix);
-  TermPtr largest =
-      streams ? from_top_lists(*source, type) : with_storage_type(type.dtype, [&]<class T>(T) {
-        return largest_stored<T>(*source, type, count);
-      });
-  record_selection(*largest, *source);
-  return largest;
+  if (is_worth_streaming(*matrix, count)) return from_top_lists(*top_lists_of(matrix, count), type);
+  const TermPtr stored = matrix->operation.op == WrittenOp::input ? matrix : evaluate(matrix);
+  return with_storage_type(type.dtype,
+                           [&]<class T>(T) { return largest_stored<T>(*stored, type, count); });
 }
 
 }  // namespace dsl::detail

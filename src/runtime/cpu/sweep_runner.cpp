@@ -34,8 +34,7 @@ class WorkItems {
   WorkItems(const StepPlan& step, const Pattern* pattern) : rows_(step.sweep().domain.rows) {
     if (step.sweep().domain.on_pattern()) {
       pattern_ = pattern;
-      tiling_ = &pattern->tiling();
-      counts = tiling_->counts();
+      counts = pattern_->tiling().counts();
       entries = static_cast<double>(pattern->entries());
     } else {
       grid_ = grid_work(step, pattern == nullptr ? 0 : pattern->entries());
@@ -45,7 +44,7 @@ class WorkItems {
   }
 
   Rectangle tile(Index index) const {
-    if (tiling_ != nullptr) return {tiling_->tiles[index]};
+    if (pattern_ != nullptr) return {pattern_->tiling().tiles[index]};
     const Index top = index / grid_.tiles_across * grid_.rows_per_tile;
     const Index left = index % grid_.tiles_across * grid_.cols_per_tile;
     return {{top, std::min(rows_, top + grid_.rows_per_tile)},
@@ -54,13 +53,13 @@ class WorkItems {
   }
 
   Tiling::Piece piece(Index index) const {
-    if (tiling_ != nullptr) return pattern_->piece(index);
+    if (pattern_ != nullptr) return pattern_->piece(index);
     const Index first = index % grid_.pieces_per_row * grid_piece_length;
     return {index / grid_.pieces_per_row, first, std::min(grid_.cols, first + grid_piece_length)};
   }
 
   Tiling::LongRow long_row(Index index) const {
-    if (tiling_ != nullptr) return tiling_->long_rows[index];
+    if (pattern_ != nullptr) return pattern_->tiling().long_rows[index];
     return {index, index * grid_.pieces_per_row, (index + 1) * grid_.pieces_per_row};
   }
 
@@ -70,7 +69,6 @@ class WorkItems {
  private:
   Index rows_;
   const Pattern* pattern_ = nullptr;
-  const Tiling* tiling_ = nullptr;
   GridWork grid_;
 };
 
