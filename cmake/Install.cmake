@@ -16,6 +16,7 @@ block()
   write_basic_package_version_file(sparsefuse-config-version.cmake COMPATIBILITY SameMinorVersion)
   install(FILES ${PROJECT_BINARY_DIR}/sparsefuse-config.cmake
                 ${PROJECT_BINARY_DIR}/sparsefuse-config-version.cmake
+                ${CMAKE_CURRENT_LIST_DIR}/Amd.cmake
                 ${CMAKE_CURRENT_LIST_DIR}/Blas.cmake
                 ${CMAKE_CURRENT_LIST_DIR}/OpenMPRuntime.cmake
           DESTINATION ${package_dir})

@@ -30,7 +30,7 @@ target_include_directories(sparsefuse
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(sparsefuse
   PUBLIC fmt::fmt Boost::headers
-  PRIVATE sparsefuse::openmp sparsefuse::blas PkgConfig::SPARSEFUSE_ARCHIVES
+  PRIVATE sparsefuse::openmp sparsefuse::blas sparsefuse::amd PkgConfig::SPARSEFUSE_ARCHIVES
           ${CMAKE_DL_LIBS} $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 if(SPARSEFUSE_HAS_CUDA)
   # Only the headers: the driver and the libraries are loaded on first use, from the system's

@@ -27,6 +27,8 @@ class PatternMemo {
       block_diagonal,
       tile_map,
       first_columns,
+      ordering,
+      front_tree,
       suits_tiles,
       owned,
       comparison

@@ -1,0 +1,11 @@
+// The approximate minimum degree ordering, by SuiteSparse's AMD.
+#pragma once
+
+#include "runtime/solvers/direct/adjacency.hpp"
+
+namespace dsl::detail::direct {
+
+/// The nodes in the order to eliminate them. Hubs come last.
+Nodes minimum_degree_order(const Adjacency& graph);
+
+}  // namespace dsl::detail::direct
