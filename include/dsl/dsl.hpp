@@ -10,6 +10,7 @@
 #include "dsl/info.hpp"
 #include "dsl/io.hpp"
 #include "dsl/lazy.hpp"
+#include "dsl/ops/decompositions.hpp"
 #include "dsl/ops/derived_reductions.hpp"
 #include "dsl/ops/elementwise.hpp"
 #include "dsl/ops/factorizations.hpp"

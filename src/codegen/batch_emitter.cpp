@@ -24,6 +24,51 @@ std::string function_for(const Factorization& factorization) {
   __builtin_unreachable();
 }
 
+std::string_view function_for(Decomposition::Routine routine) {
+  using enum Decomposition::Routine;
+  switch (routine) {
+    case qr: return "qr";
+    case eigh: return "eigh";
+    case svd: return "svd";
+    case det: return "det";
+  }
+  __builtin_unreachable();
+}
+
+std::string store_text(const MatrixStore& store) {
+  const auto call = [&](std::string_view function, std::string_view member) {
+    return fmt::format("{}(args.operands[{}], m{}{})", function, store.operand, store.value,
+                       member);
+  };
+  using enum MatrixStore::Part;
+  switch (store.part) {
+    case elements: return call("store", "");
+    case codes: return call("store_codes", ".code");
+    case vectors: return call("store", ".vectors");
+    case right_vectors: return call("store", ".right_vectors");
+  }
+  __builtin_unreachable();
+}
+
+std::string batch_prelude(bool gpu, bool decomposes) {
+  namespace text = prelude_text;
+  std::string all;
+  const auto add = [&](auto... files) { (all.append(files), ...); };
+  add(gpu ? text::gpu_abi : text::abi, text::math, text::narrow, text::activations,
+      text::trigonometry);
+  if (gpu) {
+    add(text::combiners, text::gpu_group, text::gpu_tile, text::gpu_small_matrices);
+  } else {
+    add(text::narrow_vectors, text::lanes, text::transposes, text::small_batches,
+        text::small_matrices);
+  }
+  if (decomposes) {
+    add(text::decomposition_codes, text::wide_product, text::rotations,
+        gpu ? text::gpu_small_decompositions : text::small_decompositions);
+  }
+  return all;
+}
+
 std::string matrix_text(const StepPlan& step, const MatrixValue& value) {
   const auto operands = [&](std::string_view suffix) {
     std::vector<std::string> texts;
@@ -48,6 +93,10 @@ std::string matrix_text(const StepPlan& step, const MatrixValue& value) {
       },
       [&](const Factorization& factorization) {
         return fmt::format("{}({})", function_for(factorization), fmt::join(operands(""), ", "));
+      },
+      [&](Decomposition decomposition) {
+        return fmt::format("{}<{}>({})", function_for(decomposition.routine), decomposition.vectors,
+                           operands("").front());
       });
 }
 
@@ -64,38 +113,27 @@ KernelSource emit_batch_kernel(const Machine& machine, const BatchKernel& kernel
   }
   define_functions(out, functions);
   out.blank();
+  const bool decomposes = std::ranges::any_of(kernel.values, [](const MatrixValue& value) {
+    return std::holds_alternative<Decomposition>(value.source);
+  });
+  const std::string_view batch = decomposes ? "Decompositions" : "Matrices";
   if (machine.gpu()) {
     out.line(R"(extern "C" __global__ void __launch_bounds__(threads_per_block, 1))");
     out.open("sweep(const __grid_constant__ SweepArguments<{}> args)", step.operands.size());
-    out.open("if (const Matrices<T, {}, {}> batch(args.work); batch.has_work())", kernel.group_size,
-             std::ranges::max(kernel.values, {}, &MatrixValue::cols).cols);
+    out.open("if (const {}<T, {}, {}> batch(args.work); batch.has_work())", batch,
+             kernel.group_size, std::ranges::max(kernel.values, {}, &MatrixValue::cols).cols);
   } else {
     out.open(R"(extern "C" void sweep(const KernelArguments& args, const Tile& tile))");
-    const bool factors = std::ranges::any_of(kernel.stores, &MatrixStore::codes);
-    out.open("for (Matrices<T> batch(tile, {}); batch.more(); batch.advance())", factors);
+    const bool factors = std::ranges::any_of(kernel.stores, &MatrixStore::has_codes);
+    out.open("for ({}<T> batch(tile, {}); batch.more(); batch.advance())", batch, factors);
   }
   for (std::size_t id = 0; id < kernel.values.size(); ++id) {
     out.line("const auto m{} = batch.{};", id, matrix_text(step, kernel.values[id]));
   }
-  for (const MatrixStore& store : kernel.stores) {
-    out.line(fmt::runtime(store.codes ? "batch.store_codes(args.operands[{}], m{}.code);"
-                                      : "batch.store(args.operands[{}], m{});"),
-             store.operand, store.value);
-  }
+  for (const MatrixStore& store : kernel.stores) out.line("batch.{};", store_text(store));
   out.close();
   out.close();
-  if (machine.gpu()) {
-    return kernel_source(
-        {prelude_text::gpu_abi, prelude_text::math, prelude_text::narrow, prelude_text::activations,
-         prelude_text::trigonometry, prelude_text::combiners, prelude_text::gpu_group,
-         prelude_text::gpu_tile, prelude_text::gpu_small_matrices},
-        out.text());
-  }
-  return kernel_source(
-      {prelude_text::abi, prelude_text::math, prelude_text::narrow, prelude_text::activations,
-       prelude_text::trigonometry, prelude_text::narrow_vectors, prelude_text::lanes,
-       prelude_text::transposes, prelude_text::small_batches, prelude_text::small_matrices},
-      out.text());
+  return kernel_source({batch_prelude(machine.gpu(), decomposes)}, out.text());
 }
 
 }  // namespace dsl::detail

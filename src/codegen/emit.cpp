@@ -28,6 +28,7 @@ KernelSource emit_step(const Machine& machine, const StepPlan& step, const Patte
         return gpu ? emit_cuda_product(kernel, step, patterns) : KernelSource();
       },
       [&](const Factorization&) { return gpu ? emit_cuda_factorization(step) : KernelSource(); },
+      [&](Decomposition) { return gpu ? emit_cuda_decomposition(step) : KernelSource(); },
       [&](const BlasCall&) {
         return gpu && cublas_run_length(step) > 0 ? emit_cuda_long_product(step) : KernelSource();
       },

@@ -71,6 +71,12 @@ inline bool is_tile_result(const Graph& graph, const Node& node) {
   return node.op() == Op::result && graph.operand(node).op() == Op::tiles;
 }
 
+/// Whether it is a further result that holds values, and so can be written where an output is.
+inline bool is_value_result(const Graph& graph, const Node& node) {
+  return is_tile_result(graph, node) || (node.op() == Op::result && node.dtype != DType::i32 &&
+                                         is_decomposition(graph.operand(node).op()));
+}
+
 /// `a` in `dtype`.
 NodeId converted(Graph& graph, NodeId a, DType dtype);
 

@@ -124,6 +124,10 @@ bool is_leaf(Op op);
 /// Computes each element from its position alone.
 bool is_generator(Op op);
 
+inline bool is_decomposition(Op op) {
+  return op == Op::qr || op == Op::eigh || op == Op::svd || op == Op::det;
+}
+
 /// Turns a batch into one matrix by writing it through the inverse view.
 bool is_merge(Op op);
 /// Has the elements of its operands, whose steps write them in their places where they can.

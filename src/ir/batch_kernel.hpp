@@ -19,16 +19,21 @@ struct MatrixValue {
     bool is_lu = false;
   };
 
-  std::variant<Load, built_in::Map, built_in::Product, Factorization> source;
+  std::variant<Load, built_in::Map, built_in::Product, Factorization, Decomposition> source;
   Index rows = 1;
   Index cols = 1;
   boost::container::small_vector<int, 4> operands = {};
 };
 
 struct MatrixStore {
+  /// In the order of an operation's results.
+  enum class Part : std::uint8_t { elements, codes, vectors, right_vectors };
+
+  bool has_codes() const { return part == Part::codes; }
+
   int value = none;
   int operand = none;
-  bool codes = false;  ///< a factor's codes, not its elements
+  Part part = Part::elements;
 };
 
 struct BatchKernel {

@@ -112,6 +112,14 @@ struct SparseBySparse {
   std::optional<built_in::SemiringProduct> semiring = {};  ///< only by rows
 };
 
+/// One of the operations of graph/ops/decompositions.hpp, through LAPACK or cuSOLVER.
+struct Decomposition {
+  enum class Routine : std::uint8_t { qr, eigh, svd, det };
+
+  Routine routine = Routine::qr;
+  bool vectors = false;
+};
+
 /// One of the operations of graph/factorizations.hpp, through LAPACK, or cuSOLVER and cuBLAS.
 struct Factorization {
   enum class Routine : std::uint8_t { cholesky, lu, substitute, lu_solve, lu_inverse, lu_logdet };

@@ -17,13 +17,14 @@ namespace dsl::detail {
 
 /// The families of kernels. Emitters and backends see these, and never an operation of the graph.
 using KernelForm = std::variant<BuiltIn, Sweep, TileKernel, BatchKernel, BlasCall, CusparseCall,
-                                SparseBySparse, ScatteredProduct, Factorization>;
+                                Decomposition, SparseBySparse, ScatteredProduct, Factorization>;
 
 /// What binding a step makes once, instead of for each matrix or run. Backends do as it says.
 enum class Setup : std::uint8_t {
   handle,
   descriptors,
   pointer_arrays,  ///< for one call on many matrices, in place of a call on each
+  batched_call,    ///< the same, for matrices that follow each other
   workspace_query,
   preprocessing,
   thread_workspaces,

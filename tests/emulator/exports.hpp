@@ -25,6 +25,7 @@ Exports spgemm_exports();
 Exports cublas_exports();
 Exports cublas_factorization_exports();
 Exports cusolver_exports();
+Exports cusolver_decomposition_exports();
 
 enum class Verdict { proceed, injected_failure, device_fault };
 

@@ -6,12 +6,20 @@
 #include "graph/function_table.hpp"
 
 namespace dsl::detail {
+namespace {
 
-KernelSource emit_cuda_factorization(const StepPlan& step) {
+CodeWriter writer_for_entries(const StepPlan& step) {
   CodeWriter out;
   out.line("using T = {};", name_of(step.operands.front().dtype));
   out.line("namespace prelude = dsl::detail::prelude;");
   out.line("using prelude::threads_per_block;");
+  return out;
+}
+
+}  // namespace
+
+KernelSource emit_cuda_factorization(const StepPlan& step) {
+  CodeWriter out = writer_for_entries(step);
   const auto entry = [&](std::string_view name, std::string_view function) {
     write_entry(out, name, "prelude::FactorizationArguments",
                 fmt::format("prelude::{}(args)", function));
@@ -31,6 +39,21 @@ KernelSource emit_cuda_factorization(const StepPlan& step) {
   return kernel_source({prelude_text::gpu_abi, prelude_text::math, prelude_text::combiners,
                         prelude_text::gpu_group, prelude_text::gpu_built_in,
                         prelude_text::gpu_factorization, prelude_text::gpu_subnormal_pivots},
+                       out.text());
+}
+
+KernelSource emit_cuda_decomposition(const StepPlan& step) {
+  CodeWriter out = writer_for_entries(step);
+  for (const std::string_view name :
+       {"measure_rows", "measure_matrices", "load_scaled", "load_scaled_rows", "judge_convergence",
+        "store_values", "store_vectors", "store_r", "store_q", "store_determinant"}) {
+    write_entry(out, name, "prelude::DecompositionArguments",
+                fmt::format("prelude::{}<T>(args)", name));
+  }
+  return kernel_source({prelude_text::gpu_abi, prelude_text::math, prelude_text::combiners,
+                        prelude_text::gpu_group, prelude_text::gpu_built_in,
+                        prelude_text::gpu_factorization, prelude_text::decomposition_codes,
+                        prelude_text::wide_product, prelude_text::gpu_decomposition},
                        out.text());
 }
 

@@ -85,4 +85,16 @@ struct FactorizationArguments {
   int* codes;
 };
 
+// The kernels around a vendor's decomposition of `a`. Each uses only some of these.
+struct DecompositionArguments {
+  BuiltInOperand a, from, to;
+  long is_symmetric;  // only the lower triangle of `a` is read
+  void* row_sizes;
+  void* units;  // for each matrix, the power of two that it is divided by
+  int* infos;   // the vendor's verdicts
+  void* pivots;
+  long pivot_bytes;
+  int* codes;
+};
+
 }  // namespace dsl::detail::prelude

@@ -191,7 +191,7 @@ class Matrices {
     return map<1, 1>([&](int) { return result; });
   }
 
- private:
+ protected:
   using Threads = Group<Rows, in_step>;
 
   enum class Triangle { lower, unit_lower, upper, unit_upper };

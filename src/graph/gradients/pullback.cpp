@@ -2,6 +2,7 @@
 
 #include "dsl/errors.hpp"
 #include "graph/factorizations.hpp"
+#include "graph/ops/decompositions.hpp"
 #include "graph/ops/definition.hpp"
 
 namespace dsl::detail {
@@ -20,7 +21,7 @@ Pulled never_differentiated(const Pullback& at) {
 NodeList differentiable_operands(const Graph& graph, const Node& node) {
   if (definition_of(node.op()).pullback == &no_gradient) return {};
   NodeList operands = node.operands;
-  for (NodeId& id : operands) id = before_factoring(graph, id);
+  for (NodeId& id : operands) id = before_factoring(graph, before_decomposing(graph, id));
   return operands;
 }
 

@@ -23,8 +23,7 @@ class BatchBuilder {
     for (const NodeId id : group.nodes) {
       const Node& node = graph_[id];
       const int value = owned_[id] = compute(node, node.shape);
-      for (const Operand& codes : assignment_.further_results(id))
-        kernel().stores.push_back({value, add_operand(codes), true});
+      store_further_results(id, value);
       if (!fusion_.stored[id]) continue;
       step_.written.push_back(add_operand(assignment_.destination(id)));
       kernel().stores.push_back({value, step_.written.back()});
@@ -42,11 +41,26 @@ class BatchBuilder {
     return static_cast<int>(step_.operands.size()) - 1;
   }
 
+  void store_further_results(NodeId id, int value) {
+    int index = 0;
+    for (const Operand& result : assignment_.further_results(id)) {
+      const MatrixStore store{value, add_operand(result), static_cast<MatrixStore::Part>(++index)};
+      kernel().stores.push_back(store);
+      if (store.has_codes()) continue;
+      step_.written.push_back(store.operand);
+      std::get<Decomposition>(kernel().values[value].source).vectors = true;
+    }
+  }
+
+  void give_threads_to(Index count) {
+    kernel().group_size = std::max(kernel().group_size,
+                                   static_cast<int>(std::bit_ceil(static_cast<unsigned>(count))));
+  }
+
   /// On a GPU a thread holds a row, and an LU's last row is no row of its matrix.
   int add(const Node& node, MatrixValue value) {
     if (node.op() == Op::lu) value.rows = value.cols;
-    kernel().group_size = std::max(
-        kernel().group_size, static_cast<int>(std::bit_ceil(static_cast<unsigned>(value.rows))));
+    give_threads_to(value.rows);
     kernel().values.push_back(value);
     return static_cast<int>(kernel().values.size()) - 1;
   }
@@ -56,6 +70,10 @@ class BatchBuilder {
     MatrixValue value{built_in::Map{node.operation.function}, shape.rows, shape.cols};
     if (node.op() == Op::product) value.source = built_in::Product();
     if (const auto factorization = factorization_for(node.operation)) value.source = *factorization;
+    if (is_decomposition(node.op())) {
+      value.source = std::get<Decomposition>(kernel_form_of(node));
+      give_threads_to(shape.cols);
+    }
     for (const NodeId id : node.operands)
       value.operands.push_back(read(id, node.op() == Op::map ? shape : graph_[id].shape));
     return add(node, value);

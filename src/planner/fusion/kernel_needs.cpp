@@ -22,6 +22,8 @@ constexpr int max_small_matrices = 24;
 // Products of more terms, or of few matrices, are better left to BLAS.
 constexpr Index max_small_product_terms = Index{16} * 16 * 16;
 constexpr Index min_small_product_batch = 16;
+/// With fewer matrices, most lanes would idle through a long iteration.
+constexpr Index min_small_decomposition_batch = 4;
 
 /// Whether a product over a semiring is an SpMM, but for its terms.
 bool accumulates_rows(const Graph& graph, const Node& node) {
@@ -47,6 +49,10 @@ bool is_small_operation(const Graph& graph, const Node& node, Fusing fusing) {
   if (factorization_for(node.operation)) {
     return graph.operand(node).shape.cols <= max_small_extent &&
            node.shape.cols <= max_small_extent;
+  }
+  if (is_decomposition(node.op())) {
+    return fits_within(graph.operand(node).shape, max_small_extent) &&
+           (fusing == Fusing::always || node.shape.batch >= min_small_decomposition_batch);
   }
   if (node.op() != Op::product || node.shape.batch == 1) return false;
   const Extent inner = graph.operand(node).shape.cols;

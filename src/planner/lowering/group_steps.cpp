@@ -44,6 +44,12 @@ StepPlan single_operation(const Graph& graph, NodeId id, BufferAssignment& assig
   step.written = {static_cast<int>(step.operands.size())};
   step.operands.push_back(assignment.destination(id));
   for (const Operand& result : assignment.further_results(id)) step.operands.push_back(result);
+  if (auto* kernel = std::get_if<Decomposition>(&step.kernel)) {
+    constexpr int first_vectors = 3;  // after the matrix, the values and the codes
+    for (int place = first_vectors; place < std::ssize(step.operands); ++place)
+      step.written.push_back(place);
+    kernel->vectors = step.written.size() > 1;
+  }
   return step;
 }
 

@@ -54,6 +54,11 @@ std::optional<KernelForm> kernel_for(const Operation& operation) {
     case Op::masked_spgemm: return SparseBySparse{by_dots};
     case Op::masked_spgemm_sum: return SparseBySparse{summed_dots};
 
+    case Op::qr: return Decomposition{Decomposition::Routine::qr};
+    case Op::eigh: return Decomposition{Decomposition::Routine::eigh};
+    case Op::svd: return Decomposition{Decomposition::Routine::svd};
+    case Op::det: return Decomposition{Decomposition::Routine::det};
+
     case Op::cholesky: return Factorization{cholesky};
     case Op::lu: return Factorization{lu};
     case Op::substitute: return Factorization{substitute, operation.get<attr::Transposed>().is_set};
@@ -80,6 +85,9 @@ std::optional<KernelForm> kernel_for(const Operation& operation) {
     case Op::reshape:
     case Op::stack:
     case Op::segment_softmax:
+    case Op::decomposed:
+    case Op::least_squares:
+    case Op::cofactors:
     case Op::norm:
     case Op::checked:
     case Op::detach:

@@ -38,7 +38,7 @@ std::vector<OutputPlacement> place_outputs(Schedule& schedule) {
     const bool rounds = is_narrow(schedule.program.output_types[index]);
     if (output.shape.empty()) {
       placement = {};
-    } else if (is_leaf(node.op()) || (node.view() && !is_tile_result(graph, node)) ||
+    } else if (is_leaf(node.op()) || (node.view() && !is_value_result(graph, node)) ||
                taken[placement.node] || unfit || late || rounds) {
       placement = {graph.add_apart({{Op::map}, output.dtype, output.shape, output.pattern, {id}})};
     } else {

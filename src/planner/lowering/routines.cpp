@@ -1,5 +1,6 @@
 #include "planner/lowering/routines.hpp"
 
+#include "planner/lowering/vendor_decompositions.hpp"
 #include "planner/lowering/vendor_factorizations.hpp"
 #include "planner/lowering/vendor_products.hpp"
 
@@ -31,6 +32,8 @@ void choose_sparse_by_sparse(const Schedule& schedule, SparseBySparse& kernel, S
 
 void choose_routine(const Schedule& schedule, StepPlan& step) {
   const Machine& machine = schedule.program.machine;
+  if (const auto* kernel = step.kernel_if<Decomposition>())
+    return choose_decomposition_routine(machine, *kernel, step);
   if (const auto* kernel = step.kernel_if<Factorization>())
     return machine.gpu() ? choose_gpu_factorization(*kernel, step) : choose_lapack(*kernel, step);
   // Only the CPU chooses among the terms of a sparse product a row at a time.

@@ -58,6 +58,10 @@ BufferAssignment::BufferAssignment(const Program& program, std::span<const NodeI
                                    const std::vector<bool>& staged)
     : program_(program), operands_(program.graph.size()) {
   const Graph& graph = program.graph;
+  const std::vector<NodeId> nodes = graph.reachable(roots);
+  for (const NodeId id : nodes) {
+    if (is_value_result(graph, graph[id])) read_further_.insert(graph[id].operands[0]);
+  }
   for (std::size_t index = 0; index < placements.size(); ++index) {
     const Node output = stored_as(graph[outputs[index]], program.output_types[index]);
     const std::optional<Target>& target = program.targets[index];
@@ -73,7 +77,7 @@ BufferAssignment::BufferAssignment(const Program& program, std::span<const NodeI
     operands_[id] = is_transposed ? transposed(computed_outputs_.back()) : computed_outputs_.back();
     if (is_values)
       operands_[id] = seen_as({{Op::values}, output.dtype, graph[id].shape}, operands_[id]);
-    if (const Node& node = graph[id]; is_tile_result(graph, node)) {
+    if (const Node& node = graph[id]; is_value_result(graph, node)) {
       further_results(node.operands[0]);
       further_results_[node.operands[0]][node.get<attr::Result>().index - 1] = operands_[id];
     }
@@ -84,7 +88,6 @@ BufferAssignment::BufferAssignment(const Program& program, std::span<const NodeI
     return readers[id] == 1 && !graph[id].view() && !is_leaf(graph[id].op()) &&
            !is_arrangement(graph[id].op());
   };
-  const std::vector<NodeId> nodes = graph.reachable(roots);
   for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) {
     if (is_arrangement(graph[*id].op())) place_operands(*id, readers);
   }
@@ -124,8 +127,12 @@ const std::vector<Operand>& BufferAssignment::further_results(NodeId id) {
   const auto types_of = definition_of(node.op()).further_results;
   if (!is_new || types_of == nullptr) return found->second;
   const auto role = node.op() == Op::tiles ? Buffer::Role::temporary : Buffer::Role::further_result;
-  for (const auto& [dtype, shape, pattern] : types_of(node))
-    found->second.push_back(add_buffer(role, none, {{}, dtype, shape, pattern}));
+  for (const auto& [dtype, shape, pattern] : types_of(node)) {
+    const bool are_vectors = is_decomposition(node.op()) && dtype != DType::i32;
+    if (are_vectors && !read_further_.contains(id)) break;
+    found->second.push_back(add_buffer(are_vectors ? Buffer::Role::temporary : role, none,
+                                       {{}, dtype, shape, pattern}));
+  }
   return found->second;
 }
 

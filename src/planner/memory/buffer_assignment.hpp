@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -37,7 +38,8 @@ class BufferAssignment {
 
   /// How the step that computes a node writes it.
   Operand destination(NodeId id) const;
-  /// Where the step of a node writes its results after the first.
+  /// Where the step of a node writes its results after the first. A decomposition has none for
+  /// vectors that nothing reads.
   const std::vector<Operand>& further_results(NodeId id);
   /// How a `realign` node reads its operand.
   Operand realigned_source(const Node& node);
@@ -70,6 +72,7 @@ class BufferAssignment {
   std::vector<Operand> computed_outputs_;
   std::vector<Operand> final_outputs_;
   std::map<NodeId, std::vector<Operand>> further_results_;
+  std::set<NodeId> read_further_;  ///< the nodes of which a further result's values are read
   std::map<IndexMapFormula, int> index_map_ids_;
   std::map<NodeId, Extents> corners_;  ///< of the sparse stacks that are placed in others
 };

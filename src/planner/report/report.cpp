@@ -60,6 +60,7 @@ std::string_view setup_name(Setup setup) {
     case Setup::handle: return "handle";
     case Setup::descriptors: return "descriptors";
     case Setup::pointer_arrays: return "pointer arrays";
+    case Setup::batched_call: return "parts of the batch";
     case Setup::workspace_query: return "workspace query";
     case Setup::preprocessing: return "preprocessing";
     case Setup::thread_workspaces: return "a workspace for each thread";

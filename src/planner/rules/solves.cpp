@@ -1,5 +1,6 @@
 // Solving instead of inverting, and taking note of which factors are checked for failure.
 #include "graph/build.hpp"
+#include "graph/ops/decompositions.hpp"
 #include "planner/rules/rules.hpp"
 
 namespace dsl::detail {
@@ -33,6 +34,8 @@ Rewritten solve_for_product(Rewriter& rewriter, NodeId id) {
 /// This comes last, when the factor's node is final. Its users then all share it.
 Rewritten note_check(Rewriter& rewriter, NodeId id) {
   const Node& node = rewriter.graph[id];
+  if (const NodeId plain = without_decomposition_mark(rewriter.graph, id); plain != id)
+    return plain;
   if (node.op() != Op::checked) return {};
   rewriter.checks.push_back(
       {node.operands[0], node.operands[1], static_cast<int>(node.get<attr::Slot>().index)});

@@ -30,7 +30,16 @@ bool streams_matrices(const BoundOperand& operand) {
 /// and with a matrix in each lane of the widest vector.
 std::size_t frame_bound(const BatchKernel& kernel) {
   constexpr std::size_t widest_vector = 64, largest = max_small_extent * max_small_extent;
-  return stack_for_kernel_calls + 2 * kernel.values.size() * largest * widest_vector;
+  std::size_t matrices = 0;
+  for (const MatrixValue& value : kernel.values)
+    matrices += std::holds_alternative<Decomposition>(value.source) ? 8 : 2;
+  return stack_for_kernel_calls + matrices * largest * widest_vector;
+}
+
+Index work_for_one(const BatchKernel& kernel, const MatrixValue& value) {
+  if (!std::holds_alternative<Decomposition>(value.source)) return value.rows * value.cols;
+  const MatrixValue& a = kernel.values[value.operands.front()];
+  return 4 * a.rows * a.cols * value.rows;
 }
 
 class BatchRunner final : public BoundStep {
@@ -44,7 +53,7 @@ class BatchRunner final : public BoundStep {
                            operand.layout.col, streams_matrices(operand)});
     }
     for (const MatrixValue& value : context.form<BatchKernel>().values)
-      work_ += static_cast<double>(batch_ * value.rows * value.cols);
+      work_ += static_cast<double>(batch_ * work_for_one(context.form<BatchKernel>(), value));
   }
 
   void run() override {

@@ -5,6 +5,7 @@
 #include "dsl/errors.hpp"
 #include "runtime/cpu/batch_runner.hpp"
 #include "runtime/cpu/blas/blas.hpp"
+#include "runtime/cpu/blas/decomposition_step.hpp"
 #include "runtime/cpu/blas/lapack.hpp"
 #include "runtime/cpu/built_in/built_in.hpp"
 #include "runtime/cpu/built_in/sparse_products.hpp"
@@ -60,6 +61,7 @@ class CpuQueue final : public Queue {
         [&](const Sweep&) { return bind_sweep(context); },
         [&](const TileKernel&) { return bind_tile_kernel(context); },
         [&](const BatchKernel&) { return bind_batch_kernel(context); },
+        [&](Decomposition) { return bind_lapack_decomposition(context); },
         [&](const BlasCall&) { return bind_blas(context); },
         [&](const Factorization&) { return bind_lapack(context); },
         [&](const SparseBySparse& kernel) {

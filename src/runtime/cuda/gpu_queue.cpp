@@ -34,6 +34,7 @@ std::unique_ptr<BoundStep> GpuQueue::bind(const StepContext& step) const {
   const auto binder = match(
       step.step.kernel, [](const BuiltIn&) { return &bind_gpu_built_in; },
       [](const Sweep&) { return &bind_gpu_sweep; },
+      [](Decomposition) { return &bind_gpu_decomposition; },
       [](const BatchKernel&) { return &bind_gpu_batch_kernel; },
       [](const BlasCall&) { return &bind_cublas; }, [](CusparseCall) { return &bind_cusparse; },
       [](const SparseBySparse&) { return &bind_gpu_product; },

@@ -10,6 +10,8 @@ namespace dsl::detail {
 
 std::unique_ptr<BoundStep> bind_gpu_sweep(const GpuQueue& queue, const StepContext& context);
 std::unique_ptr<BoundStep> bind_gpu_batch_kernel(const GpuQueue& queue, const StepContext& context);
+std::unique_ptr<BoundStep> bind_gpu_decomposition(const GpuQueue& queue,
+                                                  const StepContext& context);
 std::unique_ptr<BoundStep> bind_gpu_tiles(const GpuQueue& queue, const StepContext& context);
 std::unique_ptr<BoundStep> bind_gpu_built_in(const GpuQueue& queue, const StepContext& context);
 std::unique_ptr<BoundStep> bind_gpu_product(const GpuQueue& queue, const StepContext& context);

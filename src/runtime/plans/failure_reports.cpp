@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "codegen/prelude/decompositions/decomposition_codes.hpp"
 #include "dsl/errors.hpp"
 
 namespace dsl::detail {
@@ -13,6 +14,15 @@ namespace {
   const auto is_bad = [](int code) { return code != 0; };
   const auto first = std::ranges::find_if(codes, is_bad);
   const Index index = first - codes.begin(), bad = std::ranges::count_if(codes, is_bad);
+  if (is_decomposition(factor)) {
+    throw FactorizationError(
+        fmt::format(
+            "{}: {} {}{}", name_of(Operation(factor)),
+            codes.size() == 1 ? "the matrix" : fmt::format("matrix {} of {}", index, codes.size()),
+            *first == prelude::not_finite ? "holds NaN or an infinity" : "did not converge",
+            bad > 1 ? fmt::format("; {} fail in all", bad) : ""),
+        index, codes);
+  }
   const bool cholesky = factor == Op::cholesky;
   throw FactorizationError(
       fmt::format(

@@ -92,7 +92,16 @@ struct Call<Status(Parameters...)> {
 #define SPARSEFUSE_CUSOLVER_CALLS(X)                                                               \
   X(cusolverDnCreate) X(cusolverDnDestroy) X(cusolverDnSetStream) X(cusolverDnCreateParams)        \
   X(cusolverDnXpotrf_bufferSize) X(cusolverDnXpotrf) X(cusolverDnXgetrf_bufferSize)                \
-  X(cusolverDnXgetrf) X(cusolverDnSpotrfBatched) X(cusolverDnDpotrfBatched)
+  X(cusolverDnXgetrf) X(cusolverDnSpotrfBatched) X(cusolverDnDpotrfBatched)                        \
+  X(cusolverDnSgeqrf_bufferSize) X(cusolverDnSgeqrf)                                               \
+  X(cusolverDnDgeqrf_bufferSize) X(cusolverDnDgeqrf)                                               \
+  X(cusolverDnSorgqr_bufferSize) X(cusolverDnSorgqr)                                               \
+  X(cusolverDnDorgqr_bufferSize) X(cusolverDnDorgqr)                                               \
+  X(cusolverDnSsyevd_bufferSize) X(cusolverDnSsyevd)                                               \
+  X(cusolverDnDsyevd_bufferSize) X(cusolverDnDsyevd)                                               \
+  X(cusolverDnSgesvd_bufferSize) X(cusolverDnSgesvd)                                               \
+  X(cusolverDnDgesvd_bufferSize) X(cusolverDnDgesvd)                                               \
+  X(cusolverDnXsyevBatched_bufferSize) X(cusolverDnXsyevBatched)
 // clang-format on
 
 // `#function` is the name that the manuals use, and `function` may expand to a versioned one.
