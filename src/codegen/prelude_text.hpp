@@ -37,6 +37,7 @@ extern const std::string_view gpu_product;
 extern const std::string_view gpu_factorization;
 extern const std::string_view gpu_subnormal_pivots;
 extern const std::string_view gpu_long_product;
+extern const std::string_view gpu_sparse_solvers;
 extern const std::string_view small_batches;
 extern const std::string_view small_matrices;
 extern const std::string_view gpu_tile;

@@ -186,6 +186,7 @@ struct Routines {
                                 Last last, SparseProduct product) {
     sparse_handle(handle).require_ready();
     SparseDescriptor& sparse = sparse_descriptor(descriptor, "the sparse descriptor");
+    require(!sparse.fill, "the sparse descriptor has the attributes of a triangular solve");
     product.sparse = sparse.matrix;
     product.check_shapes();
     Run(product, sparse, last);
@@ -215,6 +216,10 @@ LibraryHandle& sparse_handle(cusparseHandle_t handle) {
 
 SparseDescriptor& sparse_descriptor(cusparseConstSpMatDescr_t descriptor, const char* what) {
   return sparse_library().sparse.at(descriptor, what);
+}
+
+const DenseMatrix& dense_descriptor(cusparseConstDnMatDescr_t descriptor, const char* what) {
+  return sparse_library().matrices.at(descriptor, what);
 }
 
 Exports cusparse_exports() {

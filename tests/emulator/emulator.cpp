@@ -29,16 +29,17 @@ class DoubledLibraries : public dsl::detail::cuda_api::SymbolSource {
     driver.merge(memory_exports());
     driver.merge(module_exports());
     exports_.at(static_cast<std::size_t>(Library::cusparse)).merge(spgemm_exports());
+    exports_.at(static_cast<std::size_t>(Library::cusparse)).merge(spsm_exports());
     exports_.at(static_cast<std::size_t>(Library::cublas)).merge(cublas_factorization_exports());
     remember_host_environment();
   }
 
   std::string open(Library library) override {
     const Machine machine = with_state([](const State& now) { return now.machine; });
-    const std::array present{machine.driver_installed, machine.has_nvrtc, machine.has_cusparse,
-                             machine.has_cublas, machine.has_cusolver};
-    const std::array files{"libcuda.so.1", "libnvrtc.so.13", "libcusparse.so.12", "libcublas.so.13",
-                           "libcusolver.so.12"};
+    const std::array present{machine.driver_installed, machine.has_nvrtc,    machine.has_cusparse,
+                             machine.has_cublas,       machine.has_cusolver, machine.has_cudss};
+    const std::array files{"libcuda.so.1",    "libnvrtc.so.13",    "libcusparse.so.12",
+                           "libcublas.so.13", "libcusolver.so.12", "libcudss.so.1"};
     const auto place = static_cast<std::size_t>(library);
     if (!present.at(place)) {
       return fmt::format("{}: cannot open shared object file: No such file or directory",
@@ -61,8 +62,8 @@ class DoubledLibraries : public dsl::detail::cuda_api::SymbolSource {
   }
 
  private:
-  std::array<Exports, 5> exports_{context_exports(), nvrtc_exports(), cusparse_exports(),
-                                  cublas_exports(), cusolver_exports()};
+  std::array<Exports, 6> exports_{context_exports(), nvrtc_exports(),    cusparse_exports(),
+                                  cublas_exports(),  cusolver_exports(), cudss_exports()};
 };
 
 }  // namespace
@@ -129,6 +130,7 @@ void clear_calls() {
     now.understates_solver_workspaces = false;
     now.spgemm_misbehaviours.clear();
     now.completed_spgemms.clear();
+    now.cudss_fault = CudssFault::none;
   });
 }
 
@@ -154,6 +156,10 @@ void understate_solver_workspaces() {
 
 void misbehave(const SpgemmMisbehaviour& misbehaviour) {
   with_state([&](State& now) { now.spgemm_misbehaviours.push_back(misbehaviour); });
+}
+
+void misbehave(CudssFault fault) {
+  with_state([&](State& now) { now.cudss_fault = fault; });
 }
 
 std::vector<CompletedSpgemm> completed_spgemms() {

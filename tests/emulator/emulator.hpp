@@ -1,4 +1,4 @@
-// Strict stand-ins for the CUDA driver, NVRTC, cuSPARSE, cuBLAS and cuSOLVER, which need no GPU.
+// Strict stand-ins for the CUDA driver, NVRTC and NVIDIA's libraries, which need no GPU.
 #pragma once
 
 #include <cstddef>
@@ -35,6 +35,7 @@ struct Machine {
   bool has_cusparse = true;
   bool has_cublas = true;
   bool has_cusolver = true;
+  bool has_cudss = true;
   /// Bytes on each device.
   std::size_t memory = std::size_t{16} << 30;
 };
@@ -119,6 +120,17 @@ struct CompletedSpgemm {
 };
 
 std::vector<CompletedSpgemm> completed_spgemms();
+
+enum class CudssFault {
+  none,
+  always_perturbs,         ///< it replaces pivots below its default epsilon, whatever was set
+  spoils_the_last_factor,  ///< by a few digits, in one pivot
+  has_no_memory_to_factor,
+  gives_one_diagonal,  ///< for a whole batch
+};
+
+/// Until `clear_calls`.
+void misbehave(CudssFault fault);
 
 /// What has been acquired and not yet released.
 struct Live {

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "emulator/state.hpp"
+#include "runtime/cuda/driver/cudss_api.hpp"
 
 namespace sparsefuse_test::emulator {
 
@@ -22,6 +23,8 @@ Exports module_exports();
 Exports nvrtc_exports();
 Exports cusparse_exports();
 Exports spgemm_exports();
+Exports spsm_exports();
+Exports cudss_exports();
 Exports cublas_exports();
 Exports cublas_factorization_exports();
 Exports cusolver_exports();
@@ -47,6 +50,8 @@ Status error_for(Verdict verdict, CUresult violated = CUDA_ERROR_INVALID_VALUE) 
   } else if constexpr (std::is_same_v<Status, cusparseStatus_t>) {
     return pick(CUSPARSE_STATUS_INVALID_VALUE, CUSPARSE_STATUS_INTERNAL_ERROR,
                 CUSPARSE_STATUS_EXECUTION_FAILED);
+  } else if constexpr (std::is_same_v<Status, dsl::detail::cuda_api::dss::Status>) {
+    return pick(Status::invalid_value, Status::internal_error, Status::execution_failed);
   } else if constexpr (std::is_same_v<Status, cusolverStatus_t>) {
     return pick(CUSOLVER_STATUS_INVALID_VALUE, CUSOLVER_STATUS_INTERNAL_ERROR,
                 CUSOLVER_STATUS_EXECUTION_FAILED);

@@ -23,10 +23,12 @@ struct SparseDescriptor {
   std::optional<Preprocessed> preprocessed;
   /// The SpGEMM whose C this is.
   std::shared_ptr<SpgemmRun> result_of;
+  std::optional<cusparseFillMode_t> fill = std::nullopt;
 };
 
 // Each throws a `Violation` unless its argument is live.
 LibraryHandle& sparse_handle(cusparseHandle_t handle);
 SparseDescriptor& sparse_descriptor(cusparseConstSpMatDescr_t descriptor, const char* what);
+const DenseMatrix& dense_descriptor(cusparseConstDnMatDescr_t descriptor, const char* what);
 
 }  // namespace sparsefuse_test::emulator

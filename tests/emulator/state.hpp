@@ -38,6 +38,7 @@ struct State {
   bool understates_solver_workspaces = false;
   std::vector<SpgemmMisbehaviour> spgemm_misbehaviours;
   std::vector<CompletedSpgemm> completed_spgemms;
+  CudssFault cudss_fault = CudssFault::none;
   /// What the next synchronize completes: work runs at once, but must not seem to.
   std::vector<std::function<void()>> unfinished;
   Live live;

@@ -74,6 +74,13 @@ struct ProductArguments {
   long partial_count;
 };
 
+// The kernels around a vendor's sparse solver.
+struct SparseSolverArguments {
+  BuiltInOperand matrix, from, to;
+  double most_backward_error, most_forward_error;
+  int* objection;  // set to 1 if a test fails
+};
+
 // The kernels around a vendor's factorization. Each uses only some of these.
 struct FactorizationArguments {
   BuiltInOperand from, to;

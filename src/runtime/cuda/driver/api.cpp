@@ -12,7 +12,9 @@
 #include <memory>
 
 #include "dsl/errors.hpp"
+#include "runtime/cuda/driver/cudss_api.hpp"
 #include "support/locks.hpp"
+#include "support/log.hpp"
 
 namespace dsl::detail::cuda_api {
 namespace {
@@ -23,11 +25,12 @@ struct LibraryName {
 };
 
 const LibraryName& name_of(Library library) {
-  static constexpr std::array<LibraryName, 5> names = {{{"the NVIDIA driver", "libcuda.so.1"},
+  static constexpr std::array<LibraryName, 6> names = {{{"the NVIDIA driver", "libcuda.so.1"},
                                                         {"NVRTC", "libnvrtc.so.13"},
                                                         {"cuSPARSE", "libcusparse.so.12"},
                                                         {"cuBLAS", "libcublas.so.13"},
-                                                        {"cuSOLVER", "libcusolver.so.12"}}};
+                                                        {"cuSOLVER", "libcusolver.so.12"},
+                                                        {"cuDSS", "libcudss.so.1"}}};
   return names[static_cast<std::size_t>(library)];
 }
 
@@ -56,6 +59,11 @@ class InstalledLibraries final : public SymbolSource {
   std::string open(Library library) override {
     void*& handle = handle_of(library);
     if (handle != nullptr) return "";
+    if (library == Library::cudss) {
+      // It needs these, which it would not find in the toolkit. Its own error says if they lack.
+      open(Library::nvrtc);
+      open(Library::cublas);
+    }
     const char* soname = name_of(library).soname;
     handle = dlopen(soname, RTLD_NOW | RTLD_LOCAL);
     if (handle == nullptr) {
@@ -83,7 +91,7 @@ class InstalledLibraries final : public SymbolSource {
  private:
   void*& handle_of(Library library) { return handles_[static_cast<std::size_t>(library)]; }
 
-  std::array<void*, 5> handles_ = {};
+  std::array<void*, 6> handles_ = {};
 };
 
 constinit std::atomic<SymbolSource*> chosen_source = nullptr;
@@ -255,6 +263,20 @@ void check(cusolverStatus_t status, const char* call) {
 
 #undef SPARSEFUSE_NAMED
 
+void dss::check(Status status, const char* call) {
+  if (status == Status::success) return;
+  const auto named = [](Status known, std::string_view name) {
+    return std::pair(static_cast<int>(known), name);
+  };
+  fail(call, static_cast<int>(status),
+       {named(Status::not_initialized, "CUDSS_STATUS_NOT_INITIALIZED"),
+        named(Status::out_of_memory, "CUDSS_STATUS_ALLOC_FAILED"),
+        named(Status::invalid_value, "CUDSS_STATUS_INVALID_VALUE"),
+        named(Status::not_supported, "CUDSS_STATUS_NOT_SUPPORTED"),
+        named(Status::execution_failed, "CUDSS_STATUS_EXECUTION_FAILED"),
+        named(Status::internal_error, "CUDSS_STATUS_INTERNAL_ERROR")});
+}
+
 // The symbol is named after macro expansion: the bare `cuMemAlloc` has an obsolete signature.
 #define SPARSEFUSE_SYMBOL(function) #function
 #define SPARSEFUSE_RESOLVE(function) resolve(library, calls.function, SPARSEFUSE_SYMBOL(function));
@@ -288,6 +310,19 @@ const Cusolver& cusolver() {
   return loaded_table<Cusolver>(Library::cusolver, [](Cusolver& calls, Library library) {
     SPARSEFUSE_CUSOLVER_CALLS(SPARSEFUSE_RESOLVE)
   });
+}
+
+const Cudss* cudss() {
+#define SPARSEFUSE_RESOLVE_CUDSS(function, ...) SPARSEFUSE_RESOLVE(function)
+  try {
+    return &loaded_table<Cudss>(Library::cudss, [](Cudss& calls, Library library) {
+      SPARSEFUSE_CUDSS_CALLS(SPARSEFUSE_RESOLVE_CUDSS)
+    });
+  } catch (const DeviceError& error) {
+    log_line(error.what());
+    return nullptr;
+  }
+#undef SPARSEFUSE_RESOLVE_CUDSS
 }
 
 #undef SPARSEFUSE_RESOLVE

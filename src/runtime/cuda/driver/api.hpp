@@ -12,7 +12,7 @@
 
 namespace dsl::detail::cuda_api {
 
-enum class Library : std::uint8_t { driver, nvrtc, cusparse, cublas, cusolver };
+enum class Library : std::uint8_t { driver, nvrtc, cusparse, cublas, cusolver, cudss };
 
 /// Where functions come from. Tests put an emulator in place of the installed libraries.
 class SymbolSource {
@@ -82,7 +82,9 @@ struct Call<Status(Parameters...)> {
   X(cusparseSpMV_preprocess) X(cusparseSpMV) X(cusparseSpGEMM_createDescr)                         \
   X(cusparseSpGEMM_destroyDescr) X(cusparseSpGEMM_workEstimation) X(cusparseSpGEMM_estimateMemory) \
   X(cusparseSpGEMM_compute) X(cusparseSpGEMM_copy) X(cusparseSpMatGetSize)                         \
-  X(cusparseCsrSetPointers)
+  X(cusparseCsrSetPointers) X(cusparseSpMatSetAttribute) X(cusparseSpSM_createDescr)               \
+  X(cusparseSpSM_destroyDescr) X(cusparseSpSM_bufferSize) X(cusparseSpSM_analysis)                 \
+  X(cusparseSpSM_updateMatrix) X(cusparseSpSM_solve)
 
 #define SPARSEFUSE_CUBLAS_CALLS(X)                                                                 \
   X(cublasCreate) X(cublasDestroy) X(cublasSetStream) X(cublasSgemm) X(cublasDgemm)                \
