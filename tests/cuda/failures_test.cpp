@@ -3,15 +3,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <functional>
 #include <set>
 
 #include "cuda/on_a_gpu.hpp"
+#include "cuda/solver_operands.hpp"
 #include "emulator/emulator.hpp"
 #include "fixtures/process.hpp"
 #include "runtime/cuda/cuda_backend.hpp"
+#include "runtime/cuda/driver/cudss_api.hpp"
 #include "runtime/jit/disk_cache.hpp"
 #include "support/scratch.hpp"
 
@@ -42,6 +45,21 @@ void factor_one_and_many() {
     dsl::Info first, second, third, fourth;
     eval(library_lowering, cholesky(M, first), inverse(M, second), cholesky(B, third),
          inverse(B, fourth));
+  }
+  dsl::synchronize();
+}
+
+void solve_sparse_systems() {
+  {
+    const auto a = GpuMatrices<double>::sparse({WideMatrix::identity(2)});
+    const auto b = GpuMatrices<double>::dense({WideMatrix(2, 1)});
+    const auto x = GpuMatrices<double>::dense({WideMatrix(2, 1)});
+    const auto factor = gpu_sparse_factor(
+        gpu_queue(),
+        {dsl::detail::FactorKind::lu, a.pattern, a.operand.dtype, 1, dsl::detail::MemoryLimit()});
+    factor->factor(a.operand, static_cast<int*>(gpu_queue().memory.allocate(sizeof(int)).get()));
+    const std::array operands{a.operand, b.operand, x.operand};
+    gpu_substitution(gpu_queue(), operands, false, false)->run();
   }
   dsl::synchronize();
 }
@@ -116,16 +134,30 @@ SPARSEFUSE_CHILD_PROGRAM(fail_each_call_of_a_factorization) {
 
 SPARSEFUSE_CHILD_PROGRAM(fail_each_call_of_a_compile) { fail_each_call(compile_a_new_kernel, {}); }
 
+/// The others have tried the start of a process, so this needs no fresh one for each call.
+SPARSEFUSE_CHILD_PROGRAM(fail_each_call_of_sparse_solves) {
+  solve_sparse_systems();
+  const emulator::Live kept = emulator::live();
+  Outcome outcome = survived;
+  for (std::size_t index = 0; outcome == survived; ++index) {
+    emulator::clear_calls();
+    outcome = fail_one_call(solve_sparse_systems, index, kept);
+  }
+}
+
 TEST(GpuEmulatedFailures, EachGivesADeviceErrorThatNamesItAndLeaksNothing) {
   // With no pool, memory that is not freed shows.
   const ProcessResult of_run = fail_each_call_of_a_run.run({{"SPARSEFUSE_SYNC", "1"}});
   const ProcessResult of_factorization =
       fail_each_call_of_a_factorization.run({{"SPARSEFUSE_SYNC", "1"}});
   const ProcessResult of_compile = fail_each_call_of_a_compile.run();
+  const ProcessResult of_solves = fail_each_call_of_sparse_solves.run({{"SPARSEFUSE_SYNC", "1"}});
+  ASSERT_TRUE(succeeded(of_solves));
   ASSERT_TRUE(succeeded(of_run));
   ASSERT_TRUE(succeeded(of_factorization));
   ASSERT_TRUE(succeeded(of_compile));
-  const std::string output = of_run.output + of_factorization.output + of_compile.output;
+  const std::string output =
+      of_run.output + of_factorization.output + of_compile.output + of_solves.output;
 
   // These are made only to clean up, to describe or escape a failure, or in another type or format.
   const std::set<std::string> elsewhere = {"cuGetErrorName",
@@ -153,6 +185,10 @@ TEST(GpuEmulatedFailures, EachGivesADeviceErrorThatNamesItAndLeaksNothing) {
     EXPECT_NE(was_failed, elsewhere.contains(call)) << call;
   }
 #undef SPARSEFUSE_NAME
+#define SPARSEFUSE_EXPECT_FAILED(function, ...) \
+  EXPECT_TRUE(mentions(of_solves.output, {"failed " #function "\n"}));
+  SPARSEFUSE_CUDSS_CALLS(SPARSEFUSE_EXPECT_FAILED)
+#undef SPARSEFUSE_EXPECT_FAILED
 }
 
 }  // namespace
