@@ -1,9 +1,9 @@
 // A front while it is factored, and the product that updates it.
 #pragma once
 
-#include <algorithm>
+#include <cstdint>
 
-#include "runtime/solvers/direct/adjacency.hpp"
+#include "runtime/solvers/direct/ordering/adjacency.hpp"
 #include "runtime/solvers/direct/wide_vectors.hpp"
 #include "support/index_arithmetic.hpp"
 
@@ -89,10 +89,16 @@ inline constexpr double terms_per_operation = 16;
 template <class T>
 Index eliminate_cholesky(DenseFront<T> front, Index pivots);
 
+enum class Pivoting : std::uint8_t {
+  partial,  ///< a pivot is large for its column
+  rook,     ///< and for its row, which bounds the growth of entries, but is slow
+};
+
 /// Eliminates as many of the first `candidates` columns as have a large enough pivot among the
 /// first `candidates` rows, and returns their number. It moves those rows and columns to the start,
 /// and their names with them.
 template <class T>
-Index eliminate_lu(DenseFront<T> front, Index candidates, Node* row_names, Node* col_names);
+Index eliminate_lu(DenseFront<T> front, Index candidates, Pivoting pivoting, Node* row_names,
+                   Node* col_names);
 
 }  // namespace dsl::detail::direct

@@ -38,6 +38,22 @@ class LuFront {
     return done;
   }
 
+  /// It takes one pivot at a time, since a row must be up to date to be judged.
+  Index factor_by_rook() const {
+    Index done = 0;
+    for (Index tried = 0; done + tried < candidates_;) {
+      swap_columns(done, done + tried);
+      if (!find_pivot(done) || !is_large_for_row(done)) {
+        ++tried;
+        continue;
+      }
+      with_wide_vectors([&] { eliminate(done, front_.order); });
+      ++done;
+      tried = 0;
+    }
+    return done;
+  }
+
   /// Applies the pivots [first, last) to columns [left, right).
   void update(Index first, Index last, Index left, Index right) const {
     if (first == last) return;
@@ -103,24 +119,36 @@ class LuFront {
     return true;
   }
 
-  [[gnu::always_inline]] Index factor_panel(Index first, Index last) const {
+  bool is_large_for_row(Index pivot) const {
+    const T most = std::abs(*front_.at(pivot, pivot)) / threshold;
+    for (Index col = pivot + 1; col < front_.order; ++col) {
+      if (std::abs(*front_.at(pivot, col)) > most) return false;
+    }
+    return true;
+  }
+
+  /// Applies one pivot to the columns before `last`.
+  [[gnu::always_inline]] void eliminate(Index col, Index last) const {
     const Index order = front_.order;
+    T* const column = front_.at(0, col);
+    const T pivot = column[col];
+    for (Index row = col + 1; row < order; row += W::lanes) W::at(column + row) /= pivot;
+    for (Index later = col + 1; later < last; ++later) {
+      T* const target = front_.at(0, later);
+      const T weight = target[col];
+      for (Index row = col + 1; row < order; row += W::lanes)
+        W::at(target + row) -= W::at(column + row) * weight;
+    }
+  }
+
+  [[gnu::always_inline]] Index factor_panel(Index first, Index last) const {
     Index col = first;
     for (Index untried_end = last; col < untried_end;) {
-      if (!find_pivot(col)) {
+      if (find_pivot(col)) {
+        eliminate(col++, last);
+      } else {
         swap_columns(col, --untried_end);
-        continue;
       }
-      T* const column = front_.at(0, col);
-      const T pivot = column[col];
-      for (Index row = col + 1; row < order; row += W::lanes) W::at(column + row) /= pivot;
-      for (Index later = col + 1; later < last; ++later) {
-        T* const target = front_.at(0, later);
-        const T weight = target[col];
-        for (Index row = col + 1; row < order; row += W::lanes)
-          W::at(target + row) -= W::at(column + row) * weight;
-      }
-      ++col;
     }
     return col;
   }
@@ -163,8 +191,10 @@ class LuFront {
 }  // namespace
 
 template <class T>
-Index eliminate_lu(DenseFront<T> front, Index candidates, Node* row_names, Node* col_names) {
+Index eliminate_lu(DenseFront<T> front, Index candidates, Pivoting pivoting, Node* row_names,
+                   Node* col_names) {
   const LuFront<T> lu(front, candidates, row_names, col_names);
+  if (pivoting == Pivoting::rook) return lu.factor_by_rook();
   Index done = lu.factor(0, candidates);
   // Later pivots may have filled in a column that was refused.
   if (done > 0 && done < candidates) done = lu.factor(done, candidates);
@@ -172,7 +202,7 @@ Index eliminate_lu(DenseFront<T> front, Index candidates, Node* row_names, Node*
   return done;
 }
 
-template Index eliminate_lu(DenseFront<float>, Index, Node*, Node*);
-template Index eliminate_lu(DenseFront<double>, Index, Node*, Node*);
+template Index eliminate_lu(DenseFront<float>, Index, Pivoting, Node*, Node*);
+template Index eliminate_lu(DenseFront<double>, Index, Pivoting, Node*, Node*);
 
 }  // namespace dsl::detail::direct

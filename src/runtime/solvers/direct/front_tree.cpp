@@ -99,6 +99,9 @@ void deal_entries(const Pattern& pattern, FactorKind kind, FrontTree& tree) {
     std::fill_n(front_of.begin() + tree.structure.first_pivot[front], tree.structure.pivots(front),
                 front);
   }
+  const auto is_singleton = [&](Node place) {
+    return !tree.singletons.marked_rows.empty() && tree.singletons.has_row(tree.row_order[place]);
+  };
   const bool lower = kind == FactorKind::cholesky;
   visit_csr(pattern, [&](const auto& csr) {
     const auto for_each_entry = [&](const auto& visit) {
@@ -106,6 +109,7 @@ void deal_entries(const Pattern& pattern, FactorKind kind, FrontTree& tree) {
         for (Index entry = csr.offsets[i]; entry < csr.offsets[i + 1]; ++entry) {
           if (lower && csr.columns[entry] > i) break;
           const Node row = row_place[i], col = column_place[csr.columns[entry]];
+          if (row != col && (is_singleton(row) || is_singleton(col))) continue;
           const Node low = std::min(row, col), high = std::max(row, col);
           visit(front_of[low], FrontTree::Entry{entry, lower ? high : row, lower ? low : col});
         }
@@ -213,6 +217,7 @@ std::shared_ptr<const FrontTree> front_tree_of(const Pattern& pattern, FactorKin
   return PatternMemo::get<FrontTree>(key, [&] {
     auto tree = std::make_shared<FrontTree>();
     tree->ordering = ordering.method;
+    tree->singletons = ordering.singletons;
     number_fronts(ordering, *tree);
     deal_entries(pattern, kind, *tree);
     list_borders(*tree);

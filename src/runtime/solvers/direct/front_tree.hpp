@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/solvers/direct/ordering.hpp"
+#include "runtime/solvers/direct/ordering/ordering.hpp"
 #include "runtime/solvers/direct/tree_parts.hpp"
 
 namespace dsl::detail::direct {
@@ -52,8 +52,9 @@ struct FrontTree {
     return border_places.data() + structure.border_offsets[front];
   }
   Index bytes() const {
-    return structure.bytes() + bytes_in(column_order, row_order, parent, first_child, next_sibling,
-                                        border_places, entry_offsets, entries);
+    return structure.bytes() + singletons.bytes() +
+           bytes_in(column_order, row_order, parent, first_child, next_sibling, border_places,
+                    entry_offsets, entries);
   }
 
   std::string_view ordering;
@@ -63,6 +64,7 @@ struct FrontTree {
   Nodes border_places;
   std::vector<Index> entry_offsets;
   std::vector<Entry> entries;
+  Singletons singletons;  ///< each is a front, which has no entry but its pivot
   TreeParts solve_parts;  ///< the same for any thread count, as they decide the order of sums
 };
 

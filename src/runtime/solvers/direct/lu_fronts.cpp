@@ -1,9 +1,27 @@
 #include "runtime/solvers/direct/lu_fronts.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
+#include <type_traits>
 
 namespace dsl::detail::direct {
+namespace {
+
+/// Whether U has an entry so large that refinement might not make up for the digits that it cost.
+template <class T>
+bool has_grown(DenseFront<T> dense, Index candidates) {
+  constexpr T most = std::is_same_v<T, float> ? 0x1p12 : 0x1p26;
+  int grown = 0;
+  for (Index col = 0; col < dense.order; ++col) {
+    // Multipliers are small, so they need not be left out.
+    for (const T value : std::span(dense.at(0, col), candidates))
+      grown |= std::abs(value) <= most ? 0 : 1;
+  }
+  return grown != 0;
+}
+
+}  // namespace
 
 template <class T>
 Index LuFronts<T>::bytes_for(const FactorPlan& plan) {
@@ -26,11 +44,11 @@ LuFronts<T>::LuFronts(const FactorPlan& plan)
 }
 
 template <class T>
-int LuFronts<T>::factor(const T* values, bool patient, LuFactors<T>& factors) {
+int LuFronts<T>::factor(const T* values, LuStrategy strategy, LuFactors<T>& factors) {
   for (PanelStore<T>& panels : factors.stores) panels.clear();
   for (PanelStore<Node>& names : names_) names.clear();
   const int code = workspace_.for_each_front(
-      [&](Node front) { return factor_front(front, values, patient, factors); });
+      [&](Node front) { return factor_front(front, values, strategy, factors); });
   if (code != 0) return code;
   number_pivots(false, factors.lower);
   number_pivots(true, factors.upper);
@@ -38,18 +56,22 @@ int LuFronts<T>::factor(const T* values, bool patient, LuFactors<T>& factors) {
 }
 
 template <class T>
-int LuFronts<T>::factor_front(Node front, const T* values, bool patient, LuFactors<T>& factors) {
+int LuFronts<T>::factor_front(Node front, const T* values, LuStrategy strategy,
+                              LuFactors<T>& factors) {
   const FrontTree& tree = plan_.tree;
   const Index own = tree.structure.pivots(front), border = tree.structure.border(front);
   Index candidates = own;
   for (Node child = tree.first_child[front]; child != no_node; child = tree.next_sibling[child])
     candidates += outcomes_[child].delayed();
-  if (!patient && candidates - own > 64 + 2 * (own + border)) return too_many_delays;
+  if (!strategy.bears_delays && candidates - own > 64 + 2 * (own + border)) return too_many_delays;
 
   const DenseFront<T> dense = workspace_.room_for(front, candidates + border);
   Node* const names = names_[plan_.schedule.lane_of[front]].take(2 * candidates, plan_.account);
   assemble(front, values, dense, names);
-  const Index pivots = eliminate_lu(dense, candidates, names, names + candidates);
+  const Index pivots =
+      eliminate_lu(dense, candidates, strategy.pivoting, names, names + candidates);
+  if (strategy.pivoting == Pivoting::partial && has_grown(dense, candidates))
+    return too_much_growth;
   for (Index col = pivots; col < candidates; ++col) {
     // No later pivot can change a column of zeros.
     const auto is_nonzero = [](T value) { return value < 0 || value > 0; };

@@ -38,18 +38,24 @@ struct LuFactors {
   PivotedTriangle<T> lower, upper;
 };
 
+struct LuStrategy {
+  /// Whether it carries on when a front is far larger than the analysis predicts.
+  bool bears_delays = false;
+  Pivoting pivoting = Pivoting::partial;
+};
+
 /// Factors one matrix after another.
 template <class T>
 class LuFronts {
  public:
-  static constexpr int too_many_delays = -1;
+  static constexpr int too_many_delays = -1, too_much_growth = -2;
 
   static Index bytes_for(const FactorPlan& plan);
   explicit LuFronts(const FactorPlan& plan);
 
-  /// Returns 0, or a row, from 1, at which the matrix proved singular. Unless it is `patient`, it
-  /// gives up with `too_many_delays` once a front is far larger than the analysis predicts.
-  int factor(const T* values, bool patient, LuFactors<T>& factors);
+  /// Each row's norm must be at most 1. Returns 0, or a row, from 1, at which the matrix proved
+  /// singular, or one of the reasons above to try another strategy.
+  int factor(const T* values, LuStrategy strategy, LuFactors<T>& factors);
 
  private:
   /// What became of a front's own and inherited candidates.
@@ -60,7 +66,7 @@ class LuFronts {
     const Node* names = nullptr;  ///< of the candidates' rows, and then of their columns
   };
 
-  int factor_front(Node front, const T* values, bool patient, LuFactors<T>& factors);
+  int factor_front(Node front, const T* values, LuStrategy strategy, LuFactors<T>& factors);
   void assemble(Node front, const T* values, DenseFront<T> dense, Node* names);
   void store(Node front, DenseFront<T> dense, LuFactors<T>& factors);
   void number_pivots(bool of_columns, PivotedTriangle<T>& triangle);

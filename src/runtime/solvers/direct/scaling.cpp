@@ -81,6 +81,13 @@ void balance_rows(const Pattern& pattern, const T* values, std::span<T> scales) 
     });
     for (double& norm : rows) norm = std::clamp(norm, least, 1 / least);
   }
+  // The scaled matrix keeps its norms under 1.
+  std::vector<double> norms(scales.size());
+  find_norms(pattern, values, norms, columns);
+  double largest = 0;
+  for (std::size_t row = 0; row < rows.size(); ++row)
+    largest = std::max(largest, norms[row] / rows[row]);
+  for (double& norm : rows) norm *= largest;
   equilibrate_rows<T>(rows, scales);
 }
 

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "runtime/solvers/direct/adjacency.hpp"
+#include "runtime/solvers/direct/ordering/adjacency.hpp"
 
 namespace dsl::detail::direct {
 

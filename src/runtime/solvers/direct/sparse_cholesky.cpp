@@ -29,6 +29,38 @@ void extend_add_lower(const T* update, const Node* places, Index order, DenseFro
   });
 }
 
+/// Calls `body(place, row)` with each row of `matrix` in that order, which has no locality.
+template <class T, class Body>
+void for_each_row_in_order(StridedMatrix<T> matrix, const Nodes& order, const Body& body) {
+  constexpr Index ahead = 16;
+  parallel_for(matrix.rows, static_cast<double>(matrix.rows * matrix.cols),
+               [&](Index place, Index last) {
+                 for (; place < last; ++place) {
+                   const Index later = order[std::min(place + ahead, last - 1)];
+                   __builtin_prefetch(&matrix(later, 0));
+                   __builtin_prefetch(&matrix(later, matrix.cols - 1));
+                   body(place, &matrix(order[place], 0));
+                 }
+               });
+}
+
+template <class T>
+void gather_block(StridedMatrix<T> b, const Nodes& order, T* block, Index width) {
+  with_block_width<T>(width, [&](auto constant) {
+    for_each_row_in_order(b, order, [=](Index place, const T* row) {
+      for (Index col = 0; col < constant; ++col)
+        block[place * constant + col] = col < b.cols ? row[col * b.col_stride] : T{0};
+    });
+  });
+}
+
+template <class T>
+void scatter_block(const T* block, Index width, const Nodes& order, StridedMatrix<T> x) {
+  for_each_row_in_order(x, order, [=](Index place, T* row) {
+    for (Index col = 0; col < x.cols; ++col) row[col * x.col_stride] = block[place * width + col];
+  });
+}
+
 }  // namespace
 
 template <class T>
@@ -91,16 +123,10 @@ void SparseCholesky<T>::solve(const FactorPlan& plan, StridedMatrix<T> b, Stride
   const FrontTree& tree = plan.tree;
   T* const block = reinterpret_cast<T*>(workspace);
   const Index width = block_width<T>(x.cols);
-  const auto work = static_cast<double>(x.rows * width);
-  parallel_for_each(x.rows, work, [&](Index row) {
-    for (Index col = 0; col < width; ++col)
-      block[row * width + col] = col < x.cols ? b(tree.row_order[row], col) : T{0};
-  });
   const LowerTriangle<T> lower{tree.structure, panels_.data()};
+  gather_block(b, tree.row_order, block, width);
   substitute(lower, lower, tree.solve_parts, block, width);
-  parallel_for_each(x.rows, work, [&](Index row) {
-    for (Index col = 0; col < x.cols; ++col) x(tree.row_order[row], col) = block[row * width + col];
-  });
+  scatter_block(block, width, tree.row_order, x);
 }
 
 template <class T>

@@ -6,7 +6,6 @@
 #include <limits>
 #include <numbers>
 
-#include "runtime/patterns/csr.hpp"
 #include "runtime/solvers/direct/scaling.hpp"
 
 namespace dsl::detail::direct {
@@ -35,9 +34,7 @@ class SparseLu<T>::Refinement {
     std::fill_n(solution_, n_ * Width, T{0});
     load(b);
     for (int step = 0; step < most_steps && std::ranges::count(active_, true) > 0; ++step) {
-      correct();
-      load(b);
-      subtract_product();
+      transposed_ ? correct_transposed(b) : correct(b);
       const Columns now = backward_errors();
       for (Index col = 0; col < Width; ++col)
         active_[col] = active_[col] && now[col] > small_enough && now[col] < errors[col] / 2;
@@ -56,6 +53,16 @@ class SparseLu<T>::Refinement {
     parallel_for_each(n_, static_cast<double>(n_ * Width), body);
   }
 
+  /// Calls `visit(column, value)`.
+  template <class Visit>
+  void for_each_entry(Index row, const Visit& visit) const {
+    const Pattern& pattern = plan_.pattern;
+    pattern.columns().visit([&](const auto* columns) {
+      for (Index entry = pattern.begin(row), end = pattern.end(row); entry < end; ++entry)
+        visit(columns[entry], lu_.values_[entry]);
+    });
+  }
+
   void load(StridedMatrix<T> b) {
     for_each_row([&](Index row) {
       for (Index col = 0; col < Width; ++col)
@@ -63,39 +70,95 @@ class SparseLu<T>::Refinement {
     });
   }
 
-  void correct() {
+  /// These two start from the solution's residual, and leave the new one.
+  void correct(StridedMatrix<T> b) {
+    const Singletons& singletons = plan_.tree.singletons;
+    for (const Singletons::Pivot& pivot : singletons.first) solve_row(pivot, b);
+    if (!singletons.first.empty()) find_residual(b);
+    correct_core();
+    for (const Singletons::Pivot& pivot : singletons.last) solve_row(pivot, b);
+    find_residual(b);
+  }
+
+  void correct_transposed(StridedMatrix<T> b) {
+    const Singletons& singletons = plan_.tree.singletons;
+    const auto solve_columns = [&](const std::vector<Singletons::Pivot>& pivots) {
+      for (Index at = std::ssize(pivots) - 1; at >= 0; --at) solve_column(pivots[at]);
+    };
+    solve_columns(singletons.last);
+    correct_core();
+    find_residual(b);
+    if (singletons.first.empty()) return;
+    solve_columns(singletons.first);
+    find_residual(b);
+  }
+
+  Columns residual_of(Index row, StridedMatrix<T> b) const {
+    Columns rest = {};
+    for (Index col = 0; col < b.cols; ++col) rest[col] = b(row, col);
+    for_each_entry(row, [&](Index unknown, double value) {
+#pragma omp simd
+      for (Index col = 0; col < Width; ++col) rest[col] -= value * solution_[unknown * Width + col];
+    });
+    return rest;
+  }
+
+  /// Takes multiples of a row of the matrix from a transposed system's residual.
+  void subtract_row(Index row, const T* weights) {
+    for_each_entry(row, [&](Index equation, double value) {
+#pragma omp simd
+      for (Index col = 0; col < Width; ++col)
+        residual_[equation * Width + col] -= value * weights[col];
+    });
+  }
+
+  void solve_row(const Singletons::Pivot& pivot, StridedMatrix<T> b) {
+    const Columns rest = residual_of(pivot.row, b);
+    for (Index col = 0; col < Width; ++col) {
+      solution_[pivot.col * Width + col] +=
+          active_[col] ? static_cast<T>(rest[col] / lu_.values_[pivot.entry]) : 0;
+    }
+  }
+
+  void solve_column(const Singletons::Pivot& pivot) {
+    std::array<T, Width> change;
+    for (Index col = 0; col < Width; ++col) {
+      const double rest = active_[col] ? residual_[pivot.col * Width + col] : 0;
+      change[col] = static_cast<T>(rest / lu_.values_[pivot.entry]);
+      solution_[pivot.row * Width + col] += change[col];
+    }
+    subtract_row(pivot.row, change.data());
+  }
+
+  void correct_core() {
+    const Singletons& singletons = plan_.tree.singletons;
+    const auto scale_of = [&](Index row) {
+      return singletons.has_row(row) ? 0 : lu_.row_scales_[row];
+    };
     const PivotedTriangle<T>& first = transposed_ ? lu_.factors_.upper : lu_.factors_.lower;
     const PivotedTriangle<T>& second = transposed_ ? lu_.factors_.lower : lu_.factors_.upper;
     for_each_row([&](Index pivot) {
       const Index row = first.order[pivot];
-      const double scale = transposed_ ? 1 : lu_.row_scales_[row];
+      const double scale = transposed_ ? 1 : scale_of(row);
       for (Index col = 0; col < Width; ++col)
         block_[pivot * Width + col] = static_cast<T>(residual_[row * Width + col] * scale);
     });
     substitute(first.view(), second.view(), plan_.tree.solve_parts, block_, Width);
     for_each_row([&](Index pivot) {
       const Index row = second.order[pivot];
-      const T scale = transposed_ ? lu_.row_scales_[row] : 1;
+      const T scale = transposed_ ? scale_of(row) : 1;
       for (Index col = 0; col < Width; ++col)
         solution_[row * Width + col] += active_[col] ? block_[pivot * Width + col] * scale : 0;
     });
   }
 
-  void subtract_product() {
-    visit_csr(plan_.pattern, [&](const auto& csr) {
-      const auto subtract_row = [&](Index row) {
-        for (Index entry = csr.offsets[row]; entry < csr.offsets[row + 1]; ++entry) {
-          const Index other = csr.columns[entry];
-          double* const to = residual_ + (transposed_ ? other : row) * Width;
-          const T* const from = solution_ + (transposed_ ? row : other) * Width;
-          const double value = lu_.values_[entry];
-#pragma omp simd
-          for (Index col = 0; col < Width; ++col) to[col] -= value * from[col];
-        }
-      };
-      if (!transposed_) return for_each_row(subtract_row);
-      for (Index row = 0; row < n_; ++row) subtract_row(row);
-    });
+  void find_residual(StridedMatrix<T> b) {
+    if (!transposed_) {
+      return for_each_row(
+          [&](Index row) { std::ranges::copy(residual_of(row, b), residual_ + row * Width); });
+    }
+    load(b);
+    for (Index row = 0; row < n_; ++row) subtract_row(row, solution_ + row * Width);
   }
 
   Columns backward_errors() const {
@@ -155,18 +218,23 @@ SparseLu<T>::SparseLu(const FactorPlan& plan)
 
 template <class T>
 int SparseLu<T>::factor(const FactorPlan& plan, const T* values, Workspace& workspace) {
-  const auto factor_scaled = [&](bool patient) {
-    scale_rows<T>(plan.pattern, values, row_scales_, workspace.scaled.data());
-    return workspace.fronts.factor(workspace.scaled.data(), patient, factors_);
-  };
   std::copy_n(values, values_.size(), values_.begin());
   find_norms(plan.pattern, values, row_norms_, column_norms_);
   if (const auto zeros = std::ranges::find(row_norms_, 0.0); zeros != row_norms_.end())
     return static_cast<int>(zeros - row_norms_.begin()) + 1;
   equilibrate_rows<T>(row_norms_, row_scales_);
-  if (const int code = factor_scaled(false); code != LuFronts<T>::too_many_delays) return code;
-  balance_rows<T>(plan.pattern, values, row_scales_);
-  return factor_scaled(true);
+  for (LuStrategy strategy;;) {
+    scale_rows<T>(plan.pattern, values, row_scales_, workspace.scaled.data());
+    const int code = workspace.fronts.factor(workspace.scaled.data(), strategy, factors_);
+    if (code == LuFronts<T>::too_many_delays) {
+      balance_rows<T>(plan.pattern, values, row_scales_);
+      strategy.bears_delays = true;
+    } else if (code == LuFronts<T>::too_much_growth) {
+      strategy.pivoting = Pivoting::rook;
+    } else {
+      return code;
+    }
+  }
 }
 
 template <class T>

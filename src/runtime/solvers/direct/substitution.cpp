@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 
+#include "support/index_arithmetic.hpp"
 #include "support/parallel.hpp"
 
 namespace dsl::detail::direct {
@@ -22,6 +24,7 @@ class PanelSolver {
   using W = std::conditional_t<Width == 1, Single<T>, Wide<T>>;
   using Vector = typename W::Vector;
   static constexpr int vectors = Width / W::lanes;
+  static constexpr Index ahead = 4096;
 
  public:
   [[gnu::always_inline]] PanelSolver(LowerTriangle<T> triangle, Node front, T* block)
@@ -54,6 +57,18 @@ class PanelSolver {
     return panel_ + panel_numbers(pivots_ + border_, col) - col;
   }
 
+  /// Panels lie one after another, but short columns read side by side look like no stream to the
+  /// processor. So each group asks for as many bytes as it has, further on.
+  template <int Cols>
+  [[gnu::always_inline]] void prefetch(Index first, Index distance) const {
+    const auto start = reinterpret_cast<std::uintptr_t>(column(first) + first) + distance;
+    const Index bytes = std::min<Index>(Cols * (pivots_ + border_ - first) * sizeof(T), ahead);
+    for (Index at = 0; at < bytes; at += cache_line) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): it may be outside the panels
+      __builtin_prefetch(reinterpret_cast<const void*>(start + at));
+    }
+  }
+
   template <int Cols>
   struct Group {
     [[gnu::always_inline]] void subtract_from(T* target, Index row) const {
@@ -77,6 +92,7 @@ class PanelSolver {
 
   template <int Cols>
   [[gnu::always_inline]] void forward_columns(Index first) const {
+    prefetch<Cols>(first, ahead);
     Group<Cols> group;
 #pragma GCC unroll 4
     for (int j = 0; j < Cols; ++j) {
@@ -97,6 +113,7 @@ class PanelSolver {
 
   template <int Cols>
   [[gnu::always_inline]] void backward_columns(Index first) const {
+    prefetch<Cols>(first, -ahead);
     Group<Cols> group = {};
     for (int j = 0; j < Cols; ++j) group.columns[j] = column(first + j);
     for (Index at = border_ - 1; at >= 0; --at) group.add(block_ + rows_[at] * Width, pivots_ + at);

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "runtime/solvers/direct/adjacency.hpp"
+#include "runtime/solvers/direct/ordering/adjacency.hpp"
 
 namespace dsl::detail::direct {
 

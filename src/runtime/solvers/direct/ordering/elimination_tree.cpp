@@ -1,4 +1,4 @@
-#include "runtime/solvers/direct/elimination_tree.hpp"
+#include "runtime/solvers/direct/ordering/elimination_tree.hpp"
 
 #include <algorithm>
 #include <numeric>

@@ -1,7 +1,7 @@
 // The approximate minimum degree ordering, by SuiteSparse's AMD.
 #pragma once
 
-#include "runtime/solvers/direct/adjacency.hpp"
+#include "runtime/solvers/direct/ordering/adjacency.hpp"
 
 namespace dsl::detail::direct {
 

@@ -1,7 +1,7 @@
 // What eliminating a graph's nodes in a given order fills in, found without listing it.
 #pragma once
 
-#include "runtime/solvers/direct/adjacency.hpp"
+#include "runtime/solvers/direct/ordering/adjacency.hpp"
 #include "runtime/solvers/sparse_factor.hpp"
 
 namespace dsl::detail::direct {

@@ -1,7 +1,7 @@
 // A maximum transversal: the order of rows that puts the most entries on the diagonal.
 #pragma once
 
-#include "runtime/solvers/direct/adjacency.hpp"
+#include "runtime/solvers/direct/ordering/adjacency.hpp"
 
 namespace dsl::detail::direct {
 

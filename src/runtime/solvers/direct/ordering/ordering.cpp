@@ -1,4 +1,4 @@
-#include "runtime/solvers/direct/ordering.hpp"
+#include "runtime/solvers/direct/ordering/ordering.hpp"
 
 #include <fmt/format.h>
 
@@ -8,8 +8,9 @@
 
 #include "dsl/errors.hpp"
 #include "runtime/patterns/pattern_memo.hpp"
-#include "runtime/solvers/direct/minimum_degree.hpp"
-#include "runtime/solvers/direct/transversal.hpp"
+#include "runtime/solvers/direct/ordering/minimum_degree.hpp"
+#include "runtime/solvers/direct/ordering/nested_dissection.hpp"
+#include "runtime/solvers/direct/ordering/transversal.hpp"
 
 namespace dsl::detail::direct {
 namespace {
@@ -20,6 +21,14 @@ constexpr Index most_factored_rows = std::numeric_limits<Node>::max() / 2;
 void order_graph(const Adjacency& graph, Ordering& ordering) {
   ordering.method = "minimum degree";
   ordering.tree = elimination_tree(graph, minimum_degree_order(graph));
+  // Dissection is slower to find, and about halves the work on a solid or a very large plane.
+  constexpr double flops_worth_dissecting = 4000;
+  const auto size = static_cast<double>(graph.size() + graph.offsets.back());
+  if (ordering.tree.cost.flops < flops_worth_dissecting * size) return;
+  EliminationTree dissected = elimination_tree(graph, nested_dissection_order(graph));
+  if (dissected.cost.flops >= ordering.tree.cost.flops) return;
+  ordering.method = "nested dissection";
+  ordering.tree = std::move(dissected);
 }
 
 /// Whether most entries have their mirror image, as those of a saddle point do.
@@ -37,9 +46,13 @@ Ordering ordering_for_lu(const Pattern& pattern) {
   if (ordering.singular_row != no_node) return ordering;
   Adjacency graph = adjacency_of_both_triangles(pattern, {});
   // Moving the rows of a symmetric pattern fills in more than delaying its zero pivots does.
-  if (!std::ranges::is_sorted(transversal.row_of_column) && !is_mostly_symmetric(pattern, graph)) {
-    ordering.row_of_column = std::move(transversal.row_of_column);
-    graph = adjacency_of_both_triangles(pattern, ordering.row_of_column);
+  if (!is_mostly_symmetric(pattern, graph)) {
+    ordering.row_of_column = transversal.row_of_column;
+    ordering.singletons = find_singletons(pattern, ordering.row_of_column);
+    Nodes& core_rows = transversal.row_of_column;
+    std::ranges::replace_if(
+        core_rows, [&](Node row) { return ordering.singletons.has_row(row); }, no_node);
+    graph = adjacency_of_both_triangles(pattern, core_rows);
   }
   order_graph(graph, ordering);
   return ordering;

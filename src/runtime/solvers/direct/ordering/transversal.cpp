@@ -1,6 +1,6 @@
 // Pothen and Fan's method: rounds of disjoint depth-first searches for augmenting paths, which look
 // ahead for a free column, and scan the rows in alternate directions.
-#include "runtime/solvers/direct/transversal.hpp"
+#include "runtime/solvers/direct/ordering/transversal.hpp"
 
 #include <algorithm>
 #include <utility>

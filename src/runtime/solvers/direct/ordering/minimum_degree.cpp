@@ -1,4 +1,4 @@
-#include "runtime/solvers/direct/minimum_degree.hpp"
+#include "runtime/solvers/direct/ordering/minimum_degree.hpp"
 
 #include <amd.h>
 

@@ -1,4 +1,4 @@
-#include "runtime/solvers/direct/adjacency.hpp"
+#include "runtime/solvers/direct/ordering/adjacency.hpp"
 
 #include <numeric>
 
@@ -56,11 +56,13 @@ Adjacency adjacency_of_lower_triangle(const Pattern& pattern) {
 }
 
 Adjacency adjacency_of_both_triangles(const Pattern& pattern, const Nodes& rows) {
+  const auto is_left_out = [&](Index node) { return !rows.empty() && rows[node] == no_node; };
   Adjacency graph = visit_csr(pattern, [&](const auto& csr) {
     return adjacency_from_edges(csr.rows, [&](const auto& visit) {
       for (Index i = 0; i < csr.rows; ++i) {
+        if (is_left_out(i)) continue;
         for (const Index j : csr.row(rows.empty() ? i : rows[i])) {
-          if (j != i) visit(i, j);
+          if (j != i && !is_left_out(j)) visit(i, j);
         }
       }
     });

@@ -29,7 +29,8 @@ struct Adjacency {
 /// Of the symmetric matrix that has this lower triangle.
 Adjacency adjacency_of_lower_triangle(const Pattern& pattern);
 
-/// Of B + B.t(), where row i of B is row `rows[i]` of the pattern, or row i if `rows` is empty.
+/// Of B + B.t(), where row i of B is row `rows[i]` of the pattern, or row i if `rows` is empty. A
+/// node whose row is `no_node` gets no edges.
 Adjacency adjacency_of_both_triangles(const Pattern& pattern, const Nodes& rows);
 
 Nodes inverse_of(const Nodes& permutation);
