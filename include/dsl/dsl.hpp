@@ -27,5 +27,8 @@
 #include "dsl/rng.hpp"
 #include "dsl/runtime.hpp"
 #include "dsl/semiring.hpp"
+#include "dsl/solvers/direct.hpp"
+#include "dsl/solvers/eigenpairs.hpp"
+#include "dsl/solvers/iterative.hpp"
 #include "dsl/sparse.hpp"
 #include "dsl/training.hpp"

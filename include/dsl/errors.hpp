@@ -53,6 +53,22 @@ class FactorizationError : public Error {
   std::shared_ptr<const std::vector<int>> infos_;  // copying an exception must not throw
 };
 
+/// An iterative solver that did not converge, broke down or met NaN.
+class ConvergenceError : public Error {
+ public:
+  ConvergenceError(const std::string& message, std::int64_t iterations, double residual)
+      : Error(message), iterations_(iterations), residual_(residual) {}
+
+  /// How many it ran.
+  std::int64_t iterations() const { return iterations_; }
+  /// The worst relative residual when it stopped.
+  double residual() const { return residual_; }
+
+ private:
+  std::int64_t iterations_;
+  double residual_;
+};
+
 /// A file that cannot be read or written: the message has the path, the line and the cause.
 class FileError : public Error {
  public:

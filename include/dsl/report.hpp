@@ -22,6 +22,8 @@ struct Step {
 
   /// What is set up once, by `compile`, instead of for each matrix or run.
   std::vector<std::string> hoisted;
+  /// What a solver found once it was compiled, such as a factor's size or an iteration's steps.
+  std::vector<std::string> details;
 
   // What the assembler says of a GPU's kernel; 0 for the CPU and for a library's routines.
   int registers = 0;     ///< of each thread

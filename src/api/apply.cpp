@@ -29,7 +29,7 @@ void check_call(const WrittenOperation& operation, const WrittenDefinition& defi
             false, fmt::format("a leaf of {} as operand {}",
                                name_of(WrittenOperation(definition.argument->leaf)), position + 1));
     } else {
-      check.needs(op != WrittenOp::random_key && op != WrittenOp::info,
+      check.needs(op != WrittenOp::random_key && op != WrittenOp::info && op != WrittenOp::solver,
                   "operands that hold numbers");
     }
     check.needs(definition.mixes_types || operands[position]->type.dtype == operands[0]->type.dtype,

@@ -7,6 +7,7 @@
 
 #include "api/overlap.hpp"
 #include "api/tensors/tensors.hpp"
+#include "api/untyped.hpp"
 #include "dsl/training.hpp"
 #include "support/overloaded.hpp"
 
@@ -31,29 +32,6 @@ struct OptimizerState {
 };
 
 namespace {
-
-/// A term with the arithmetic of an expression.
-struct Untyped {
-  Untyped number(double value) const {
-    return {make_argument(term->type.dtype, {.identity = new_identity(), .number = value})};
-  }
-  Untyped map(Function function) const { return {apply({WrittenOp::map, function}, {term})}; }
-  Untyped map(Function function, const Untyped& b) const {
-    return {apply({WrittenOp::map, function}, {term, b.term})};
-  }
-  Untyped as(DType dtype) const {
-    return {dtype == term->type.dtype ? term : apply({WrittenOp::cast, dtype}, {term})};
-  }
-
-  Untyped operator+(const Untyped& b) const { return map(Function::add, b); }
-  Untyped operator-(const Untyped& b) const { return map(Function::subtract, b); }
-  Untyped operator*(const Untyped& b) const { return map(Function::multiply, b); }
-  Untyped operator/(const Untyped& b) const { return map(Function::divide, b); }
-  Untyped operator+(double b) const { return *this + number(b); }
-  Untyped operator*(double b) const { return *this * number(b); }
-
-  TermPtr term;
-};
 
 class StepWriter {
  public:

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "api/binding.hpp"
 #include "api/executables.hpp"
 #include "api/gradients/history_recorder.hpp"
 #include "api/indices.hpp"
@@ -39,13 +40,6 @@ auto with_wide_enough_indices(std::span<const Output> outputs, const Options& op
   }
 }
 
-BoundPlan bound_plan(std::span<const Output> outputs, const Options& options, Use use) {
-  return with_wide_enough_indices(outputs, options, use, [&](const Capture& capture) {
-    return BoundPlan(executable_for(capture, options), capture.bindings(),
-                     queue_for(capture.bindings().device), MemoryLimit(options.memory_limit));
-  });
-}
-
 Report report_on(const Schedule& schedule, const Capture& capture, const BoundPlan* bound = nullptr,
                  std::span<const double> seconds = {}) {
   const std::span<const PatternPtr> built =
@@ -64,9 +58,14 @@ Report report_on(const Schedule& schedule, const Capture& capture, const BoundPl
   const std::vector<KernelResources> resources = machine.gpu()
                                                      ? gpu_resources(sources, machine.architecture)
                                                      : std::vector<KernelResources>(sources.size());
-  return make_report({schedule, capture.labels(schedule.program), estimated_sizes(table, known),
-                      sources, resources, seconds,
-                      bound != nullptr ? bound->workspace_bytes() : 0});
+  const std::vector<PatternSize> sizes = estimated_sizes(table, known);
+  ReportSubject subject{schedule, capture.labels(schedule.program), sizes, sources, resources,
+                        seconds};
+  if (bound != nullptr) {
+    subject.step_workspace = bound->workspace_bytes();
+    subject.details = bound->details();
+  }
+  return make_report(subject);
 }
 
 PatternPtr built_pattern(const TermPtr& term) {
@@ -90,6 +89,13 @@ PatternPtr built_pattern(const TermPtr& term) {
 }
 
 }  // namespace
+
+BoundPlan bound_plan(std::span<const Output> outputs, const Options& options, Use use) {
+  return with_wide_enough_indices(outputs, options, use, [&](const Capture& capture) {
+    return BoundPlan(executable_for(capture, options), capture.bindings(),
+                     queue_for(capture.bindings().device), MemoryLimit(options.memory_limit));
+  });
+}
 
 struct CompiledPlan {
   CompiledPlan(const Options& chosen, std::vector<Output> assignments)

@@ -61,6 +61,7 @@ TermPtr make_argument(DType dtype, const Argument& argument) {
   auto term = std::make_shared<Term>();
   term->operation.op = argument.stream ? WrittenOp::random_key : WrittenOp::number;
   if (argument.info) term->operation.op = WrittenOp::info;
+  if (argument.solver) term->operation.op = WrittenOp::solver;
   term->type.dtype = dtype;
   term->argument = argument;
   return term;

@@ -32,6 +32,8 @@ KernelSource emit_step(const Machine& machine, const StepPlan& step, const Patte
       [&](const BlasCall&) {
         return gpu && cublas_run_length(step) > 0 ? emit_cuda_long_product(step) : KernelSource();
       },
+      [](const SolverCall&) { return KernelSource(); },
+      [](SparseSubstitution) { return KernelSource(); },
       [](ScatteredProduct) { return KernelSource(); }, [](CusparseCall) { return KernelSource(); });
 }
 

@@ -17,6 +17,9 @@
 //
 // A factor has a second result, an `int` for each matrix: its code, or 0. To the planner an LU is
 // opaque: only these operations read it.
+//
+// The factors of sparse matrices are solvers, whose contract is in
+// runtime/solvers/sparse_factor.hpp.
 #pragma once
 
 #include "graph/graph.hpp"

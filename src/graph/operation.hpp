@@ -18,6 +18,12 @@ enum class Op : std::uint8_t {
 
 struct TiledComputation;
 
+/// X with T X = B, or T.t() X = B, where T is one triangle of a sparse matrix.
+struct SparseSubstitution {
+  bool upper = false, transposed = false;
+  bool operator==(const SparseSubstitution&) const = default;
+};
+
 namespace attr {
 
 struct Constant {
@@ -83,13 +89,19 @@ struct Tiles {
   bool operator==(const Tiles&) const = default;
 };
 
+struct Iteration {
+  Krylov method = Krylov::cg;
+  bool transposed = false;
+  bool operator==(const Iteration&) const = default;
+};
+
 }  // namespace attr
 
 using Attributes =
     std::variant<attr::None, attr::Slot, attr::Constant, attr::Count, attr::Corner,
                  attr::Realignment, attr::Transposed, attr::Gathering, attr::AllTerms, attr::Word,
-                 attr::Result, attr::Stacking, attr::Tiles, Strides, Reduction, Axis, Monoid,
-                 SemiringTerms, Choice>;
+                 attr::Result, attr::Stacking, attr::Tiles, attr::Iteration, SparseSubstitution,
+                 Strides, Reduction, Axis, Monoid, SemiringTerms, Choice>;
 
 /// How far a product, sum or norm is still as the user wrote it.
 enum class Order : std::uint8_t {

@@ -5,6 +5,8 @@
 #include <optional>
 #include <variant>
 
+#include "dsl/options.hpp"
+#include "graph/operation.hpp"
 #include "graph/row_program.hpp"
 #include "graph/semiring.hpp"
 #include "graph/sizes/extent.hpp"
@@ -131,6 +133,19 @@ struct Factorization {
 
   Routine routine = Routine::cholesky;
   bool transposed = false;
+};
+
+/// A step that makes a `Solver`, or has one do its work.
+struct SolverCall {
+  enum class Routine : std::uint8_t { cholesky, lu, solve, logdet, precondition, iterate };
+
+  /// It iterates, or finds out only as it runs how much memory it needs.
+  bool may_throw() const { return routine != Routine::solve && routine != Routine::logdet; }
+
+  Routine routine = Routine::solve;
+  bool transposed = false;
+  Lowering lowering = Lowering::automatic;  ///< of the plans that it runs
+  bool runs_once = false;
 };
 
 }  // namespace dsl::detail

@@ -16,6 +16,7 @@ struct Buffer {
     input,           ///< `slot` is the input's
     number,          ///< `slot` is the argument's
     random_key,      ///< `slot` is the argument's
+    solver,          ///< `slot` is the argument's, or none if a step makes it
     constant,        ///< holds `value`
     count,           ///< holds the number of elements of `counted`
     output,          ///< `slot` is the output's: a new tensor or a target

@@ -16,8 +16,9 @@
 namespace dsl::detail {
 
 /// The families of kernels. Emitters and backends see these, and never an operation of the graph.
-using KernelForm = std::variant<BuiltIn, Sweep, TileKernel, BatchKernel, BlasCall, CusparseCall,
-                                Decomposition, SparseBySparse, ScatteredProduct, Factorization>;
+using KernelForm =
+    std::variant<BuiltIn, Sweep, TileKernel, BatchKernel, BlasCall, CusparseCall, Decomposition,
+                 SparseBySparse, ScatteredProduct, SolverCall, SparseSubstitution, Factorization>;
 
 /// What binding a step makes once, instead of for each matrix or run. Backends do as it says.
 enum class Setup : std::uint8_t {
@@ -33,6 +34,8 @@ enum class Setup : std::uint8_t {
   thread_factors,
   thread_pivots,
   pivots,
+  analysis,  ///< of a sparse pattern
+  iteration_plan,
 };
 
 struct StepPlan {

@@ -30,11 +30,11 @@ NodeId core_form(const Desugaring& it) {
 }
 
 /// Pins the order of all that desugaring has put beneath an `as_written`, and takes away each
-/// `detach`, which had to last until the outermost gradient was taken.
+/// `detach` and `solution`, which had to last until the outermost gradient was taken.
 std::vector<NodeId> with_marks_settled(Graph& graph, std::span<const NodeId> roots) {
   const std::vector<NodeId> pinned = beneath_fences(graph, graph.reachable(roots), Op::as_written);
   return transformed(graph, roots, [&](const Node& node, NodeId id) {
-    if (node.op() == Op::detach) return node.operands[0];
+    if (node.op() == Op::detach || node.op() == Op::solution) return node.operands[0];
     return node.has_order() && std::ranges::binary_search(pinned, id)
                ? in_order(graph, node, Order::pinned)
                : graph.add(node);
@@ -81,7 +81,8 @@ std::vector<NodeId> desugar(const WrittenGraph& written, std::span<const NodeId>
   }
 
   const auto is_mark = [&](NodeId id) {
-    return written[id].op() == WrittenOp::detach || written[id].op() == WrittenOp::as_written;
+    return written[id].op() == WrittenOp::detach || written[id].op() == WrittenOp::as_written ||
+           written[id].op() == WrittenOp::iterative_solve;
   };
   if (std::ranges::none_of(nodes, is_mark)) return forms;
   std::vector<NodeId> roots;

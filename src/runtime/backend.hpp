@@ -17,6 +17,10 @@
 
 namespace dsl::detail {
 
+class Solver;
+class SparseFactor;
+struct FactorRequest;
+
 /// An operand with its memory.
 struct BoundOperand {
   std::byte* data = nullptr;  ///< element (0, 0, 0); null for a generator's positions
@@ -32,6 +36,8 @@ struct BoundOperand {
   T* as() const {
     return reinterpret_cast<T*>(data);
   }
+  /// Of an operand that is a solver. The step that makes one sets this when it is bound.
+  Solver*& solver() const { return *as<Solver*>(); }
 };
 
 /// The shape of what an operand stores: a sparse one is a column of values for each matrix.
@@ -56,6 +62,11 @@ struct StepContext {
   const Pattern* pattern = nullptr;  ///< of a sweep's domain
   std::byte* workspace = nullptr;
 
+  // For a step that binds plans of its own.
+  Device device = {};
+  std::span<const PatternPtr> patterns = {};  ///< by id
+  MemoryLimit limit = MemoryLimit();
+
   template <class Form>
   const Form& form() const {
     return std::get<Form>(step.kernel);
@@ -70,6 +81,8 @@ class BoundStep {
   virtual void run() = 0;
   /// What it set aside for itself, outside the arena.
   virtual Index workspace_bytes() const { return 0; }
+  /// Lines for the report, of what was not known until it was bound.
+  virtual std::vector<std::string> details() const { return {}; }
 };
 
 /// Work on a device, done in the order that it is given. A GPU's queue owns its stream, its
@@ -95,6 +108,9 @@ class Queue {
                             const MemoryLimit& /*limit*/) const {
     return false;
   }
+
+  /// Analyses the pattern. Throws `MemoryError` if the factor would pass the limit.
+  virtual std::unique_ptr<SparseFactor> sparse_factor(const FactorRequest& request) const = 0;
 
   virtual std::unique_ptr<BoundStep> bind(const StepContext& context) const = 0;
 };

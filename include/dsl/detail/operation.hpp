@@ -17,6 +17,8 @@ enum class WrittenOp : std::uint8_t {
 #undef DSL_OPERATION
 };
 
+enum class Krylov : std::uint8_t { cg, bicgstab, gmres };
+
 /// The arguments of operations that are not operands.
 namespace attr {
 
@@ -90,12 +92,19 @@ struct Triangle {
   bool operator==(const Triangle&) const = default;
 };
 
+/// By Cholesky's method, or else by LU.
+struct Factoring {
+  bool by_cholesky = false;
+  bool operator==(const Factoring&) const = default;
+};
+
 }  // namespace attr
 
 using WrittenAttributes =
     std::variant<attr::None, attr::Slot, attr::Diagonal, attr::Block, attr::Member, attr::Entries,
                  attr::Matrices, attr::Heads, attr::Reshaping, attr::Sequences, attr::Repeats,
-                 attr::Kept, attr::Triangle, Shape, DType, Kind, Reduce, Semiring>;
+                 attr::Kept, attr::Triangle, attr::Factoring, Krylov, Shape, DType, Kind, Reduce,
+                 Semiring>;
 
 struct WrittenOperation {
   constexpr WrittenOperation(WrittenOp code = WrittenOp::input, const WrittenAttributes& given = {})
@@ -128,6 +137,11 @@ constexpr Kind joined_kind(std::span<const Kind> operands, bool side_by_side = f
 constexpr Kind product_kind(Kind a, Kind b) {
   const bool batch = is_batch(a) || is_batch(b);
   return b == Kind::vector && !batch ? b : matrix_kind(is_sparse(a) && is_sparse(b), batch);
+}
+
+/// Of a solve, whose first operands are a matrix and a right-hand side.
+constexpr Kind solution_kind(std::span<const Kind> operands) {
+  return is_batch(operands[0]) ? Kind::batch : operands[1];
 }
 
 constexpr Kind result_kind(const WrittenOperation& operation, std::span<const Kind> operands) {

@@ -17,6 +17,7 @@ namespace dsl::detail {
 
 class History;
 class Pattern;
+class Solver;
 struct Term;
 using TermPtr = std::shared_ptr<const Term>;
 
@@ -40,8 +41,8 @@ struct Array {
   Origin origin = {};
 };
 
-/// A C++ number, a `dropout` call or a use of an `Info`. Copies share the identity; equal values do
-/// not.
+/// A C++ number, a `dropout` call, a use of an `Info`, or a solver. Copies share the identity;
+/// equal values do not.
 struct Argument {
   std::uint64_t identity = 0;
   double number = 0;
@@ -49,6 +50,7 @@ struct Argument {
   std::uint64_t call = 0;
   std::shared_ptr<InfoState> info = nullptr;
   Index matrices = 0;  ///< that the `Info` reports on
+  std::shared_ptr<Solver> solver = nullptr;
 };
 
 /// An operation on shared, immutable operands, or a leaf. A tensor is a leaf.

@@ -1,5 +1,5 @@
-// Factorizations and solves of a dense square matrix, or of each in a batch. Those that can take an
-// `Info` throw `FactorizationError` without one, when they run.
+// Factorizations and direct solves of a square matrix, or of each in a batch. Those that can take
+// an `Info` throw `FactorizationError` without one, when they run.
 #pragma once
 
 #include "dsl/detail/expr.hpp"
@@ -15,11 +15,22 @@ enum class Side { lower, upper };
 inline constexpr Side lower = Side::lower;
 inline constexpr Side upper = Side::upper;
 
+/// Asks for Cholesky's method in place of LU, as in `solve(A, b, dsl::Cholesky{})`. The matrix must
+/// be positive definite, and only its lower triangle is read.
+struct Cholesky {};
+
 namespace detail {
+
+inline constexpr attr::Factoring by_lu{false}, by_cholesky{true};
+
+constexpr bool takes_sparse_matrix(WrittenOp op) {
+  return op == WrittenOp::solve || op == WrittenOp::solve_triangular || op == WrittenOp::logdet;
+}
 
 template <WrittenOp O, class A, class... Others>
 auto write_factorization(const WrittenAttributes& attributes, const A& a, const Others&... others) {
-  static_assert(A::kind == Kind::matrix || A::kind == Kind::batch,
+  static_assert(A::kind == Kind::matrix || A::kind == Kind::batch ||
+                    (is_sparse(A::kind) && takes_sparse_matrix(O)),
                 "dsl: a factorization needs a dense matrix or batch; use .dense()");
   static_assert(!Is16Bit<typename A::value_type>,
                 "dsl: a factorization needs float or double; use .cast<float>()");
@@ -79,13 +90,27 @@ auto solve_triangular(const L& triangle, const B& b, Side side = lower) {
 /// X with `a` X = `b`, by LU with partial pivoting.
 template <AnyExpression A, AnyExpression B>
 auto solve(const A& a, const B& b) {
-  return detail::write_solve<detail::WrittenOp::solve>({}, a, b);
+  return detail::write_solve<detail::WrittenOp::solve>(detail::by_lu, a, b);
 }
 
 /// The same, with failures reported to `info`.
 template <AnyExpression A, AnyExpression B>
 auto solve(const A& a, const B& b, const Info& info) {
-  return detail::write_solve<detail::WrittenOp::solve>({}, a, b, detail::info_for(a, info));
+  return detail::write_solve<detail::WrittenOp::solve>(detail::by_lu, a, b,
+                                                       detail::info_for(a, info));
+}
+
+/// The same by Cholesky's method.
+template <AnyExpression A, AnyExpression B>
+auto solve(const A& a, const B& b, Cholesky /*method*/) {
+  return detail::write_solve<detail::WrittenOp::solve>(detail::by_cholesky, a, b);
+}
+
+/// The same, with failures reported to `info`.
+template <AnyExpression A, AnyExpression B>
+auto solve(const A& a, const B& b, Cholesky /*method*/, const Info& info) {
+  return detail::write_solve<detail::WrittenOp::solve>(detail::by_cholesky, a, b,
+                                                       detail::info_for(a, info));
 }
 
 /// The inverse. A product with it is computed as a solve.
@@ -101,9 +126,23 @@ auto inverse(const A& a, const Info& info) {
 }
 
 /// The logarithm of the absolute determinant: -inf if `a` is singular, and NaN if it holds one.
+/// That of a sparse matrix has no gradient.
 template <AnyExpression A>
 auto logdet(const A& a) {
-  return detail::write_factorization<detail::WrittenOp::logdet>({}, a);
+  return detail::write_factorization<detail::WrittenOp::logdet>(detail::by_lu, a);
+}
+
+/// The same by Cholesky's method, which fails unless `a` is positive definite.
+template <AnyExpression A>
+auto logdet(const A& a, Cholesky /*method*/) {
+  return detail::write_factorization<detail::WrittenOp::logdet>(detail::by_cholesky, a);
+}
+
+/// The same, with failures reported to `info`.
+template <AnyExpression A>
+auto logdet(const A& a, Cholesky /*method*/, const Info& info) {
+  return detail::write_factorization<detail::WrittenOp::logdet>(detail::by_cholesky, a,
+                                                                detail::info_for(a, info));
 }
 
 }  // namespace dsl

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "graph/ops/definition.hpp"
 
@@ -35,6 +36,18 @@ GradientPaths::Tree tree_of(const Term& root, TermList& beneath) {
 }
 
 }  // namespace
+
+std::vector<const Term*> terms_on_gradient_paths(std::vector<const Term*> roots) {
+  std::unordered_set<const Term*> seen(roots.begin(), roots.end());
+  for (std::size_t next = 0; next < roots.size(); ++next) {
+    const Term& term = *roots[next];
+    for (std::size_t position = 0; position < term.operands.size(); ++position) {
+      const Term* operand = term.operands[position].get();
+      if (passes_gradient(term, position) && seen.insert(operand).second) roots.push_back(operand);
+    }
+  }
+  return roots;
+}
 
 GradientPaths::GradientPaths(std::span<const Output> outputs) {
   struct Open {

@@ -3,10 +3,14 @@
 
 #include <boost/container/small_vector.hpp>
 #include <span>
+#include <vector>
 
 #include "dsl/plan.hpp"
 
 namespace dsl::detail {
+
+/// The roots, and each term beneath them that they could pass a gradient to.
+std::vector<const Term*> terms_on_gradient_paths(std::vector<const Term*> roots);
 
 /// The expressions, cut into trees at their shared terms and their gradients.
 struct GradientPaths {

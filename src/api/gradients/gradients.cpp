@@ -10,6 +10,7 @@
 #include <unordered_set>
 
 #include "api/gradients/evaluated_results.hpp"
+#include "api/gradients/gradient_paths.hpp"
 #include "api/tensors/tensors.hpp"
 #include "dsl/errors.hpp"
 #include "graph/sizes/shapes.hpp"
@@ -127,6 +128,17 @@ TermPtr gradient_for(const TermPtr& operand, const TermPtr& value, const TermPtr
   return same_part_of(read.gradient, *operand);
 }
 
+/// The tensors that `value` would pass a gradient to through the `logdet` of a sparse matrix.
+std::vector<const Term*> tensors_beneath_sparse_logdets(const Term& value) {
+  std::vector<const Term*> terms = terms_on_gradient_paths({&value});
+  std::erase_if(terms, [](const Term* term) {
+    return term->operation.op != WrittenOp::logdet || !is_sparse(term->operands[0]->type.kind);
+  });
+  terms = terms_on_gradient_paths(std::move(terms));
+  std::erase_if(terms, [](const Term* term) { return term->operation.op != WrittenOp::input; });
+  return terms;
+}
+
 std::string describe(const Term& term, std::string_view otherwise) {
   return fmt::format("{} ({})", name_or(term, otherwise),
                      shape_text(term.type.shape, is_batch(term.type.kind)));
@@ -144,6 +156,7 @@ void take_gradients(const TermPtr& value, const TermPtr& cotangent, std::span<Te
   const std::string_view subject = cotangent ? "value" : "loss";
   TensorsRead read = tensors_read_by(value);
   const EvaluatedResults results(value);
+  const std::vector<const Term*> beneath_logdets = tensors_beneath_sparse_logdets(*value);
   for (std::size_t index = 0; index < operands.size(); ++index) {
     const TermPtr operand = operands[index];
     const auto name = [&] {
@@ -165,6 +178,16 @@ void take_gradients(const TermPtr& value, const TermPtr& cotangent, std::span<Te
       throw Error(fmt::format(
           "{}: the {} does not read {}. An evaluated tensor, a clone and a view of a pointer have "
           "no history: keep what lies between them as `auto` or `Lazy`",
+          call, subject, name()));
+    }
+    const auto is_operand = [&](const Term* tensor) {
+      return tensor->array.origin.identity == operand->array.origin.identity &&
+             share_elements(*tensor, *operand);
+    };
+    if (std::ranges::any_of(beneath_logdets, is_operand)) {
+      throw Error(fmt::format(
+          "{}: the {} reads {} through the logdet of a sparse matrix, which has no gradient. Take "
+          "the logdet of its .dense() form, or `detach` it to make it a constant",
           call, subject, name()));
     }
     if (const Term* result = results.computed_from(*operand)) {

@@ -1,6 +1,7 @@
 // Keeps the histories of the tensors that a plan writes.
 #pragma once
 
+#include <array>
 #include <span>
 
 #include "api/gradients/gradient_paths.hpp"
@@ -29,5 +30,11 @@ class HistoryRecorder {
   std::size_t most_sources_ = Sources::usual_most;
   Time traced_at_ = 0;
 };
+
+/// For a tensor that a solver has computed from `value`, by steps that kept no history.
+inline void record_as_result_of(const TermPtr& value, const TermPtr& tensor) {
+  const std::array written = {Output{value, tensor}};
+  HistoryRecorder(written).record();
+}
 
 }  // namespace dsl::detail

@@ -61,6 +61,9 @@ Operation::Operation(Op code, Function applied)
 
 std::string name_of(const WrittenOperation& operation) {
   if (operation.op == WrittenOp::semiring_product) return "product";
+  if (operation.op == WrittenOp::factored_solve || operation.op == WrittenOp::iterative_solve)
+    return "solve";
+  if (operation.op == WrittenOp::factored_logdet) return "logdet";
   return std::string(operation.op == WrittenOp::map ? info_of(operation.function).name
                                                     : listing_of(operation.op).name);
 }

@@ -155,6 +155,7 @@ struct Definition {
   Lifetime lifetime = {};
   bool has_order = false;  ///< it sums in an order that rules may change
   bool mixes_types = false;
+  bool makes_solver = false;  ///< its result is an object that its step owns, and has no elements
   Strides (*strides)(const Viewing&) = nullptr;                      ///< of a view
   RowProgram (*row_program)() = nullptr;                             ///< if rows are independent
   std::vector<ValueType> (*further_results)(const Node&) = nullptr;  ///< after the first

@@ -1,78 +1,14 @@
-// Factorizations and solves, whose exact meanings are in graph/factorizations.hpp. Their gradients
-// reuse the factor of the forward pass.
+// The core factorizations and solves of dense matrices, whose exact meanings are in
+// graph/factorizations.hpp. Their gradients reuse the factor of the forward pass.
 #include "graph/factorizations.hpp"
 
 #include "graph/build.hpp"
 #include "graph/gradients/derivatives.hpp"
-#include "graph/ops/definition.hpp"
+#include "graph/ops/solving.hpp"
 #include "graph/sizes/shapes.hpp"
 
 namespace dsl::detail {
 namespace {
-
-void check_factored_kind(const OperandCheck& check) {
-  check.needs(check.kind() == Kind::matrix || check.kind() == Kind::batch,
-              "a dense matrix or batch");
-  check.needs(!is_narrow(check.dtype), "float or double");
-}
-
-void check_solved_kinds(const OperandCheck& check) {
-  check_factored_kind(check);
-  check.needs(!is_sparse(check.kind(1)) && check.kind(1) != Kind::scalar,
-              "a dense right-hand side");
-}
-
-// An `Info` after the operands has no part in their shapes.
-Shape square_shape(const OperandCheck& check) {
-  if (check.a().rows != check.a().cols) check.first(1).misfit("the matrix must be square");
-  return check.a();
-}
-
-Shape solution_shape(const OperandCheck& all) {
-  const OperandCheck check = all.first(2);
-  const Shape &a = check.a(), &b = check.b();
-  if (a.rows != a.cols) check.misfit("the matrix must be square");
-  if (a.rows != b.rows)
-    check.misfit(fmt::format("the row counts {} and {} differ", a.rows, b.rows));
-  return {check.batch(), b.rows, b.cols};
-}
-
-bool reads_upper(const WrittenNode& node) { return node.get<attr::Triangle>().upper; }
-
-/// The first operand, such that the triangle to read is its lower one.
-NodeId as_lower(const Desugaring& it) {
-  return reads_upper(it.node) ? transposed(it.graph, it.a()) : it.a();
-}
-
-/// "upper" follows the first `Matrices` operands.
-template <std::ptrdiff_t Matrices>
-Text spell_with_triangle(const Spelling<WrittenNode>& of) {
-  std::vector<std::string> arguments = of.arguments();
-  if (reads_upper(of.node)) arguments.insert(arguments.begin() + Matrices, "upper");
-  return of.call(name_of(of.node.operation), arguments);
-}
-
-std::vector<ValueType> codes_of(const Node& factor) {
-  return {{DType::i32, {factor.shape.batch, 1, 1}}};
-}
-
-/// The factor, with its failures reported to the `Info` among the operands, or else thrown.
-NodeId with_check(const Desugaring& it, NodeId factor) {
-  Graph& graph = it.graph;
-  const Node& last = graph[it.operands.back()];
-  const attr::Slot info = last.op() == Op::info ? last.get<attr::Slot>() : attr::Slot{-1};
-  return graph.add({{Op::checked, info},
-                    it.node.dtype,
-                    graph[factor].shape,
-                    no_pattern,
-                    {factor, further_result(graph, factor, 1)}});
-}
-
-NodeId lu_of(const Desugaring& it) {
-  const Extents& shape = it.graph[it.a()].shape;
-  return it.graph.add(
-      {{Op::lu}, it.node.dtype, {shape.batch, shape.rows + 1, shape.cols}, no_pattern, {it.a()}});
-}
 
 /// Whether the node's first operand is a factor, with so many rows more than it has columns.
 bool reads_factor(const Graph& graph, const Node& node, int more_rows) {
@@ -89,10 +25,6 @@ bool is_solution(const Graph& graph, const Node& node) {
          node.shape.cols == b.shape.cols;
 }
 
-Text spell_solve(const Spelling<Node>& of) {
-  return of.node.get<attr::Transposed>().is_set ? of.call_with("transposed") : of.call_with();
-}
-
 /// A `substitute` or an `lu_solve`.
 NodeId solved_by(Graph& graph, Op op, NodeId factor, NodeId b, bool transposes) {
   Extents shape = graph[b].shape;
@@ -100,8 +32,6 @@ NodeId solved_by(Graph& graph, Op op, NodeId factor, NodeId b, bool transposes) 
   return graph.add(
       {{op, attr::Transposed{transposes}}, graph[b].dtype, shape, no_pattern, {factor, b}});
 }
-
-NodeId negated(Graph& graph, NodeId a) { return elementwise(graph, Function::negate, {a}); }
 
 /// The symmetric part of inverse(L).t() * P * inverse(L), where P is the lower triangle of
 /// L.t() * g with half its diagonal.
@@ -130,8 +60,6 @@ NodeId pulled_through_solve(Graph& graph, NodeId x, NodeId g, std::size_t positi
                                   : product(graph, minus, transposed(graph, x));
   return node.op() == Op::substitute ? dense_triangle(graph, PatternOp::tril, for_a, 0) : for_a;
 }
-
-NodeId whole_cotangent(const Pullback& at) { return spread_over(at.graph, at.node, at.g.value); }
 
 /// The shape of the operand, or of the matrix that it is the factor of.
 const Extents& differentiated_shape(const Pullback& at) {
@@ -163,75 +91,14 @@ Pulled logdet_gradient(const Pullback& at) {
 }  // namespace
 
 NodeId before_factoring(const Graph& graph, NodeId id) {
-  if (graph[id].op() == Op::checked && graph.operand(graph[id]).op() == Op::lu)
+  const auto is_opaque = [](Op op) {
+    return op == Op::lu || op == Op::sparse_lu || op == Op::sparse_cholesky;
+  };
+  if (graph[id].op() == Op::checked && is_opaque(graph.operand(graph[id]).op()))
     id = graph[id].operands[0];
-  const bool is_factor = graph[id].op() == Op::lu || graph[id].op() == Op::cholesky;
+  const bool is_factor = is_opaque(graph[id].op()) || graph[id].op() == Op::cholesky;
   return is_factor ? graph[id].operands[0] : id;
 }
-
-constinit const WrittenDefinition written::cholesky{
-    .operands = {1, 2},
-    .check_kinds = check_factored_kind,
-    .shape = square_shape,
-    .desugar =
-        [](const Desugaring& it) {
-          const NodeId factor = with_check(it, it.add({Op::cholesky}, {as_lower(it)}));
-          return reads_upper(it.node) ? transposed(it.graph, factor) : factor;
-        },
-    .argument = WrittenDefinition::Argument{1, WrittenOp::info},
-    .spelling = spell_with_triangle<1>,
-};
-
-constinit const WrittenDefinition written::cholesky_solve{
-    .operands = 2,
-    .check_kinds = check_solved_kinds,
-    .shape = solution_shape,
-    .desugar =
-        [](const Desugaring& it) {
-          const NodeId l = as_lower(it), half_way = it.add({Op::substitute}, {l, it.operands[1]});
-          return it.add({Op::substitute, attr::Transposed{true}}, {l, half_way});
-        },
-    .spelling = spell_with_triangle<2>,
-};
-
-constinit const WrittenDefinition written::solve_triangular{
-    .operands = 2,
-    .check_kinds = check_solved_kinds,
-    .shape = solution_shape,
-    .desugar =
-        [](const Desugaring& it) {
-          return it.add({Op::substitute, attr::Transposed{reads_upper(it.node)}},
-                        {as_lower(it), it.operands[1]});
-        },
-    .spelling = spell_with_triangle<2>,
-};
-
-constinit const WrittenDefinition written::solve{
-    .operands = {2, 3},
-    .check_kinds = check_solved_kinds,
-    .shape = solution_shape,
-    .desugar =
-        [](const Desugaring& it) {
-          return it.add({Op::lu_solve}, {with_check(it, lu_of(it)), it.operands[1]});
-        },
-    .argument = WrittenDefinition::Argument{2, WrittenOp::info},
-};
-
-constinit const WrittenDefinition written::inverse{
-    .operands = {1, 2},
-    .check_kinds = check_factored_kind,
-    .shape = square_shape,
-    .desugar =
-        [](const Desugaring& it) { return it.add({Op::lu_inverse}, {with_check(it, lu_of(it))}); },
-    .argument = WrittenDefinition::Argument{1, WrittenOp::info},
-};
-
-constinit const WrittenDefinition written::logdet{
-    .operands = 1,
-    .check_kinds = check_factored_kind,
-    .shape = [](const OperandCheck& check) { return Shape{square_shape(check).batch, 1, 1}; },
-    .desugar = [](const Desugaring& it) { return it.add({Op::lu_logdet}, {lu_of(it)}); },
-};
 
 // Gradients pass over a raw factor: its readers give theirs straight to the matrix.
 constinit const Definition core::cholesky{

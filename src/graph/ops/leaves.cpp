@@ -25,6 +25,11 @@ Text spell_info(const Spelling<NodeType>& /*of*/) {
   return {"info"};
 }
 
+template <class NodeType>
+Text spell_solver(const Spelling<NodeType>& /*of*/) {
+  return {"solver"};
+}
+
 Text spell_constant(const Spelling<Node>& of) {
   Text value = Text::of_number(constant_value(of.node));
   if (of.node.sparse()) return of.call("full", {value.text, "at " + of.pattern()});
@@ -70,6 +75,7 @@ constinit const WrittenDefinition written::input = written_leaf<Op::input>(spell
 constinit const WrittenDefinition written::number = written_leaf<Op::number>(spell_number);
 constinit const WrittenDefinition written::random_key = written_leaf<Op::random_key>(spell_key);
 constinit const WrittenDefinition written::info = written_leaf<Op::info>(spell_info);
+constinit const WrittenDefinition written::solver = written_leaf<Op::solver>(spell_solver);
 constinit const WrittenDefinition written::indices = written_pattern();
 constinit const WrittenDefinition written::pattern = written_pattern();
 
@@ -77,6 +83,7 @@ constinit const Definition core::input = core_leaf(has_any_type, spell_input);
 constinit const Definition core::number = core_leaf(is_one_number, spell_number);
 constinit const Definition core::random_key = core_leaf(is_one_number, spell_key);
 constinit const Definition core::info = core_leaf(is_one_number, spell_info);
+constinit const Definition core::solver = core_leaf(is_one_number, spell_solver);
 constinit const Definition core::constant = core_leaf(has_any_type, spell_constant);
 constinit const Definition core::count = core_leaf(is_one_number, [](const Spelling<Node>& of) {
   return Text::of_number(element_bound(of.node.get<attr::Count>().of));

@@ -74,12 +74,16 @@ class BatchBuilder {
       value.source = std::get<Decomposition>(kernel_form_of(node));
       give_threads_to(shape.cols);
     }
-    for (const NodeId id : node.operands)
-      value.operands.push_back(read(id, node.op() == Op::map ? shape : graph_[id].shape));
+    const bool reads_lu =
+        node.op() == Op::lu_solve || node.op() == Op::lu_inverse || node.op() == Op::lu_logdet;
+    for (const NodeId id : node.operands) {
+      value.operands.push_back(read(id, node.op() == Op::map ? shape : graph_[id].shape,
+                                    reads_lu && value.operands.empty()));
+    }
     return add(node, value);
   }
 
-  int read(NodeId id, const Extents& shape) {
+  int read(NodeId id, const Extents& shape, bool is_lu) {
     if (const auto found = owned_.find(id); found != owned_.end() && !fusion_.only_maps[id])
       return found->second;
     const std::tuple<NodeId, Index, Index> key(id, shape.rows, shape.cols);
@@ -89,8 +93,8 @@ class BatchBuilder {
       step_.nodes.push_back(id);
       return read_[key] = compute(node, shape);
     }
-    const MatrixValue::Load load{add_operand(assignment_.of(id)), node.op() == Op::lu};
-    return read_[key] = add(node, {load, shape.rows, shape.cols});
+    const MatrixValue::Load load{add_operand(assignment_.of(id)), is_lu};
+    return read_[key] = add(node, {load, is_lu ? shape.cols : shape.rows, shape.cols});
   }
 
   const Graph& graph_;

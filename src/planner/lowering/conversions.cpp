@@ -64,6 +64,23 @@ Conversions pack_tile_factors(StepPlan& step, BufferAssignment& assignment) {
   return conversions;
 }
 
+Conversions pack_solver_operands(StepPlan& step, BufferAssignment& assignment) {
+  Conversions conversions = widen_operands(step, assignment);
+  for (Operand& operand : step.operands) {
+    if (assignment.buffers[operand.buffer].role == Buffer::Role::solver) continue;
+    const bool is_scattered = operand.pattern != no_pattern && !operand.in_planes &&
+                              (operand.layout.row != 1 || operand.shape.batch != 1);
+    if (!is_scattered && !operand.on_host) continue;
+    StepPlan& packing =
+        conversions.before.emplace_back(conversion(operand, assignment.temporary_for(operand)));
+    packing.name = "pack";
+    packing.kernel = built_in::Map{Function::copy};
+    packing.why = "a solver reads whole arrays in the device's memory";
+    operand = packing.operands.back();
+  }
+  return conversions;
+}
+
 bool has_narrow_operand(const StepPlan& step) {
   return std::ranges::any_of(step.operands, is_narrow, &Operand::dtype);
 }

@@ -22,4 +22,8 @@ Conversions widen_operands(StepPlan& step, BufferAssignment& assignment);
 /// The same for the factors that each strip of a CPU tile kernel would otherwise copy for itself.
 Conversions pack_tile_factors(StepPlan& step, BufferAssignment& assignment);
 
+/// Has a solver's step read copies of sparse operands whose values do not follow each other, and on
+/// a GPU, of the host's numbers.
+Conversions pack_solver_operands(StepPlan& step, BufferAssignment& assignment);
+
 }  // namespace dsl::detail

@@ -66,11 +66,22 @@ std::optional<KernelForm> kernel_for(const Operation& operation) {
     case Op::lu_inverse: return Factorization{lu_inverse};
     case Op::lu_logdet: return Factorization{lu_logdet};
 
+    case Op::sparse_cholesky: return SolverCall{SolverCall::Routine::cholesky};
+    case Op::sparse_lu: return SolverCall{SolverCall::Routine::lu};
+    case Op::sparse_solve:
+      return SolverCall{SolverCall::Routine::solve, operation.get<attr::Transposed>().is_set};
+    case Op::sparse_logdet: return SolverCall{SolverCall::Routine::logdet};
+    case Op::sparse_substitute: return operation.get<SparseSubstitution>();
+    case Op::precondition: return SolverCall{SolverCall::Routine::precondition};
+    case Op::iterate:
+      return SolverCall{SolverCall::Routine::iterate, operation.get<attr::Iteration>().transposed};
+
     // Leaves, views, arrangements, and what rules have replaced by now.
     case Op::input:
     case Op::number:
     case Op::random_key:
     case Op::info:
+    case Op::solver:
     case Op::constant:
     case Op::count:
     case Op::block:
@@ -90,6 +101,7 @@ std::optional<KernelForm> kernel_for(const Operation& operation) {
     case Op::cofactors:
     case Op::norm:
     case Op::checked:
+    case Op::solution:
     case Op::detach:
     case Op::as_written: break;
   }

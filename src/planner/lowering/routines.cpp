@@ -28,6 +28,36 @@ void choose_sparse_by_sparse(const Schedule& schedule, SparseBySparse& kernel, S
                  : "cuSPARSE has no masked product";
 }
 
+void choose_solver(const Schedule& schedule, SolverCall& call, StepPlan& step) {
+  call.lowering = schedule.asked;
+  call.runs_once = schedule.program.use == Use::once;
+  switch (call.routine) {
+    case SolverCall::Routine::cholesky:
+    case SolverCall::Routine::lu:
+      step.setup = {Setup::analysis};
+      step.why = schedule.program.machine.gpu()
+                     ? "cuDSS factors it, or the host does if that is not installed"
+                     : "the pattern is ordered and analysed once, and each run factors the values";
+      break;
+    case SolverCall::Routine::solve:
+    case SolverCall::Routine::logdet: step.why = "it runs where the factor is"; break;
+    case SolverCall::Routine::precondition:
+      step.why = "it depends on the values, so each run makes it again, on the host";
+      break;
+    case SolverCall::Routine::iterate:
+      step.setup = {Setup::iteration_plan};
+      step.why = "it applies the operator in a plan of its own, which is rewritten and fused";
+      break;
+  }
+}
+
+void choose_substitution(const Machine& machine, StepPlan& step) {
+  step.why = "each unknown waits for those before it";
+  if (!machine.gpu()) return;
+  step.origin = "cuSPARSE";
+  step.setup = {Setup::handle, Setup::descriptors, Setup::workspace_query, Setup::analysis};
+}
+
 }  // namespace
 
 void choose_routine(const Schedule& schedule, StepPlan& step) {
@@ -36,6 +66,9 @@ void choose_routine(const Schedule& schedule, StepPlan& step) {
     return choose_decomposition_routine(machine, *kernel, step);
   if (const auto* kernel = step.kernel_if<Factorization>())
     return machine.gpu() ? choose_gpu_factorization(*kernel, step) : choose_lapack(*kernel, step);
+  if (auto* call = std::get_if<SolverCall>(&step.kernel))
+    return choose_solver(schedule, *call, step);
+  if (step.kernel_if<SparseSubstitution>() != nullptr) return choose_substitution(machine, step);
   // Only the CPU chooses among the terms of a sparse product a row at a time.
   if (const auto* kernel = step.kernel_if<built_in::SemiringProduct>();
       kernel != nullptr && step.operands[1].pattern != no_pattern &&

@@ -22,6 +22,8 @@ namespace {
 Conversions conversions_for(const Machine& machine, StepPlan& step, BufferAssignment& assignment) {
   if (step.kernel_if<TileKernel>() != nullptr)
     return machine.gpu() ? Conversions{} : pack_tile_factors(step, assignment);
+  if (step.kernel_if<SolverCall>() != nullptr || step.kernel_if<SparseSubstitution>() != nullptr)
+    return pack_solver_operands(step, assignment);
   return step.is_sweep() ? Conversions{} : widen_operands(step, assignment);
 }
 

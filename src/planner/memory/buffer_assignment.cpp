@@ -108,6 +108,8 @@ BufferAssignment::BufferAssignment(const Program& program, std::span<const NodeI
     } else if (node.op() == Op::reshape && operands_[id].buffer == none &&
                is_row_major(graph.operand(node).shape, of(node.operands[0]).layout)) {
       operands_[id] = reshaped_as(of(node.operands[0]), node.shape);
+    } else if (definition_of(node.op()).makes_solver) {
+      operands_[id] = add_buffer(Buffer::Role::solver, none, node);
     } else if (stored[id] && operands_[id].buffer == none) {
       operands_[id] = add_buffer(Buffer::Role::temporary, none, node);
     }
@@ -254,6 +256,7 @@ Operand BufferAssignment::leaf(const Node& node) {
     return add_buffer(Buffer::Role::input, index, stored_as(node, program_.stored_type(slot)),
                       &program_.input_layouts[index]);
   }
+  if (node.op() == Op::solver) return add_buffer(Buffer::Role::solver, index, node);
   return add_buffer(node.op() == Op::number ? Buffer::Role::number : Buffer::Role::random_key,
                     index, node);
 }

@@ -78,6 +78,10 @@ bool stage_unsafe_targets(const Schedule& schedule, std::vector<bool>& staged) {
   }
 
   std::size_t steps_that_may_fail = 0;
+  for (std::size_t index = 0; index < schedule.steps.size(); ++index) {
+    const auto* call = schedule.steps[index].kernel_if<SolverCall>();
+    if (call != nullptr && call->may_throw()) steps_that_may_fail = index + 1;
+  }
   for (const Check& check : schedule.checks) {
     if (check.info == none) steps_that_may_fail = std::max(steps_that_may_fail, check.step + 1);
   }

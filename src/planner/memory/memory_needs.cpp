@@ -78,7 +78,7 @@ MemoryNeeds memory_needs(const Procedure& procedure, std::span<const PatternSize
       const Index bytes = buffer_bytes(buffer, patterns);
       if (buffer.role == Buffer::Role::temporary) {
         needs.slots[buffer.slot] = std::max(needs.slots[buffer.slot], in_whole_lines(bytes));
-      } else if (procedure.results[buffer.slot].has_target) {
+      } else if (buffer.role == Buffer::Role::solver || procedure.results[buffer.slot].has_target) {
         continue;
       } else if (!counted[buffer.slot]) {
         counted[buffer.slot] = true;  // each part of a stack writes it

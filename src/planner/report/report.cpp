@@ -67,6 +67,8 @@ std::string_view setup_name(Setup setup) {
     case Setup::thread_factors: return "a factor for each thread";
     case Setup::thread_pivots: return "pivots for each thread";
     case Setup::pivots: return "pivots";
+    case Setup::analysis: return "analysis";
+    case Setup::iteration_plan: return "the plan of an iteration";
   }
   __builtin_unreachable();
 }
@@ -108,6 +110,7 @@ Summary summary_of(const ReportSubject& subject, const Notation& notation) {
     step.generated = planned.origin == "generated";
     step.why = planned.why;
     for (const Setup setup : planned.setup) step.hoisted.emplace_back(setup_name(setup));
+    if (!subject.details.empty()) step.details = subject.details[index];
     if (step.generated) {
       step.source = subject.sources[index].text;
       step.kernel = step.source.substr(subject.sources[index].kernel_at);

@@ -26,7 +26,10 @@ struct ReportSubject {
   std::span<const KernelSource> sources;       ///< for each step
   std::span<const KernelResources> resources;  ///< for each step
   std::span<const double> seconds;             ///< for each step, if it was profiled
-  Index step_workspace = 0;                    ///< known only once a plan is bound
+
+  // These are known only once a plan is bound.
+  Index step_workspace = 0;
+  std::vector<std::vector<std::string>> details = {};  ///< for each step
 };
 
 Report make_report(const ReportSubject& subject);

@@ -85,6 +85,7 @@ Lines step_lines(const ReportSubject& subject, const Summary& summary) {
       lines.back() += fmt::format("  {:>8}", seconds_text(step.seconds));
     if (!step.hoisted.empty())
       lines.push_back(fmt::format("   hoisted: {}", fmt::join(step.hoisted, ", ")));
+    for (const std::string& detail : step.details) lines.push_back("   " + detail);
     if (!subject.schedule.program.machine.gpu() && !weighs_tiles(subject.schedule.steps[index]))
       continue;
     lines.push_back(fmt::format("   why: {}", step.why));

@@ -14,6 +14,8 @@
 #include "runtime/jit/host_compiler.hpp"
 #include "runtime/jit/host_kernels.hpp"
 #include "runtime/memory/memory_limit.hpp"
+#include "runtime/solvers/solver.hpp"
+#include "runtime/solvers/substitution.hpp"
 #include "support/never_destroyed.hpp"
 #include "support/overloaded.hpp"
 
@@ -53,6 +55,10 @@ class CpuQueue final : public Queue {
   void wait() const override {}
   bool waits_after_each_step() const override { return false; }
 
+  std::unique_ptr<SparseFactor> sparse_factor(const FactorRequest& request) const override {
+    return host_sparse_factor(request);
+  }
+
   std::unique_ptr<BoundStep> bind(const StepContext& context) const override {
     using Bound = std::unique_ptr<BoundStep>;
     return match(
@@ -70,6 +76,8 @@ class CpuQueue final : public Queue {
                                                                   : bind_product_by_dots(context);
         },
         [&](ScatteredProduct kernel) { return bind_scattered_product(kernel.terms, context); },
+        [&](const SolverCall&) { return bind_solver_call(*this, context); },
+        [&](SparseSubstitution) { return bind_host_substitution(context); },
         [](CusparseCall) -> Bound {
           throw Error("internal error: cuSPARSE was planned for the CPU");
         });

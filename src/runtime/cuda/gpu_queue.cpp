@@ -3,6 +3,7 @@
 #include "dsl/errors.hpp"
 #include "runtime/cuda/gpu_steps.hpp"
 #include "runtime/cuda/vendor/spgemm.hpp"
+#include "runtime/solvers/solver.hpp"
 #include "support/overloaded.hpp"
 
 namespace dsl::detail {
@@ -30,6 +31,10 @@ bool GpuQueue::list_product(const Pattern& a, const Pattern& b, const IndexArray
   return list_with_cusparse(*this, {a, b, offsets, columns}, limit.on(*this));
 }
 
+std::unique_ptr<SparseFactor> GpuQueue::sparse_factor(const FactorRequest& /*request*/) const {
+  throw DeviceError("a GPU has no sparse factorization");
+}
+
 std::unique_ptr<BoundStep> GpuQueue::bind(const StepContext& step) const {
   const auto binder = match(
       step.step.kernel, [](const BuiltIn&) { return &bind_gpu_built_in; },
@@ -40,6 +45,14 @@ std::unique_ptr<BoundStep> GpuQueue::bind(const StepContext& step) const {
       [](const SparseBySparse&) { return &bind_gpu_product; },
       [](const Factorization&) { return &bind_gpu_factorization; },
       [](const TileKernel&) { return &bind_gpu_tiles; },
+      [](const SolverCall&) -> decltype(&bind_cublas) {
+        return [](const GpuQueue& queue, const StepContext& call) {
+          return bind_solver_call(queue, call);
+        };
+      },
+      [](SparseSubstitution) -> decltype(&bind_cublas) {
+        throw DeviceError("a GPU has no sparse triangular solve");
+      },
       [](ScatteredProduct) -> decltype(&bind_cublas) {
         throw Error("internal error: a scattered product was planned for a GPU");
       });

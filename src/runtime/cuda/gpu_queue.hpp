@@ -34,6 +34,7 @@ class GpuQueue final : public Queue {
   bool waits_after_each_step() const override { return debugs_gpu_steps(); }
   bool list_product(const Pattern& a, const Pattern& b, const IndexArray& offsets,
                     const IndexArray& columns, const MemoryLimit& limit) const override;
+  std::unique_ptr<SparseFactor> sparse_factor(const FactorRequest& request) const override;
   std::unique_ptr<BoundStep> bind(const StepContext& step) const override;
 
   // Each calls `work(calls, handle)` in the context. A handle serves one thread at a time.

@@ -28,6 +28,7 @@ class MemoryLimit {
   /// The user's limit, or else whatever is free on that device.
   MemoryLimit on(const Queue& queue) const;
   bool is_chosen() const { return chosen_.has_value(); }
+  std::optional<std::size_t> chosen() const { return chosen_; }
 
   bool allows(Index bytes) const { return !exceeded_by(bytes); }
 

@@ -7,6 +7,7 @@
 
 #include "codegen/prelude/math.hpp"
 #include "dsl/errors.hpp"
+#include "runtime/solvers/solver.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -32,6 +33,7 @@ BoundPlan::BoundPlan(std::shared_ptr<const Executable> executable, const Binding
       cells_(procedure().buffers.size()),
       failures_(procedure(), bindings, allocation_, queue) {
   for (const Term* argument : bindings.arguments) {
+    if (argument->argument.solver) solvers_.push_back(argument->argument.solver.get());
     RandomStream* stream = argument->argument.stream.get();
     if (stream != nullptr && std::ranges::count(dropout_runs_, stream, &DropoutRun::stream) == 0) {
       dropout_runs_.push_back({stream, 0});
@@ -60,11 +62,11 @@ void BoundPlan::bind_steps(const Bindings& bindings, const MemoryLimit& limit) {
           queue_.bind({step, std::span(operands_).last(step.operands.size()),
                        executable_->compiled->kernels[index].get(),
                        domain == no_pattern ? nullptr : analysis_.patterns[domain].get(),
-                       allocation_.workspace()}));
+                       allocation_.workspace(), bindings.device, analysis_.patterns, limit}));
     });
     workspace_bytes_ += steps_.back()->workspace_bytes();
     if (!limit.is_chosen()) continue;
-    limit.check(allocation_.bytes() + workspace_bytes_,
+    limit.check(bytes(),
                 [&] { return fmt::format("the plan, with the workspace of '{}',", step.name); });
   }
 }
@@ -75,6 +77,7 @@ void BoundPlan::run(std::vector<double>* seconds) {
   if (waits) queue_.wait();
   advance_streams();
   failures_.start_run();
+  for (const Solver* solver : solvers_) solver->start_run();
   for (std::size_t index = 0; index < steps_.size(); ++index) {
     const Clock::time_point start = seconds != nullptr ? Clock::now() : Clock::time_point{};
     naming_failures(index, procedure().steps[index], [&] {
@@ -86,6 +89,12 @@ void BoundPlan::run(std::vector<double>* seconds) {
       seconds->push_back(std::chrono::duration<double>(Clock::now() - start).count());
     }
   }
+}
+
+std::vector<std::vector<std::string>> BoundPlan::details() const {
+  std::vector<std::vector<std::string>> details(steps_.size());
+  std::ranges::transform(steps_, details.begin(), &BoundStep::details);
+  return details;
 }
 
 std::byte* BoundPlan::memory_of(int index, const Bindings& bindings) {
@@ -107,6 +116,10 @@ std::byte* BoundPlan::memory_of(int index, const Bindings& bindings) {
     case Buffer::Role::number: hold_number(bindings.arguments[buffer.slot]->argument.number); break;
     case Buffer::Role::constant: hold_number(buffer.value); break;
     case Buffer::Role::count: hold_number(element_bound(buffer.counted)); break;
+    case Buffer::Role::solver:
+      cell.solver =
+          buffer.slot == none ? nullptr : bindings.arguments[buffer.slot]->argument.solver.get();
+      break;
     case Buffer::Role::random_key:
       keys_.push_back({&bindings.arguments[buffer.slot]->argument, &cell});
       break;

@@ -50,15 +50,21 @@ class BoundPlan {
   std::span<const PatternPtr> patterns() const { return analysis_.patterns; }
   /// What the steps set aside for themselves, besides the arena.
   Index workspace_bytes() const { return workspace_bytes_; }
+  /// Those, the arena and the new results.
+  Index bytes() const { return allocation_.bytes() + workspace_bytes_; }
+  const Procedure& procedure() const { return executable_->procedure; }
+  /// For each step.
+  std::vector<std::vector<std::string>> details() const;
   /// Hands over the new storage of an output that has no target.
   Array take_result(std::size_t output) { return std::move(allocation_.result(output)); }
 
  private:
-  /// The memory of a number, a constant or a random key.
+  /// The memory of a number, a constant, a random key or a solver's address.
   union Cell {
     float f32;
     double f64;
     std::uint64_t key;
+    Solver* solver;
   };
 
   struct RandomKey {
@@ -71,7 +77,6 @@ class BoundPlan {
     std::uint64_t run;
   };
 
-  const Procedure& procedure() const { return executable_->procedure; }
   void bind_steps(const Bindings& bindings, const MemoryLimit& limit);
   std::byte* memory_of(int buffer, const Bindings& bindings);
   BoundOperand bound(const Operand& operand, std::span<std::byte*> memory) const;
@@ -87,6 +92,7 @@ class BoundPlan {
   FailureReports failures_;
   std::vector<DropoutRun> dropout_runs_;
   std::vector<RandomKey> keys_;
+  std::vector<const Solver*> solvers_;  ///< among the arguments
   std::vector<BoundOperand> operands_;
   ShortList<std::unique_ptr<BoundStep>> steps_;
 };

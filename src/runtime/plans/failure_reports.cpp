@@ -8,11 +8,11 @@
 #include "dsl/errors.hpp"
 
 namespace dsl::detail {
-namespace {
 
-[[noreturn]] void report_failure(Op factor, const std::vector<int>& codes) {
+void check_codes(Op factor, const std::vector<int>& codes) {
   const auto is_bad = [](int code) { return code != 0; };
   const auto first = std::ranges::find_if(codes, is_bad);
+  if (first == codes.end()) return;
   const Index index = first - codes.begin(), bad = std::ranges::count_if(codes, is_bad);
   if (is_decomposition(factor)) {
     throw FactorizationError(
@@ -23,18 +23,18 @@ namespace {
             bad > 1 ? fmt::format("; {} fail in all", bad) : ""),
         index, codes);
   }
-  const bool cholesky = factor == Op::cholesky;
+  const bool cholesky = factor == Op::cholesky || factor == Op::sparse_cholesky;
+  const bool sparse = factor == Op::sparse_cholesky || factor == Op::sparse_lu;
   throw FactorizationError(
       fmt::format(
-          "{}: {} is {}, or holds NaN: it fails at pivot {}{}",
+          "{}: {} is {}, or holds NaN: it fails at {}{}",
           cholesky ? "cholesky" : "LU factorization",
           codes.size() == 1 ? "the matrix" : fmt::format("matrix {} of {}", index, codes.size()),
-          cholesky ? "not positive definite" : "singular", *first,
+          cholesky ? "not positive definite" : "singular",
+          sparse ? fmt::format("unknown {}", *first - 1) : fmt::format("pivot {}", *first),
           bad > 1 ? fmt::format("; {} fail in all", bad) : ""),
       index, codes);
 }
-
-}  // namespace
 
 FailureReports::FailureReports(const Procedure& procedure, const Bindings& bindings,
                                const Allocation& allocation, const Queue& queue)
@@ -75,7 +75,7 @@ void FailureReports::check_after(std::size_t step) {
     const Index matrices = procedure_.buffers[check.codes].shape.batch;
     on_host_.resize(matrices);
     queue_.copy_to_host(on_host_.data(), codes_.at(check.codes).get(), bytes_of_codes(matrices));
-    if (std::ranges::any_of(on_host_, std::identity())) report_failure(check.op, on_host_);
+    check_codes(check.op, on_host_);
   }
 }
 

@@ -11,6 +11,9 @@ namespace dsl::detail {
 
 inline Index bytes_of_codes(Index count) { return saturating_product(count, sizeof(int)); }
 
+/// Throws `FactorizationError` unless all the codes of such a factor are 0.
+void check_codes(Op factor, const std::vector<int>& codes);
+
 class FailureReports {
  public:
   FailureReports(const Procedure& procedure, const Bindings& bindings, const Allocation& allocation,

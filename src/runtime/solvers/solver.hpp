@@ -1,0 +1,34 @@
+// The objects that steps solve with: stored factors, preconditioners and iterative methods.
+#pragma once
+
+#include <memory>
+
+#include "runtime/solvers/sparse_factor.hpp"
+
+namespace dsl::detail {
+
+/// A value of a plan that has no elements. It is an argument, or an earlier step makes it.
+class Solver {
+ public:
+  virtual ~Solver() = default;
+  /// Called before each run of a plan that has it as an argument.
+  virtual void start_run() const {}
+};
+
+/// A step reads `factor` each time that it runs, so it may be swapped for another of its pattern.
+class DirectSolver final : public Solver {
+ public:
+  std::unique_ptr<SparseFactor> factor;
+  bool is_stored = false;  ///< in a `Factor`, so that no step of a plan makes it
+};
+
+/// A method that is written in expressions, above the runtime, and so binds its own steps.
+class IterativeSolver : public Solver {
+ public:
+  virtual std::unique_ptr<BoundStep> bind_preconditioning(const StepContext& context) const = 0;
+  virtual std::unique_ptr<BoundStep> bind_iteration(const StepContext& context) const = 0;
+};
+
+std::unique_ptr<BoundStep> bind_solver_call(const Queue& queue, const StepContext& context);
+
+}  // namespace dsl::detail

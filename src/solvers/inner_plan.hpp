@@ -1,0 +1,46 @@
+// A plan that a solver runs on tensors of its own.
+#pragma once
+
+#include <fmt/ranges.h>
+
+#include <string>
+#include <vector>
+
+#include "api/binding.hpp"
+#include "api/untyped.hpp"
+
+namespace dsl::detail {
+
+inline Output assignment(const Untyped& target, const Untyped& value) {
+  return checked_assignment(target.term, value.term);
+}
+
+/// Unlike `Plan`, it keeps no histories for gradients, and so takes no lock.
+class InnerPlan {
+ public:
+  InnerPlan(const Options& options, std::vector<Output> assignments)
+      : assignments_(std::move(assignments)),
+        bound_(bound_plan(assignments_, options, Use::repeatedly)) {}
+
+  void run() { bound_.run(); }
+
+  Index bytes() const { return bound_.bytes(); }
+
+  /// The names of its steps, with no more than a line holds.
+  std::string steps() const {
+    constexpr std::size_t most_named = 8;
+    const std::vector<StepPlan>& all = bound_.procedure().steps;
+    std::vector<std::string> names;
+    for (const StepPlan& step : std::span(all).first(std::min(all.size(), most_named)))
+      names.push_back(step.name);
+    if (all.size() > most_named)
+      names.push_back(fmt::format("and {} more", all.size() - most_named));
+    return fmt::format("{}", fmt::join(names, ", "));
+  }
+
+ private:
+  std::vector<Output> assignments_;
+  BoundPlan bound_;
+};
+
+}  // namespace dsl::detail

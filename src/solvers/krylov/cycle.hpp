@@ -1,0 +1,103 @@
+// What the Krylov methods share.
+//
+// A solve is made of *cycles*. Each starts from the true residual, scaled to length 1, and finds a
+// correction. So no method has to judge convergence, or to mind the scale of the right-hand side.
+// Every column of every member of a batch is a system of its own, and they iterate together.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "solvers/inner_plan.hpp"
+#include "solvers/tensors.hpp"
+
+namespace dsl::detail {
+
+using LinearMap = std::function<Untyped(const Untyped&)>;
+
+/// The vectors of one solve.
+class ColumnSpace {
+ public:
+  ColumnSpace(DType dtype, const Shape& shape, Device device)
+      : dtype_(dtype), shape_(shape), device_(device) {}
+
+  DType dtype() const { return dtype_; }
+  const Shape& shape() const { return shape_; }
+  Index columns() const { return shape_.batch * shape_.cols; }
+  /// Of all the tensors that it has made.
+  Index bytes() const { return bytes_; }
+
+  Untyped tensor(Kind kind, const Shape& shape);
+  Untyped vectors() { return tensor(matrix_kind(false, shape_.batch != 1), shape_); }
+  /// One for each column.
+  Untyped numbers();
+  Untyped scalar() { return tensor(Kind::scalar, {}); }
+
+  // Of each column.
+  Untyped dots(const Untyped& a, const Untyped& b) const;
+  Untyped lengths(const Untyped& a) const;
+
+ private:
+  DType dtype_;
+  Shape shape_;
+  Device device_;
+  Index bytes_ = 0;
+};
+
+/// A cycle's system: `matrix(correction) = residual`.
+struct CycleSystem {
+  ColumnSpace& space;
+  LinearMap matrix, preconditioner;
+  Untyped residual;  ///< which the cycle may overwrite
+  Untyped correction;
+  /// For each column, the length of a residual that will do. One of 1 or more asks for no work.
+  Untyped goal;
+  Options options;
+};
+
+class Cycle {
+ public:
+  struct Outcome {
+    Index iterations = 0;
+    bool was_cut_short = false;  ///< it ran out of iterations or of room
+    std::vector<double> broken;  ///< for each column: not 0 if the method broke down
+  };
+
+  virtual ~Cycle() = default;
+  virtual Outcome run(Index most_iterations) = 0;
+
+  /// The plan that applies the operator.
+  virtual const InnerPlan& iteration() const = 0;
+  /// Of its plans.
+  virtual Index bytes() const = 0;
+};
+
+/// A method with short recurrences, whose whole iteration is one plan.
+class RecurrenceCycle final : public Cycle {
+ public:
+  /// What the method adds to the system's own state.
+  struct Recurrence {
+    std::vector<Output> start, step;
+    Untyped correction, residual;  ///< after a step
+    Untyped is_sound;              ///< for each column: 0 if the step broke down
+  };
+  /// It is given `active`, which is 0 for the columns that must stay as they are.
+  using Method = Recurrence (*)(const CycleSystem& system, const Untyped& active);
+
+  RecurrenceCycle(const CycleSystem& system, Method method);
+
+  Outcome run(Index most_iterations) override;
+  const InnerPlan& iteration() const override { return *step_; }
+  Index bytes() const override { return start_->bytes() + step_->bytes(); }
+
+ private:
+  Untyped active_, broken_, go_;
+  std::unique_ptr<InnerPlan> start_, step_;
+};
+
+RecurrenceCycle::Recurrence conjugate_gradients(const CycleSystem& system, const Untyped& active);
+RecurrenceCycle::Recurrence stabilized_biconjugate_gradients(const CycleSystem& system,
+                                                             const Untyped& active);
+std::unique_ptr<Cycle> gmres_cycle(const CycleSystem& system, Index restart);
+
+}  // namespace dsl::detail

@@ -1,0 +1,35 @@
+// An iterative solve on tensors that are in memory, with its plans bound.
+#pragma once
+
+#include "dsl/solvers/iterative.hpp"
+#include "solvers/krylov/cycle.hpp"
+
+namespace dsl::detail {
+
+struct LinearSystem {
+  Untyped matrix;  ///< an expression
+  bool transposed = false;
+  LinearMap preconditioner;
+  Untyped b, guess, x;
+};
+
+class KrylovSolve {
+ public:
+  /// The settings must have no defaults left in them, and must outlive it.
+  KrylovSolve(const KrylovSettings& settings, const LinearSystem& system, const Options& options);
+
+  /// Reports to the settings' handle, or else throws `ConvergenceError` if it fails.
+  void run();
+
+  Index bytes() const;
+  std::string steps_of_iteration() const { return cycle_->iteration().steps(); }
+
+ private:
+  const KrylovSettings& settings_;
+  ColumnSpace space_;
+  Untyped scale_, length_, goal_;  ///< of each column: of b, of the residual, and for the cycle
+  std::unique_ptr<InnerPlan> begin_, measure_;
+  std::unique_ptr<Cycle> cycle_;
+};
+
+}  // namespace dsl::detail

@@ -1,0 +1,36 @@
+// Making and reading the tensors that solvers work on.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "api/untyped.hpp"
+#include "dsl/options.hpp"
+#include "runtime/backend.hpp"
+
+namespace dsl::detail {
+
+/// For work that is too light, or too seldom repeated, to repay a compile.
+inline const Options without_compiling{.lowering = Lowering::library};
+
+/// A tensor with the expression's values: itself, if it is one.
+Untyped stored(const Untyped& expression, const Options& options = {});
+
+/// An expression of the shape of `like`, which does not read it.
+inline Untyped filled_like(const Untyped& like, double value) {
+  return like.op(WrittenOp::ones_like) * value;
+}
+
+/// The memory of an operand of the step, as a tensor of that kind. The step's plan owns it.
+Untyped operand_as_tensor(const StepContext& context, std::size_t place, Kind kind);
+
+// Both are for a dense tensor whose elements follow each other, on any device.
+std::vector<double> download(const Untyped& tensor);
+void upload(const Untyped& tensor, std::span<const double> values);
+
+/// Of its values and its pattern.
+Index bytes_of(const Untyped& tensor);
+
+double epsilon_of(DType dtype);
+
+}  // namespace dsl::detail

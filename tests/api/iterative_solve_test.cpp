@@ -1,0 +1,303 @@
+// Krylov methods and their preconditioners.
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "fixtures/errors.hpp"
+#include "fixtures/residuals.hpp"
+#include "fixtures/systems.hpp"
+#include "fixtures/test_data.hpp"
+
+namespace sparsefuse_test {
+namespace {
+
+using dsl::Preconditioner;
+
+std::vector<dsl::KrylovMethod> krylov_methods(double tolerance = dsl::default_tolerance,
+                                              Index most = 0,
+                                              Preconditioner kind = Preconditioner::none) {
+  return {dsl::Cg{tolerance, most, kind}, dsl::BiCgStab{tolerance, most, kind},
+          dsl::Gmres{tolerance, most, kind}};
+}
+
+/// Of a solve that must converge, on the CPU.
+template <class T>
+Index iterations_to_solve(const dsl::Sparse<T>& A, const dsl::KrylovMethod& method,
+                          double tolerance = 1e-8) {
+  const dsl::Options options{.lowering = dsl::Lowering::library};
+  const auto b = dsl::eval(options, A * dsl::Vector<T>::random(A.rows(), 1));
+  const dsl::Convergence done;
+  const auto x = dsl::eval(options, solve(A, b, method, done));
+  EXPECT_TRUE(done.converged());
+  EXPECT_LE(relative_residual(A, x, b), 1.001 * tolerance);
+  return done.iterations();
+}
+
+SPARSEFUSE_SUITE(KrylovSolve, backends());
+
+TEST_P(KrylovSolve, MeetsItsToleranceOnTheTrueResidual) {
+  const auto A = diffusion(6, 0, device());
+  const auto b = dsl::Vector<double>::random(36, 1, device());
+  for (const dsl::KrylovMethod& method : krylov_methods()) {
+    const dsl::Convergence done;
+    const double residual = relative_residual(A, eval(solve(A, b, method, done)), b);
+    EXPECT_TRUE(done.converged());
+    EXPECT_LE(residual, 1e-8);
+    EXPECT_NEAR(done.residual(), residual, 1e-15);
+    EXPECT_THAT(done.iterations(), testing::AllOf(testing::Gt(5), testing::Le(36)));
+  }
+}
+
+TEST_P(KrylovSolve, AppliesAFormulaWithoutFormingIt) {
+  const auto K = diffusion(6, 0, device());
+  const auto U = random_matrix<double>(36, 2, 1), B = random_matrix<double>(36, 3, 2);
+  const auto X =
+      eval(solve(K + U * U.t(), B, dsl::Cg{1e-15, 0, Preconditioner::jacobi}, dsl::Convergence()));
+  EXPECT_TRUE(
+      is_solution<double>(contents(K) + contents(U) * contents(U).t(), contents(X), contents(B)));
+}
+
+SPARSEFUSE_SUITE(Krylov, library_backends());
+
+TEST_P(Krylov, TakesEachPreconditionerForAMatrixAndForABatch) {
+  const std::int32_t side = is_emulated() ? 4 : 15;
+  const auto A = diffusion(side, 0, device()), C = diffusion(side, 2, device());
+  const auto both = eval(hadamard(A, batch<double>({{{1}}, {{0}}})) +
+                         hadamard(C, batch<double>({{{0}}, {{-1}}})));
+  const auto B = random_matrix<double>(A.rows(), 2, 1);
+  for (const Preconditioner kind : {Preconditioner::none, Preconditioner::jacobi,
+                                    Preconditioner::incomplete, Preconditioner::multigrid}) {
+    SCOPED_TRACE(static_cast<int>(kind));
+    EXPECT_LE(relative_residual(A, eval(solve(A, B, dsl::Cg{.preconditioner = kind})), B), 1e-8);
+    EXPECT_LE(relative_residual(C, eval(solve(C, B, dsl::BiCgStab{.preconditioner = kind})), B),
+              1e-8);
+    const auto X = eval(solve(both, B, dsl::Gmres{.preconditioner = kind, .restart = 10}));
+    EXPECT_LE(relative_residual(A, X[0], B), 1e-8);
+    EXPECT_LE(relative_residual(C, eval(-X[1]), B), 1e-8);
+  }
+}
+
+TEST_P(Krylov, JudgesEachColumnByItsOwnScale) {
+  const auto A = diffusion(3, 0, device());
+  const auto B =
+      eval(hadamard(random_matrix<double>(9, 4, 1), matrix<double>({{1e-200, 0, 1, 1e200}})));
+  for (const dsl::KrylovMethod& method : krylov_methods()) {
+    for (const double scale : {1e-100, -1e100}) {
+      const auto scaled = eval(scale * A);
+      EXPECT_LE(relative_residual(scaled, eval(solve(scaled, B, method)), B), 1e-8);
+    }
+    const auto X = eval(solve(A, B, method.from(abs(B) < 1e-300)));
+    EXPECT_TRUE(holds(eval(X.col(1)), oracle::full({1, 9, 1}, 0)));
+  }
+}
+
+TEST_P(Krylov, StartsFromAGuessThatMayBeItsTarget) {
+  const auto A = diffusion(4, 0, device());
+  const auto b = dsl::Vector<double>::random(16, 1, device());
+  const auto x = dsl::Vector<double>::zeros(16, device());
+  const dsl::Convergence done;
+  const dsl::Plan plan = dsl::compile(options(), assign(x, solve(A, b, dsl::Cg{}.from(x), done)));
+  plan.run();
+  EXPECT_GT(done.iterations(), 0);
+  plan.run();
+  EXPECT_TRUE(done.converged());
+  EXPECT_EQ(done.iterations(), 0);
+  A *= 3;
+  plan.run();
+  EXPECT_LE(relative_residual(A, x, b), 1e-8);
+}
+
+TEST_P(Krylov, APlanPreconditionsTheValuesOfEachRun) {
+  const auto A = sparse<double>({{4, 1, _}, {1, 4, 1}, {_, 1, 4}});
+  const auto b = vector<double>({1, 2, 3}), x = b.clone();
+  for (const Preconditioner kind : {Preconditioner::incomplete, Preconditioner::multigrid}) {
+    const dsl::Convergence done;
+    const dsl::Plan plan =
+        dsl::compile(options(), assign(x, solve(A, b, dsl::Cg{.preconditioner = kind}, done)));
+    for (int round = 0; round < 2; ++round) {
+      A.copy_from(A + diag(b));
+      plan.run();
+      EXPECT_EQ(done.iterations(), 1);  // both are exact for this matrix
+      EXPECT_LE(relative_residual(A, x, b), 1e-8);
+    }
+  }
+}
+
+TEST_P(Krylov, AFailureThrowsAndChangesNoTarget) {
+  const auto A = diffusion(5, 0, device());
+  const auto b = dsl::Vector<double>::random(25, 1, device());
+  const auto x = dsl::Vector<double>::zeros(25, device()), other = x.clone();
+  for (const dsl::KrylovMethod& method : krylov_methods(1e-8, 3)) {
+    const dsl::Convergence done;
+    const double residual = relative_residual(A, eval(solve(A, b, method, done)), b);
+    EXPECT_FALSE(done.converged());
+    EXPECT_EQ(done.iterations(), 3);
+    EXPECT_NEAR(done.residual(), residual, 1e-14);
+    EXPECT_LT(residual, 0.9);
+    try {
+      run({assign(other, b), assign(x, solve(A, b, method))});
+      ADD_FAILURE() << "nothing was thrown";
+    } catch (const dsl::ConvergenceError& error) {
+      EXPECT_TRUE(mentions(error.what(), {"max_iterations", "3 iterations", "1e-08"}));
+      EXPECT_EQ(error.iterations(), 3);
+      EXPECT_EQ(error.residual(), done.residual());
+    }
+    EXPECT_TRUE(holds(x, oracle::full({1, 25, 1}, 0)));
+    EXPECT_TRUE(holds(other, oracle::full({1, 25, 1}, 0)));
+  }
+}
+
+TEST_P(Krylov, NamesWhatWentWrong) {
+  const auto b = vector<double>({1, 2, 3});
+  const auto indefinite = sparse<double>({{1, _, _}, {_, -2, _}, {_, _, 3}});
+  EXPECT_ERROR(dsl::ConvergenceError, eval(solve(indefinite, b, dsl::Cg{})), "broke down",
+               "definite");
+  const auto spoilt = sparse<double>({{1, _, _}, {_, not_a_number, _}, {_, _, 3}});
+  const auto singular = sparse<double>({{1, _, _}, {_, _, _}, {_, _, 3}});
+  for (const dsl::KrylovMethod& method : krylov_methods()) {
+    EXPECT_ERROR(dsl::ConvergenceError, eval(solve(spoilt, b, method)), "NaN");
+    EXPECT_ERROR(dsl::ConvergenceError, eval(solve(abs(indefinite), b / 0.0, method)), "NaN");
+    EXPECT_THROW(eval(solve(singular, b, method)), dsl::ConvergenceError);
+  }
+  for (const Preconditioner kind :
+       {Preconditioner::jacobi, Preconditioner::incomplete, Preconditioner::multigrid}) {
+    EXPECT_ERROR(dsl::ConvergenceError, eval(solve(spoilt, b, dsl::Gmres{1e-8, 0, kind})), "NaN");
+    EXPECT_THROW(eval(solve(singular, b, dsl::Gmres{1e-8, 0, kind})), dsl::ConvergenceError);
+  }
+}
+
+TEST_P(Krylov, ABadColumnSpoilsNoOther) {
+  const auto A = sparse<double>({{2, 1}, {1, 3}});
+  const auto B = matrix<double>({{3, not_a_number}, {4, 1}});
+  for (const dsl::KrylovMethod& method : krylov_methods()) {
+    const dsl::Convergence done;
+    const auto X = eval(solve(A, B, method, done));
+    EXPECT_TRUE(holds(eval(X.col(0)), oracle::vector({1, 1}).within(1e-8)));
+    EXPECT_FALSE(done.converged());
+    EXPECT_TRUE(std::isnan(done.residual()));
+    EXPECT_ERROR(dsl::ConvergenceError, eval(solve(A, B, method)), "column 1");
+  }
+}
+
+TEST(KrylovOnTheCpu, StopsSoonAtAToleranceThatRoundingForbids) {
+  const auto A = diffusion<float>(20);
+  const auto b = dsl::Vector<float>::full(400, 1);
+  for (const dsl::KrylovMethod& method : krylov_methods(1e-10)) {
+    const dsl::Convergence done;
+    const dsl::Vector<float> x = solve(A, b, method, done);
+    EXPECT_FALSE(done.converged());
+    EXPECT_LT(done.iterations(), 1000);
+    EXPECT_NEAR(done.residual() / relative_residual(A, x, b), 1, 1e-3);
+    EXPECT_LT(done.residual(), 1e-5);
+  }
+}
+
+TEST(KrylovOnTheCpu, RefusesWhatDoesNotFit) {
+  const auto A = diffusion(2).named("A");
+  const auto b = dsl::Vector<double>::full(4, 1);
+  EXPECT_ERROR(dsl::ShapeError, solve(A, b.segment(0, 3), dsl::Cg{}), "solve", "A is 4x4");
+  EXPECT_ERROR(dsl::ShapeError, solve(A, b, dsl::Cg{}.from(b.segment(0, 3))), "guess", "3x1");
+  EXPECT_ERROR(dsl::Error, solve(A, b, dsl::Cg{}.from(b.cast<float>())), "guess", "float");
+  EXPECT_ERROR(dsl::Error, solve(A, b, dsl::Cg{.tolerance = -1}), "tolerance");
+  EXPECT_ERROR(dsl::Error, solve(A, b, dsl::Cg{.tolerance = not_a_number}), "tolerance");
+  EXPECT_ERROR(dsl::Error, solve(A, b, dsl::Cg{.max_iterations = -1}), "max_iterations");
+  EXPECT_ERROR(dsl::Error, solve(A, b, dsl::Gmres{.restart = 0}), "restart");
+  EXPECT_ERROR(dsl::Error, solve(A.dense(), b, dsl::Cg{1e-8, 0, Preconditioner::multigrid}),
+               "multigrid", "sparse operator");
+  const auto of_other = dsl::precondition(diffusion(3), Preconditioner::jacobi);
+  EXPECT_ERROR(dsl::ShapeError, solve(A, b, dsl::Cg{}.with(of_other)), "preconditioner", "9x9");
+
+  const dsl::Convergence done;
+  EXPECT_EQ(dsl::eval(solve(A.block(0, 0, 0, 0), b.segment(0, 0), dsl::Cg{}, done)).size(), 0);
+  EXPECT_TRUE(done.converged());
+}
+
+TEST(KrylovOnTheCpu, APreparedPreconditionerServesNearbyOperators) {
+  const auto A = diffusion(20), kept = A.clone();
+  const auto u = dsl::Vector<double>::random(400, 2), b = dsl::Vector<double>::random(400, 3);
+  const Index plain = iterations_to_solve(A, dsl::Cg{});
+  for (const Preconditioner kind : {Preconditioner::incomplete, Preconditioner::multigrid}) {
+    const auto P = dsl::precondition(A, kind);
+    A *= not_a_number;
+    const dsl::Convergence done;
+    dsl::eval({.lowering = dsl::Lowering::library},
+              solve(kept + u * u.t(), b, dsl::Cg{}.with(P), done));
+    EXPECT_TRUE(done.converged());
+    EXPECT_LT(done.iterations(), plain / 2);
+    A.copy_from(kept);
+  }
+}
+
+TEST(KrylovOnTheCpu, AGradientSharesThePreconditionerAndItsMemoryIsFlat) {
+  const auto A = diffusion(16, 3);
+  const auto b = dsl::Vector<double>::random(256, 1), g = b.clone();
+  const auto plan_for = [&](const dsl::KrylovMethod& method, const dsl::Convergence& done) {
+    const dsl::Plan plan =
+        dsl::compile({.lowering = dsl::Lowering::library},
+                     assign(g, grad(dot(solve(A, b, method, done), detach(b)), b)));
+    plan.run();
+    return plan.explain();
+  };
+  const dsl::Convergence few, many;
+  EXPECT_EQ(plan_for(dsl::BiCgStab{1e-2}, few).peak_bytes(),
+            plan_for(dsl::BiCgStab{1e-12}, many).peak_bytes());
+  EXPECT_GT(many.iterations(), few.iterations());
+  for (const Preconditioner kind : {Preconditioner::incomplete, Preconditioner::multigrid}) {
+    plan_for(dsl::Gmres{1e-12, 0, kind}, few);
+    EXPECT_LT(few.iterations(), many.iterations());
+    EXPECT_LE(relative_residual(dsl::eval(A.t()), g, b), 1.01e-12);
+
+    const auto both = dsl::explain(grad(sum(square(solve(A, b, dsl::Gmres{1e-8, 0, kind}))), A));
+    EXPECT_EQ(std::ranges::count(both.steps(), "precondition", &dsl::Step::name), 1);
+    EXPECT_EQ(std::ranges::count(both.steps(), "gmres", &dsl::Step::name), 2);
+  }
+}
+
+TEST(KrylovOnTheCpu, SolvesRealMatrices) {
+  const auto folder = data_folder();
+  if (!folder) GTEST_SKIP() << "SPARSEFUSE_TEST_DATA is not set";
+  const auto read = [&](const std::string& name) {
+    return dsl::read_sparse<double>(*folder / "matrices" / (name + ".mtx"));
+  };
+  for (const char* name : {"494_bus", "LFAT5", "bcsstk01", "bcsstk02"}) {
+    SCOPED_TRACE(name);
+    const auto A = read(name);
+    const Index jacobi = iterations_to_solve(A, dsl::Cg{.preconditioner = Preconditioner::jacobi});
+    for (const Preconditioner kind : {Preconditioner::incomplete, Preconditioner::multigrid})
+      EXPECT_LE(iterations_to_solve(A, dsl::Cg{.preconditioner = kind}), 2 * jacobi);
+  }
+  for (const char* name : {"arc130", "olm1000"}) {
+    SCOPED_TRACE(name);
+    iterations_to_solve(read(name), dsl::Gmres{.preconditioner = Preconditioner::incomplete});
+  }
+  iterations_to_solve(read("west0067"), dsl::Gmres{.restart = 100});
+}
+
+TEST(KrylovAtScale, MultigridStaysNearlyFlat) {
+  const dsl::Cg method{.preconditioner = Preconditioner::multigrid};
+  const Index small = iterations_to_solve(diffusion(32), method);
+  EXPECT_LE(small, 12);
+  EXPECT_LE(iterations_to_solve(diffusion(400), method), small + 3);
+  EXPECT_LE(iterations_to_solve(grid_laplacians(100, 2), method), small + 3);
+  EXPECT_LE(iterations_to_solve(diffusion<float>(100), method, 1e-5), small);
+  EXPECT_LE(iterations_to_solve(diffusion(200, 2), dsl::Gmres{1e-8, 0, Preconditioner::multigrid}),
+            40);
+}
+
+TEST(KrylovAtScale, SparsePlusLowRankAndItsGradientTakeLinearMemory) {
+  constexpr Index n = 200'000;
+  const auto I = dsl::Sparse<double>::identity(n);
+  const dsl::Sparse<double> K = dsl::band<double>(n, n, 1, 1) + 3 * I;
+  const dsl::Matrix<double> U = dsl::Matrix<double>::random(n, 4, 1) / 100;
+  const auto b = dsl::Vector<double>::random(n, 2);
+  const auto x = solve(K + U * U.t(), b, dsl::Cg{1e-10, 0, Preconditioner::jacobi});
+  const auto [solution, gradient] = dsl::eval({.memory_limit = 100 << 20}, x, grad(dot(x, b), U));
+
+  // The loss is b.t() inverse(A) b, whose gradient is -2 x x.t() U.
+  const dsl::Vector<double> projected = U.t() * solution;
+  EXPECT_LE(relative_residual(K, solution, dsl::eval(b - U * projected)), 2e-10);
+  EXPECT_LT((norm(gradient + 2 * solution * projected.t()) / norm(gradient)).value(), 1e-6);
+}
+
+}  // namespace
+}  // namespace sparsefuse_test
