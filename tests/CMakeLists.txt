@@ -66,7 +66,8 @@ function(unsanitized_value_tests device filter)
   if(device STREQUAL cuda)
     list(APPEND large Tiles.*)  # the random programs and GpuTileKernels have such kernels sanitized
   endif()
-  set(of_the_planner Cancellation ImplicitMatrix Gradient GradientDifferences LeftOut)
+  set(of_the_planner Cancellation ImplicitMatrix Gradient GradientDifferences LeftOut
+                     GeneratedDecompositionGradient)
   list(TRANSFORM large APPEND /${device}_*)
   list(TRANSFORM of_the_planner APPEND .*/${device}_jit)
   string(JOIN : joined ${large} ${of_the_planner})

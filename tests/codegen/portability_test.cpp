@@ -2,7 +2,9 @@
 #include <gtest/gtest.h>
 
 #include <dsl/dsl.hpp>
+#include <tuple>
 
+#include "fixtures/decomposition_residuals.hpp"
 #include "fixtures/named_operands.hpp"
 #include "fixtures/process.hpp"
 #include "fixtures/random.hpp"
@@ -61,7 +63,18 @@ void check_tile_kernels() {
   EXPECT_TRUE(holds(row_topk((X * X.t()).cast<float>(), 2), row_topk(x * x.t(), 2)));
 }
 
+void check_decomposition_kernel() {
+  const oracle::Reference a = hard_matrices<float>(3, 3);
+  const auto A = make_tensor<dsl::Batch<float>>(a, dsl::cpu());
+  const auto [w, W, U, s, V] =
+      std::apply([](const auto&... all) { return eval(jit_lowering, all...); },
+                 std::tuple_cat(eigh(A), svd(A)));
+  EXPECT_TRUE(is_eigh<float>(contents(A), contents(w), contents(W)));
+  EXPECT_TRUE(is_svd<float>(contents(A), contents(U), contents(s), contents(V)));
+}
+
 SPARSEFUSE_CHILD_PROGRAM(check_kernel_values) {
+  check_decomposition_kernel();
   check_tile_kernels();
   check_sparse_kernels<float>();
   check_sparse_kernels<double>();

@@ -60,6 +60,7 @@ rejects(ValueOfMatrix         "(-M).value()"            "needs a scalar expressi
 rejects(AssignToExpression    "dsl::compile(assign(M.t(), M))" "must be a tensor")
 rejects(DiscardedAssign       "assign(M, -M)"           "nodiscard")
 rejects(CholeskyOfSparse      "cholesky(S)"             "a factorization needs a dense matrix or batch")
+rejects(SvdOfSparse           "svd(S)"                  "a decomposition needs a dense matrix or batch")
 rejects(CholeskyOfHalf        "cholesky(M.cast<dsl::half>())" "a factorization needs float or double")
 rejects(MixedNarrowTypes      "M + M.cast<dsl::half>()" "do not mix")
 rejects(SolveForSparse        "solve(M, S)"             "a right-hand side must be a dense")

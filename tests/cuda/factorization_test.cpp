@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "cuda/on_a_gpu.hpp"
 #include "emulator/emulator.hpp"
@@ -78,6 +79,35 @@ TEST_F(GpuEmulatedFactorization, ARunWithInfoNeitherWaitsNorSetsUp) {
     }
     EXPECT_THAT(of_inverse.codes(), testing::Each(0));
   }
+}
+
+TEST_F(GpuEmulatedFactorization, DecompositionsSetUpOnce) {
+  const auto A = regular(3, 5), Q = blank(3, 5), W = blank(3, 5), U = blank(3, 5);
+  const dsl::Info info;
+  const dsl::Plan plan =
+      compile(library_lowering, assign(Q, std::get<0>(qr(A, info))),
+              assign(W, std::get<1>(eigh(A, info))), assign(U, std::get<0>(svd(A, info))));
+  EXPECT_EQ(calls_to("cusolverDnDgesvd_bufferSize"), 1);
+  emulator::clear_calls();
+  plan.run();
+  for (const char* call : {"cusolverDnDgeqrf", "cusolverDnDorgqr", "cusolverDnDgesvd"})
+    EXPECT_EQ(calls_to(call), 3) << call;
+  EXPECT_EQ(calls_to("cusolverDnXsyevBatched"), 1);
+  EXPECT_THAT(emulator::calls(), testing::Not(testing::Contains(testing::ContainsRegex(
+                                     "bufferSize|Synchronize|MemAlloc|Memcpy"))));
+}
+
+TEST_F(GpuEmulatedFactorization, ManyEigenproblemsAreSplit) {
+  const auto A = dsl::Batch<double>::random(16390, 1, 1, 1, the_gpu);
+  EXPECT_TRUE(holds(eval(library_lowering, std::get<0>(eigh(A))), contents(A)));
+  EXPECT_EQ(calls_to("cusolverDnXsyevBatched"), 2);
+}
+
+TEST_F(GpuEmulatedFactorization, AShortWorkspaceOfADecompositionIsCaught) {
+  emulator::understate_solver_workspaces();
+  EXPECT_THROW(eval(library_lowering, std::get<1>(svd(regular(1, 7)))), dsl::DeviceError);
+  EXPECT_THAT(emulator::take_violations(),
+              testing::ElementsAre(testing::HasSubstr("the workspace is short")));
 }
 
 TEST_F(GpuEmulatedFactorization, AShortWorkspaceIsCaught) {

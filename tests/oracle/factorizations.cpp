@@ -60,6 +60,7 @@ struct Elimination {
       Index best = p;
       for (Index i = p; i < a.rows; ++i) best = std::abs(a(i, p)) > std::abs(a(best, p)) ? i : best;
       const Wide pivot = a(best, p);
+      determinant *= best == p ? pivot : -pivot;
       log_determinant += std::log(std::abs(pivot));
       size_of_logs += std::abs(std::log(std::abs(pivot)));
       for (Index j = 0; j < a.rows; ++j) {
@@ -81,6 +82,7 @@ struct Elimination {
 
   Grid inverse;
   Wide largest;  ///< of the matrix and its upper factor
+  Wide determinant = 1;
   Wide log_determinant = 0;
   Wide size_of_logs = 0;
 };
@@ -211,6 +213,25 @@ Reference logdet(const Reference& a) {
     const Member result(single(eliminated.log_determinant),
                         effect(operand.errors, roundings_in_sum(a.shape.rows)),
                         effect(operand.noises, 1), operand.steep);
+    return is_well_posed(operand, eliminated.inverse) ? result : without_bounds(result);
+  });
+}
+
+Reference det(const Reference& a) {
+  return gathered(Form::dense, {a.shape.batch, 1, 1}, a.epsilon, [&](Index k) {
+    Member operand(a, k);
+    const Elimination eliminated(operand.values);
+    operand.charge_elimination(eliminated.largest, a.epsilon);
+    const auto single = [](Wide value) { return Grid(1, 1, [=](Index, Index) { return value; }); };
+    const auto effect = [&](const Grid& change) {
+      Wide share = 0;
+      for_each_position({1, change.rows, change.cols}, [&](Index, Index i, Index j) {
+        share += std::abs(eliminated.inverse(j, i)) * change(i, j);
+      });
+      return single(share * std::abs(eliminated.determinant));
+    };
+    const Member result(single(eliminated.determinant), effect(operand.errors),
+                        effect(operand.noises), operand.steep);
     return is_well_posed(operand, eliminated.inverse) ? result : without_bounds(result);
   });
 }

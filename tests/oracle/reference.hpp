@@ -242,6 +242,7 @@ Reference solve_triangular(const Reference& triangle, const Reference& b);
 Reference solve(const Reference& a, const Reference& b);
 Reference inverse(const Reference& a);
 Reference logdet(const Reference& a);
+Reference det(const Reference& a);
 
 /// What a rewritten plan must meet: `expected`, within 16 times the error of the plan as written
 /// plus 64 ulp. That error is what `unrewritten` shows, or the noise where luck made it smaller.

@@ -1,8 +1,9 @@
-// Factorizations and solves, of a regular matrix that is made from any dense value.
+// Factorizations, decompositions and solves, of a regular matrix that is made from any dense value.
 #include <algorithm>
 #include <cmath>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 
 #include "property/operations.hpp"
@@ -86,6 +87,64 @@ Node draw_logdet(Draft& draft, const Node& a) {
   return result;
 }
 
+/// With a positive diagonal, R is the transposed Cholesky factor of A.t() A.
+Node draw_qr(Draft& draft, const Node& a) {
+  const Node matrix = regular_from(draft, a, 1);
+  const oracle::Reference l = cholesky(matrix.expected.t() * matrix.expected);
+  if (draft.dice.chance(0.5))
+    return write_expecting<factorable>(
+        l.t(), [](const auto& m) { return std::get<1>(qr(m)); }, matrix);
+  return write_expecting<factorable>(
+      solve_triangular(l, matrix.expected.t()).t(),
+      [](const auto& m) { return std::get<0>(qr(m)); }, matrix);
+}
+
+/// Its eigenvalues and singular values are far apart, so that their vectors have gradients.
+Node with_distinct_values(Draft& draft, const Node& square) {
+  const Index order = square.rows();
+  oracle::Reference steps = oracle::full({1, order, order}, 0);
+  for (Index i = 0; i < order; ++i)
+    steps.at(0, i, i) = oracle::exactly(static_cast<double>(3 * order * (1 + (i + 2) % order)));
+  return tanh(square) + draft.constant(steps);
+}
+
+// The signs of vectors are arbitrary, so these two make the inverse of them.
+Node draw_eigh(Draft& draft, const Node& a) {
+  const Node matrix = with_distinct_values(draft, a * transposed(a));
+  return write_expecting<factorable>(
+      inverse(matrix.expected),
+      [](const auto& m) {
+        const auto [w, v] = eigh(m);
+        return v * (v.t() / w);
+      },
+      matrix);
+}
+
+Node draw_svd(Draft& draft, const Node& a) {
+  const Node matrix =
+      with_distinct_values(draft, a * draft.partner(a, factorable, a.cols(), a.rows()));
+  return write_expecting<factorable>(
+      inverse(matrix.expected),
+      [](const auto& m) {
+        const auto [u, s, v] = svd(m);
+        return v * (u.t() / s);
+      },
+      matrix);
+}
+
+Node draw_lstsq(Draft& draft, const Node& a) {
+  const Node matrix = regular_from(draft, a, 1), b = right_hand_side(draft, matrix);
+  return write_expecting<factorable, right_hand_sides>(
+      solve(matrix.expected, b.expected), [](const auto& m, const auto& y) { return lstsq(m, y); },
+      matrix, b);
+}
+
+Node draw_det(Draft& draft, const Node& a) {
+  Node result = write<factorable>([](const auto& m) { return det(m); }, regular_from(draft, a, 1));
+  if (result.is(kind::scalar)) result.expected.form = oracle::Form::scalar;
+  return result;
+}
+
 /// A matrix that the oracle cannot vouch for could make the whole plan throw.
 Operation factorization(std::string name, Node (*draw)(Draft&, const Node&)) {
   return {std::move(name), factorable, [draw](Draft& draft, const Node& a) -> std::optional<Node> {
@@ -105,7 +164,12 @@ std::vector<Operation> factorization_operations() {
           factorization("solve_triangular", draw_solve_triangular),
           factorization("solve", draw_solve),
           factorization("inverse", draw_inverse),
-          factorization("logdet", draw_logdet)};
+          factorization("logdet", draw_logdet),
+          factorization("qr", draw_qr),
+          factorization("eigh", draw_eigh),
+          factorization("svd", draw_svd),
+          factorization("lstsq", draw_lstsq),
+          factorization("det", draw_det)};
 }
 
 }  // namespace sparsefuse_test::property
