@@ -18,6 +18,7 @@ endfunction()
 
 add_bench_program(bench_product sparsefuse workers/sparsefuse.cpp sparsefuse::dsl)
 target_sources(bench_sparsefuse PRIVATE workers/graph_operations.cpp workers/tile_operations.cpp)
+target_sources(bench_sparsefuse PRIVATE workers/decomposition_operations.cpp)
 target_link_libraries(bench_sparsefuse PRIVATE nlohmann_json::nlohmann_json)
 add_bench_program(bench_all sparsefuse_everyday everyday/sparsefuse.cpp sparsefuse::dsl)
 add_bench_program(bench_product latency latency/probe.cpp sparsefuse::dsl)

@@ -59,6 +59,13 @@ def factorizations(operation: str, targets_when_small: dict[str, float]) -> list
     return [*small, workload(256, 48, {"LAPACK": 0.9})]
 
 
+def decomposition(operation: str, n: int, count: int, bits: int, least: float) -> Workload:
+    """Q is only as certain as the worst matrix of the batch is well conditioned."""
+    tolerance = 2e-5 if bits == 32 else 1e-9 if operation == "qr" else 1e-12
+    parameters: dict[str, int | str] = {"n": n, "count": count, "bits": bits}
+    return Workload(f"{operation}-{n}", operation, parameters, {"PyTorch": least}, tolerance)
+
+
 def on_real_graphs(name: str, usual: Workload) -> list[Workload]:
     """They fit in the cache, and there the aim is to be no slower than any peer."""
     return [
@@ -143,6 +150,14 @@ WORKLOADS = [
     Workload("chain", "dense_chain", {"rows": 65536, "cols": 1024}, {"read time": 0.8}),
     # A + A.t()
     Workload("symmetrize", "symmetrize", {"n": 4096}),
+    # All the results of qr(A, info), eigh(A, info) and svd(A, info), of a row-major batch.
+    decomposition("eigh", 3, 200_000, 32, 25.0),
+    decomposition("svd", 3, 100_000, 32, 25.0),
+    decomposition("qr", 8, 50_000, 64, 4.0),
+    decomposition("eigh", 16, 10_000, 64, 3.0),
+    # At the other shapes, the aim is to be no slower.
+    decomposition("svd", 16, 5_000, 64, 1.0),
+    *(decomposition(operation, 32, 2_000, 64, 1.0) for operation in ("qr", "eigh", "svd")),
     # cholesky(A, info) and inverse(A, info) of a row-major batch in double, into a separate result.
     *factorizations("cholesky", {"MKL": 2.2}),
     *factorizations("inverse", {"MKL": 4.0, "Eigen": 4.0, "PyTorch": 4.0}),

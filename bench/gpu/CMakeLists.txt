@@ -29,6 +29,9 @@ target_link_libraries(race PRIVATE bundle_vendor)
 add_executable(race_attention race_attention.cpp)
 target_link_libraries(race_attention PRIVATE bundle_vendor)
 
+add_executable(race_decompositions race_decompositions.cpp vendor_decompositions.cpp)
+target_link_libraries(race_decompositions PRIVATE bundle_vendor)
+
 add_executable(race_factorizations race_factorizations.cpp)
 target_link_libraries(race_factorizations PRIVATE bundle_vendor)
 
@@ -38,7 +41,8 @@ target_link_libraries(race_spgemm PRIVATE bundle_vendor)
 add_executable(fallbacks fallbacks.cpp)
 target_link_libraries(fallbacks PRIVATE sparsefuse::dsl)
 
-set(programs fallbacks find_gpu probes race race_attention race_factorizations race_spgemm)
+set(programs fallbacks find_gpu probes race race_attention race_decompositions race_factorizations
+    race_spgemm)
 foreach(target bundle_vendor ${programs})
   sparsefuse_warnings(${target})
   sparsefuse_precompile(${target} REUSE_FROM attention)

@@ -2,8 +2,6 @@
 // then the lower one that is wanted, and an inverse needs no reordering.
 #include "vendor_factorizations.hpp"
 
-#include <cusolverDn.h>
-
 #include <cstddef>
 
 namespace bundle {
@@ -11,12 +9,6 @@ namespace {
 
 /// matinvBatched goes no further, and up to here a call for each matrix is hopeless.
 constexpr int largest_small_order = 32;
-
-cusolverDnHandle_t solver_handle() {
-  static cusolverDnHandle_t handle = nullptr;
-  if (handle == nullptr) CHECKED(cusolverDnCreate(&handle));
-  return handle;
-}
 
 double* matrix_of(const DeviceBatch& batch, int k) {
   return batch.elements.data() + std::ptrdiff_t{k} * batch.n * batch.n;
@@ -41,6 +33,12 @@ DeviceBatch identities_like(const DeviceBatch& batch) {
 }
 
 }  // namespace
+
+cusolverDnHandle_t solver_handle() {
+  static cusolverDnHandle_t handle = nullptr;
+  if (handle == nullptr) CHECKED(cusolverDnCreate(&handle));
+  return handle;
+}
 
 std::vector<VendorRoute> cholesky_routes(const DeviceBatch& A, const DeviceBatch& result) {
   constexpr cublasFillMode_t side = CUBLAS_FILL_MODE_UPPER;

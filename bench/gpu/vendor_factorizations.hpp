@@ -1,6 +1,8 @@
 // cuSOLVER's and cuBLAS's ways to factor a batch, with all their set-up done beforehand.
 #pragma once
 
+#include <cusolverDn.h>
+
 #include <functional>
 #include <string>
 #include <vector>
@@ -8,6 +10,8 @@
 #include "vendor.hpp"
 
 namespace bundle {
+
+cusolverDnHandle_t solver_handle();
 
 /// Row-major matrices of order n, one after another.
 struct DeviceBatch {

@@ -10,6 +10,7 @@ from functools import partial
 import pytorch_training
 import torch
 from protocol import serve
+from pytorch_decompositions import eigh, qr, svd
 from pytorch_encoder import sentence_embeddings
 from pytorch_graphs import edge_features, embedding_steps, max_aggregation
 from pytorch_inputs import Form, Inputs, to_numbers
@@ -121,6 +122,9 @@ OPERATIONS = {
         gcn_epoch,
         dense_chain,
         symmetrize,
+        qr,
+        eigh,
+        svd,
         cholesky,
         inverse,
         max_aggregation,

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "batches.hpp"
+#include "decomposition_operations.hpp"
 #include "graph_operations.hpp"
 #include "peak_memory.hpp"
 #include "plan_forms.hpp"
@@ -200,6 +201,7 @@ Forms batched(const Parameters& parameters) {
 
 int main(int argc, char** argv) {
   bench::Operations operations = bench::graph_operations();
+  operations.merge(bench::decomposition_operations());
   operations.merge(bench::tile_operations());
   operations.insert({{"sddmm", sddmm},
                      {"spmm", spmm},
