@@ -47,7 +47,7 @@ void require_safe_squares(const DeviceMatrix<T>& a) {
 }
 
 template <class T>
-void destroy(const DeviceMatrix<T>& a) {
+void leave_garbage_in(const DeviceMatrix<T>& a) {
   for (int j = 0; j < a.cols; ++j) fill_with_garbage(&a(0, j), a.rows * sizeof(T));
 }
 
@@ -117,7 +117,7 @@ int find_eigenvalues(const DeviceMatrix<T>& a, cusolverEigMode_t mode, cublasFil
   routine_for<T>(ssyevd_, dsyevd_)(
       vectors ? "V" : "N", triangle == CUBLAS_FILL_MODE_LOWER ? "L" : "U", &n, a.first, &lda,
       values, own.numbers.data(), &own.length, own.integers.data(), &own.length, &info, 1, 1);
-  if (!vectors) destroy(a);
+  if (!vectors) leave_garbage_in(a);
   return info;
 }
 
@@ -213,7 +213,7 @@ cusolverStatus_t emulated_gesvd(cusolverDnHandle_t handle, signed char job_u, si
   LapackWork<T> own(m, n);
   routine_for<T>(sgesdd_, dgesdd_)(vectors ? "S" : "N", &m, &n, a, &lda, values, u, &ldu, vt, &ldvt,
                                    own.numbers.data(), &own.length, own.integers.data(), info, 1);
-  destroy(matrix);
+  leave_garbage_in(matrix);
   return CUSOLVER_STATUS_SUCCESS;
 }
 
