@@ -31,7 +31,7 @@ struct DenseFront {
 template <class T>
 struct FrontProduct {
   /// Below this, packing the operands costs BLAS more than it gains.
-  bool suits_blas() const { return terms >= 24 && rows * cols >= 64 * 64; }
+  bool suits_blas() const { return terms >= 24 && rows * cols >= 4096; }
 
   [[gnu::always_inline]] void subtract() const {
     Index col = 0;
