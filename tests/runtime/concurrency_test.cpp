@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "fixtures/errors.hpp"
+#include "fixtures/hard_systems.hpp"
 #include "fixtures/process.hpp"
 #include "runtime/known_answers.hpp"
 #include "support/parallel.hpp"
@@ -68,6 +69,18 @@ SPARSEFUSE_CHILD_PROGRAM(race_through_every_kind_of_step) {
   EXPECT_EQ(std::ranges::count(sums, sums_of_every_kind_of_step(shared)), 8);
 }
 
+/// The plane is large enough for a team of threads to share its fronts and its solves.
+SPARSEFUSE_CHILD_PROGRAM(race_to_factor_and_solve) {
+  const auto A = hard::sparse<double>(hard::grid({56, 56}));
+  const auto F = dsl::factor(A);
+  on_eight_threads([&](int id) {
+    const auto B = dsl::Matrix<double>::random(A.rows(), 1, id);
+    const dsl::Matrix<double> X = id < 2 ? eval(library_lowering, solve(A, B, dsl::Cholesky{}))
+                                         : eval(library_lowering, solve(F, B));
+    EXPECT_LT(hard::residual(A.to_coo(), X, B), 30);
+  });
+}
+
 SPARSEFUSE_CHILD_PROGRAM(sum_neighbours_once) {
   EXPECT_TRUE(sums_four_neighbours(ring_graph(5000, 4), 8, 1));
 }
@@ -85,6 +98,10 @@ TEST_F(ConcurrentUse, EightThreadsCompileEachKernelOnce) {
 
 TEST_F(ConcurrentUse, EightThreadsGetTheValuesOfOne) {
   EXPECT_TRUE(succeeded(race_through_every_kind_of_step.run(environment)));
+}
+
+TEST_F(ConcurrentUse, EightThreadsShareASparseAnalysisAndAFactor) {
+  EXPECT_TRUE(succeeded(race_to_factor_and_solve.run(environment)));
 }
 
 TEST_F(ConcurrentUse, TwelveProcessesShareOneEmptyCache) {
