@@ -21,6 +21,7 @@ target_sources(bench_sparsefuse PRIVATE workers/graph_operations.cpp workers/til
 target_sources(bench_sparsefuse PRIVATE workers/decomposition_operations.cpp)
 target_link_libraries(bench_sparsefuse PRIVATE nlohmann_json::nlohmann_json)
 add_bench_program(bench_all sparsefuse_everyday everyday/sparsefuse.cpp sparsefuse::dsl)
+add_bench_program(bench_all sparsefuse_solvers solvers/sparsefuse.cpp sparsefuse::dsl)
 add_bench_program(bench_product latency latency/probe.cpp sparsefuse::dsl)
 add_bench_program(bench_product lowerings lowerings.cpp sparsefuse::dsl)
 add_bench_program(bench_product storage storage.cpp sparsefuse::dsl)
@@ -60,6 +61,18 @@ if(SPARSEFUSE_PEERS)
   add_peer(mkl mkl.h mkl_rt)
   add_peer(graphblas GraphBLAS.h graphblas)
   add_peer(eigen Eigen/Sparse)
+endif()
+
+# CHOLMOD is under the GPL, so only this module links it. A worker in Python loads that.
+find_path(cholmod_include_dir cholmod.h PATHS ${SPARSEFUSE_PEERS}/include PATH_SUFFIXES suitesparse
+          NO_DEFAULT_PATH NO_CACHE)
+if(SPARSEFUSE_PEERS AND cholmod_include_dir)
+  add_library(cholmod_calls MODULE solvers/cholmod_calls.cpp)
+  target_include_directories(cholmod_calls SYSTEM PRIVATE ${cholmod_include_dir})
+  target_link_directories(cholmod_calls PRIVATE ${SPARSEFUSE_PEERS}/lib)
+  target_link_libraries(cholmod_calls PRIVATE cholmod)
+  sparsefuse_warnings(cholmod_calls)
+  add_dependencies(bench_all cholmod_calls)
 endif()
 
 if(TARGET bench_eigen)

@@ -47,6 +47,14 @@ WARM_ALLOCATOR = {
 # Another checkout's time over this one's: no change may cost more than a tenth.
 TARGETS_OF_ALL = {"other checkout": 0.91}
 
+SOLVER_WORKERS = {
+    "ARPACK": "solvers/cholmod_worker.py",
+    "CHOLMOD": "solvers/cholmod_worker.py",
+    "PyAMG": "solvers/pyamg_worker.py",
+    "PyTorch": "solvers/krylov_worker.py",
+    "SuperLU": "solvers/superlu_worker.py",
+}
+
 # Eigen, GraphBLAS and the read and peak loops have no such switch, and keep every instruction.
 AVX2_ONLY = {
     "SPARSEFUSE_CPU_ARCH": "x86-64-v3",
@@ -138,6 +146,11 @@ def contenders_for(
             *in_python("SciPy", "everyday/scipy_worker.py"),
             *in_python("PyTorch", "everyday/pytorch_worker.py"),
         ]
+    if workload.is_solver:
+        return [
+            Contender("SparseFuse", [str(build / "sparsefuse_solvers")], environment),
+            *(peer for name in workload.targets for peer in in_python(name, SOLVER_WORKERS[name])),
+        ]
     field = contenders(build, peers, environment)
     if STORED_MASK in workload.targets and peers:  # comparing results needs their NumPy
         field.insert(1, replace(field[0], name=STORED_MASK, parameters={"given": "stored"}))
@@ -205,12 +218,25 @@ def everyday_operands(build: Path) -> str:
     return str(folder)
 
 
+@cache
+def solver_inputs(build: Path, system: str) -> dict[str, int | str]:
+    folder = build / "solver_operands"
+    folder.mkdir(exist_ok=True)
+    subprocess.run(
+        [sys.executable, HERE / "solvers/solver_operands.py", folder, system], check=True
+    )
+    return {"operands": str(folder), "cholmod": str(build / "libcholmod_calls.so")}
+
+
 def with_inputs(workload: Workload, build: Path, model: Path | None) -> Workload | None:
     """Stores a real graph in the form that all workers read. None if it is not there."""
     if workload.is_everyday:
         return replace(
             workload, parameters=workload.parameters | {"operands": everyday_operands(build)}
         )
+    if workload.is_solver:
+        inputs = solver_inputs(build, str(workload.parameters["system"]))
+        return replace(workload, parameters=workload.parameters | inputs)
     if "model" in workload.parameters and model:
         return replace(workload, parameters=workload.parameters | {"model": str(model)})
     if "file" not in workload.parameters:
@@ -280,7 +306,7 @@ def main() -> int:
     all_agree = True
     races = {}
     for listed in WORKLOADS:
-        if listed.name not in chosen or (listed.is_everyday and not peers):
+        if listed.name not in chosen or ((listed.is_everyday or listed.is_solver) and not peers):
             continue
         if workload := with_inputs(listed, arguments.build, arguments.model):
             print(workload.name, flush=True)

@@ -2,7 +2,7 @@
 
 To add a workload, add a row here. If its operation is new, add a function of that name to
 workers/sparsefuse.cpp and to each peer's worker that can do it; the others sit it out.
-The everyday workloads have their own workers, in the folder everyday.
+The everyday workloads and the solvers' have their own workers, in the folders everyday and solvers.
 Inputs and expressions that the GPU programs use too are in the folder workloads.
 """
 
@@ -20,6 +20,8 @@ class Workload:
     tolerance: float = 2e-5
     # It has the workers and the operands of the folder everyday, and needs the peers.
     is_everyday: bool = False
+    # The same for the folder solvers. Its targets name its peers.
+    is_solver: bool = False
 
 
 FASTEST_PEER = "the fastest peer"
@@ -198,6 +200,32 @@ WORKLOADS += [
     *(everyday(name, "mesh") for name in ("normal_matrix", "main_diagonal")),
     *map(everyday, ("densify", "perceptron", "layer_norm", "standardize", "covariance")),
     *map(everyday, ("log_shares", "unit_rows", "distances", "logistic_gradient")),
+]
+
+
+def solver(
+    name: str, operation: str, system: str, targets: dict[str, float], tolerance: float, **more: int
+) -> Workload:
+    parameters: dict[str, int | str] = {"system": system, **more}
+    return Workload(f"solvers-{name}", operation, parameters, targets, tolerance, is_solver=True)
+
+
+# solvers/solver_operands.py has their systems. Iterative solutions agree only as far as a residual
+# of 1e-8 fixes them.
+WORKLOADS += [
+    solver("cholesky-2d", "cholesky_solve", "poisson-400x400", {"CHOLMOD": 1.0}, 1e-10, planar=1),
+    solver("cholesky-3d", "cholesky_solve", "poisson-32x32x32", {"CHOLMOD": 0.9}, 1e-10),
+    solver("triangles", "cholesky_solve", "triangles-60000", {"CHOLMOD": 1.0}, 1e-10, planar=1),
+    solver("tetrahedra", "cholesky_solve", "tetrahedra-25000", {"CHOLMOD": 0.9}, 1e-10),
+    solver("elasticity", "cholesky_solve", "elasticity-20x20x20", {"CHOLMOD": 0.9}, 1e-10),
+    solver("update", "update_and_solve", "poisson-32x32x32", {"CHOLMOD": 1.0}, 1e-10),
+    solver("lu", "lu_solve", "convection-280x280", {"SuperLU": 1.0}, 1e-10),
+    solver("jacobi", "jacobi_cg", "triangles-60000", {"PyTorch": 1.5}, 1e-6),
+    solver("multigrid", "multigrid_cg", "poisson-500x500", {"PyAMG": 2.0}, 1e-6),
+    solver("gmres", "gmres", "convection-40x40x40", {"PyTorch": 1.3}, 1e-6, restart=30),
+    solver(
+        "eigsh", "smallest_eigenvalues", "triangles-40000", {"ARPACK": 1.0}, 1e-5, k=8, planar=1
+    ),
 ]
 
 # A workload, the parameters that enlarge it, and how many times the work that is.
