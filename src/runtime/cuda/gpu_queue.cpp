@@ -2,6 +2,7 @@
 
 #include "dsl/errors.hpp"
 #include "runtime/cuda/gpu_steps.hpp"
+#include "runtime/cuda/solvers/gpu_solvers.hpp"
 #include "runtime/cuda/vendor/spgemm.hpp"
 #include "runtime/solvers/solver.hpp"
 #include "support/overloaded.hpp"
@@ -31,8 +32,8 @@ bool GpuQueue::list_product(const Pattern& a, const Pattern& b, const IndexArray
   return list_with_cusparse(*this, {a, b, offsets, columns}, limit.on(*this));
 }
 
-std::unique_ptr<SparseFactor> GpuQueue::sparse_factor(const FactorRequest& /*request*/) const {
-  throw DeviceError("a GPU has no sparse factorization");
+std::unique_ptr<SparseFactor> GpuQueue::sparse_factor(const FactorRequest& request) const {
+  return gpu_sparse_factor(*this, request);
 }
 
 std::unique_ptr<BoundStep> GpuQueue::bind(const StepContext& step) const {
@@ -51,7 +52,10 @@ std::unique_ptr<BoundStep> GpuQueue::bind(const StepContext& step) const {
         };
       },
       [](SparseSubstitution) -> decltype(&bind_cublas) {
-        throw DeviceError("a GPU has no sparse triangular solve");
+        return [](const GpuQueue& queue, const StepContext& call) {
+          const auto [upper, transposed] = call.form<SparseSubstitution>();
+          return gpu_substitution(queue, call.operands, upper, transposed);
+        };
       },
       [](ScatteredProduct) -> decltype(&bind_cublas) {
         throw Error("internal error: a scattered product was planned for a GPU");

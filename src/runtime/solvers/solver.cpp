@@ -69,6 +69,10 @@ class SparseLogdet final : public BoundStep {
       : solver_(solver_of<DirectSolver>(context.operands[0])), result_(context.operands[1]) {}
 
   void run() override { solver_.factor->logdet(result_); }
+  std::vector<std::string> details() const override {
+    if (!solver_.is_stored) return {};
+    return {solver_.factor->summary()};
+  }
 
  private:
   const DirectSolver& solver_;
