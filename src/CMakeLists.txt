@@ -55,8 +55,9 @@ if(SPARSEFUSE_SANITIZE)
   target_compile_options(sparsefuse PUBLIC
     -fsanitize=${SPARSEFUSE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_link_options(sparsefuse PUBLIC -fsanitize=${SPARSEFUSE_SANITIZE})
-  # Unoptimized, the digests of kernels would be a tenth of the tests' time.
-  set_source_files_properties(runtime/jit/disk_cache.cpp PROPERTIES COMPILE_OPTIONS -O1
+  # Like the rest, Boost's SHA-1 of each kernel would be a tenth of the tests' time.
+  set_source_files_properties(runtime/jit/digest.cpp PROPERTIES
+                              COMPILE_OPTIONS "-O2;-fno-sanitize=all"
                               SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 

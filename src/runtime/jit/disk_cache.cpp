@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <boost/uuid/name_generator_sha1.hpp>
 #include <cstdio>
 #include <memory>
 #include <vector>
 
+#include "runtime/jit/digest.hpp"
 #include "support/environment.hpp"
 #include "support/log.hpp"
 #include "support/scratch.hpp"
@@ -59,12 +59,6 @@ void warn_uncached(std::string_view cause) {
 }
 
 }  // namespace
-
-std::string digest_of(std::string_view bytes) {
-  const boost::uuids::uuid digest =
-      boost::uuids::name_generator_sha1(boost::uuids::ns::oid())(bytes.data(), bytes.size());
-  return fmt::format("{:02x}", fmt::join(digest.begin(), digest.end(), ""));
-}
 
 DiskCache DiskCache::from_environment() {
   fs::path folder = folder_from_environment();

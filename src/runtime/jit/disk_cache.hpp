@@ -9,9 +9,6 @@
 
 namespace dsl::detail {
 
-/// 32 hexadecimal digits that stand for `bytes`.
-std::string digest_of(std::string_view bytes);
-
 class DiskCache {
  public:
   static constexpr std::uintmax_t default_capacity = std::uintmax_t{256} << 20;

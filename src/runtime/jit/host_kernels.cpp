@@ -6,6 +6,7 @@
 #include "dsl/errors.hpp"
 #include "dsl/runtime.hpp"
 #include "runtime/counters.hpp"
+#include "runtime/jit/digest.hpp"
 #include "runtime/jit/disk_cache.hpp"
 #include "runtime/jit/host_compiler.hpp"
 #include "runtime/jit/loaded_kernels.hpp"

@@ -11,6 +11,7 @@
 #include "runtime/counters.hpp"
 #include "runtime/cuda/cuda_backend.hpp"
 #include "runtime/cuda/driver/api.hpp"
+#include "runtime/jit/digest.hpp"
 #include "runtime/jit/disk_cache.hpp"
 #include "support/log.hpp"
 #include "support/parallel.hpp"
