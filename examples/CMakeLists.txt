@@ -6,8 +6,9 @@ function(add_example_test name)
 endfunction()
 
 foreach(example attention als batched_solve conjugate_gradient embeddings gat gatv2
-                gaussian_process gcn gin graphsage inspect_plan multigrid nearest_neighbours pagerank
-                sentence_embeddings shortest_paths triangle_count)
+                gaussian_process gcn gin graphsage heat inspect_plan inverse_problem multigrid
+                nearest_neighbours pagerank sentence_embeddings shortest_paths spectral_clustering
+                triangle_count)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE sparsefuse::dsl)
   sparsefuse_warnings(${example})
@@ -22,8 +23,9 @@ target_link_libraries(sentence_embeddings PRIVATE nlohmann_json::nlohmann_json)
 sparsefuse_precompile(attention PRIVATE <dsl/dsl.hpp> <algorithm> <filesystem> <fstream> <iostream>
                       <random>)
 
-# Unoptimized and sanitized, these take minutes, and gcn runs the same kinds of step.
-set(slow_examples embeddings gat gatv2 gaussian_process gin graphsage)
+# Unoptimized and sanitized, these take minutes, and the rest run the same kinds of step.
+set(slow_examples embeddings gat gatv2 gaussian_process gin graphsage inverse_problem
+                  spectral_clustering)
 list(TRANSFORM slow_examples PREPEND example. OUTPUT_VARIABLE slow_tests)
 set_tests_properties(example.attention example.nearest_neighbours ${slow_tests} PROPERTIES
                      LABELS unsanitized)
