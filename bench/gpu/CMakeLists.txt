@@ -20,7 +20,7 @@ target_link_libraries(bundle_vendor PUBLIC sparsefuse::dsl ${vendor_libraries})
 add_executable(find_gpu find_gpu.cpp)
 target_link_libraries(find_gpu PRIVATE sparsefuse::dsl)
 
-add_executable(probes probes.cpp spgemm_probes.cpp tensor_core_probes.cpp)
+add_executable(probes probes.cpp solver_probes.cpp spgemm_probes.cpp tensor_core_probes.cpp)
 target_link_libraries(probes PRIVATE bundle_vendor)
 
 add_executable(race race.cpp rivals.cpp training.cpp workloads.cpp)
@@ -28,6 +28,9 @@ target_link_libraries(race PRIVATE bundle_vendor)
 
 add_executable(race_attention race_attention.cpp)
 target_link_libraries(race_attention PRIVATE bundle_vendor)
+
+add_executable(race_cg race_cg.cpp)
+target_link_libraries(race_cg PRIVATE bundle_vendor)
 
 add_executable(race_decompositions race_decompositions.cpp vendor_decompositions.cpp)
 target_link_libraries(race_decompositions PRIVATE bundle_vendor)
@@ -41,8 +44,8 @@ target_link_libraries(race_spgemm PRIVATE bundle_vendor)
 add_executable(fallbacks fallbacks.cpp)
 target_link_libraries(fallbacks PRIVATE sparsefuse::dsl)
 
-set(programs fallbacks find_gpu probes race race_attention race_decompositions race_factorizations
-    race_spgemm)
+set(programs fallbacks find_gpu probes race race_attention race_cg race_decompositions
+    race_factorizations race_spgemm)
 foreach(target bundle_vendor ${programs})
   sparsefuse_warnings(${target})
   sparsefuse_precompile(${target} REUSE_FROM attention)
@@ -55,5 +58,6 @@ if(BUILD_TESTING)
   add_custom_target(bundle_programs)
   add_dependencies(bundle_programs ${programs}
                    sparsefuse_tests als attention batched_solve conjugate_gradient gat
-                   gaussian_process gcn inspect_plan multigrid pagerank triangle_count)
+                   gaussian_process gcn heat inspect_plan inverse_problem multigrid pagerank
+                   spectral_clustering triangle_count)
 endif()

@@ -12,6 +12,8 @@ struct Probe {
   std::function<bool()> holds;
 };
 
+/// Those of cuDSS only if it is installed.
+std::vector<Probe> solver_probes();
 std::vector<Probe> spgemm_probes();
 /// None before sm_80.
 std::vector<Probe> tensor_core_probes();

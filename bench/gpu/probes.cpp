@@ -184,6 +184,7 @@ int count_failures() {
       {"the library's stream is ordered with the legacy default stream", streams_are_ordered}};
   std::ranges::move(spgemm_probes(), std::back_inserter(probes));
   std::ranges::move(tensor_core_probes(), std::back_inserter(probes));
+  std::ranges::move(solver_probes(), std::back_inserter(probes));
 
   const cudaDeviceProp properties = card();
   fmt::print("{} (sm_{}{})\n", properties.name, properties.major, properties.minor);
