@@ -1,5 +1,8 @@
 // Sparse factors on a GPU: by cuDSS where it is right, and else by the host.
+#include <fmt/core.h>
+
 #include <cmath>
+#include <dsl/dsl.hpp>
 #include <limits>
 #include <string>
 #include <utility>
@@ -259,6 +262,23 @@ TEST(GpuEmulatedSparseFactor, TheLimitIsCheckedBeforeFactoring) {
                GpuFactored<double>(FactorKind::lu, a, dsl::detail::MemoryLimit(100)),
                "a sparse factor of", "the limit is 100 bytes");
   EXPECT_EQ(std::ranges::count(emulator::calls(), "cudssExecute"), 1);
+}
+
+TEST(GpuEmulatedSparseFactor, TheReportSaysWhoMadeTheLatestFactors) {
+  const auto matrix = [](double diagonal) {
+    return dsl::Sparse<double>::from_coo(2, 2, {0, 0, 1, 1}, {0, 1, 0, 1},
+                                         {diagonal, 1.0, 1.0, diagonal})
+        .to(dsl::cuda());
+  };
+  const auto F = dsl::factor(matrix(3));
+  const auto x = dsl::Vector<double>::zeros(2, dsl::cuda());
+  const dsl::Plan plan =
+      dsl::compile(assign(x, solve(F, dsl::Vector<double>{4, 4}.to(dsl::cuda()))));
+  EXPECT_TRUE(mentions(fmt::format("{}", plan.explain()), {"LU by cuDSS"}));
+  F.update(matrix(0));
+  plan.run();
+  EXPECT_TRUE(mentions(fmt::format("{}", plan.explain()), {"to the host", "pass their check"}));
+  EXPECT_EQ(x.to(dsl::cpu())(0), 4);
 }
 
 SPARSEFUSE_CHILD_PROGRAM(factor_without_cudss) {
