@@ -14,7 +14,7 @@ namespace dsl::detail {
 namespace {
 
 /// A sparse operand becomes a column of its values.
-prelude::BuiltInOperand stored_elements(const GpuQueue& queue, BoundOperand operand) {
+prelude::BuiltInOperand solver_elements(const GpuQueue& queue, BoundOperand operand) {
   operand.shape = stored_shape(operand);
   if (operand.pattern != nullptr) operand.layout.row = 1;
   if (operand.shape.batch == 1) operand.layout.batch = 0;
@@ -64,14 +64,14 @@ SolverKernels::SolverKernels(const GpuQueue& queue, DType dtype) : queue_(queue)
 
 void SolverKernels::copy(const BoundOperand& from, const BoundOperand& to) const {
   prelude::SparseSolverArguments arguments = {};
-  arguments.from = stored_elements(queue_, from);
-  arguments.to = stored_elements(queue_, to);
+  arguments.from = solver_elements(queue_, from);
+  arguments.to = solver_elements(queue_, to);
   copy_.launch(blocks_for_threads(element_count(to.shape)), &arguments);
 }
 
 void SolverKernels::gather(const BoundOperand& from, const SolverMatrix& to, int* objection) const {
   prelude::SparseSolverArguments arguments = {};
-  arguments.from = stored_elements(queue_, from);
+  arguments.from = solver_elements(queue_, from);
   arguments.from.at.map = to.sources.get();
   arguments.from.wide = to.wide_sources;
   arguments.to = solver_operand(to);
@@ -82,7 +82,7 @@ void SolverKernels::gather(const BoundOperand& from, const SolverMatrix& to, int
 void SolverKernels::pose_trial(const SolverMatrix& a, const BoundOperand& b) const {
   prelude::SparseSolverArguments arguments = {};
   arguments.matrix = solver_operand(a);
-  arguments.to = stored_elements(queue_, b);
+  arguments.to = solver_elements(queue_, b);
   pose_trial_.launch(blocks_for_threads(a.batch * a.rows), &arguments);
 }
 
@@ -92,8 +92,8 @@ void SolverKernels::judge_trial(const SolverMatrix& a, const BoundOperand& b, co
                                                : std::numeric_limits<float>::epsilon();
   prelude::SparseSolverArguments arguments = {};
   arguments.matrix = solver_operand(a);
-  arguments.from = stored_elements(queue_, b);
-  arguments.to = stored_elements(queue_, x);
+  arguments.from = solver_elements(queue_, b);
+  arguments.to = solver_elements(queue_, x);
   arguments.objection = objection;
   // A stable elimination errs by a few roundings for each term of its longest sums.
   arguments.most_backward_error =
@@ -106,8 +106,8 @@ void SolverKernels::judge_trial(const SolverMatrix& a, const BoundOperand& b, co
 void SolverKernels::logdet(FactorKind kind, const BoundOperand& diagonals,
                            const BoundOperand& result) const {
   prelude::SparseSolverArguments arguments = {};
-  arguments.from = stored_elements(queue_, diagonals);
-  arguments.to = stored_elements(queue_, result);
+  arguments.from = solver_elements(queue_, diagonals);
+  arguments.to = solver_elements(queue_, result);
   (kind == FactorKind::lu ? sum_logs_ : sum_logs_of_squares_)
       .launch(result.shape.batch, &arguments);
 }
