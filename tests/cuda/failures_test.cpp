@@ -3,11 +3,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <functional>
 #include <set>
+#include <span>
 
 #include "cuda/on_a_gpu.hpp"
 #include "cuda/solver_operands.hpp"
@@ -45,6 +47,17 @@ void factor_one_and_many() {
     dsl::Info first, second, third, fourth;
     eval(library_lowering, cholesky(M, first), inverse(M, second), cholesky(B, third),
          inverse(B, fourth));
+  }
+  dsl::synchronize();
+}
+
+template <class T>
+void decompose_one_and_many() {
+  {
+    const auto M = dsl::Matrix<T>::full(2, 2, 1, the_gpu);
+    const auto B = dsl::Batch<T>::view(M.data(), 2, 2, 2, 0, 2, 1, the_gpu);
+    eval(library_lowering, std::get<0>(qr(M)), std::get<0>(eigh(M)), std::get<0>(svd(M)),
+         std::get<0>(eigh(B)));
   }
   dsl::synchronize();
 }
@@ -108,6 +121,34 @@ Outcome fail_one_call(void (*scenario)(), std::size_t index, const emulator::Liv
   return testing::Test::HasFailure() ? went_wrong : survived;
 }
 
+/// Of a scenario that this process has run before.
+void fail_each_later_call(void (*scenario)(), const emulator::Live& kept) {
+  Outcome outcome = survived;
+  for (std::size_t index = 0; outcome == survived; ++index) {
+    emulator::clear_calls();
+    outcome = fail_one_call(scenario, index, kept);
+  }
+}
+
+/// For each call of the first run in a process: 'r' if the second run repeats it, with the same
+/// calls on either side.
+std::string mark_repeated_calls(void (*scenario)()) {
+  constexpr std::ptrdiff_t reach = 4;
+  const auto calls_of_a_run = [&] {
+    emulator::clear_calls();
+    scenario();
+    return emulator::calls();
+  };
+  const std::vector<std::string> first = calls_of_a_run(), second = calls_of_a_run();
+  std::string marks(first.size(), '-');
+  for (std::ptrdiff_t at = reach; at + reach < std::ssize(first); ++at) {
+    const std::span around(first.begin() + at - reach, 2 * reach + 1);
+    if (!std::ranges::search(second, around).empty()) marks.begin()[at] = 'r';
+  }
+  return marks;
+}
+
+/// A fork is slow, so only the calls that set something up for the process get a fresh one.
 void fail_each_call(void (*scenario)(), const emulator::Live& kept) {
   dsl::set_num_threads(1);  // so that the calls come in one order
   const auto warm_the_disk_cache = [&] { return scenario(), 0; };
@@ -117,11 +158,22 @@ void fail_each_call(void (*scenario)(), const emulator::Live& kept) {
        {dsl::detail::cuda_api::Library::nvrtc, dsl::detail::cuda_api::Library::cusparse}) {
     ASSERT_EQ(emulator::symbols().open(library), "");
   }
+  std::FILE* const marks = std::tmpfile();
+  ASSERT_NE(marks, nullptr);
+  const auto write_marks = [&] {
+    return std::fputs(mark_repeated_calls(scenario).c_str(), marks) < 0 ? 1 : 0;
+  };
+  ASSERT_EQ(in_a_fresh_process(write_marks), 0);
   for (std::size_t index = 0;; ++index) {
+    char mark = '-';
+    if (pread(fileno(marks), &mark, 1, static_cast<off_t>(index)) == 1 && mark == 'r') continue;
     const int outcome = in_a_fresh_process([&] { return fail_one_call(scenario, index, kept); });
-    if (outcome == had_no_such_call) return;
+    if (outcome == had_no_such_call) break;
     ASSERT_EQ(outcome, survived) << "call " << index;
   }
+  ASSERT_EQ(std::fclose(marks), 0);
+  scenario();
+  fail_each_later_call(scenario, kept);
 }
 
 SPARSEFUSE_CHILD_PROGRAM(fail_each_call_of_a_run) {
@@ -134,14 +186,14 @@ SPARSEFUSE_CHILD_PROGRAM(fail_each_call_of_a_factorization) {
 
 SPARSEFUSE_CHILD_PROGRAM(fail_each_call_of_a_compile) { fail_each_call(compile_a_new_kernel, {}); }
 
-/// The others have tried the start of a process, so this needs no fresh one for each call.
-SPARSEFUSE_CHILD_PROGRAM(fail_each_call_of_sparse_solves) {
-  solve_sparse_systems();
-  const emulator::Live kept = emulator::live();
-  Outcome outcome = survived;
-  for (std::size_t index = 0; outcome == survived; ++index) {
+/// The others have tried all that these set up for a process.
+SPARSEFUSE_CHILD_PROGRAM(fail_each_call_of_other_solvers) {
+  dsl::set_num_threads(1);
+  for (const auto scenario :
+       {solve_sparse_systems, decompose_one_and_many<float>, decompose_one_and_many<double>}) {
     emulator::clear_calls();
-    outcome = fail_one_call(solve_sparse_systems, index, kept);
+    scenario();
+    fail_each_later_call(scenario, emulator::live());
   }
 }
 
@@ -151,7 +203,7 @@ TEST(GpuEmulatedFailures, EachGivesADeviceErrorThatNamesItAndLeaksNothing) {
   const ProcessResult of_factorization =
       fail_each_call_of_a_factorization.run({{"SPARSEFUSE_SYNC", "1"}});
   const ProcessResult of_compile = fail_each_call_of_a_compile.run();
-  const ProcessResult of_solves = fail_each_call_of_sparse_solves.run({{"SPARSEFUSE_SYNC", "1"}});
+  const ProcessResult of_solves = fail_each_call_of_other_solvers.run({{"SPARSEFUSE_SYNC", "1"}});
   ASSERT_TRUE(succeeded(of_solves));
   ASSERT_TRUE(succeeded(of_run));
   ASSERT_TRUE(succeeded(of_factorization));

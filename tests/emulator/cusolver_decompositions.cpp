@@ -190,6 +190,8 @@ cusolverStatus_t cusolverDnXsyevBatched(cusolverDnHandle_t handle, cusolverDnPar
   return CUSOLVER_STATUS_SUCCESS;
 }
 
+/// A template, because each stand-in is known by its address.
+template <class T>
 cusolverStatus_t gesvd_length(cusolverDnHandle_t handle, int /*m*/, int n, int* length) {
   return answer_length(handle, WorkPerColumn::gesvd, n, length);
 }
@@ -229,9 +231,9 @@ constexpr auto& cusolverDnSsyevd_bufferSize = syevd_length<float>;
 constexpr auto& cusolverDnSsyevd = emulated_syevd<float>;
 constexpr auto& cusolverDnDsyevd_bufferSize = syevd_length<double>;
 constexpr auto& cusolverDnDsyevd = emulated_syevd<double>;
-constexpr auto& cusolverDnSgesvd_bufferSize = gesvd_length;
+constexpr auto& cusolverDnSgesvd_bufferSize = gesvd_length<float>;
 constexpr auto& cusolverDnSgesvd = emulated_gesvd<float>;
-constexpr auto& cusolverDnDgesvd_bufferSize = gesvd_length;
+constexpr auto& cusolverDnDgesvd_bufferSize = gesvd_length<double>;
 constexpr auto& cusolverDnDgesvd = emulated_gesvd<double>;
 
 }  // namespace
