@@ -19,9 +19,11 @@ struct CholmodSolver {
 extern "C" {
 
 /// The arrays must outlive the solver.
-void* analyse(int n, std::int32_t* offsets, std::int32_t* rows, bool by_metis, bool supernodal) {
+void* analyse(int n, std::int32_t* offsets, std::int32_t* rows, bool by_metis, bool supernodal,
+              int threads) {
   auto* const solver = new CholmodSolver;
   cholmod_start(&solver->common);
+  solver->common.nthreads_max = threads;
   solver->common.nmethods = 1;
   solver->common.method[0].ordering = by_metis ? CHOLMOD_METIS : CHOLMOD_AMD;
   solver->common.supernodal = supernodal ? CHOLMOD_SUPERNODAL : CHOLMOD_SIMPLICIAL;

@@ -24,11 +24,11 @@ Forms = Iterator[tuple[str, Callable[[], NDArray[np.float64]]]]
 class Choice:
     by_metis: bool
     supernodal: bool
-    blas_threads: int
+    threads: int
 
     def __str__(self) -> str:
         method = "supernodal" if self.supernodal else "simplicial"
-        return f"{'METIS' if self.by_metis else 'AMD'}, {method}, BLAS on {self.blas_threads}"
+        return f"{'METIS' if self.by_metis else 'AMD'}, {method}, threads: {self.threads}"
 
 
 class Factor:
@@ -36,14 +36,14 @@ class Factor:
         self._library, self._a, self._choice = library, system.a, choice
         pattern = self._a.shape[0], self._a.indptr.ctypes, self._a.indices.ctypes
         self._handle = ctypes.c_void_p(
-            library.analyse(*pattern, choice.by_metis, choice.supernodal)
+            library.analyse(*pattern, choice.by_metis, choice.supernodal, choice.threads)
         )
 
     def __del__(self) -> None:
         self._library.release(self._handle)
 
     def update(self, shift: float = 0) -> "Factor":
-        self._library.MKL_Set_Num_Threads(self._choice.blas_threads)
+        self._library.MKL_Set_Num_Threads(self._choice.threads)
         if status := self._library.factor(
             self._handle, self._a.data.ctypes, ctypes.c_double(shift)
         ):
