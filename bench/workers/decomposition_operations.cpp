@@ -30,7 +30,7 @@ std::vector<double> comparable_parts(Decomposition decomposition,
 /// good.
 template <class T>
 Forms decomposing_in(Decomposition decomposition, const Parameters& parameters) {
-  const int count = parameters.number("count"), n = parameters.number("n");
+  const dsl::Index count = parameters.number("count"), n = parameters.number("n");
   const dsl::Batch<T> A = reshape(random_matrix(count * n, n, 1).cast<T>(), count, n, n);
   const auto form = [&](const std::string& name, const auto&... info) -> Form {
     const DecomposingPlan<T> work(decompose(decomposition, A, info...));

@@ -31,7 +31,8 @@ class Info {
   Info& operator=(const Info&) = default;
 
   /// For each matrix of the latest run: 0, or the pivot, from 1, at which it failed, in the first
-  /// factorization that it failed in. On a GPU, this waits for that run.
+  /// factorization that it failed in. A decomposition gives 1 for a matrix that is not finite, and
+  /// 2 for one that did not converge. On a GPU, this waits for that run.
   std::vector<int> codes() const;
 
  private:

@@ -6,7 +6,8 @@
 #include "emulator/dense_factors.hpp"
 #include "emulator/exports.hpp"
 #include "emulator/solver_problem.hpp"
-#include "runtime/cpu/blas/lapack_decompositions.hpp"
+#include "runtime/blas_matrix.hpp"
+#include "runtime/cpu/blas/lapack_decomposition_calls.hpp"
 
 namespace sparsefuse_test::emulator {
 namespace {

@@ -22,7 +22,7 @@ auto write_decomposition(const A& a, const Others&... others) {
 /// As a `Lazy`, the operand is one term that all the results share.
 template <WrittenOp... Results, class A, class... Reported>
 auto write_results(const A& a, const Reported&... info) {
-  const Lazy<ResultOf<A>> shared(a);
+  const Lazy<ResultOf<A>>& shared = a;
   return std::tuple(write_decomposition<Results>(shared, info...)...);
 }
 
