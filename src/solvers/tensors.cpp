@@ -27,23 +27,27 @@ Untyped operand_as_tensor(const StepContext& context, std::size_t place, Kind ki
   return {make_tensor({operand.dtype, kind, operand.shape}, std::move(array))};
 }
 
-std::vector<double> download(const Untyped& tensor) {
+Mirrored::Mirrored(const Untyped& numbers)
+    : tensor(numbers),
+      on_host(element_count(numbers.shape())),
+      narrow_(numbers.type().dtype == DType::f32 ? on_host.size() : 0) {}
+
+std::span<double> Mirrored::download() {
   const Array& array = tensor.term->array;
-  return with_compute_type(tensor.type().dtype, [&]<class T>(T) {
-    std::vector<T> values(element_count(tensor.shape()));
-    queue_for(array.device)
-        .copy_to_host(values.data(), array.data, std::ssize(values) * Index{sizeof(T)});
-    return std::vector<double>(values.begin(), values.end());
-  });
+  queue_for(array.device)
+      .copy_to_host(narrow_.empty() ? static_cast<void*>(on_host.data()) : narrow_.data(),
+                    array.data, bytes_of(tensor));
+  std::ranges::copy(narrow_, on_host.begin());
+  return on_host;
 }
 
-void upload(const Untyped& tensor, std::span<const double> values) {
+void Mirrored::upload() {
   const Array& array = tensor.term->array;
-  with_compute_type(tensor.type().dtype, [&]<class T>(T) {
-    const std::vector<T> rounded(values.begin(), values.end());
-    queue_for(array.device)
-        .copy_from_host(array.data, rounded.data(), std::ssize(rounded) * Index{sizeof(T)});
-  });
+  for (std::size_t at = 0; at < narrow_.size(); ++at) narrow_[at] = static_cast<float>(on_host[at]);
+  queue_for(array.device)
+      .copy_from_host(array.data,
+                      narrow_.empty() ? static_cast<void*>(on_host.data()) : narrow_.data(),
+                      bytes_of(tensor));
 }
 
 Index bytes_of(const Untyped& tensor) {

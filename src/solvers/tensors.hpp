@@ -24,9 +24,22 @@ inline Untyped filled_like(const Untyped& like, double value) {
 /// The memory of an operand of the step, as a tensor of that kind. The step's plan owns it.
 Untyped operand_as_tensor(const StepContext& context, std::size_t place, Kind kind);
 
-// Both are for a dense tensor whose elements follow each other, on any device.
-std::vector<double> download(const Untyped& tensor);
-void upload(const Untyped& tensor, std::span<const double> values);
+/// A few numbers that both a plan and the host work on. Moving them allocates nothing.
+class Mirrored {
+ public:
+  /// The tensor is dense, and its elements follow each other.
+  explicit Mirrored(const Untyped& numbers);
+
+  /// Waits for the device.
+  std::span<double> download();
+  void upload();
+
+  Untyped tensor;
+  std::vector<double> on_host;
+
+ private:
+  std::vector<float> narrow_;  ///< if the tensor is of `float`
+};
 
 /// Of its values and its pattern.
 Index bytes_of(const Untyped& tensor);

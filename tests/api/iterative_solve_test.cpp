@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "fixtures/allocations.hpp"
 #include "fixtures/errors.hpp"
 #include "fixtures/residuals.hpp"
 #include "fixtures/systems.hpp"
@@ -253,6 +254,17 @@ TEST(KrylovOnTheCpu, AGradientSharesThePreconditionerAndItsMemoryIsFlat) {
   }
 }
 
+TEST(KrylovOnTheCpu, APlanAllocatesNothingOnceItHasRun) {
+  const auto A = diffusion(8);
+  const auto b = dsl::Vector<double>::random(64, 1), x = b.clone();
+  for (const dsl::KrylovMethod& method : krylov_methods(1e-8, 0, Preconditioner::jacobi)) {
+    const dsl::Plan plan =
+        dsl::compile({.lowering = dsl::Lowering::library}, assign(x, solve(A, b, method)));
+    plan.run();
+    EXPECT_EQ(allocations_during([&] { plan.run(); }).value_or(0), 0);
+  }
+}
+
 TEST(KrylovOnTheCpu, SolvesRealMatrices) {
   const auto folder = data_folder();
   if (!folder) GTEST_SKIP() << "SPARSEFUSE_TEST_DATA is not set";
@@ -279,6 +291,12 @@ TEST(KrylovAtScale, MultigridStaysNearlyFlat) {
   EXPECT_LE(small, 12);
   EXPECT_LE(iterations_to_solve(diffusion(400), method), small + 3);
   EXPECT_LE(iterations_to_solve(grid_laplacians(100, 2), method), small + 3);
+  // Conductances that differ by factors of thousands from one edge to the next.
+  const dsl::Sparse<double> edges = triu(diffusion(150), 1);
+  const dsl::Sparse<double> half =
+      edges.with_values(exp(3 * dsl::Vector<double>::randn(edges.nnz(), 1)));
+  const dsl::Sparse<double> jumps = diag(row_sum(half + half.t()) + 1e-6) - half - half.t();
+  EXPECT_LE(iterations_to_solve(jumps, method), 2 * small);
   EXPECT_LE(iterations_to_solve(diffusion<float>(100), method, 1e-5), small);
   EXPECT_LE(iterations_to_solve(diffusion(200, 2), dsl::Gmres{1e-8, 0, Preconditioner::multigrid}),
             40);

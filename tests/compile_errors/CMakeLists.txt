@@ -64,6 +64,7 @@ rejects(SvdOfSparse           "svd(S)"                  "a decomposition needs a
 rejects(CholeskyOfHalf        "cholesky(M.cast<dsl::half>())" "a factorization needs float or double")
 rejects(MixedNarrowTypes      "M + M.cast<dsl::half>()" "do not mix")
 rejects(SolveForSparse        "solve(M, S)"             "a right-hand side must be a dense")
+rejects(KrylovOfMixedTypes    "solve(wide, v, dsl::Cg{})" "do not mix")
 rejects(WhileExpression       "dsl::Plan().run_while(sum(v) > 0, 9)" "needs a Scalar tensor")
 rejects(MixedStack            "hstack(M, S)"            "all dense or all sparse")
 rejects(ScatterOfSparse       "scatter_rows(S, {0}, 1)" "needs dense rows")

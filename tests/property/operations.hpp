@@ -45,6 +45,7 @@ std::vector<Operation> elementwise_operations();
 std::vector<Operation> structure_operations();
 std::vector<Operation> reduction_operations();
 std::vector<Operation> factorization_operations();
+std::vector<Operation> solver_operations();
 std::vector<Operation> index_operations();
 
 /// An opening that uniform draws would seldom write.

@@ -76,7 +76,7 @@ bool covers_input(const oracle::Reference& elements) {
 const std::vector<Operation>& all_operations() {
   static const auto table =
       joined({elementwise_operations(), structure_operations(), reduction_operations(),
-              factorization_operations(), index_operations()});
+              factorization_operations(), solver_operations(), index_operations()});
   return table;
 }
 

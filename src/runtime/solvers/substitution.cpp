@@ -49,7 +49,11 @@ struct TriangularSystem {
         for (Index side = 0; side < Width; ++side)
           rest[side] -= values[at] * unknown(pattern.columns[at], side);
       }
-      for (Index side = 0; side < Width; ++side) unknown(i, side) = rest[side] / pivot;
+      // The next unknown waits for this one, and a division would double that wait.
+      if (pivot != 1) {
+        for (T& each : rest) each /= pivot;
+      }
+      for (Index side = 0; side < Width; ++side) unknown(i, side) = rest[side];
     }
   }
 

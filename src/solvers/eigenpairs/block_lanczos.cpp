@@ -5,6 +5,7 @@
 #include <dsl/dsl.hpp>
 #include <limits>
 
+#include "api/tensors/tensors.hpp"
 #include "solvers/tensors.hpp"
 
 namespace dsl::detail {
@@ -32,7 +33,9 @@ Index BlockLanczos::capacity_for(Index width) {
 BlockLanczos::BlockLanczos(Operator apply, const Block& start)
     : apply_(std::move(apply)),
       width_(start.cols()),
-      basis_(Matrix<double>::zeros(capacity_for(width_), start.rows(), start.device())),
+      basis_(Internals::wrap<Matrix<double>>(
+          new_tensor({DType::f64, Kind::matrix, {1, capacity_for(width_), start.rows()}},
+                     start.device(), Contents::any))),
       projection_(Matrix<double>::zeros(basis_.rows(), basis_.rows())) {
   append(start.clone(), 0);
 }

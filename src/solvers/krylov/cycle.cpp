@@ -24,17 +24,18 @@ Untyped ColumnSpace::lengths(const Untyped& a) const {
 }
 
 RecurrenceCycle::RecurrenceCycle(const CycleSystem& system, Method method)
-    : active_(system.space.numbers()), broken_(system.space.numbers()), go_(system.space.scalar()) {
+    : active_(system.space.numbers()), go_(system.space.scalar()), broken_(system.space.numbers()) {
+  const Untyped &goal = system.goal.tensor, &broken = broken_.tensor;
   Recurrence next = method(system, active_);
   next.start.insert(next.start.end(),
                     {assignment(system.correction, filled_like(system.correction, 0)),
-                     assignment(active_, system.goal.map(Function::less, 1.0)),
-                     assignment(broken_, filled_like(broken_, 0))});
+                     assignment(active_, goal.map(Function::less, 1.0)),
+                     assignment(broken, filled_like(broken, 0))});
 
   const Untyped squares = system.space.dots(next.residual, next.residual);
-  const Untyped wants_more =
-      hadamard(active_, squares.map(Function::less_equal, system.goal.map(Function::square))
-                            .map(Function::equal, 0.0));
+  const Untyped wants_more = hadamard(
+      active_,
+      squares.map(Function::less_equal, goal.map(Function::square)).map(Function::equal, 0.0));
   // A residual that has grown so much has lost the right-hand side to rounding.
   const double hopeless = 1 / epsilon_of(system.space.dtype());
   const Untyped may_go_on =
@@ -43,8 +44,7 @@ RecurrenceCycle::RecurrenceCycle(const CycleSystem& system, Method method)
   next.step.insert(
       next.step.end(),
       {assignment(system.correction, next.correction), assignment(system.residual, next.residual),
-       assignment(active_, still_active),
-       assignment(broken_, broken_ + (wants_more - still_active)),
+       assignment(active_, still_active), assignment(broken, broken + (wants_more - still_active)),
        assignment(go_,
                   system.space.columns() == 1 ? still_active : still_active.op(WrittenOp::max))});
   start_ = std::make_unique<InnerPlan>(without_compiling, std::move(next.start));
@@ -53,12 +53,12 @@ RecurrenceCycle::RecurrenceCycle(const CycleSystem& system, Method method)
 
 Cycle::Outcome RecurrenceCycle::run(Index most_iterations) {
   start_->run();
-  Outcome outcome{.was_cut_short = true, .broken = {}};
+  Outcome outcome{.was_cut_short = true};
   for (; outcome.was_cut_short && outcome.iterations < most_iterations; ++outcome.iterations) {
     step_->run();
     outcome.was_cut_short = scalar_value(*go_.term) != 0;
   }
-  outcome.broken = download(broken_);
+  outcome.broken = broken_.download();
   return outcome;
 }
 

@@ -51,7 +51,7 @@ struct CycleSystem {
   Untyped residual;  ///< which the cycle may overwrite
   Untyped correction;
   /// For each column, the length of a residual that will do. One of 1 or more asks for no work.
-  Untyped goal;
+  const Mirrored& goal;
   Options options;
 };
 
@@ -59,8 +59,8 @@ class Cycle {
  public:
   struct Outcome {
     Index iterations = 0;
-    bool was_cut_short = false;  ///< it ran out of iterations or of room
-    std::vector<double> broken;  ///< for each column: not 0 if the method broke down
+    bool was_cut_short = false;           ///< it ran out of iterations or of room
+    std::span<const double> broken = {};  ///< for each column: not 0 if the method broke down
   };
 
   virtual ~Cycle() = default;
@@ -91,7 +91,8 @@ class RecurrenceCycle final : public Cycle {
   Index bytes() const override { return start_->bytes() + step_->bytes(); }
 
  private:
-  Untyped active_, broken_, go_;
+  Untyped active_, go_;
+  Mirrored broken_;
   std::unique_ptr<InnerPlan> start_, step_;
 };
 

@@ -2,188 +2,184 @@
 // the device, and the small least-squares problems are solved on the host.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <deque>
 
 #include "api/tensors/tensors.hpp"
 #include "solvers/krylov/cycle.hpp"
+#include "solvers/krylov/hessenberg.hpp"
 
 namespace dsl::detail {
 namespace {
 
-double length_of(std::span<const double> values) {
-  return std::accumulate(values.begin(), values.end(), 0.0,
-                         [](double sum, double value) { return std::hypot(sum, value); });
-}
-
-/// The y that minimizes |e1 - H y|, for a Hessenberg H that grows by a column at a time.
-class HessenbergProblem {
- public:
-  double residual() const { return std::abs(right_side_.back()); }
-
-  /// False, and nothing changes, if the column adds nothing to the earlier ones or is not finite.
-  bool add(std::vector<double> column, double epsilon) {
-    const double length = length_of(column);
-    const std::size_t last = rotations_.size();
-    for (std::size_t i = 0; i < last; ++i) rotations_[i].turn(column[i], column[i + 1]);
-    const double pivot = std::hypot(column[last], column[last + 1]);
-    if (!(pivot > epsilon * length)) return false;
-    const Rotation& rotation =
-        rotations_.emplace_back(Rotation{column[last] / pivot, column[last + 1] / pivot});
-    column[last] = pivot;
-    triangle_.push_back(std::move(column));
-    right_side_.push_back(0);
-    rotation.turn(right_side_[last], right_side_[last + 1]);
-    return true;
-  }
-
-  /// `y` starts as zeros, and may be longer than needed.
-  void solve(std::span<double> y) const {
-    std::copy_n(right_side_.begin(), triangle_.size(), y.begin());
-    for (std::size_t j = triangle_.size(); j-- > 0;) {
-      y[j] /= triangle_[j][j];
-      for (std::size_t i = 0; i < j; ++i) y[i] -= triangle_[j][i] * y[j];
-    }
-  }
-
- private:
-  struct Rotation {
-    void turn(double& a, double& b) const {
-      std::tie(a, b) = std::pair(cosine * a + sine * b, cosine * b - sine * a);
-    }
-    double cosine, sine;
-  };
-
-  std::vector<Rotation> rotations_;
-  std::vector<std::vector<double>> triangle_;  ///< by columns
-  std::vector<double> right_side_ = {1};
-};
-
+/// Each column of the system is a member of the batches here.
 class GmresCycle final : public Cycle {
  public:
   GmresCycle(const CycleSystem& system, Index restart)
       : space_(system.space),
-        goal_(system.goal),
+        goals_(system.goal.on_host),
         restart_(restart),
         epsilon_(epsilon_of(space_.dtype())),
-        basis_(system.space.tensor(Kind::batch, {space_.columns(), restart + 1, unknowns()})),
-        v_(system.space.tensor(Kind::batch, {space_.columns(), unknowns(), 1})),
-        w_(system.space.tensor(Kind::batch, v_.shape())),
-        start_(without_compiling,
-               {assignment(as_columns(v_), system.residual),
-                assignment(as_columns(basis_rows(0, 1), (restart + 1) * unknowns()),
-                           system.residual)}),
+        basis_(space_.tensor(Kind::batch, {space_.columns(), restart, unknowns()})),
+        v_(vectors_of(unknowns())),
+        w_(vectors_of(unknowns())),
+        combination_(vectors_of(unknowns())),
+        lengths_(vectors_of(1)),
+        start_(without_compiling, {assignment(as_columns(v_), system.residual)}),
         apply_(system.options,
                {assignment(as_columns(w_), system.matrix(system.preconditioner(as_columns(v_))))}),
-        finish_(system.options,
-                {assignment(system.correction, system.preconditioner(as_columns(v_)))}) {}
+        normalize_(system.options, normalizing()),
+        again_(without_compiling, {assignment(w_, v_)}),
+        finish_(needs_no_kernel(system) ? without_compiling : system.options,
+                {assignment(system.correction, system.preconditioner(as_columns(combination_)))}),
+        problems_(goals_.size()),
+        is_active_(goals_.size()),
+        broken_(goals_.size()) {}
 
   Outcome run(Index most_iterations) override {
-    const std::vector<double> goals = download(goal_);
-    std::vector<HessenbergProblem> problems(goals.size());
-    Outcome outcome{.was_cut_short = true, .broken = std::vector<double>(goals.size())};
-    std::vector<bool> active(goals.size());
-    for (std::size_t c = 0; c < goals.size(); ++c) active[c] = goals[c] < 1;
-
+    for (std::size_t c = 0; c < goals_.size(); ++c) {
+      problems_[c].clear();
+      is_active_[c] = goals_[c] < 1;
+      broken_[c] = 0;
+    }
     start_.run();
     lost_orthogonality_ = 0;
+    Outcome outcome{.was_cut_short = true, .broken = broken_};
     while (outcome.was_cut_short && outcome.iterations < std::min(restart_, most_iterations)) {
-      apply_.run();
-      std::vector<std::vector<double>> columns = extend_basis(++outcome.iterations, active);
-      for (std::size_t c = 0; c < goals.size(); ++c) {
-        if (!active[c]) continue;
-        if (!problems[c].add(std::move(columns[c]), epsilon_)) outcome.broken[c] = 1;
-        active[c] = outcome.broken[c] == 0 && problems[c].residual() > goals[c];
+      extend_basis(++outcome.iterations);
+      for (std::size_t c = 0; c < goals_.size(); ++c) {
+        if (!is_active_[c]) continue;
+        if (!problems_[c].add(column(c), epsilon_)) broken_[c] = 1;
+        is_active_[c] = broken_[c] == 0 && problems_[c].residual() > goals_[c];
       }
-      outcome.was_cut_short = std::ranges::count(active, true) > 0;
+      outcome.was_cut_short = std::ranges::count(is_active_, true) > 0;
     }
-    write_correction(problems, outcome.iterations);
+    write_correction(outcome.iterations);
     return outcome;
   }
 
   const InnerPlan& iteration() const override { return apply_; }
-  Index bytes() const override { return start_.bytes() + apply_.bytes() + finish_.bytes(); }
+  Index bytes() const override { return apply_.bytes() + normalize_.bytes() + finish_.bytes(); }
 
  private:
+  /// The work on a basis of one size. It has no temporaries, so each size can keep its own.
+  struct Projection {
+    Projection(const GmresCycle& of, const Untyped& known, const Untyped& newest)
+        : shares(of.vectors_of(known.shape().rows)),
+          store(without_compiling, {assignment(newest, of.v_.t())}),
+          project(without_compiling, {assignment(shares.tensor, known * of.w_)}),
+          combine(without_compiling, {assignment(of.combination_, known.t() * shares.tensor)}) {}
+
+    Mirrored shares;
+    InnerPlan store, project, combine;
+  };
+
   Index unknowns() const { return space_.shape().rows; }
+  Untyped vectors_of(Index length) const {
+    return space_.tensor(Kind::batch, {space_.columns(), length, 1});
+  }
 
   Untyped basis_rows(Index first, Index count) const {
     return {part_of(*basis_.term, {WrittenOp::block, attr::Block{first, 0, count, unknowns()}},
                     Kind::batch)};
   }
 
-  /// Vectors that lie `pitch` apart, as the columns of the system.
-  Untyped as_columns(const Untyped& vectors, Index pitch) const {
+  /// The same memory, in the shape of the system's right-hand side.
+  Untyped as_columns(const Untyped& vectors) const {
     const Shape& shape = space_.shape();
     const Array& array = vectors.term->array;
-    return {make_tensor(
-        {space_.dtype(), matrix_kind(false, shape.batch != 1), shape},
-        {array.owner, array.data, {0, shape.cols * pitch, 1, pitch}, nullptr, array.device})};
+    const Layout layout{0, shape.cols * shape.rows, 1, shape.rows};
+    return {make_tensor({space_.dtype(), matrix_kind(false, shape.batch != 1), shape},
+                        {array.owner, array.data, layout, nullptr, array.device})};
   }
-  Untyped as_columns(const Untyped& vectors) const { return as_columns(vectors, unknowns()); }
 
-  /// Takes the first `known` vectors of each basis out of `source`, and makes the rest the next
-  /// one. Returns the coefficients of them all.
-  std::vector<std::vector<double>> orthogonalize(const Untyped& source, Index known) const {
-    const Untyped earlier = basis_rows(0, known);
-    const Untyped shares = earlier * source;
-    const Untyped rest = source - earlier.t() * shares;
-    const Untyped length = rest.t().op(WrittenOp::row_norm);
-    const Untyped unit = (rest / length).map(Function::finite_part);
-    std::array<TermPtr, 2> results;
-    evaluate_outputs(without_compiling,
-                     std::array{Output{shares.term, nullptr}, Output{length.term, nullptr},
-                                assignment(v_, unit), assignment(basis_rows(known, 1), unit.t())},
-                     results);
-    const std::vector<double> all_shares = download({results[0]}), lengths = download({results[1]});
-    std::vector<std::vector<double>> columns(lengths.size());
-    for (Index c = 0; c < std::ssize(columns); ++c) {
-      columns[c].assign(all_shares.begin() + c * known, all_shares.begin() + (c + 1) * known);
-      columns[c].push_back(lengths[c]);
+  static bool needs_no_kernel(const CycleSystem& system) {
+    return system.preconditioner(system.residual).term == system.residual.term;
+  }
+
+  /// What is left of `w_` becomes the next vector.
+  std::vector<Output> normalizing() const {
+    const Untyped rest = w_ - combination_;
+    const Untyped length =
+        space_.columns() == 1 ? rest.op(WrittenOp::norm) : rest.t().op(WrittenOp::row_norm);
+    return {assignment(lengths_.tensor, length),
+            assignment(v_, (rest / length).map(Function::finite_part))};
+  }
+
+  Projection& projection_on(Index known) {
+    if (std::ssize(projections_) < known)
+      projections_.emplace_back(*this, basis_rows(0, known), basis_rows(known - 1, 1));
+    return projections_[known - 1];
+  }
+
+  /// The latest column of a Hessenberg matrix.
+  std::span<double> column(std::size_t c) {
+    const std::size_t length = columns_.size() / goals_.size();
+    return std::span(columns_).subspan(c * length, length);
+  }
+
+  /// Takes the basis out of `w_`. Each latest column ends with the length that `w_` stands for,
+  /// which is shared out among the basis and the new vector.
+  void orthogonalize(Projection& projection) {
+    projection.project.run();
+    projection.combine.run();
+    normalize_.run();
+    const std::span<const double> shares = projection.shares.download(),
+                                  rests = lengths_.download();
+    const std::size_t known = shares.size() / rests.size();
+    for (std::size_t c = 0; c < rests.size(); ++c) {
+      const std::span<double> h = column(c);
+      for (std::size_t i = 0; i < known; ++i) h[i] += h.back() * shares[c * known + i];
+      h.back() *= rests[c];
     }
-    return columns;
   }
 
   /// Classical Gram-Schmidt, which is done twice once half of the digits may have been lost.
-  std::vector<std::vector<double>> extend_basis(Index known, const std::vector<bool>& active) {
-    std::vector<std::vector<double>> columns = orthogonalize(w_, known);
+  void extend_basis(Index known) {
+    Projection& projection = projection_on(known);
+    projection.store.run();
+    apply_.run();
+    columns_.assign(goals_.size() * (known + 1), 0);
+    for (std::size_t c = 0; c < goals_.size(); ++c) column(c).back() = 1;
+    orthogonalize(projection);
+
     double cancellation = 1;
-    for (std::size_t c = 0; c < columns.size(); ++c) {
-      if (active[c])
-        cancellation = std::max(cancellation, length_of(columns[c]) / columns[c].back());
+    for (std::size_t c = 0; c < goals_.size(); ++c) {
+      if (is_active_[c])
+        cancellation = std::max(cancellation, euclidean_length(column(c)) / column(c).back());
     }
-    const double loss = (lost_orthogonality_ + epsilon_) * cancellation;
-    if (loss < std::sqrt(epsilon_)) {
+    if (const double loss = (lost_orthogonality_ + epsilon_) * cancellation;
+        loss < std::sqrt(epsilon_)) {
       lost_orthogonality_ = loss;
-      return columns;
+      return;
     }
-    const std::vector<std::vector<double>> again = orthogonalize(v_, known);
-    for (std::size_t c = 0; c < columns.size(); ++c) {
-      const double length = std::exchange(columns[c].back(), 0);
-      for (Index i = 0; i <= known; ++i) columns[c][i] += length * again[c][i];
-    }
-    return columns;
+    again_.run();
+    orthogonalize(projection);
   }
 
-  void write_correction(std::span<const HessenbergProblem> problems, Index known) {
-    std::vector<double> y(problems.size() * known);
-    for (std::size_t c = 0; c < problems.size(); ++c)
-      problems[c].solve(std::span(y).subspan(c * known, known));
-    const Untyped weights{new_tensor({space_.dtype(), Kind::batch, {space_.columns(), known, 1}},
-                                     v_.term->array.device, Contents::any)};
-    upload(weights, y);
-    InnerPlan(without_compiling, {assignment(v_, basis_rows(0, known).t() * weights)}).run();
+  void write_correction(Index known) {
+    Projection& projection = projection_on(known);
+    for (std::size_t c = 0; c < problems_.size(); ++c)
+      problems_[c].solve(std::span(projection.shares.on_host).subspan(c * known, known));
+    projection.shares.upload();
+    projection.combine.run();
     finish_.run();
   }
 
-  const ColumnSpace& space_;
-  Untyped goal_;
+  ColumnSpace& space_;
+  std::span<const double> goals_;
   Index restart_;
   double epsilon_;
+  Untyped basis_;        ///< as rows
+  Untyped v_, w_;        ///< its next vector, and the operator times that
+  Untyped combination_;  ///< of the basis
+  Mirrored lengths_;
+  InnerPlan start_, apply_, normalize_, again_, finish_;
+  std::deque<Projection> projections_;  ///< each is made when it is first needed
+
+  std::vector<HessenbergProblem> problems_;
+  std::vector<bool> is_active_;
+  std::vector<double> broken_, columns_;
   double lost_orthogonality_ = 0;  ///< an estimate, for the worst basis
-  // Each column of the system is a member of these batches.
-  Untyped basis_;  ///< as rows
-  Untyped v_, w_;  ///< its latest vector, and the operator times that
-  InnerPlan start_, apply_, finish_;
 };
 
 }  // namespace

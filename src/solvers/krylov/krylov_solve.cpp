@@ -5,7 +5,6 @@
 #include "api/tensors/tensors.hpp"
 #include "graph/sizes/shapes.hpp"
 #include "runtime/patterns/pattern_algebra.hpp"
-#include "solvers/krylov/progress.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -31,6 +30,7 @@ KrylovSolve::KrylovSolve(const KrylovSettings& settings, const LinearSystem& sys
                          const Options& options)
     : settings_(settings),
       space_(system.x.type().dtype, system.x.shape(), system.x.term->array.device),
+      progress_(settings.method, settings.tolerance, space_),
       scale_(space_.numbers()),
       length_(space_.numbers()),
       goal_(space_.numbers()) {
@@ -38,9 +38,9 @@ KrylovSolve::KrylovSolve(const KrylovSettings& settings, const LinearSystem& sys
   const auto broadcast_like = [](const Untyped& like, const Untyped& value) {
     return like.shape() == value.shape() ? value : hadamard(like.op(WrittenOp::ones_like), value);
   };
-  const Untyped scale = broadcast_like(scale_, space_.lengths(system.b));
+  const Untyped scale = broadcast_like(scale_.tensor, space_.lengths(system.b));
   std::vector<Output> beginning = {
-      assignment(scale_, scale), assignment(length_, filled_like(length_, 0)),
+      assignment(scale_.tensor, scale), assignment(length_.tensor, filled_like(length_.tensor, 0)),
       assignment(x, broadcast_like(x, where(scale > 0.0, system.guess, 0.0))),
       assignment(correction, filled_like(correction, 0))};
 
@@ -57,12 +57,12 @@ KrylovSolve::KrylovSolve(const KrylovSettings& settings, const LinearSystem& sys
 
   // Near the tolerance, a residual in `float` is mostly its own rounding.
   const DType wide = is_sparse_tensor(matrix) ? DType::f64 : space_.dtype();
-  const Untyped next_x = x + hadamard(length_.map(Function::finite_part), correction);
+  const Untyped next_x = x + hadamard(length_.tensor.map(Function::finite_part), correction);
   const Untyped rest = (system.b.as(wide) - matrix.as(wide) * next_x.as(wide)).as(space_.dtype());
   const Untyped length = space_.lengths(rest);
   measure_ = std::make_unique<InnerPlan>(
       is_sparse_tensor(matrix) ? without_compiling : options,
-      std::vector{assignment(x, next_x), assignment(length_, length),
+      std::vector{assignment(x, next_x), assignment(length_.tensor, length),
                   assignment(residual, (rest / length).map(Function::finite_part))});
 
   const LinearMap times_matrix = [&](const Untyped& v) { return matrix * v; };
@@ -72,17 +72,18 @@ KrylovSolve::KrylovSolve(const KrylovSettings& settings, const LinearSystem& sys
 
 void KrylovSolve::run() {
   begin_->run();
-  Progress progress(settings_.method, settings_.tolerance, space_, download(scale_));
+  progress_.start(scale_.download());
   for (Cycle::Outcome outcome;;) {
     measure_->run();
-    progress.note(download(length_), outcome);
-    const Index allowed = settings_.max_iterations - progress.iterations();
-    if (!progress.goes_on() || allowed == 0) break;
-    upload(goal_, progress.goals());
+    progress_.note(length_.download(), outcome);
+    const Index allowed = settings_.max_iterations - progress_.iterations();
+    if (!progress_.goes_on() || allowed == 0) break;
+    progress_.set_goals(goal_.on_host);
+    goal_.upload();
     outcome = cycle_->run(allowed);
   }
-  if (settings_.convergence) return progress.report_to(*settings_.convergence);
-  progress.check();
+  if (settings_.convergence) return progress_.report_to(*settings_.convergence);
+  progress_.check();
 }
 
 Index KrylovSolve::bytes() const {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dsl/solvers/iterative.hpp"
-#include "solvers/krylov/cycle.hpp"
+#include "solvers/krylov/progress.hpp"
 
 namespace dsl::detail {
 
@@ -27,7 +27,8 @@ class KrylovSolve {
  private:
   const KrylovSettings& settings_;
   ColumnSpace space_;
-  Untyped scale_, length_, goal_;  ///< of each column: of b, of the residual, and for the cycle
+  Progress progress_;
+  Mirrored scale_, length_, goal_;  ///< of each column: of b, of the residual, and for the cycle
   std::unique_ptr<InnerPlan> begin_, measure_;
   std::unique_ptr<Cycle> cycle_;
 };

@@ -20,11 +20,9 @@ bool is_better(double residual, double other) {
 
 }  // namespace
 
-Progress::Progress(Krylov method, double tolerance, const ColumnSpace& space,
-                   std::span<const double> scales)
-    : method_(method), tolerance_(tolerance), space_(space) {
-  columns_.reserve(scales.size());
-  for (const double scale : scales) columns_.push_back({scale});
+void Progress::start(std::span<const double> scales) {
+  iterations_ = 0;
+  std::ranges::transform(scales, columns_.begin(), [](double scale) { return Column{scale}; });
 }
 
 void Progress::note(std::span<const double> lengths, const Cycle::Outcome& outcome) {
@@ -57,14 +55,12 @@ bool Progress::goes_on() const {
   return std::ranges::count(columns_, State::iterating, &Column::state) > 0;
 }
 
-std::vector<double> Progress::goals() const {
+void Progress::set_goals(std::span<double> goals) const {
   const double epsilon = epsilon_of(space_.dtype());
-  std::vector<double> goals(columns_.size());
   std::ranges::transform(columns_, goals.begin(), [&](const Column& column) {
     if (column.state != State::iterating) return 1.0;
     return std::clamp(column.margin * tolerance_ / column.residual, epsilon, 1 - epsilon);
   });
-  return goals;
 }
 
 const Progress::Column& Progress::worst() const {

@@ -12,17 +12,18 @@ namespace dsl::detail {
 
 class Progress {
  public:
-  /// `scales` are the lengths of the columns of b.
-  Progress(Krylov method, double tolerance, const ColumnSpace& space,
-           std::span<const double> scales);
+  Progress(Krylov method, double tolerance, const ColumnSpace& space)
+      : method_(method), tolerance_(tolerance), space_(space), columns_(space.columns()) {}
 
+  /// Starts a solve. `scales` are the lengths of the columns of b.
+  void start(std::span<const double> scales);
   /// Takes the lengths of the true residuals, after the cycle that ended so, if there was one.
   void note(std::span<const double> lengths, const Cycle::Outcome& outcome);
 
   /// Whether some column has not converged, and still may.
   bool goes_on() const;
   /// For the next cycle.
-  std::vector<double> goals() const;
+  void set_goals(std::span<double> goals) const;
 
   Index iterations() const { return iterations_; }
   void report_to(ConvergenceState& state) const;
@@ -33,7 +34,7 @@ class Progress {
   enum class State : std::uint8_t { iterating, converged, not_finite, broken, stalled };
 
   struct Column {
-    double scale;
+    double scale = 1;
     State state = State::iterating;
     double residual = 0;  ///< relative to `scale`
     double best = std::numeric_limits<double>::infinity();

@@ -1,5 +1,7 @@
 // One iteration of each method with short recurrences. A column that is done, or breaks down, takes
 // steps of 0.
+#include <algorithm>
+
 #include "solvers/krylov/cycle.hpp"
 
 namespace dsl::detail {
@@ -12,6 +14,13 @@ Untyped step_length(const Untyped& active, const Untyped& above, const Untyped& 
 
 Untyped is_not_zero(const Untyped& a) { return a.map(Function::abs) > 0.0; }
 
+/// Whether it is a tensor, or one function of tensors.
+bool is_cheap(const Untyped& a) {
+  const auto is_leaf = [](const TermPtr& term) { return term->operands.empty(); };
+  return is_leaf(a.term) ||
+         (a.term->operation.op == WrittenOp::map && std::ranges::all_of(a.term->operands, is_leaf));
+}
+
 }  // namespace
 
 // Hestenes and Stiefel (1952).
@@ -21,7 +30,9 @@ RecurrenceCycle::Recurrence conjugate_gradients(const CycleSystem& system, const
   const Untyped last_p = space.vectors(), last_rz = space.numbers(), last_sign = space.numbers();
 
   const Untyped z = system.preconditioner(r);
-  const Untyped rz = space.dots(r, z);
+  // The pass that updates r takes this dot too, unless that would apply a costly preconditioner
+  // twice.
+  const Untyped rz = is_cheap(z) ? space.numbers() : space.dots(r, z);
   const Untyped p = z + hadamard(step_length(active, rz, last_rz), last_p);
   const Untyped q = system.matrix(p);
   const Untyped curvature = space.dots(p, q);
@@ -29,13 +40,20 @@ RecurrenceCycle::Recurrence conjugate_gradients(const CycleSystem& system, const
   const Untyped sign = curvature.map(Function::sign);
   const Untyped alpha =
       step_length(hadamard(active, hadamard(sign, last_sign) >= 0.0), rz, curvature);
-  return {.start = {assignment(last_p, filled_like(last_p, 0)),
-                    assignment(last_rz, filled_like(last_rz, 1)),
-                    assignment(last_sign, filled_like(last_sign, 0))},
-          .step = {assignment(last_p, p), assignment(last_rz, rz), assignment(last_sign, sign)},
-          .correction = x + hadamard(alpha, p),
-          .residual = r - hadamard(alpha, q),
-          .is_sound = is_not_zero(alpha)};
+  RecurrenceCycle::Recurrence next{
+      .start = {assignment(last_p, filled_like(last_p, 0)),
+                assignment(last_rz, filled_like(last_rz, 1)),
+                assignment(last_sign, filled_like(last_sign, 0))},
+      .step = {assignment(last_p, p), assignment(last_rz, rz), assignment(last_sign, sign)},
+      .correction = x + hadamard(alpha, p),
+      .residual = r - hadamard(alpha, q),
+      .is_sound = is_not_zero(alpha)};
+  if (is_cheap(z)) {
+    next.start.push_back(assignment(rz, space.dots(r, z)));
+    next.step.push_back(
+        assignment(rz, space.dots(next.residual, system.preconditioner(next.residual))));
+  }
+  return next;
 }
 
 // Van der Vorst (1992), preconditioned on the right, so that its residual is the system's own.

@@ -6,6 +6,7 @@
 
 #include "dsl/detail/tensor_calls.hpp"
 #include "runtime/patterns/csr.hpp"
+#include "support/parallel.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -42,6 +43,7 @@ class Couplings {
       threshold_ = strong_share * strongest;
   }
 
+  double threshold() const { return threshold_; }
   bool has_strong() const { return threshold_ != std::numeric_limits<double>::infinity(); }
   /// Of the whole row, with the sign of the diagonal taken out.
   double row_sum() const { return diagonal_ > 0 ? sum_ : -sum_; }
@@ -62,31 +64,56 @@ class Couplings {
   double diagonal_ = 0, sum_ = 0, threshold_ = std::numeric_limits<double>::infinity();
 };
 
+/// Each unknown that is left joins the aggregate of its strongest neighbour, once one has any.
+template <class I>
+void join_neighbours(const Csr<I>& pattern, std::span<const double> values,
+                     std::vector<Index> waiting, std::vector<Index>& group) {
+  std::vector<std::pair<Index, Index>> joined;
+  do {
+    joined.clear();
+    std::erase_if(waiting, [&](Index i) {
+      double strongest = 0;
+      Index chosen = Aggregates::in_none;
+      Couplings(pattern, values, i).for_each_strong([&](Index j, double strength) {
+        if (group[j] == Aggregates::in_none || strength <= strongest) return;
+        strongest = strength;
+        chosen = group[j];
+      });
+      if (chosen != Aggregates::in_none) joined.emplace_back(i, chosen);
+      return chosen != Aggregates::in_none;
+    });
+    for (const auto& [i, chosen] : joined) group[i] = chosen;
+    // A long chain of one-way couplings would take quadratic time; smoothing sees to what is left.
+  } while (!joined.empty() && joined.size() >= waiting.size() / 64);
+}
+
 template <class I>
 Aggregates aggregates_of(const Csr<I>& pattern, std::span<const double> values) {
+  std::vector<double> thresholds(pattern.rows);
+  parallel_for_each(pattern.rows, static_cast<double>(values.size()),
+                    [&](Index i) { thresholds[i] = Couplings(pattern, values, i).threshold(); });
+
+  // An unknown starts an aggregate with its strong neighbours, if they are all free. It must be
+  // strong for them too, or a loose unknown would tie together what is barely coupled.
   Aggregates found{std::vector<Index>(pattern.rows, Aggregates::in_none)};
   std::vector<Index>& group = found.of_unknown;
-  // An unknown whose strong neighbours are all free starts an aggregate with them.
+  std::vector<Index> neighbours, waiting;
   for (Index i = 0; i < pattern.rows; ++i) {
     if (group[i] != Aggregates::in_none) continue;
-    const Couplings row(pattern, values, i);
-    bool is_free = row.has_strong();
-    row.for_each_strong([&](Index j, double) { is_free &= group[j] == Aggregates::in_none; });
-    if (!is_free) continue;
-    group[i] = found.count++;
-    row.for_each_strong([&](Index j, double) { group[j] = group[i]; });
-  }
-  // Any other has a strong neighbour in one of those, and joins the strongest.
-  const std::vector<Index> first_groups = group;
-  for (Index i = 0; i < pattern.rows; ++i) {
-    if (group[i] != Aggregates::in_none) continue;
-    double strongest = 0;
+    neighbours.clear();
     Couplings(pattern, values, i).for_each_strong([&](Index j, double strength) {
-      if (first_groups[j] == Aggregates::in_none || strength <= strongest) return;
-      strongest = strength;
-      group[i] = first_groups[j];
+      if (strength >= thresholds[j]) neighbours.push_back(j);
     });
+    const auto is_free = [&](Index j) { return group[j] == Aggregates::in_none; };
+    if (neighbours.empty() || !std::ranges::all_of(neighbours, is_free)) {
+      waiting.push_back(i);
+      continue;
+    }
+    group[i] = found.count++;
+    for (const Index j : neighbours) group[j] = group[i];
   }
+  std::erase_if(waiting, [&](Index i) { return group[i] != Aggregates::in_none; });
+  join_neighbours(pattern, values, std::move(waiting), group);
   return found;
 }
 

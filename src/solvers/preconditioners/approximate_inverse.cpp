@@ -92,6 +92,8 @@ std::shared_ptr<const ApproximateInverse> approximate_inverse(const Untyped& mat
     return std::make_shared<NoPreconditioner>(matrix.type());
   if (kind == Preconditioner::jacobi) return std::make_shared<Jacobi>(matrix);
   const Untyped a = stored(matrix);
+  if (a.type().kind == Kind::sparse_batch && a.shape().batch == 1)
+    return approximate_inverse(a.op({WrittenOp::slice, attr::Member{0}}), kind);
   if (is_batch(a.type().kind))
     return std::make_shared<OfBlocks>(
         a.type(), approximate_inverse(stored(as_diagonal_blocks(a), without_compiling), kind));

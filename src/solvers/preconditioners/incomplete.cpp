@@ -107,18 +107,22 @@ class IncompleteFactors final : public ApproximateInverse {
       }
     });
     lower_ = home.take(factors.tensor().op({WrittenOp::tril, attr::Diagonal{-1}}) + identity);
-    upper_ = home.take(factors.tensor().op({WrittenOp::triu, attr::Diagonal{0}}));
+    const Untyped pivots = stored(factors.tensor().op(WrittenOp::diagonal), without_compiling);
+    scales_ = home.take(pivots.number(1) / pivots);
+    upper_ =
+        home.take(factors.tensor().op({WrittenOp::triu, attr::Diagonal{1}}) / pivots + identity);
   }
 
   Untyped times(const Untyped& r, bool transposed) const override {
     const auto solved = [](const Untyped& triangle, bool is_upper, const Untyped& b) {
       return triangle.op({WrittenOp::solve_triangular, attr::Triangle{is_upper}}, b);
     };
-    if (transposed && !is_cholesky_) return solved(lower_.t(), true, solved(upper_.t(), false, r));
-    return solved(upper_, true, solved(lower_, false, r));
+    const bool flips = transposed && !is_cholesky_;
+    const Untyped half_way = solved(flips ? upper_.t() : lower_, false, r);
+    return solved(flips ? lower_.t() : upper_, true, hadamard(scales_, half_way));
   }
 
-  Index bytes() const override { return bytes_of(lower_) + bytes_of(upper_); }
+  Index bytes() const override { return bytes_of(lower_) + bytes_of(scales_) + bytes_of(upper_); }
 
   std::string summary() const override {
     return fmt::format(
@@ -129,7 +133,7 @@ class IncompleteFactors final : public ApproximateInverse {
  private:
   bool is_cholesky_ = false;
   double shift_ = 0;
-  Untyped lower_, upper_;
+  Untyped lower_, scales_, upper_;  ///< L, the inverse of D, and U, with ones on their diagonals
 };
 
 }  // namespace
