@@ -80,6 +80,22 @@ TEST_P(SparseSolve, ABadMemberSpoilsNoOtherAndChangesNoTarget) {
                     oracle::vector({0, -infinity, not_a_number, std::log(8.0)}).within(1e-14)));
 }
 
+TEST_P(SparseSolve, FindsAMatrixSingularThoughRoundingHidesIt) {
+  for (const std::int32_t side : {3, 5, 7, 12}) {
+    SCOPED_TRACE(side);
+    const auto L = eval(0.1 * grid_laplacians(side, 1, device()));
+    const auto b = dsl::Vector<double>::random(L.rows(), 1, device());
+    EXPECT_ERROR(dsl::FactorizationError, eval(solve(L, b)), "singular");
+    EXPECT_ERROR(dsl::FactorizationError, eval(solve(L, b, dsl::Cholesky{})), "definite");
+    EXPECT_EQ(eval(logdet(L)).value(), -infinity);
+
+    const auto held = eval(L + 1e-12 * dsl::Sparse<double>::identity(L.rows(), device()));
+    EXPECT_TRUE(is_solution<double>(contents(held), contents(eval(solve(held, b))), contents(b)));
+    EXPECT_TRUE(is_solution<double>(contents(held), contents(eval(solve(held, b, dsl::Cholesky{}))),
+                                    contents(b)));
+  }
+}
+
 TEST_P(SparseSolve, APlanAnalysesOnceAndFactorsTheValuesOfEachRun) {
   const auto A = diffusion(4, 0, device());
   const auto x = dsl::Vector<double>::random(16, 1, device());

@@ -13,6 +13,7 @@
 #include "ir/element_types.hpp"
 #include "runtime/cpu/blas/blas_integers.hpp"
 #include "runtime/cpu/blas/blas_threads.hpp"
+#include "runtime/solvers/direct/hidden_singularity.hpp"
 #include "runtime/solvers/direct/scaling.hpp"
 #include "runtime/solvers/direct/sparse_cholesky.hpp"
 #include "runtime/solvers/direct/sparse_lu.hpp"
@@ -194,7 +195,12 @@ class HostFactor final : public SparseFactor {
     const bool is_lu = kind_ == FactorKind::lu;
     if (const Node row = is_lu ? first_row_not_finite(*pattern_, values) : no_node; row != no_node)
       return row + 1;
-    const int code = members_[member].factor(plan_, values, workspace);
+    int code = members_[member].factor(plan_, values, workspace);
+    if constexpr (std::is_same_v<T, double>) {
+      const Node row =
+          code == 0 ? row_of_hidden_singularity(members_[member], plan_, values, kind_) : no_node;
+      if (row != no_node) code = row + 1;
+    }
     states_[member] = code == 0 ? State::factored : is_lu ? State::singular : State::invalid;
     return code;
   }

@@ -6,6 +6,7 @@
 
 #include "runtime/cpu/blas/strided_matrix.hpp"
 #include "runtime/solvers/direct/front_schedule.hpp"
+#include "runtime/solvers/direct/substitution.hpp"
 
 namespace dsl::detail::direct {
 
@@ -27,6 +28,15 @@ class SparseCholesky {
   void solve(const FactorPlan& plan, StridedMatrix<T> b, StridedMatrix<T> x, bool transposed,
              std::byte* workspace) const;
   double logdet(const FactorPlan& plan) const;
+
+  /// Calls `visit(row, column, absolute value)` with what elimination left of each diagonal
+  /// element.
+  template <class Visit>
+  void for_each_pivot(const FactorPlan& plan, const Visit& visit) const {
+    const Nodes& order = plan.tree.row_order;
+    for_each_on_diagonal(LowerTriangle<T>{plan.tree.structure, panels_.data()},
+                         [&](Node at, double root) { visit(order[at], order[at], root * root); });
+  }
 
  private:
   int factor_front(const FactorPlan& plan, Node front, const T* values, Workspace& workspace);

@@ -36,6 +36,16 @@ class SparseLu {
              std::byte* workspace) const;
   double logdet(const FactorPlan& plan) const;
 
+  /// Calls `visit(row, column, absolute value)` with each pivot that elimination may have changed.
+  template <class Visit>
+  void for_each_pivot(const FactorPlan& plan, const Visit& visit) const {
+    for_each_on_diagonal(factors_.upper.view(), [&](Node at, double scaled) {
+      const Node row = factors_.lower.order[at];
+      if (!plan.tree.singletons.has_row(row))
+        visit(row, factors_.upper.order[at], scaled / row_scales_[row]);
+    });
+  }
+
  private:
   template <Index Width>
   class Refinement;

@@ -192,13 +192,8 @@ void substitute(LowerTriangle<T> first, LowerTriangle<T> second, const TreeParts
 
 template <class T>
 double log_of_diagonal(LowerTriangle<T> triangle) {
-  const FactorStructure& structure = triangle.structure;
   long double sum = 0;
-  for (Node front = 0; front + 1 < std::ssize(structure.first_pivot); ++front) {
-    const Index pivots = structure.pivots(front), order = pivots + structure.border(front);
-    for (Index col = 0; col < pivots; ++col)
-      sum += std::log(std::abs(double{triangle.panels[front][panel_numbers(order, col)]}));
-  }
+  for_each_on_diagonal(triangle, [&](Node, double pivot) { sum += std::log(pivot); });
   return static_cast<double>(sum);
 }
 

@@ -1,6 +1,7 @@
 // Solves with triangular factors, for a block of right-hand sides.
 #pragma once
 
+#include <cmath>
 #include <type_traits>
 
 #include "runtime/solvers/direct/front_tree.hpp"
@@ -40,6 +41,19 @@ void with_block_width(Index width, const Body& body) {
 template <class T>
 void substitute(LowerTriangle<T> first, LowerTriangle<T> second, const TreeParts& parts, T* block,
                 Index width);
+
+/// Calls `visit(number, absolute value)` with each element of the diagonal.
+template <class T, class Visit>
+void for_each_on_diagonal(LowerTriangle<T> triangle, const Visit& visit) {
+  const FactorStructure& structure = triangle.structure;
+  for (Node front = 0; front + 1 < std::ssize(structure.first_pivot); ++front) {
+    const Node pivots = structure.pivots(front), order = pivots + structure.border(front);
+    for (Node col = 0; col < pivots; ++col) {
+      visit(structure.first_pivot[front] + col,
+            std::abs(double{triangle.panels[front][panel_numbers(order, col)]}));
+    }
+  }
+}
 
 /// The sum of the logarithms of the diagonal's absolute values.
 template <class T>
