@@ -9,7 +9,7 @@
 #include "graph/ops/iterative_solves.hpp"
 #include "graph/sizes/shapes.hpp"
 #include "runtime/solvers/solver.hpp"
-#include "solvers/krylov/krylov_solve.hpp"
+#include "solvers/krylov/renumbering.hpp"
 #include "solvers/linear_operator.hpp"
 #include "solvers/preconditioners/approximate_inverse.hpp"
 
@@ -78,7 +78,6 @@ class Iterating final : public BoundStep {
     }
     system_ = {.matrix = matrix.with_parts(parts),
                .transposed = context.form<SolverCall>().transposed,
-               .preconditioner = std::identity(),
                .b = tensor(IterationOperands::right_side),
                .guess = tensor(IterationOperands::guess),
                .x = tensor(context.operands.size() - 1)};
@@ -90,9 +89,10 @@ class Iterating final : public BoundStep {
           *context.operands[IterationOperands::preconditioner].solver());
       return;
     } else if (settings.preconditioner == Preconditioner::jacobi) {
-      system_.preconditioner = [scales = tensor(IterationOperands::preconditioner)](
-                                   const Untyped& r) { return hadamard(scales, r); };
+      system_.scales = tensor(IterationOperands::preconditioner);
     }
+    if (!context.form<SolverCall>().runs_once) renumbered_ = RenumberedSystem::of(system_);
+    if (renumbered_) system_ = renumbered_->system();
     bind();
   }
 
@@ -102,14 +102,20 @@ class Iterating final : public BoundStep {
       precondition_with(preconditioning_->inverse);
       bind();
     }
+    if (renumbered_) renumbered_->load();
     solve_->run();
+    if (renumbered_) renumbered_->store();
   }
 
-  Index workspace_bytes() const override { return solve_ ? solve_->bytes() : 0; }
+  Index workspace_bytes() const override {
+    return (solve_ ? solve_->bytes() : 0) + (renumbered_ ? renumbered_->bytes() : 0);
+  }
 
   std::vector<std::string> details() const override {
     std::vector<std::string> lines;
     if (settings_.prepared) lines.push_back("with " + settings_.prepared->summary());
+    if (renumbered_)
+      lines.emplace_back("on unknowns that are renumbered, to keep neighbours close");
     if (solve_) lines.push_back("each iteration: " + solve_->steps_of_iteration());
     return lines;
   }
@@ -130,6 +136,7 @@ class Iterating final : public BoundStep {
   Options options_;
   LinearSystem system_;
   const Preconditioning* preconditioning_ = nullptr;
+  std::unique_ptr<RenumberedSystem> renumbered_;
   std::unique_ptr<KrylovSolve> solve_;
 };
 

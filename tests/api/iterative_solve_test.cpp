@@ -302,6 +302,26 @@ TEST(KrylovAtScale, MultigridStaysNearlyFlat) {
             40);
 }
 
+TEST(KrylovAtScale, APlanRenumbersAScatteredMesh) {
+  constexpr Index n = Index{250} * 250;
+  std::vector<Index> shuffled(n);
+  for (Index i = 0; i < n; ++i) shuffled[i] = i * 24'007 % n;
+  const dsl::Indices ids(shuffled);
+  const dsl::Sparse<double> A = take_cols(take_rows(diffusion(250, 2), ids), ids) +
+                                diag(2 + dsl::Vector<double>::random(n, 1));
+  const auto b = dsl::Vector<double>::random(n, 2), x = b.clone(), g = b.clone();
+  const auto solution = solve(A, b, dsl::BiCgStab{1e-9, 0, Preconditioner::jacobi}.from(x));
+  const dsl::Plan plan = dsl::compile({.lowering = dsl::Lowering::library}, assign(x, solution),
+                                      assign(g, grad(dot(solution, detach(b)), b)));
+  EXPECT_TRUE(mentions(plan.explain().text(), {"renumbered"}));
+  for (int round = 0; round < 2; ++round) {
+    A *= 2;
+    plan.run();
+    EXPECT_LE(relative_residual(A, x, b), 1e-9);
+    EXPECT_LE(relative_residual(dsl::eval(A.t()), g, b), 1e-9);
+  }
+}
+
 TEST(KrylovAtScale, SparsePlusLowRankAndItsGradientTakeLinearMemory) {
   constexpr Index n = 200'000;
   const auto I = dsl::Sparse<double>::identity(n);

@@ -50,33 +50,36 @@ void BlockLanczos::step() {
 }
 
 // Each pass takes the basis out of `w` and makes the rest orthonormal, while `coordinates` keeps
-// the given block equal to [basis, w] times it. The first pass takes out only what exact arithmetic
-// would.
+// the given block equal to [basis, w] times it. One pass does, unless it cancels much.
 Matrix<double> BlockLanczos::append(Block w, Index first_coupled) {
   constexpr int most_passes = 8;
+  constexpr double most_cancellation = 1e3;  // in squares
   const auto coordinates = Matrix<double>::zeros(size_ + width_, width_);
   Matrix<double> own = coordinates.block(size_, 0, width_, width_);
   overwrite(own, Matrix<double>::identity(width_));
-  for (int pass = 0; pass < most_passes; ++pass) {
-    const Index first = pass == 0 ? first_coupled : 0;
+  const auto take_out_rows_from = [&](Index first) {
     const Matrix<double> earlier = rows(first, size_ - first), shares = evaluated(earlier * w);
     overwrite(w, w - earlier.t() * shares);
     const Matrix<double> along = coordinates.block(first, 0, size_ - first, width_);
     overwrite(along, along + shares.to(cpu()) * own);
+    return evaluated(sum(square(shares))).value();
+  };
+  take_out_rows_from(first_coupled);
+  for (int pass = 0; pass < most_passes; ++pass) {
+    const double taken = take_out_rows_from(0);
     const double scale = evaluated(norm(coordinates.block(0, 0, size_, width_))).value();
-    const Matrix<double> squares = normalize(w, own, scale, pass == 0);
-    if (pass > 0 && squares(0, 0) > 0.25 && squares(width_ - 1, 0) < 4) break;
+    if (normalize(w, own, scale, pass == 0, taken) < most_cancellation) break;
   }
   overwrite(rows(size_, width_), w.t());
   latest_ = w;
   return coordinates;
 }
 
-// By the eigenvectors of the Gram matrix, whose eigenvalues it returns. A direction in which `w`
-// holds nothing but rounding gets a random vector, which is how the basis leaves an invariant
-// space.
-Matrix<double> BlockLanczos::normalize(Block& w, Matrix<double>& coordinates, double scale,
-                                       bool is_first) {
+// By the eigenvectors of the Gram matrix, and returns how far the least of its eigenvalues is below
+// the largest, or below `taken`. A direction in which `w` holds nothing but rounding gets a random
+// vector, which is how the basis leaves an invariant space.
+double BlockLanczos::normalize(Block& w, Matrix<double>& coordinates, double scale, bool is_first,
+                               double taken) {
   const auto [lazy_squares, lazy_turn] = eigh(evaluated(w.t() * w).to(cpu()));
   const auto [squares, turn] = evaluated(lazy_squares, lazy_turn);
   const auto [turned, weights] =
@@ -97,7 +100,8 @@ Matrix<double> BlockLanczos::normalize(Block& w, Matrix<double>& coordinates, do
     overwrite(w, w + hadamard(noise, fresh.to(w.device()).t()));
   }
   overwrite(coordinates, where(stretches, turned / stretches, 0));
-  return Matrix<double>(squares);
+  if (needs_fresh || lengths(0) <= 0) return std::numeric_limits<double>::infinity();
+  return std::max(lengths(width_ - 1), taken) / lengths(0);
 }
 
 BlockLanczos::Ritz BlockLanczos::ritz() const {

@@ -48,7 +48,8 @@ class BlockLanczos {
   }
   /// Adds a block to the basis, and returns the coordinates of `w` in it.
   Matrix<double> append(Block w, Index first_coupled);
-  Matrix<double> normalize(Block& w, Matrix<double>& coordinates, double scale, bool is_first);
+  double normalize(Block& w, Matrix<double>& coordinates, double scale, bool is_first,
+                   double taken);
   void restart();
 
   Operator apply_;

@@ -65,7 +65,7 @@ class GmresCycle final : public Cycle {
   struct Projection {
     Projection(const GmresCycle& of, const Untyped& known, const Untyped& newest)
         : shares(of.vectors_of(known.shape().rows)),
-          store(without_compiling, {assignment(newest, of.v_.t())}),
+          store(without_compiling, {assignment(newest, of.v_)}),
           project(without_compiling, {assignment(shares.tensor, known * of.w_)}),
           combine(without_compiling, {assignment(of.combination_, known.t() * shares.tensor)}) {}
 
@@ -78,9 +78,17 @@ class GmresCycle final : public Cycle {
     return space_.tensor(Kind::batch, {space_.columns(), length, 1});
   }
 
-  Untyped basis_rows(Index first, Index count) const {
-    return {part_of(*basis_.term, {WrittenOp::block, attr::Block{first, 0, count, unknowns()}},
+  Untyped first_rows(Index count) const {
+    return {part_of(*basis_.term, {WrittenOp::block, attr::Block{0, 0, count, unknowns()}},
                     Kind::batch)};
+  }
+
+  /// That row, as a column.
+  Untyped basis_vector(Index row) const {
+    Array array = basis_.term->array;
+    array.data += array.layout.at(0, row, 0) * size_of(space_.dtype());
+    array.layout = {0, array.layout.batch, 1, 1};
+    return {make_tensor(v_.type(), std::move(array))};
   }
 
   /// The same memory, in the shape of the system's right-hand side.
@@ -107,7 +115,7 @@ class GmresCycle final : public Cycle {
 
   Projection& projection_on(Index known) {
     if (std::ssize(projections_) < known)
-      projections_.emplace_back(*this, basis_rows(0, known), basis_rows(known - 1, 1));
+      projections_.emplace_back(*this, first_rows(known), basis_vector(known - 1));
     return projections_[known - 1];
   }
 

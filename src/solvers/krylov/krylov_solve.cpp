@@ -66,8 +66,12 @@ KrylovSolve::KrylovSolve(const KrylovSettings& settings, const LinearSystem& sys
                   assignment(residual, (rest / length).map(Function::finite_part))});
 
   const LinearMap times_matrix = [&](const Untyped& v) { return matrix * v; };
-  cycle_ = cycle_for(settings, {space_, times_matrix, system.preconditioner, residual, correction,
-                                goal_, options});
+  const LinearMap preconditioned = [&](const Untyped& r) {
+    if (system.preconditioner) return system.preconditioner(r);
+    return system.scales.term ? hadamard(system.scales, r) : r;
+  };
+  cycle_ = cycle_for(settings,
+                     {space_, times_matrix, preconditioned, residual, correction, goal_, options});
 }
 
 void KrylovSolve::run() {

@@ -9,8 +9,10 @@ namespace dsl::detail {
 struct LinearSystem {
   Untyped matrix;  ///< an expression
   bool transposed = false;
-  LinearMap preconditioner;
   Untyped b, guess, x;
+  // At most one of these is set.
+  Untyped scales = {};  ///< of Jacobi's preconditioner
+  LinearMap preconditioner = {};
 };
 
 class KrylovSolve {

@@ -38,7 +38,11 @@ template <class T>
 void gemv(BlasMatrix<T> a, BlasMatrix<T> x, BlasMatrix<T> y) {
   if (y.cols != 1) return gemv(x.transposed(), a.transposed(), y.transposed());
   // Some builds multiply the old contents by a beta of 0, which keeps a NaN.
-  for (Index row = 0; row < y.rows; ++row) y.data[row * y.row_stride] = 0;
+  if (y.row_stride == 1) {
+    std::fill_n(y.data, y.rows, T{0});
+  } else {
+    for (Index row = 0; row < y.rows; ++row) y.data[row * y.row_stride] = 0;
+  }
   const BlasMatrix<T> stored = a.column_major() ? a : a.transposed();
   const T one = 1;
   const int lda = a.leading(), x_step = std::max(x.row_stride, 1);
