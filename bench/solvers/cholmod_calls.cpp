@@ -20,10 +20,12 @@ extern "C" {
 
 /// The arrays must outlive the solver.
 void* analyse(int n, std::int32_t* offsets, std::int32_t* rows, bool by_metis, bool supernodal,
-              int threads) {
+              [[maybe_unused]] int threads) {
   auto* const solver = new CholmodSolver;
   cholmod_start(&solver->common);
+#if CHOLMOD_MAIN_VERSION >= 4  // the linter reads an older header than the peer has
   solver->common.nthreads_max = threads;
+#endif
   solver->common.nmethods = 1;
   solver->common.method[0].ordering = by_metis ? CHOLMOD_METIS : CHOLMOD_AMD;
   solver->common.supernodal = supernodal ? CHOLMOD_SUPERNODAL : CHOLMOD_SIMPLICIAL;

@@ -56,7 +56,7 @@ struct Untyped {
   TermPtr term;
 
  private:
-  static const Untyped& operand(const Untyped& given) { return given; }
+  static Untyped operand(const Untyped& given) { return given; }
   Untyped operand(double value) const { return number(value); }
 };
 

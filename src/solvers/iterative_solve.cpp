@@ -206,10 +206,12 @@ TermPtr write_iterative_solve(const TermPtr& matrix, const TermPtr& b, KrylovSet
     settings.tolerance = solution.dtype == DType::f64 ? 1e-8 : 1e-5;
   if (settings.max_iterations == 0) settings.max_iterations = saturating_product(shape.rows, 10);
 
-  const Untyped a{matrix};
   LinearOperator cut(matrix, needs_entries(preconditioner) ? LinearOperator::Cut::nowhere
                                                            : LinearOperator::Cut::where_it_saves);
-  std::vector<TermPtr> operands = {matrix, b, nullptr,
+  const Untyped a{cut.matrix()};
+  const Untyped scales =
+      preconditioner == Preconditioner::jacobi ? jacobi_scales(cut.diagonal()) : a.number(1);
+  std::vector<TermPtr> operands = {a.term, b, nullptr,
                                    settings.guess ? settings.guess : a.number(0).term, nullptr};
   operands.insert(operands.end(), cut.parts().begin(), cut.parts().end());
   const Untyped solver{
@@ -218,10 +220,7 @@ TermPtr write_iterative_solve(const TermPtr& matrix, const TermPtr& b, KrylovSet
                                          std::move(settings), std::move(cut), !shape.empty())})};
   operands[1 + IterationOperands::solver] = solver.term;
   operands[1 + IterationOperands::preconditioner] =
-      (needs_entries(preconditioner)              ? a.op(WrittenOp::precondition, solver)
-       : preconditioner == Preconditioner::jacobi ? jacobi_scales(a)
-                                                  : a.number(1))
-          .term;
+      needs_entries(preconditioner) ? a.op(WrittenOp::precondition, solver).term : scales.term;
   return apply(operation, std::move(operands));
 }
 

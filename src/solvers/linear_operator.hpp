@@ -17,15 +17,19 @@ class LinearOperator {
 
   explicit LinearOperator(TermPtr matrix, Cut cut = Cut::where_it_saves);
 
+  /// The whole of it, perhaps written another way.
+  const TermPtr& matrix() const { return matrix_; }
   const std::vector<TermPtr>& parts() const { return parts_; }
 
   bool is_one_part() const { return formula_.empty(); }
+
+  Untyped diagonal() const;
 
   /// The same expression, with one of `values` in place of each part.
   Untyped with_parts(std::span<const Untyped> values) const;
 
  private:
-  TermPtr matrix_;
+  TermPtr written_, matrix_;
   std::vector<TermPtr> parts_;
   std::vector<const Term*> formula_;  ///< operands first
 };

@@ -108,6 +108,13 @@ TEST_P(Decompositions, HaveTheKnownValues) {
   EXPECT_TRUE(is_close<double>(contents(s), oracle::vector({std::sqrt(45), std::sqrt(5)}), 1));
 }
 
+TEST_P(Decompositions, OfABatchMultiplyBackThroughDiag) {
+  const auto A = dsl::Batch<double>::random(2, 4, 3, 1, device());
+  const auto [U, s, V] = svd(A);
+  EXPECT_TRUE(holds(eval(U * diag(s) * V.t()), contents(A).within(1e-14)));
+  EXPECT_THROW(diag(A), dsl::ShapeError);
+}
+
 TEST_P(Decompositions, ReadAndWriteAnyStrides) {
   const auto wide = dsl::Batch<double>::random(5, 9, 14, 1, device());
   const auto A = dsl::Batch<double>::view(wide.data() + 14, 5, 6, 6, 126, 2, 14, device());

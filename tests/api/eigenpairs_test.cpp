@@ -116,6 +116,19 @@ TEST(EigenpairsAtScale, NeverFormsALowRankTerm) {
   EXPECT_NEAR(w(1), 22, 1e-9);
 }
 
+TEST(EigenpairsAtScale, FindsWhatProductsAloneWouldNot) {
+  // The square of a line's Laplacian, whose smallest eigenvalues are 1e-9 of its norm.
+  const dsl::Sparse<double> K =
+      diffusion(300).block(0, 0, 300, 300) - 2 * dsl::Sparse<double>::identity(300);
+  const auto expect_smallest = [](const auto& matrix) {
+    const auto [w, V] = dsl::eigsh(matrix, 2, dsl::smallest);
+    for (const int j : {0, 1})
+      EXPECT_NEAR(w(j), std::pow(2 - 2 * std::cos(std::numbers::pi * (j + 1) / 301), 2), 1e-12);
+  };
+  expect_smallest(K * K);
+  expect_smallest((K * K).dense());
+}
+
 TEST(EigenpairsAtScale, ResolvesTheCrowdedEndsOfAMesh) {
   const auto A = diffusion(100);
   expect_eigenpairs(A, A, 8, dsl::smallest, grid_spectrum(100, true), 7.99);

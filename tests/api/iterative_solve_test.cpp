@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <numeric>
 
 #include "fixtures/allocations.hpp"
 #include "fixtures/errors.hpp"
@@ -180,6 +181,56 @@ TEST_P(Krylov, ABadColumnSpoilsNoOther) {
   }
 }
 
+TEST(KrylovOnTheCpu, ABadMemberSpoilsNoOtherThroughThePreconditioner) {
+  const auto K = diffusion(11);
+  const dsl::Batch<double> values = dsl::Batch<double>::zeros(2, 121, 121) + K;
+  values(1, 3, 3) = not_a_number;
+  const auto b = dsl::Vector<double>::random(121, 1);
+  for (const Preconditioner kind : {Preconditioner::incomplete, Preconditioner::multigrid}) {
+    const dsl::Convergence done;
+    const auto x = dsl::eval({.lowering = dsl::Lowering::library},
+                             solve(values.mask(K), b, dsl::Cg{.preconditioner = kind}, done));
+    EXPECT_FALSE(done.converged());
+    EXPECT_LE(relative_residual(K, dsl::Vector<double>(x[0]), b), 1e-8);
+  }
+}
+
+TEST(KrylovAtScale, FormsNoOperatorToMoveItsRowsOrColumns) {
+  constexpr Index n = 4900;
+  const dsl::Sparse<double> K = diffusion(70) + dsl::Sparse<double>::identity(n);
+  const dsl::Matrix<double> U = dsl::Matrix<double>::random(n, 2, 1) / 10;
+  const auto I = dsl::Matrix<double>::identity(2);
+  std::vector<Index> reversed(n - 1);
+  std::iota(reversed.rbegin(), reversed.rend(), 0);
+  const dsl::Indices free(reversed);
+  const auto small = dsl::eval(diffusion(70).block(0, 0, 70, 70).dense());
+  const auto A = K + U * U.t();
+
+  // Each operator comes with the same product, written on vectors.
+  using Vector = dsl::Vector<double>;
+  const auto expect_solved = [&](const auto& matrix, const auto& times) {
+    const auto b = Vector::random(matrix.rows(), 2);
+    for (const Preconditioner kind : {Preconditioner::none, Preconditioner::jacobi}) {
+      const Vector x =
+          dsl::eval({.memory_limit = 40 << 20}, solve(matrix, b, dsl::Gmres{1e-8, 0, kind}));
+      EXPECT_LE((norm(b - times(x)) / norm(b)).value(), 1.01e-8);
+    }
+  };
+  const auto whole = [&](const Vector& x) { return Vector(K * x + U * dsl::eval(U.t() * x)); };
+  expect_solved(A.block(0, 0, n - 1, n - 1), [&](const Vector& x) {
+    return whole(vstack(x, Vector::zeros(1))).segment(0, n - 1);
+  });
+  expect_solved(take_cols(take_rows(A, free), free),
+                [&](const Vector& x) { return take_rows(whole(scatter_rows(x, free, n)), free); });
+  expect_solved(vstack(hstack(K.dense(), U), hstack(U.t(), -I)), [&](const Vector& x) {
+    return vstack(K * x.segment(0, n) + U * x.segment(n, 2),
+                  U.t() * x.segment(0, n) - x.segment(n, 2));
+  });
+  expect_solved(kron(small, small) + K, [&](const Vector& x) {
+    return Vector(reshape(small * reshape(x, 70, 70) * small.t(), n, 1) + K * x);
+  });
+}
+
 TEST(KrylovOnTheCpu, StopsSoonAtAToleranceThatRoundingForbids) {
   const auto A = diffusion<float>(20);
   const auto b = dsl::Vector<float>::full(400, 1);
@@ -297,6 +348,15 @@ TEST(KrylovAtScale, MultigridStaysNearlyFlat) {
       edges.with_values(exp(3 * dsl::Vector<double>::randn(edges.nnz(), 1)));
   const dsl::Sparse<double> jumps = diag(row_sum(half + half.t()) + 1e-6) - half - half.t();
   EXPECT_LE(iterations_to_solve(jumps, method), 2 * small);
+  const dsl::Vector<double> units = exp(dsl::Vector<double>::random(200 * 200, 1));
+  EXPECT_LE(iterations_to_solve(dsl::eval(diag(units) * diffusion(200) * diag(units)), method),
+            2 * small);
+  const dsl::Sparse<double> links = log1p(half + half.t());
+  const auto roots = diag(rsqrt(row_sum(links)));
+  EXPECT_LE(iterations_to_solve(dsl::eval((1 + 1e-6) * dsl::Sparse<double>::identity(links.rows()) -
+                                          roots * links * roots),
+                                method),
+            3 * small);
   EXPECT_LE(iterations_to_solve(diffusion<float>(100), method, 1e-5), small);
   EXPECT_LE(iterations_to_solve(diffusion(200, 2), dsl::Gmres{1e-8, 0, Preconditioner::multigrid}),
             40);

@@ -96,6 +96,13 @@ TEST_P(SparseSolve, FindsAMatrixSingularThoughRoundingHidesIt) {
   }
 }
 
+TEST_P(SparseSolve, FindsRepeatedRows) {
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    const auto A = eval(take_rows(random_matrix<double>(6, 6, seed), {0, 1, 2, 3, 1, 5}));
+    EXPECT_THROW(eval(solve(prune(A), A.col(0))), dsl::FactorizationError) << seed;
+  }
+}
+
 TEST_P(SparseSolve, APlanAnalysesOnceAndFactorsTheValuesOfEachRun) {
   const auto A = diffusion(4, 0, device());
   const auto x = dsl::Vector<double>::random(16, 1, device());
@@ -209,6 +216,7 @@ TEST(SparseSolveThreads, ShareAFactor) {
   const auto A = diffusion(12);
   const auto F = dsl::factor(A, dsl::Cholesky{});
   std::vector<std::jthread> threads;
+  threads.reserve(4);
   for (std::uint64_t seed = 0; seed < 4; ++seed) {
     threads.emplace_back([&, seed] {
       const auto b = dsl::Vector<double>::random(144, seed);

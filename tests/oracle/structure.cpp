@@ -94,8 +94,8 @@ Reference block_diagonal(const std::vector<Index>& lengths) {
 }
 
 Reference diag(const Reference& a) {
-  return generate(Form::sparse, {1, a.shape.rows, a.shape.rows}, a.epsilon,
-                  [&](Index, Index i, Index j) { return i == j ? a.at(0, i, 0) : absent; });
+  return generate(Form::sparse, {a.shape.batch, a.shape.rows, a.shape.rows}, a.epsilon,
+                  [&](Index k, Index i, Index j) { return i == j ? a.at(k, i, 0) : absent; });
 }
 
 Reference diagonal(const Reference& a) {

@@ -122,7 +122,7 @@ Node tril(const Node& a, Index diagonal) {
 }
 
 Node diag(const Node& a) {
-  return write<kind::vector>([](const auto& x) { return diag(x); }, a);
+  return write < kind::vector | kind::batch > ([](const auto& x) { return diag(x); }, a);
 }
 
 Node sum(const Node& a) {

@@ -41,7 +41,7 @@ std::optional<Node> draw_triu(Draft& draft, const Node& a) {
 }
 
 std::optional<Node> draw_diag(Draft&, const Node& a) {
-  if (a.rows() > modest_extent) return std::nullopt;
+  if (a.rows() > modest_extent || a.cols() != 1) return std::nullopt;
   return diag(a);
 }
 
@@ -104,7 +104,7 @@ std::vector<Operation> structure_operations() {
       weighted(3, {"mask(!S)", kind::sparses, draw_mask_outside}),
       {"tril", kind::arrays, draw_tril},
       {"triu", kind::arrays, draw_triu},
-      weighted(3, {"diag", kind::vector, draw_diag}),
+      weighted(3, {"diag", kind::vector | kind::batch, draw_diag}),
       weighted(3, {"with_values", kind::sparse, draw_with_values}),
       weighted(2, {"block", kind::matrices, draw_block}),
       {"col", kind::matrices, draw_col},

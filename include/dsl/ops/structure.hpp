@@ -21,10 +21,10 @@ auto triu(const A& a, Index k = 0) {
   return detail::write_op<detail::WrittenOp::triu>(detail::attr::Diagonal{k}, a);
 }
 
-/// The sparse matrix with the vector `a` on its diagonal.
+/// The sparse matrix with the vector `a` on its diagonal, or one for each of a batch of columns.
 template <AnyExpression A>
 auto diag(const A& a) {
-  static_assert(A::kind == detail::Kind::vector,
+  static_assert(A::kind == detail::Kind::vector || A::kind == detail::Kind::batch,
                 "dsl: diag() needs a vector; diagonal() reads one from a matrix");
   return detail::write_op<detail::WrittenOp::diag>({}, a);
 }

@@ -159,7 +159,7 @@ struct BiCgStab {
   KrylovMethod with(const PreparedPreconditioner& p) const { return KrylovMethod(*this).with(p); }
 };
 
-/// Generalized minimal residuals, for any operator. Its residual never grows.
+/// Generalized minimal residuals, for any operator. It breaks down less often than `BiCgStab`.
 struct Gmres {
   double tolerance = default_tolerance;
   Index max_iterations = 0;

@@ -176,8 +176,15 @@ constinit const Definition core::transpose{
 constinit const WrittenDefinition written::diag{
     .operands = 1,
     .check_kinds =
-        [](const OperandCheck& check) { check.needs(check.kind() == Kind::vector, "a vector"); },
-    .shape = [](const OperandCheck& check) { return Shape{1, check.a().rows, check.a().rows}; },
+        [](const OperandCheck& check) {
+          check.needs(check.kind() == Kind::vector || check.kind() == Kind::batch,
+                      "a vector, or a batch of columns");
+        },
+    .shape =
+        [](const OperandCheck& check) {
+          if (check.a().cols != 1) check.misfit("each member of a batch must be a column");
+          return Shape{check.a().batch, check.a().rows, check.a().rows};
+        },
     .desugar = desugar_with_values,
     .pattern =
         [](const PatternInference& of) {

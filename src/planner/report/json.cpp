@@ -32,7 +32,6 @@ std::string render_json(const ReportSubject& subject, const Notation& notation,
                      {"generated", step.generated},
                      {"why", step.why},
                      {"hoisted", step.hoisted},
-                     {"details", step.details},
                      {"flops", step.flops},
                      {"bytes", step.bytes},
                      {"seconds", step.seconds},
@@ -40,6 +39,7 @@ std::string render_json(const ReportSubject& subject, const Notation& notation,
                      {"spill_bytes", step.spill_bytes},
                      {"shared_bytes", step.shared_bytes},
                      {"kernel", step.kernel}});
+    if (!step.details.empty()) steps.back()["details"] = step.details;
   }
   const Json report = {{"expression", summary.written},
                        {"operands", operands},

@@ -41,12 +41,11 @@ class EigenSearch {
       if (device.is_cuda()) device_ = device;
     }
     matrix_ = cut.with_parts(parts);
-    const bool has_entries = cut.is_one_part() && is_sparse(matrix->type.kind);
-    if (has_entries) matrix_ = stored(matrix_.as(DType::f64), without_compiling);
+    if (is_sparse(matrix->type.kind) && !cut.is_one_part()) form_if_sparse_enough(parts);
+    if (has_entries()) matrix_ = stored(matrix_.as(DType::f64), without_compiling);
 
     start_ = Block::random(order_, width_, 1, device_);
     measure(end);
-    if (has_entries) entries_ = Internals::wrap<Sparse<double>>(matrix_.term);
   }
 
   double scale() const { return scale_; }
@@ -54,13 +53,35 @@ class EigenSearch {
   Eigenpairs run() {
     if (order_ <= std::max<Index>(2 * BlockLanczos::capacity_for(width_), 100)) return by_eigh();
     // The small end of a mesh's or a graph's matrix is crowded, and its inverse's large end is not.
-    if (entries_ && scale_ > 0 && has_short_rows()) {
+    if (has_entries() && scale_ > 0 && has_short_rows()) {
       if (auto pairs = by_inverse(std::max(gershgorin_bound(), 0.0))) return *pairs;
     }
     return by_products();
   }
 
  private:
+  /// A product such as `D.t() * D` can be factored once it is formed.
+  void form_if_sparse_enough(std::span<const Untyped> parts) {
+    constexpr Index most_growth = 32;
+    Index bytes = 1 << 20;
+    for (const Untyped& part : parts) bytes += most_growth * bytes_of(part);
+    try {
+      matrix_ = stored(matrix_, {.lowering = Lowering::library, .memory_limit = bytes});
+    } catch (const MemoryError&) {
+      is_worth_factoring_ = false;
+    }
+  }
+
+  /// After so many steps, a dense decomposition would have cost no more, if there is room for it.
+  Index steps_worth_eigh() const {
+    constexpr Index largest_order = 8192, overhead_of_step = 1'500'000;
+    if (order_ > largest_order ||
+        !MemoryLimit().allows(4 * order_ * order_ * Index{sizeof(double)}))
+      return max_index;
+    return order_ * order_ * order_ /
+           (2 * order_ * width_ * BlockLanczos::capacity_for(width_) + overhead_of_step);
+  }
+
   /// Of the tolerance that is promised.
   double aim() const { return (is_double_ ? 5e-8 : 1e-5) * norm_; }
 
@@ -123,13 +144,17 @@ class EigenSearch {
     return pairs;
   }
 
+  bool has_entries() const {
+    return matrix_.term->operation.op == WrittenOp::input && is_sparse(matrix_.type().kind);
+  }
+  Sparse<double> entries() const { return Internals::wrap<Sparse<double>>(matrix_.term); }
   bool has_short_rows() const { return pattern().tiling().longest_row <= 256; }
   const Pattern& pattern() const { return *matrix_.term->array.pattern; }
 
   /// No eigenvalue is below it.
   double gershgorin_bound() const {
-    const auto centres = scale_ * diagonal(*entries_);
-    const auto radii = std::abs(scale_) * row_sum(abs(*entries_)) - abs(centres);
+    const auto centres = scale_ * diagonal(entries());
+    const auto radii = std::abs(scale_) * row_sum(abs(entries())) - abs(centres);
     return eval(without_compiling, min(centres - radii)).value();
   }
 
@@ -137,7 +162,7 @@ class EigenSearch {
   /// eigenvalue.
   std::optional<Factor<Sparse<double>>> factor_above(double floor) {
     const Sparse<double> shifted = eval(
-        without_compiling, scale_ * *entries_ - floor * Sparse<double>::identity(order_, device_));
+        without_compiling, scale_ * entries() - floor * Sparse<double>::identity(order_, device_));
     const FactorCost cost = cholesky_cost(Internals::term(shifted)->array.pattern);
     const auto terms_of_step = static_cast<double>(
         width_ * (8 * pattern().entries() + order_ * BlockLanczos::capacity_for(width_)));
@@ -191,6 +216,7 @@ class EigenSearch {
     constexpr Index steps_before_factoring = 60, steps_between_looks = 4;
     constexpr int most_false_alarms = 3;
     const Index most_steps = 1000 + 10 * order_ / width_;
+    const Index until_eigh = std::max(steps_worth_eigh(), 2 * steps_before_factoring);
     BlockLanczos lanczos([&](const Block& x) { return eval(without_compiling, -times(x)); },
                          start_);
     int false_alarms = 0;
@@ -208,8 +234,9 @@ class EigenSearch {
         if (++false_alarms == most_false_alarms)
           fail("it stalled, as the matrix is not quite symmetric", pairs.residual);
       }
+      if (until_eigh != max_index && step >= std::min(until_eigh, most_steps)) return by_eigh();
       if (step >= most_steps) fail("it did not converge", estimate);
-      if (entries_ && is_worth_factoring_ && step >= steps_before_factoring) {
+      if (has_entries() && is_worth_factoring_ && step >= steps_before_factoring) {
         start_ = lanczos.vectors(ritz);
         if (auto pairs = by_inverse_near(ritz)) return *pairs;
       }
@@ -219,8 +246,7 @@ class EigenSearch {
   Index order_, count_, width_;
   bool is_double_;
   Device device_;
-  Untyped matrix_;                         ///< an expression of tensors, not scaled
-  std::optional<Sparse<double>> entries_;  ///< the same, if it is one sparse tensor
+  Untyped matrix_;  ///< an expression of tensors, not scaled
   double scale_ = 1;
   double norm_ = 1;  ///< of the scaled matrix, or less
   Block start_;

@@ -29,6 +29,7 @@ std::unique_ptr<Cycle> cycle_for(const KrylovSettings& settings, const CycleSyst
 KrylovSolve::KrylovSolve(const KrylovSettings& settings, const LinearSystem& system,
                          const Options& options)
     : settings_(settings),
+      is_adjoint_(system.transposed),
       space_(system.x.type().dtype, system.x.shape(), system.x.term->array.device),
       progress_(settings.method, settings.tolerance, space_),
       scale_(space_.numbers()),
@@ -87,7 +88,7 @@ void KrylovSolve::run() {
     outcome = cycle_->run(allowed);
   }
   if (settings_.convergence) return progress_.report_to(*settings_.convergence);
-  progress_.check();
+  progress_.check(is_adjoint_ ? "the gradient of a solve" : "solve");
 }
 
 Index KrylovSolve::bytes() const {

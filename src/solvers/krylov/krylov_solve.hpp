@@ -28,6 +28,7 @@ class KrylovSolve {
 
  private:
   const KrylovSettings& settings_;
+  bool is_adjoint_;
   ColumnSpace space_;
   Progress progress_;
   Mirrored scale_, length_, goal_;  ///< of each column: of b, of the residual, and for the cycle

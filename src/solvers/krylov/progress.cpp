@@ -95,7 +95,7 @@ std::string Progress::cause_of(State state) const {
   return "did not converge within max_iterations";
 }
 
-void Progress::check() const {
+void Progress::check(std::string_view call) const {
   const Column& column = worst();
   if (column.state == State::converged) return;
   const Shape& shape = space_.shape();
@@ -103,10 +103,10 @@ void Progress::check() const {
   std::string place = shape.cols > 1 ? fmt::format(" of column {}", index % shape.cols) : "";
   if (shape.batch > 1) place += fmt::format(" of matrix {}", index / shape.cols);
   throw ConvergenceError(
-      fmt::format("solve: {} {}: after {} iterations the residual{} is {:.3g}, and the tolerance "
+      fmt::format("{}: {} {}: after {} iterations the residual{} is {:.3g}, and the tolerance "
                   "is {:g}",
-                  name_of(method_), cause_of(column.state), iterations_, place, column.residual,
-                  tolerance_),
+                  call, name_of(method_), cause_of(column.state), iterations_, place,
+                  column.residual, tolerance_),
       iterations_, column.residual);
 }
 

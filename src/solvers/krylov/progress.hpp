@@ -3,6 +3,8 @@
 
 #include <limits>
 #include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "dsl/solvers/iterative.hpp"
@@ -28,7 +30,7 @@ class Progress {
   Index iterations() const { return iterations_; }
   void report_to(ConvergenceState& state) const;
   /// Throws `ConvergenceError` unless every column has converged.
-  void check() const;
+  void check(std::string_view call) const;
 
  private:
   enum class State : std::uint8_t { iterating, converged, not_finite, broken, stalled };

@@ -6,6 +6,8 @@
 
 #include "dsl/detail/tensor_calls.hpp"
 #include "runtime/patterns/csr.hpp"
+#include "solvers/preconditioners/smooth_shape.hpp"
+#include "solvers/tensors.hpp"
 #include "support/parallel.hpp"
 
 namespace dsl::detail {
@@ -18,6 +20,14 @@ constexpr double dominated_share = 0.25;
 /// Longer rows of a prolongation, as a hub's would be, make the coarse matrices dense.
 constexpr std::size_t most_weights = 8;
 constexpr double smoothing_weight = 4.0 / 3;
+
+/// Groups of unknowns that are strongly coupled, each of which becomes one coarse unknown.
+struct Aggregates {
+  static constexpr Index in_none = -1;  ///< smoothing alone finds such an unknown
+
+  std::vector<Index> of_unknown;
+  Index count = 0;
+};
 
 /// A row's couplings: its entries off the diagonal that have the other sign, as positive numbers.
 template <class I>
@@ -145,12 +155,7 @@ void merge_weights(std::vector<Weight>& weights) {
   std::ranges::sort(weights, {}, &Weight::aggregate);
 }
 
-}  // namespace
-
-Aggregates aggregate(const HostMatrix& a) {
-  return visit_csr(a.pattern(), [&](const auto& csr) { return aggregates_of(csr, a.values()); });
-}
-
+/// 1 on each aggregate, after a step of Jacobi's method on the strong couplings.
 Untyped smoothed_prolongation(const HostMatrix& a, const Aggregates& aggregates) {
   std::vector<Index> offsets = {0}, columns;
   std::vector<double> values;
@@ -188,6 +193,31 @@ Untyped smoothed_prolongation(const HostMatrix& a, const Aggregates& aggregates)
   });
   return {sparse_from_csr({DType::f64, Kind::sparse, {1, a.rows(), aggregates.count}}, offsets,
                           columns, ValueList<double>(values), cpu())};
+}
+
+/// For a matrix whose smooth vectors are locally constant.
+std::optional<Transfers> transfers_of(const HostMatrix& a, bool is_symmetric) {
+  const Aggregates aggregates =
+      visit_csr(a.pattern(), [&](const auto& csr) { return aggregates_of(csr, a.values()); });
+  if (aggregates.count == 0) return {};
+  const Untyped p = smoothed_prolongation(a, aggregates);
+  const Untyped of_transpose =
+      is_symmetric ? p : smoothed_prolongation(HostMatrix(a.tensor().t()), aggregates);
+  return Transfers{p, stored(of_transpose.t(), without_compiling)};
+}
+
+}  // namespace
+
+std::optional<Transfers> coarsen(const HostMatrix& a, bool is_symmetric) {
+  const std::vector<double> shape = is_symmetric ? smooth_shape(a) : std::vector<double>();
+  if (shape.empty()) return transfers_of(a, is_symmetric);
+  // In the units of that shape, it is the constant vector.
+  const Untyped units = host_vector(shape);
+  const std::optional<Transfers> transfers =
+      transfers_of(HostMatrix(hadamard(hadamard(a.tensor(), units), units.t())), true);
+  if (!transfers) return {};
+  return Transfers{stored(hadamard(transfers->prolongation, units), without_compiling),
+                   stored(hadamard(transfers->restriction, units.t()), without_compiling)};
 }
 
 }  // namespace dsl::detail

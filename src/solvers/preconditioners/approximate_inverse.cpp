@@ -5,6 +5,7 @@
 #include "api/tensors/tensors.hpp"
 #include "dsl/errors.hpp"
 #include "dsl/ops/shapes.hpp"
+#include "solvers/linear_operator.hpp"
 #include "solvers/preconditioners/host_matrix.hpp"
 #include "solvers/tensors.hpp"
 
@@ -23,7 +24,8 @@ class NoPreconditioner final : public ApproximateInverse {
 class Jacobi final : public ApproximateInverse {
  public:
   explicit Jacobi(const Untyped& matrix)
-      : ApproximateInverse(matrix.type()), scales_(stored(jacobi_scales(matrix))) {}
+      : ApproximateInverse(matrix.type()),
+        scales_(stored(jacobi_scales(LinearOperator(matrix.term).diagonal()))) {}
 
   Untyped times(const Untyped& r, bool /*transposed*/) const override {
     return hadamard(scales_, r);
@@ -80,9 +82,8 @@ void check_preconditioner(std::string_view call, const Term& matrix, Preconditio
       name_or(matrix, "this one")));
 }
 
-Untyped jacobi_scales(const Untyped& matrix) {
-  const Untyped scales =
-      (matrix.number(1) / matrix.op(WrittenOp::diagonal)).map(Function::finite_part);
+Untyped jacobi_scales(const Untyped& diagonal) {
+  const Untyped scales = (diagonal.number(1) / diagonal).map(Function::finite_part);
   return where(scales, scales, 1.0);
 }
 

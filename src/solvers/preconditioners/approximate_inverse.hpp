@@ -32,8 +32,8 @@ inline bool needs_entries(Preconditioner kind) {
 /// Throws `Error` unless `matrix` can have such a preconditioner.
 void check_preconditioner(std::string_view call, const Term& matrix, Preconditioner kind);
 
-/// The reciprocals of the diagonal, and 1 where there is none.
-Untyped jacobi_scales(const Untyped& matrix);
+/// The reciprocals of a diagonal, and 1 where there is none.
+Untyped jacobi_scales(const Untyped& diagonal);
 
 /// Runs `matrix`, and keeps none of its memory.
 std::shared_ptr<const ApproximateInverse> approximate_inverse(const Untyped& matrix,

@@ -100,12 +100,9 @@ class Multigrid final : public ApproximateInverse {
       level.inverse = regularized_inverse(a, sizes, home);
       return {};
     }
-    const Aggregates aggregates = aggregate(a);
-    if (aggregates.count == 0) return {};
-    const Untyped p = smoothed_prolongation(a, aggregates);
-    const Untyped r = stored(
-        (is_symmetric_ ? p : smoothed_prolongation(HostMatrix(a.tensor().t()), aggregates)).t(),
-        without_compiling);
+    const std::optional<Transfers> transfers = coarsen(a, is_symmetric_);
+    if (!transfers) return {};
+    const auto& [p, r] = *transfers;
     level.prolongation = home.take(p);
     level.restriction = home.take(r);
     return HostMatrix(r * stored(a.tensor() * p, without_compiling));
@@ -128,14 +125,16 @@ class Multigrid final : public ApproximateInverse {
     const auto oriented = [&](const Untyped& own, const Untyped& mirror) {
       return transposed ? mirror.t() : own;
     };
-    if (level.inverse.term) return oriented(level.inverse, level.inverse) * b;
+    // The members of a batch share this inverse, whose zeros would pass on the NaN of one.
+    if (level.inverse.term)
+      return oriented(level.inverse, level.inverse) * b.map(Function::finite_part);
     const Untyped a = oriented(level.matrix, level.matrix);
     const auto smoothed = [&](Untyped x, std::span<const double> weights) {
       for (const double weight : weights) x = x + hadamard(level.scales, b - a * x) * weight;
       return x;
     };
     const std::span<const double> weights = level.weights;
-    const Untyped x = smoothed(hadamard(level.scales, b) * weights[0], weights.subspan(1));
+    Untyped x = smoothed(hadamard(level.scales, b) * weights[0], weights.subspan(1));
     if (!level.prolongation.term) return x;
     const Untyped coarse =
         cycle(depth + 1, oriented(level.restriction, level.prolongation) * (b - a * x), transposed);
