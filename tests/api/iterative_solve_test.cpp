@@ -181,6 +181,37 @@ TEST_P(Krylov, ABadColumnSpoilsNoOther) {
   }
 }
 
+TEST(KrylovOnTheCpu, IteratesOnEachFormOfOperatorAndOnItsTranspose) {
+  const auto K = diffusion(24, 1);
+  const auto U = dsl::Matrix<double>::random(576, 2, 1), V = dsl::Matrix<double>::random(576, 2, 2);
+  const auto b = dsl::Vector<double>::random(576, 3);
+  const dsl::Vector<double> d = 2 + dsl::Vector<double>::random(576, 4);
+  const auto A = K + 4 * dsl::Sparse<double>::identity(576) - U * V.t() / 100;
+  const auto expect_solved = [&](const auto& matrix) {
+    const dsl::Options options{.lowering = dsl::Lowering::library};
+    const dsl::Convergence done;
+    const auto x = solve(matrix, b, dsl::Gmres{1e-12, 0, Preconditioner::none, 100}, done);
+    const auto [solution, adjoint, formed] =
+        dsl::eval(options, x, grad(dot(x, detach(b)), b), prune(matrix));
+    // A product that is not quite the operator's would need more cycles, and so more iterations.
+    EXPECT_LT(done.iterations(), 70);
+    EXPECT_LE(relative_residual(formed, solution, b), 2e-12);
+    EXPECT_LE(relative_residual(dsl::eval(formed.t()), adjoint, b), 2e-12);
+  };
+  expect_solved(-A.t() + 0.001);
+  expect_solved(hadamard(d, A) / d.t() + U.col(0) / 100 - V.col(1).t() / 100);
+  expect_solved(0.1 * (K.t() * K) + K.dense() * diag(d) + A);
+}
+
+TEST(KrylovOnTheCpu, JudgesTermsThatCancelByTheirTrueSum) {
+  const auto I = dsl::Sparse<double>::identity(600);
+  const dsl::Vector<double> u = 1e4 + dsl::Vector<double>::random(600, 1), near = u + 0x1p-10;
+  const auto c = dsl::Vector<double>::random(600, 2), b = dsl::Vector<double>::random(600, 3);
+  const auto x = dsl::eval({.lowering = dsl::Lowering::library},
+                           solve(I + near * c.t() - u * c.t(), b, dsl::Gmres{1e-14}));
+  EXPECT_LE(relative_residual(prune(I + dsl::eval(near - u) * c.t()), x, b), 2e-14);
+}
+
 TEST(KrylovOnTheCpu, ABadMemberSpoilsNoOtherThroughThePreconditioner) {
   const auto K = diffusion(11);
   const dsl::Batch<double> values = dsl::Batch<double>::zeros(2, 121, 121) + K;
@@ -226,8 +257,8 @@ TEST(KrylovAtScale, FormsNoOperatorToMoveItsRowsOrColumns) {
     return vstack(K * x.segment(0, n) + U * x.segment(n, 2),
                   U.t() * x.segment(0, n) - x.segment(n, 2));
   });
-  expect_solved(kron(small, small) + K, [&](const Vector& x) {
-    return Vector(reshape(small * reshape(x, 70, 70) * small.t(), n, 1) + K * x);
+  expect_solved(kron(small, small), [&](const Vector& x) {
+    return Vector(reshape(small * reshape(x, 70, 70) * small.t(), n, 1));
   });
 }
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 #include <dsl/dsl.hpp>
+#include <functional>
 #include <optional>
 
 #include "api/gradients/history_recorder.hpp"
@@ -14,6 +15,7 @@
 #include "runtime/solvers/sparse_factor.hpp"
 #include "solvers/eigenpairs/block_lanczos.hpp"
 #include "solvers/linear_operator.hpp"
+#include "solvers/plain_product.hpp"
 #include "solvers/tensors.hpp"
 
 namespace dsl::detail {
@@ -85,8 +87,10 @@ class EigenSearch {
   /// Of the tolerance that is promised.
   double aim() const { return (is_double_ ? 5e-8 : 1e-5) * norm_; }
 
-  Block times(const Block& x) const {
-    const Untyped product = matrix_ * Untyped{Internals::term(x)}.as(matrix_.type().dtype);
+  /// By `multiply(matrix, x)`, in the matrix's own type.
+  template <class Multiply = std::multiplies<>>
+  Block times(const Block& x, const Multiply& multiply = {}) const {
+    const Untyped product = multiply(matrix_, Untyped{Internals::term(x)}.as(matrix_.type().dtype));
     return Internals::wrap<Block>(stored(product.as(DType::f64) * scale_).term);
   }
 
@@ -217,8 +221,8 @@ class EigenSearch {
     constexpr int most_false_alarms = 3;
     const Index most_steps = 1000 + 10 * order_ / width_;
     const Index until_eigh = std::max(steps_worth_eigh(), 2 * steps_before_factoring);
-    BlockLanczos lanczos([&](const Block& x) { return eval(without_compiling, -times(x)); },
-                         start_);
+    BlockLanczos lanczos(
+        [&](const Block& x) { return eval(without_compiling, -times(x, plain_product)); }, start_);
     int false_alarms = 0;
     for (Index step = 1;; ++step) {
       lanczos.step();

@@ -5,6 +5,7 @@
 #include "api/tensors/tensors.hpp"
 #include "graph/sizes/shapes.hpp"
 #include "runtime/patterns/pattern_algebra.hpp"
+#include "solvers/plain_product.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -66,7 +67,7 @@ KrylovSolve::KrylovSolve(const KrylovSettings& settings, const LinearSystem& sys
       std::vector{assignment(x, next_x), assignment(length_.tensor, length),
                   assignment(residual, (rest / length).map(Function::finite_part))});
 
-  const LinearMap times_matrix = [&](const Untyped& v) { return matrix * v; };
+  const LinearMap times_matrix = [&](const Untyped& v) { return plain_product(matrix, v); };
   const LinearMap preconditioned = [&](const Untyped& r) {
     if (system.preconditioner) return system.preconditioner(r);
     return system.scales.term ? hadamard(system.scales, r) : r;
