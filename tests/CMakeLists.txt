@@ -65,6 +65,8 @@ function(unsanitized_value_tests device filter)
             SparseProductData.* SparseProductMemory.AnError*)
   if(device STREQUAL cuda)
     list(APPEND large Tiles.*)  # the random programs and GpuTileKernels have such kernels sanitized
+    # These are made of kernels that other suites have.
+    list(APPEND large DecompositionGradient.* Eigenpairs.* Krylov.* SolveDifferences.*)
   endif()
   set(of_the_planner Cancellation ImplicitMatrix Gradient GradientDifferences LeftOut
                      GeneratedDecompositionGradient)
@@ -81,7 +83,7 @@ endif()
 set(left_out "*/cuda_*:Gpu*")
 if(SPARSEFUSE_SANITIZE)
   unsanitized_value_tests(cpu value_tests)
-  string(JOIN : left_out ${left_out} ${value_tests} *AtScale.* LargeGraph.* ManyParts.*
+  string(JOIN : left_out ${left_out} ${value_tests} *AtScale.* *AtScale/* LargeGraph.* ManyParts.*
          RandomExpressionCo* RandomExpressions.HaveTheGradients*)
 endif()
 configure_file(Suites.cmake.in Suites.cmake @ONLY)

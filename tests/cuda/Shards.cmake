@@ -28,6 +28,7 @@ set(suites Accuracy Assign Attention Elementwise Factorization FactorizationAccu
 unsanitized_value_tests(cuda unsanitized)
 list(JOIN suites ".*:" taken)
 add_value_shard(others "*/cuda_*-Gpu*:RandomExpressions.*:${taken}.*:${unsanitized}")
+set_tests_properties(cuda.others PROPERTIES COST 1000)  # the longest starts first
 string(REPLACE : ";" filters ${unsanitized})
 foreach(filter IN LISTS filters)
   string(REGEX MATCH "^[A-Za-z]+" suite ${filter})
