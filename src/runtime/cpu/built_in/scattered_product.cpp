@@ -12,7 +12,7 @@ namespace dsl::detail {
 namespace {
 
 /// Each part clears and adds up a sum for every column, so it needs several entries for each.
-Index parts_for(const Pattern& pattern) {
+Index scattering_parts(const Pattern& pattern) {
   constexpr Index least_entries = 1 << 14, entries_for_each_column = 3, most_parts = 1024;
   const Index each = std::max(least_entries, entries_for_each_column * pattern.cols());
   const Index parts = std::clamp<Index>(pattern.entries() / each, 1, most_parts);
@@ -26,7 +26,7 @@ class ScatteredProductStep final : public BoundStep {
       : s_(context.operands[0]),
         x_(context.operands[1]),
         out_(context.operands[2]),
-        parts_(parts_for(*s_.pattern)),
+        parts_(scattering_parts(*s_.pattern)),
         cols_(s_.shape.cols) {
     MemoryLimit().check(bytes(), [] { return "the sums of a transposed product"; });
     sums_ = allocate_host(bytes());
