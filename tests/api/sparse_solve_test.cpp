@@ -226,6 +226,20 @@ TEST(SparseSolveThreads, ShareAFactor) {
   }
 }
 
+TEST(SparseSolveThreads, MayGrowInNumberBeforeAnUpdate) {
+  const auto A = diffusion(12);
+  const auto B = dsl::Matrix<double>::random(144, 48, 1), X = B.clone();
+  const int threads = dsl::num_threads();
+  dsl::set_num_threads(1);
+  const auto F = dsl::factor(2 * A);
+  const dsl::Plan plan = dsl::compile(assign(X, solve(F, B)));
+  dsl::set_num_threads(4);
+  F.update(A);
+  plan.run();
+  dsl::set_num_threads(threads);
+  EXPECT_LT(relative_residual(A, X, B), 1e-13);
+}
+
 struct SolveDifferences : DifferencesTest {
   static auto shifted(const auto& a, const SmallOperands& o, double shift) {
     return a + shift * dsl::Sparse<double>::identity(4, o.device);

@@ -37,15 +37,16 @@ class SparseFactoring final : public BoundStep {
 class SparseSolve final : public BoundStep {
  public:
   SparseSolve(const Queue& queue, const StepContext& context)
-      : operands_(context.operands),
+      : queue_(queue),
+        limit_(context.limit.on(queue)),
+        operands_(context.operands),
         solver_(solver_of<DirectSolver>(operands_[0])),
-        transposed_(context.form<SolverCall>().transposed),
-        bytes_(solver_.factor->solve_workspace_bytes(operands_[2].shape)) {
-    context.limit.on(queue).check(bytes_, [] { return "the workspace of a sparse solve"; });
-    workspace_ = queue.allocate(bytes_, Contents::any);
+        transposed_(context.form<SolverCall>().transposed) {
+    reserve_workspace();
   }
 
   void run() override {
+    reserve_workspace();
     solver_.factor->solve(operands_[1], operands_[2], transposed_,
                           static_cast<std::byte*>(workspace_.get()));
   }
@@ -56,10 +57,21 @@ class SparseSolve final : public BoundStep {
   }
 
  private:
+  /// An updated factor needs more if it was made for more threads.
+  void reserve_workspace() {
+    const Index bytes = solver_.factor->solve_workspace_bytes(operands_[2].shape);
+    if (bytes <= bytes_) return;
+    limit_.check(bytes, [] { return "the workspace of a sparse solve"; });
+    workspace_ = queue_.allocate(bytes, Contents::any);
+    bytes_ = bytes;
+  }
+
+  const Queue& queue_;
+  MemoryLimit limit_;
   std::span<const BoundOperand> operands_;
   const DirectSolver& solver_;
   bool transposed_;
-  Index bytes_;
+  Index bytes_ = 0;
   std::shared_ptr<void> workspace_;
 };
 
