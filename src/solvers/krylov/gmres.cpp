@@ -17,6 +17,7 @@ class GmresCycle final : public Cycle {
   GmresCycle(const CycleSystem& system, Index restart)
       : space_(system.space),
         goals_(system.goal.on_host),
+        options_(system.options),
         restart_(restart),
         epsilon_(epsilon_of(space_.dtype())),
         basis_(space_.tensor(Kind::batch, {space_.columns(), restart, unknowns()})),
@@ -24,11 +25,11 @@ class GmresCycle final : public Cycle {
         w_(vectors_of(unknowns())),
         combination_(vectors_of(unknowns())),
         lengths_(vectors_of(1)),
-        start_(without_compiling, {assignment(as_columns(v_), system.residual)}),
+        start_(without_compiling, {assignment(as_columns(w_), system.residual),
+                                   assignment(lengths_.tensor, filled_like(lengths_.tensor, 1))}),
         apply_(system.options,
                {assignment(as_columns(w_), system.matrix(system.preconditioner(as_columns(v_))))}),
-        normalize_(system.options, normalizing()),
-        again_(without_compiling, {assignment(w_, v_)}),
+        subtract_(system.options, subtracting()),
         finish_(needs_no_kernel(system) ? without_compiling : system.options,
                 {assignment(system.correction, system.preconditioner(as_columns(combination_)))}),
         problems_(goals_.size()),
@@ -58,14 +59,14 @@ class GmresCycle final : public Cycle {
   }
 
   const InnerPlan& iteration() const override { return apply_; }
-  Index bytes() const override { return apply_.bytes() + normalize_.bytes() + finish_.bytes(); }
+  Index bytes() const override { return apply_.bytes() + subtract_.bytes() + finish_.bytes(); }
 
  private:
   /// The work on a basis of one size. It has no temporaries, so each size can keep its own.
   struct Projection {
     Projection(const GmresCycle& of, const Untyped& known, const Untyped& newest)
         : shares(of.vectors_of(known.shape().rows)),
-          store(without_compiling, {assignment(newest, of.v_)}),
+          store(of.options_, of.normalizing_into(newest)),
           project(without_compiling, {assignment(shares.tensor, known * of.w_)}),
           combine(without_compiling, {assignment(of.combination_, known.t() * shares.tensor)}) {}
 
@@ -104,13 +105,17 @@ class GmresCycle final : public Cycle {
     return system.preconditioner(system.residual).term == system.residual.term;
   }
 
-  /// What is left of `w_` becomes the next vector.
-  std::vector<Output> normalizing() const {
+  std::vector<Output> subtracting() const {
     const Untyped rest = w_ - combination_;
     const Untyped length =
         space_.columns() == 1 ? rest.op(WrittenOp::norm) : rest.t().op(WrittenOp::row_norm);
-    return {assignment(lengths_.tensor, length),
-            assignment(v_, (rest / length).map(Function::finite_part))};
+    return {assignment(w_, rest), assignment(lengths_.tensor, length)};
+  }
+
+  /// What is left of `w_` becomes the next vector.
+  std::vector<Output> normalizing_into(const Untyped& of_basis) const {
+    const Untyped unit = w_ / where(lengths_.tensor, lengths_.tensor, 1.0);
+    return {assignment(v_, unit), assignment(of_basis, unit)};
   }
 
   Projection& projection_on(Index known) {
@@ -125,19 +130,18 @@ class GmresCycle final : public Cycle {
     return std::span(columns_).subspan(c * length, length);
   }
 
-  /// Takes the basis out of `w_`. Each latest column ends with the length that `w_` stands for,
-  /// which is shared out among the basis and the new vector.
+  /// Takes the basis out of `w_`, and adds its shares to the latest columns.
   void orthogonalize(Projection& projection) {
     projection.project.run();
     projection.combine.run();
-    normalize_.run();
+    subtract_.run();
     const std::span<const double> shares = projection.shares.download(),
                                   rests = lengths_.download();
     const std::size_t known = shares.size() / rests.size();
     for (std::size_t c = 0; c < rests.size(); ++c) {
       const std::span<double> h = column(c);
-      for (std::size_t i = 0; i < known; ++i) h[i] += h.back() * shares[c * known + i];
-      h.back() *= rests[c];
+      for (std::size_t i = 0; i < known; ++i) h[i] += shares[c * known + i];
+      h.back() = rests[c];
     }
   }
 
@@ -147,7 +151,6 @@ class GmresCycle final : public Cycle {
     projection.store.run();
     apply_.run();
     columns_.assign(goals_.size() * (known + 1), 0);
-    for (std::size_t c = 0; c < goals_.size(); ++c) column(c).back() = 1;
     orthogonalize(projection);
 
     double cancellation = 1;
@@ -160,7 +163,6 @@ class GmresCycle final : public Cycle {
       lost_orthogonality_ = loss;
       return;
     }
-    again_.run();
     orthogonalize(projection);
   }
 
@@ -175,13 +177,14 @@ class GmresCycle final : public Cycle {
 
   ColumnSpace& space_;
   std::span<const double> goals_;
+  Options options_;
   Index restart_;
   double epsilon_;
   Untyped basis_;        ///< as rows
   Untyped v_, w_;        ///< its next vector, and the operator times that
   Untyped combination_;  ///< of the basis
   Mirrored lengths_;
-  InnerPlan start_, apply_, normalize_, again_, finish_;
+  InnerPlan start_, apply_, subtract_, finish_;
   std::deque<Projection> projections_;  ///< each is made when it is first needed
 
   std::vector<HessenbergProblem> problems_;

@@ -59,11 +59,12 @@ KrylovSolve::KrylovSolve(const KrylovSettings& settings, const LinearSystem& sys
 
   // Near the tolerance, a residual in `float` is mostly its own rounding.
   const DType wide = is_sparse_tensor(matrix) ? DType::f64 : space_.dtype();
-  const Untyped next_x = x + hadamard(length_.tensor.map(Function::finite_part), correction);
+  const Untyped next_x = x + hadamard(length_.tensor, correction).map(Function::finite_part);
   const Untyped rest = (system.b.as(wide) - matrix.as(wide) * next_x.as(wide)).as(space_.dtype());
   const Untyped length = space_.lengths(rest);
+  const bool is_seldom = is_sparse_tensor(matrix) && settings.method != Krylov::gmres;
   measure_ = std::make_unique<InnerPlan>(
-      is_sparse_tensor(matrix) ? without_compiling : options,
+      is_seldom ? without_compiling : options,
       std::vector{assignment(x, next_x), assignment(length_.tensor, length),
                   assignment(residual, (rest / length).map(Function::finite_part))});
 
