@@ -379,7 +379,7 @@ TEST(KrylovAtScale, MultigridStaysNearlyFlat) {
       edges.with_values(exp(3 * dsl::Vector<double>::randn(edges.nnz(), 1)));
   const dsl::Sparse<double> jumps = diag(row_sum(half + half.t()) + 1e-6) - half - half.t();
   EXPECT_LE(iterations_to_solve(jumps, method), 2 * small);
-  const dsl::Vector<double> units = exp(dsl::Vector<double>::random(200 * 200, 1));
+  const dsl::Vector<double> units = exp(dsl::Vector<double>::random(40'000, 1));
   EXPECT_LE(iterations_to_solve(dsl::eval(diag(units) * diffusion(200) * diag(units)), method),
             2 * small);
   const dsl::Sparse<double> links = log1p(half + half.t());
