@@ -16,6 +16,10 @@ inline const Options without_compiling{.lowering = Lowering::library};
 /// A tensor with the expression's values: itself, if it is one.
 Untyped stored(const Untyped& expression, const Options& options = {});
 
+inline bool is_sparse_tensor(const Untyped& matrix) {
+  return matrix.term->operation.op == WrittenOp::input && is_sparse(matrix.type().kind);
+}
+
 /// An expression of the shape of `like`, which does not read it.
 inline Untyped filled_like(const Untyped& like, double value) {
   return like.op(WrittenOp::ones_like) * value;

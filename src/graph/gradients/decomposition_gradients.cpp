@@ -3,6 +3,7 @@
 #include "graph/box.hpp"
 #include "graph/build.hpp"
 #include "graph/ops/decompositions.hpp"
+#include "graph/ops/solving.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -40,9 +41,7 @@ struct MatrixNode {
   MatrixNode result(int index) const { return beside(decomposed(graph, id, index)); }
 };
 
-MatrixNode cotangent_at(const Pullback& at) {
-  return {at.graph, spread_over(at.graph, at.node, at.g.value)};
-}
+MatrixNode cotangent_at(const Pullback& at) { return {at.graph, whole_cotangent(at)}; }
 
 /// The part of `g` that is orthogonal to the columns of `q`.
 MatrixNode beyond_columns(MatrixNode q, MatrixNode g) { return g - q * (q.t() * g); }

@@ -6,7 +6,7 @@
 #include "graph/box.hpp"
 #include "graph/build.hpp"
 #include "graph/gradients/decomposition_gradients.hpp"
-#include "graph/ops/definition.hpp"
+#include "graph/ops/solving.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -15,19 +15,7 @@ namespace {
 /// longer side, beside a largest one of 1.
 constexpr double rank_tolerance = 4;
 
-void check_decomposed_kind(const OperandCheck& check) {
-  check.needs(check.kind() == Kind::matrix || check.kind() == Kind::batch,
-              "a dense matrix or batch");
-  check.needs(!is_narrow(check.dtype), "float or double");
-}
-
 Index shorter_side(const OperandCheck& check) { return std::min(check.a().rows, check.a().cols); }
-
-// An `Info` after the operands has no part in their shapes.
-Shape must_be_square(const OperandCheck& check) {
-  if (check.a().rows != check.a().cols) check.first(1).misfit("the matrix must be square");
-  return check.a();
-}
 
 Shape left_factor_shape(const OperandCheck& check) {
   return {check.a().batch, check.a().rows, shorter_side(check)};
@@ -79,17 +67,8 @@ constexpr Definition core_decomposition() {
   };
 }
 
-/// With failures reported to the `Info` among the operands, or else thrown.
 NodeId checked_decomposition(const Desugaring& it, Op op, NodeId a) {
-  Graph& graph = it.graph;
-  const Node& last = graph[it.operands.back()];
-  const attr::Slot info = last.op() == Op::info ? last.get<attr::Slot>() : attr::Slot{-1};
-  const NodeId raw = decomposition_of(graph, op, a);
-  return graph.add({{Op::checked, info},
-                    it.node.dtype,
-                    graph[raw].shape,
-                    no_pattern,
-                    {raw, further_result(graph, raw, result_index::codes)}});
+  return with_check(it, decomposition_of(it.graph, op, a));
 }
 
 bool has_wide_matrix(const Desugaring& it) {
@@ -119,7 +98,7 @@ constexpr WrittenDefinition written_result(Shape (*shape)(const OperandCheck&),
                                            double value_of_nothing = 0) {
   return {
       .operands = {1, 2},
-      .check_kinds = check_decomposed_kind,
+      .check_kinds = check_factored_kind,
       .shape = shape,
       .desugar = desugar,
       .value_of_nothing = value_of_nothing,
@@ -244,11 +223,11 @@ constinit const WrittenDefinition written::qr_r = written_result(
     desugar_result<Op::qr, result_index::values>);
 
 constinit const WrittenDefinition written::eigh_values = written_result(
-    [](const OperandCheck& check) { return Shape{check.a().batch, must_be_square(check).rows, 1}; },
+    [](const OperandCheck& check) { return Shape{check.a().batch, square_shape(check).rows, 1}; },
     desugar_result<Op::eigh, result_index::values>);
 
 constinit const WrittenDefinition written::eigh_vectors =
-    written_result(must_be_square, desugar_result<Op::eigh, result_index::vectors>);
+    written_result(square_shape, desugar_result<Op::eigh, result_index::vectors>);
 
 constinit const WrittenDefinition written::svd_u =
     written_result(left_factor_shape, desugar_singular_vectors<true>);
@@ -263,18 +242,13 @@ constinit const WrittenDefinition written::svd_v = written_result(
     },
     desugar_singular_vectors<false>);
 
-constinit const WrittenDefinition written::det = written_result(
-    [](const OperandCheck& check) { return Shape{must_be_square(check).batch, 1, 1}; },
-    desugar_result<Op::det, result_index::values>, 1);
+constinit const WrittenDefinition written::det =
+    written_result([](const OperandCheck& check) { return Shape{square_shape(check).batch, 1, 1}; },
+                   desugar_result<Op::det, result_index::values>, 1);
 
 constinit const WrittenDefinition written::lstsq{
     .operands = {2, 3},
-    .check_kinds =
-        [](const OperandCheck& check) {
-          check_decomposed_kind(check);
-          check.needs(!is_sparse(check.kind(1)) && check.kind(1) != Kind::scalar,
-                      "a dense right-hand side");
-        },
+    .check_kinds = check_solved_kinds,
     .shape = least_squares_shape,
     .desugar =
         [](const Desugaring& it) {

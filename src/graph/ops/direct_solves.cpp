@@ -5,23 +5,6 @@
 namespace dsl::detail {
 namespace {
 
-void check_factored_kind(const OperandCheck& check) {
-  check.needs(check.kind() == Kind::matrix || check.kind() == Kind::batch,
-              "a dense matrix or batch");
-  check_system_kind(check);
-}
-
-void check_solved_kinds(const OperandCheck& check) {
-  check_factored_kind(check);
-  check_system_kinds(check);
-}
-
-// An `Info` after the operands has no part in their shapes.
-Shape square_shape(const OperandCheck& check) {
-  if (check.a().rows != check.a().cols) check.first(1).misfit("the matrix must be square");
-  return check.a();
-}
-
 bool reads_upper(const WrittenNode& node) { return node.get<attr::Triangle>().upper; }
 bool is_by_cholesky(const WrittenNode& node) { return node.get<attr::Factoring>().by_cholesky; }
 
@@ -54,18 +37,6 @@ Text spell_factored(const Spelling<WrittenNode>& of) {
   std::vector<std::string> arguments = of.arguments();
   arguments.resize(Matrices);
   return of.call(name_of(of.node.operation), arguments);
-}
-
-/// The factor, with its failures reported to the `Info` among the operands, or else thrown.
-NodeId with_check(const Desugaring& it, NodeId factor) {
-  Graph& graph = it.graph;
-  const Node& last = graph[it.operands.back()];
-  const attr::Slot info = last.op() == Op::info ? last.get<attr::Slot>() : attr::Slot{-1};
-  return graph.add({{Op::checked, info},
-                    it.node.dtype,
-                    graph[factor].shape,
-                    no_pattern,
-                    {factor, further_result(graph, factor, 1)}});
 }
 
 NodeId factor_of(Graph& graph, NodeId a, bool by_cholesky) {
@@ -132,6 +103,22 @@ void check_system_kinds(const OperandCheck& check) {
               "a dense right-hand side");
 }
 
+void check_factored_kind(const OperandCheck& check) {
+  check.needs(check.kind() == Kind::matrix || check.kind() == Kind::batch,
+              "a dense matrix or batch");
+  check_system_kind(check);
+}
+
+void check_solved_kinds(const OperandCheck& check) {
+  check_factored_kind(check);
+  check_system_kinds(check);
+}
+
+Shape square_shape(const OperandCheck& check) {
+  if (check.a().rows != check.a().cols) check.first(1).misfit("the matrix must be square");
+  return check.a();
+}
+
 Shape solution_shape(const OperandCheck& all) {
   const OperandCheck check = all.first(2);
   const Shape &a = check.a(), &b = check.b();
@@ -139,6 +126,17 @@ Shape solution_shape(const OperandCheck& all) {
   if (a.rows != b.rows)
     check.misfit(fmt::format("the row counts {} and {} differ", a.rows, b.rows));
   return {check.batch(), b.rows, b.cols};
+}
+
+NodeId with_check(const Desugaring& it, NodeId factor) {
+  Graph& graph = it.graph;
+  const Node& last = graph[it.operands.back()];
+  const attr::Slot info = last.op() == Op::info ? last.get<attr::Slot>() : attr::Slot{-1};
+  return graph.add({{Op::checked, info},
+                    it.node.dtype,
+                    graph[factor].shape,
+                    no_pattern,
+                    {factor, further_result(graph, factor, 1)}});
 }
 
 constinit const WrittenDefinition written::cholesky{

@@ -1,4 +1,4 @@
-// What the definitions of factorizations and solves share.
+// What the definitions of factorizations, decompositions and solves share.
 #pragma once
 
 #include "graph/build.hpp"
@@ -10,7 +10,16 @@ namespace dsl::detail {
 void check_system_kind(const OperandCheck& check);
 /// And the second is a right-hand side.
 void check_system_kinds(const OperandCheck& check);
+/// The same two, of a dense matrix or batch.
+void check_factored_kind(const OperandCheck& check);
+void check_solved_kinds(const OperandCheck& check);
+
+// An `Info` after the operands has no part in their shapes.
+Shape square_shape(const OperandCheck& check);
 Shape solution_shape(const OperandCheck& all);
+
+/// The factor, with its failures reported to the `Info` among the operands, or else thrown.
+NodeId with_check(const Desugaring& it, NodeId factor);
 
 /// A factor's second result.
 inline std::vector<ValueType> codes_of(const Node& factor) {

@@ -148,9 +148,7 @@ class EigenSearch {
     return pairs;
   }
 
-  bool has_entries() const {
-    return matrix_.term->operation.op == WrittenOp::input && is_sparse(matrix_.type().kind);
-  }
+  bool has_entries() const { return is_sparse_tensor(matrix_); }
   Sparse<double> entries() const { return Internals::wrap<Sparse<double>>(matrix_.term); }
   bool has_short_rows() const { return pattern().tiling().longest_row <= 256; }
   const Pattern& pattern() const { return *matrix_.term->array.pattern; }

@@ -10,10 +10,6 @@
 namespace dsl::detail {
 namespace {
 
-bool is_sparse_tensor(const Untyped& matrix) {
-  return matrix.term->operation.op == WrittenOp::input && is_sparse(matrix.type().kind);
-}
-
 std::unique_ptr<Cycle> cycle_for(const KrylovSettings& settings, const CycleSystem& system) {
   switch (settings.method) {
     case Krylov::cg: return std::make_unique<RecurrenceCycle>(system, conjugate_gradients);
