@@ -33,6 +33,8 @@ struct Contexts {
   std::map<int, PrimaryContext> primary;
   Registry<CUcontext, int> devices;
   Registry<CUstream, Stream> streams;
+  /// The stream on which each was last recorded.
+  Registry<CUevent, CUstream> events;
 };
 
 Contexts& contexts() { return immortal<Contexts>(); }
@@ -188,8 +190,61 @@ CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, std::size_t size, CUstr
 
 CUresult cuStreamSynchronize(CUstream stream) {
   require_stream(stream);
+  ++state().traffic.waits;
   if (stream != nullptr) created_stream(stream).finish();
   for (const auto& finish : std::exchange(state().unfinished, {})) finish();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
+  current_device();
+  *event = contexts().events.add(nullptr);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy(CUevent event) {
+  contexts().events.remove(event, "the event");
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  contexts().events.at(event, "the event") = stream;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent event) {
+  for (auto& [handle, stream] : contexts().streams) {
+    if (handle == contexts().events.at(event, "the event")) stream.finish();
+  }
+  for (const auto& finish : std::exchange(state().unfinished, {})) finish();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+  ++state().traffic.waits;
+  return emulator::cuEventQuery(event);
+}
+
+CUresult cuStreamWaitEvent(CUstream /*stream*/, CUevent event, unsigned /*flags*/) {
+  return emulator::cuEventQuery(event);
+}
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+  const bool created = std::bit_cast<std::uintptr_t>(stream) > 2;
+  const int device =
+      created ? contexts().streams.at(stream, "the stream").device : current_device();
+  *context = contexts().primary[device].handle;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamIsCapturing(CUstream /*stream*/, CUstreamCaptureStatus* status) {
+  *status = CU_STREAM_CAPTURE_STATUS_NONE;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  thread_local CUstreamCaptureMode current = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  std::swap(*mode, current);
   return CUDA_SUCCESS;
 }
 
@@ -248,6 +303,15 @@ Exports context_exports() {
           SPARSEFUSE_EMULATED(cuCtxSynchronize),
           SPARSEFUSE_EMULATED(cuLaunchHostFunc),
           SPARSEFUSE_EMULATED(cuMemcpyAsync),
+          SPARSEFUSE_EMULATED(cuEventCreate),
+          SPARSEFUSE_EMULATED(cuEventDestroy),
+          SPARSEFUSE_EMULATED(cuEventRecord),
+          SPARSEFUSE_EMULATED(cuEventQuery),
+          SPARSEFUSE_EMULATED(cuEventSynchronize),
+          SPARSEFUSE_EMULATED(cuStreamWaitEvent),
+          SPARSEFUSE_EMULATED(cuStreamGetCtx),
+          SPARSEFUSE_EMULATED(cuStreamIsCapturing),
+          SPARSEFUSE_EMULATED(cuThreadExchangeStreamCaptureMode),
           SPARSEFUSE_EMULATED(cuStreamCreate),
           SPARSEFUSE_EMULATED(cuStreamDestroy),
           SPARSEFUSE_EMULATED(cuStreamSynchronize)};

@@ -74,6 +74,7 @@ cublasStatus_t batched_gemm(cublasHandle_t handle, cublasOperation_t op_a, cubla
   require(!overlap(out.bytes, left.bytes) && !overlap(out.bytes, right.bytes),
           "C overlaps an input");
 
+  ++state().traffic.launches;
   const DeviceAccess access;
   for (int at = 0; at < count; ++at) {
     Gemm(op_a == CUBLAS_OP_N ? "N" : "T", op_b == CUBLAS_OP_N ? "N" : "T", &m, &n, &k, alpha,
@@ -113,6 +114,12 @@ cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
   return CUBLAS_STATUS_SUCCESS;
 }
 
+cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void* workspace, std::size_t size) {
+  blas_handles().at(handle, "the handle").require_context();
+  device_bytes(workspace, size, "the workspace");
+  return CUBLAS_STATUS_SUCCESS;
+}
+
 }  // namespace
 
 LibraryHandle& blas_handle(cublasHandle_t handle) {
@@ -123,6 +130,7 @@ Exports cublas_exports() {
   return {SPARSEFUSE_EMULATED(cublasCreate),
           SPARSEFUSE_EMULATED(cublasDestroy),
           SPARSEFUSE_EMULATED(cublasSetStream),
+          SPARSEFUSE_EMULATED(cublasSetWorkspace),
           SPARSEFUSE_EMULATED(cublasSgemm),
           SPARSEFUSE_EMULATED(cublasDgemm),
           SPARSEFUSE_EMULATED(cublasSgemmStridedBatched),

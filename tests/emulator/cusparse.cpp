@@ -42,9 +42,13 @@ cusparseStatus_t cusparseSetStream(cusparseHandle_t handle, cudaStream_t stream)
   return CUSPARSE_STATUS_SUCCESS;
 }
 
-void count_created(cusparseStatus_t status) {
+void require_accepted(cusparseStatus_t status) {
   require(status == CUSPARSE_STATUS_SUCCESS, "the real library answers with status {}",
           int{status});
+}
+
+void count_created(cusparseStatus_t status) {
+  require_accepted(status);
   ++state().live.descriptors;
 }
 
@@ -101,6 +105,24 @@ cusparseStatus_t cusparseDestroyDnVec(cusparseConstDnVecDescr_t descriptor) {
                             SPARSEFUSE_REAL(cusparse, cusparseDestroyDnVec));
 }
 
+cusparseStatus_t cusparseSpMatSetValues(cusparseSpMatDescr_t descriptor, void* values) {
+  sparse_descriptor(descriptor, "the descriptor").matrix.values = values;
+  require_accepted(SPARSEFUSE_REAL(cusparse, cusparseSpMatSetValues)(descriptor, values));
+  return CUSPARSE_STATUS_SUCCESS;
+}
+
+cusparseStatus_t cusparseDnMatSetValues(cusparseDnMatDescr_t descriptor, void* values) {
+  sparse_library().matrices.at(descriptor, "the descriptor").values = values;
+  require_accepted(SPARSEFUSE_REAL(cusparse, cusparseDnMatSetValues)(descriptor, values));
+  return CUSPARSE_STATUS_SUCCESS;
+}
+
+cusparseStatus_t cusparseDnVecSetValues(cusparseDnVecDescr_t descriptor, void* values) {
+  sparse_library().vectors.at(descriptor, "the descriptor").values = values;
+  require_accepted(SPARSEFUSE_REAL(cusparse, cusparseDnVecSetValues)(descriptor, values));
+  return CUSPARSE_STATUS_SUCCESS;
+}
+
 // The three stages of a routine differ only in their last parameter.
 
 void query_stage(const SparseProduct& product, SparseDescriptor& /*unused*/, std::size_t* size) {
@@ -142,6 +164,7 @@ void compute_stage(const SparseProduct& product, SparseDescriptor& sparse, void*
   } else {
     scribble(workspace, product.workspace_size());
   }
+  ++state().traffic.launches;
   product.run();
 }
 
@@ -232,6 +255,9 @@ Exports cusparse_exports() {
           SPARSEFUSE_EMULATED(cusparseDestroyDnMat),
           SPARSEFUSE_EMULATED(cusparseCreateDnVec),
           SPARSEFUSE_EMULATED(cusparseDestroyDnVec),
+          SPARSEFUSE_EMULATED(cusparseSpMatSetValues),
+          SPARSEFUSE_EMULATED(cusparseDnMatSetValues),
+          SPARSEFUSE_EMULATED(cusparseDnVecSetValues),
           SPARSEFUSE_EMULATED(cusparseSDDMM_bufferSize),
           SPARSEFUSE_EMULATED(cusparseSDDMM_preprocess),
           SPARSEFUSE_EMULATED(cusparseSDDMM),

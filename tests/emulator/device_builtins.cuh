@@ -95,12 +95,39 @@ inline void __syncthreads(int line = __builtin_LINE()) {
   emulation::view.meet(emulation::Meeting::block_barrier, 0, 0, line, 32);
 }
 
+inline int __syncthreads_count(int vote, int line = __builtin_LINE()) {
+  return emulation::view.meet(emulation::Meeting::block_barrier, 0, vote != 0, line, 32);
+}
+
+inline int __syncthreads_or(int vote, int line = __builtin_LINE()) {
+  return __syncthreads_count(vote, line) != 0;
+}
+
+inline int __syncthreads_and(int vote, int line = __builtin_LINE()) {
+  return __syncthreads_count(!vote, line) == 0;
+}
+
+// One thread runs at a time, so each sees all earlier writes.
+inline void __threadfence() {}
+inline void __threadfence_block() {}
+inline void __threadfence_system() {}
+
 inline void __syncwarp(unsigned mask = ~0U) {
   emulation::view.meet(emulation::Meeting::warp_barrier, mask, 0, 0, 32);
 }
 
 inline unsigned __ballot_sync(unsigned mask, int vote) {
   return emulation::view.meet(emulation::Meeting::ballot, mask, vote != 0, 0, 32);
+}
+
+inline int __any_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) != 0; }
+inline int __all_sync(unsigned mask, int vote) { return __ballot_sync(mask, !vote) == 0; }
+
+template <class T>
+inline unsigned __match_any_sync(unsigned mask, T x) {
+  unsigned long long bits = 0;
+  __builtin_memcpy(&bits, &x, sizeof(x));
+  return emulation::view.meet(emulation::Meeting::match, mask, bits, 0, 32);
 }
 
 template <class T>
@@ -118,6 +145,16 @@ inline T __shfl_down_sync(unsigned mask, T x, unsigned distance, int width = 32)
   return emulation::shuffle(emulation::Meeting::from_above, mask, x, distance, width);
 }
 
+template <class T>
+inline T __shfl_up_sync(unsigned mask, T x, unsigned distance, int width = 32) {
+  return emulation::shuffle(emulation::Meeting::from_below, mask, x, distance, width);
+}
+
+inline int __ffs(int bits) { return __builtin_ffs(bits); }
+inline int __ffsll(long long bits) { return __builtin_ffsll(bits); }
+inline int __clz(int bits) { return bits == 0 ? 32 : __builtin_clz(bits); }
+inline int __clzll(long long bits) { return bits == 0 ? 64 : __builtin_clzll(bits); }
+inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __popcll(unsigned long long bits) { return __builtin_popcountll(bits); }
 
@@ -127,7 +164,34 @@ inline size_t __cvta_generic_to_shared(const void* address) {
 }
 
 // Integers only: a floating-point sum would depend on the order of the threads.
+#define EMULATED_ATOMIC(name, builtin)          \
+  template <class T>                            \
+  inline T name(T* place, decltype(+T()) x) {   \
+    return builtin(place, x, __ATOMIC_RELAXED); \
+  }
+EMULATED_ATOMIC(atomicAdd, __atomic_fetch_add)
+EMULATED_ATOMIC(atomicSub, __atomic_fetch_sub)
+EMULATED_ATOMIC(atomicOr, __atomic_fetch_or)
+EMULATED_ATOMIC(atomicAnd, __atomic_fetch_and)
+EMULATED_ATOMIC(atomicXor, __atomic_fetch_xor)
+EMULATED_ATOMIC(atomicExch, __atomic_exchange_n)
+#undef EMULATED_ATOMIC
+
 template <class T>
-inline T atomicAdd(T* total, decltype(+T()) x) {
-  return __atomic_fetch_add(total, x, __ATOMIC_RELAXED);
+inline T atomicMax(T* place, decltype(+T()) x) {
+  return atomicExch(place, *place < x ? x : *place);
+}
+
+template <class T>
+inline T atomicMin(T* place, decltype(+T()) x) {
+  return atomicExch(place, x < *place ? x : *place);
+}
+
+template <class T>
+inline T atomicCAS(T* place, decltype(+T()) expected, decltype(+T()) x) {
+  return atomicExch(place, *place == expected ? x : *place);
+}
+
+extern "C" void cudaGraphSetConditional(unsigned long long handle, unsigned value) {
+  emulation::view.set_conditional(handle, value);
 }

@@ -51,6 +51,7 @@ struct Allocation {
 struct Heap {
   std::map<CUdeviceptr, Allocation> allocations;
   std::map<int, std::size_t> used;
+  std::map<const void*, std::size_t> pinned;
 };
 
 Heap& heap() { return immortal<Heap>(); }
@@ -86,6 +87,39 @@ bool looks_like_pointer(std::uint64_t word) {
   return mincore(pointer_to(word / page * page), 1, &resident) == 0;
 }
 
+bool is_pinned(const void* pointer) {
+  const auto after = heap().pinned.upper_bound(pointer);
+  if (after == heap().pinned.begin()) return false;
+  return address_of(pointer) - address_of(std::prev(after)->first) < std::prev(after)->second;
+}
+
+CUresult cuMemHostAlloc(void** pointer, std::size_t size, unsigned /*flags*/) {
+  if (posix_memalign(pointer, allocation_alignment, size) != 0) return CUDA_ERROR_OUT_OF_MEMORY;
+  heap().pinned[*pointer] = size;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemFreeHost(void* pointer) {
+  require(heap().pinned.erase(pointer) == 1, "no pinned allocation starts there");
+  ++state().traffic.waits;
+  std::free(pointer);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, std::size_t size, CUstream stream) {
+  require_stream(stream);
+  const DeviceAccess access{{static_cast<std::byte*>(pointer_to(to)), size},
+                            {static_cast<std::byte*>(pointer_to(from)), size}};
+  std::memcpy(pointer_to(to), pointer_to(from), size);
+  ++state().traffic.launches;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext /*to_context*/, CUdeviceptr from,
+                           CUcontext /*from_context*/, std::size_t size, CUstream stream) {
+  return emulator::cuMemcpyDtoDAsync(to, from, size, stream);
+}
+
 CUresult cuMemGetInfo(std::size_t* available, std::size_t* total) {
   *available = free_bytes(current_device());
   *total = state().machine.memory;
@@ -119,6 +153,7 @@ CUresult cuMemFree(CUdeviceptr address) {
   require(found != heap().allocations.end(), "no live allocation starts there");
   const Allocation allocation = found->second;
   require_current(allocation.device, "the allocation");
+  ++state().traffic.waits;
   const bool overrun = allocation.mend_guards();
   heap().allocations.erase(found);
   heap().used[allocation.device] -= allocation.size;
@@ -150,6 +185,8 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, std::size_t size, C
   require_stream(stream);
   if (size == 0) return CUDA_SUCCESS;
   require_host_pointer(from, "the source");
+  state().traffic.bytes_to_device += static_cast<long>(size);
+  state().traffic.waits += is_pinned(from) ? 0 : 1;
   const DeviceAccess access{device_bytes(pointer_to(to), size, "the destination")};
   std::memcpy(pointer_to(to), from, size);
   return CUDA_SUCCESS;
@@ -159,6 +196,8 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, std::size_t size, CUstrea
   require_stream(stream);
   if (size == 0) return CUDA_SUCCESS;
   require_host_pointer(to, "the destination");
+  state().traffic.bytes_to_host += static_cast<long>(size);
+  state().traffic.waits += is_pinned(to) ? 0 : 1;
   const DeviceAccess access{device_bytes(pointer_to(from), size, "the source")};
   const auto* first = static_cast<const std::byte*>(pointer_to(from));
   state().unfinished.emplace_back([to, bytes = std::vector(first, first + size)] {
@@ -171,6 +210,7 @@ CUresult cuMemsetD2D8Async(CUdeviceptr to, std::size_t pitch, unsigned char valu
                            std::size_t width, std::size_t height, CUstream stream) {
   require_stream(stream);
   if (width == 0 || height == 0) return CUDA_SUCCESS;
+  ++state().traffic.launches;
   require(height == 1 || pitch >= width, "the pitch {} is below the width {}", pitch, width);
   const DeviceAccess access{
       device_bytes(pointer_to(to), (height - 1) * pitch + width, "the destination")};
@@ -261,7 +301,9 @@ void DeviceAccess::open(Bytes allocation) {
 }
 
 Exports memory_exports() {
-  return {SPARSEFUSE_EMULATED(cuMemGetInfo),      SPARSEFUSE_EMULATED(cuMemAlloc),
+  return {SPARSEFUSE_EMULATED(cuMemHostAlloc),    SPARSEFUSE_EMULATED(cuMemFreeHost),
+          SPARSEFUSE_EMULATED(cuMemcpyDtoDAsync), SPARSEFUSE_EMULATED(cuMemcpyPeerAsync),
+          SPARSEFUSE_EMULATED(cuMemGetInfo),      SPARSEFUSE_EMULATED(cuMemAlloc),
           SPARSEFUSE_EMULATED(cuMemFree),         SPARSEFUSE_EMULATED(cuPointerGetAttribute),
           SPARSEFUSE_EMULATED(cuMemcpyHtoDAsync), SPARSEFUSE_EMULATED(cuMemcpyDtoHAsync),
           SPARSEFUSE_EMULATED(cuMemsetD8Async),   SPARSEFUSE_EMULATED(cuMemsetD2D8Async)};

@@ -122,6 +122,7 @@ void clear_calls() {
   with_state([](State& now) {
     now.calls.clear();
     now.call_count = 0;
+    now.traffic = {};
     now.call_to_fail.reset();
     now.failed_call.clear();
     now.fault = AsynchronousFault::none;
@@ -164,6 +165,10 @@ void misbehave(CudssFault fault) {
 
 std::vector<CompletedSpgemm> completed_spgemms() {
   return with_state([](const State& now) { return now.completed_spgemms; });
+}
+
+Traffic traffic() {
+  return with_state([](const State& now) { return now.traffic; });
 }
 
 Live live() {

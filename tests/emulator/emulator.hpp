@@ -60,6 +60,23 @@ void refuse_allocation(std::size_t index);
 /// Until `clear_calls`, cuSOLVER's queries answer less than its routines need on the device.
 void understate_solver_workspaces();
 
+/// What has passed between the host and the devices.
+struct Traffic {
+  long bytes_to_device = 0;
+  long bytes_to_host = 0;
+  /// Calls that block the host on a device: each synchronize and free, copies from or to pageable
+  /// memory, and the vendors' routines that are known to wait.
+  long waits = 0;
+  /// Kernels, fills, copies between device arrays, vendors' routines and graphs that the host
+  /// starts. The nodes of a graph add only their bytes.
+  long launches = 0;
+
+  bool operator==(const Traffic&) const = default;
+};
+
+/// Since `clear_calls`.
+Traffic traffic();
+
 /// The calls of one SpGEMM, in order. ALG1 has no `memory_query` or `memory`, and the other
 /// algorithms have no `compute_query`.
 enum class SpgemmStage {

@@ -49,6 +49,7 @@ unsigned source_lane(Meeting meeting, unsigned lane, unsigned operand, unsigned 
     case Meeting::from_lane: return first + (operand & (width - 1));
     case Meeting::from_xor: return (lane ^ operand) < end ? lane ^ operand : lane;
     case Meeting::from_above: return operand < end - lane ? lane + operand : lane;
+    case Meeting::from_below: return operand <= lane - first ? lane - operand : lane;
     default: return lane;
   }
 }
@@ -193,7 +194,7 @@ class Scheduler {
     self.meeting = meeting;
     barrier_seen_ |= meeting == Meeting::block_barrier || meeting == Meeting::warp_barrier;
     if (meeting == Meeting::block_barrier) {
-      join_barrier(operand);
+      join_barrier(operand, value);
     } else {
       const unsigned lane = current_ % warp_size, lanes = width;
       if ((mask >> lane & 1) == 0) fail(current_, fmt::format("is not in its mask {:#x}", mask));
@@ -207,15 +208,19 @@ class Scheduler {
       release_if_complete(current_);
     }
     run_next();
-    return self.received;
+    // No barrier completes again before every thread has read this.
+    return meeting == Meeting::block_barrier ? barrier_votes_ : self.received;
   }
 
-  void join_barrier(int line) {
+  void join_barrier(int line, unsigned vote) {
     if (at_barrier_ > 0 && line != barrier_line_) {
       fail(current_, "is at another __syncthreads than the rest: a divergent barrier");
     }
     barrier_line_ = line;
-    if (++at_barrier_ == size_) make_all_ready();
+    votes_so_far_ = (at_barrier_ == 0 ? 0 : votes_so_far_) + vote;
+    if (++at_barrier_ < size_) return;
+    barrier_votes_ = votes_so_far_;
+    make_all_ready();
   }
 
   /// Lets thread `id` and those in its mask go on, if all of them wait for the same thing.
@@ -238,11 +243,20 @@ class Scheduler {
              fmt::format("reads lane {}, which is absent or outside the mask {:#x}", member.source,
                          member.mask));
       }
-      member.received =
-          caller.meeting == Meeting::ballot ? votes : threads_[first + member.source].sent;
+      member.received = caller.meeting == Meeting::ballot ? votes
+                        : caller.meeting == Meeting::match
+                            ? lanes_sending(member.sent, first, members)
+                            : threads_[first + member.source].sent;
       ready_[member.turn / 64] |= std::uint64_t{1} << member.turn % 64;
     }
     warp.waiting &= ~members;
+  }
+
+  unsigned lanes_sending(unsigned long long value, unsigned first, unsigned members) const {
+    unsigned lanes = 0;
+    for (unsigned lane = 0; lane < warp_size; ++lane)
+      lanes |= unsigned{threads_[first + lane].sent == value} << lane;
+    return lanes & members;
   }
 
   void run_ptx(unsigned id, unsigned members) {
@@ -283,6 +297,7 @@ class Scheduler {
 
   unsigned size_ = 0, current_ = 0, ended_ = 0, at_barrier_ = 0;
   int barrier_line_ = 0;
+  unsigned votes_so_far_ = 0, barrier_votes_ = 0;
   std::array<Thread, most_threads_in_block> threads_{};
   std::array<unsigned, most_threads_in_block> by_turn_{};
   std::array<Warp, most_threads_in_block / warp_size> warps_{};

@@ -7,7 +7,17 @@ struct Dim3 {
   unsigned x, y, z;
 };
 
-enum class Meeting { block_barrier, warp_barrier, ballot, from_lane, from_xor, from_above, ptx };
+enum class Meeting {
+  block_barrier,  ///< answers how many threads sent 1
+  warp_barrier,
+  ballot,
+  match,
+  from_lane,
+  from_xor,
+  from_above,
+  from_below,
+  ptx
+};
 
 /// One thread's inline PTX statement. Its address is the value that `Meeting::ptx` sends.
 struct PtxCall {
@@ -25,6 +35,7 @@ using Meet = unsigned long long(Meeting meeting, unsigned mask, unsigned long lo
 struct ThreadView {
   Dim3 thread, block, block_size, grid_size;
   Meet* meet;
+  void (*set_conditional)(unsigned long long handle, unsigned value);
 };
 
 struct KernelEntry {

@@ -131,6 +131,7 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
   if (!std::exchange(function.owner->running, true)) {
     state().unfinished.emplace_back([owner = function.owner] { owner->running = false; });
   }
+  ++state().traffic.launches;
   run_kernel(function, grid, block, parameters);
   if (state().fault == AsynchronousFault::armed) state().fault = AsynchronousFault::pending;
   return CUDA_SUCCESS;

@@ -41,6 +41,7 @@ struct State {
   CudssFault cudss_fault = CudssFault::none;
   /// What the next synchronize completes: work runs at once, but must not seem to.
   std::vector<std::function<void()>> unfinished;
+  Traffic traffic;
   Live live;
   std::vector<std::string> violations;
 };
