@@ -24,6 +24,8 @@ struct Step {
   std::vector<std::string> hoisted;
   /// What a solver found once it was compiled, such as a factor's size or an iteration's steps.
   std::vector<std::string> details;
+  /// What passed between the host and a GPU, and each wait for one, as seen by `Plan::profile`.
+  std::vector<std::string> transfers;
 
   // What the assembler says of a GPU's kernel; 0 for the CPU and for a library's routines.
   int registers = 0;     ///< of each thread

@@ -4,6 +4,9 @@
 
 #include <ostream>
 
+#include "dsl/runtime.hpp"
+#include "runtime/backend.hpp"
+
 namespace dsl {
 
 Device default_device() { return cuda_available() ? cuda() : cpu(); }
@@ -13,5 +16,10 @@ std::string to_string(Device device) {
 }
 
 std::ostream& operator<<(std::ostream& out, Device device) { return out << to_string(device); }
+
+StreamScope::StreamScope(Device device, void* stream)
+    : stream_(detail::backend_for(device).use_stream(stream)) {}
+
+StreamScope::~StreamScope() = default;
 
 }  // namespace dsl

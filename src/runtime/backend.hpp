@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -85,6 +86,18 @@ class BoundStep {
   virtual std::vector<std::string> details() const { return {}; }
 };
 
+struct Copy {
+  void* to;
+  const void* from;
+  Index bytes;
+};
+
+/// While it lives, this thread's work on a device goes to a stream of the caller's.
+class CallersStream {
+ public:
+  virtual ~CallersStream() = default;
+};
+
 /// Work on a device, done in the order that it is given. A GPU's queue owns its stream, its
 /// libraries' handles and its pool of memory.
 class Queue {
@@ -94,9 +107,20 @@ class Queue {
   virtual Index free_memory() const = 0;
   virtual std::shared_ptr<void> allocate(Index bytes, Contents contents) const = 0;
 
-  // Both copies come after all earlier work, and are complete when they return.
+  // Copies come after all earlier work.
+  /// It does not wait, and yet `from` is free when it returns.
   virtual void copy_from_host(void* to, const void* from, Index bytes) const = 0;
-  virtual void copy_to_host(void* to, const void* from, Index bytes) const = 0;
+  /// Waits once for them all.
+  virtual void copy_to_host(std::span<const Copy> copies) const = 0;
+  void copy_to_host(void* to, const void* from, Index bytes) const {
+    const Copy one{to, from, bytes};
+    copy_to_host({&one, 1});
+  }
+  /// From this device, or from one of its kind that `source` serves. It does not wait.
+  virtual void copy_on_device(const Copy& copy, const Queue& source) const = 0;
+  void copy_on_device(void* to, const void* from, Index bytes) const {
+    copy_on_device({to, from, bytes}, *this);
+  }
 
   /// Waits for the steps started so far.
   virtual void wait() const = 0;
@@ -126,6 +150,14 @@ class Backend {
   /// Throws `DeviceError` if it can tell that the memory is not this device's.
   virtual void check_address(std::string_view call, const void* data) const = 0;
 
+  /// Null on a device that has no streams.
+  virtual std::unique_ptr<CallersStream> use_stream(void* /*handle*/) const { return nullptr; }
+  /// Names the caller's stream that this thread works on, if there is one.
+  virtual std::optional<const void*> callers_stream() const { return {}; }
+
+  /// For memory that changes hands: orders our work and other libraries' both ways. On the caller's
+  /// stream that takes no wait. Otherwise it waits for every stream.
+  virtual void order_with_other_libraries() const = 0;
   /// Waits for all work on the device, that of other libraries included.
   virtual void wait_for_all_streams() const = 0;
 

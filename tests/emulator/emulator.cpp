@@ -28,6 +28,7 @@ class DoubledLibraries : public dsl::detail::cuda_api::SymbolSource {
     Exports& driver = exports_.at(static_cast<std::size_t>(Library::driver));
     driver.merge(memory_exports());
     driver.merge(module_exports());
+    driver.merge(peer_exports());
     exports_.at(static_cast<std::size_t>(Library::cusparse)).merge(spgemm_exports());
     exports_.at(static_cast<std::size_t>(Library::cusparse)).merge(spsm_exports());
     exports_.at(static_cast<std::size_t>(Library::cublas)).merge(cublas_factorization_exports());

@@ -20,6 +20,7 @@ using Exports = std::map<std::string_view, void*>;
 Exports context_exports();
 Exports memory_exports();
 Exports module_exports();
+Exports peer_exports();
 Exports nvrtc_exports();
 Exports cusparse_exports();
 Exports spgemm_exports();

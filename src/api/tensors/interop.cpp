@@ -15,46 +15,56 @@
 namespace dsl::detail {
 namespace {
 
-/// A GPU that has failed touches no more memory, so a loan can end all the same.
-template <class Wait>
-void wait_in_destructor(const Wait& wait) noexcept {
-  try {
-    wait();
-  } catch (const std::exception& error) {
-    log_line(error.what());
+/// Memory that two libraries share until this dies. Neither may use it again while the other's work
+/// on it is pending.
+class Loan {
+ public:
+  explicit Loan(Device device)
+      : backend_(backend_for(device)), stream_(backend_.callers_stream()) {}
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+
+ protected:
+  ~Loan() = default;
+
+  /// No wait is needed on the stream where the loan began. A GPU that has failed touches no more
+  /// memory, so a loan can end all the same.
+  template <class Wait>
+  void end(const Wait& wait) const noexcept {
+    try {
+      stream_&& stream_ == backend_.callers_stream() ? backend_.order_with_other_libraries()
+                                                     : wait(backend_);
+    } catch (const std::exception& error) {
+      log_line(error.what());
+    }
   }
-}
 
-/// Another library's memory, which goes back when this dies.
-struct BorrowedMemory {
-  explicit BorrowedMemory(Device device) : queue(queue_for(device)) {}
-  BorrowedMemory(const BorrowedMemory&) = delete;
-  BorrowedMemory& operator=(const BorrowedMemory&) = delete;
+ private:
+  const Backend& backend_;
+  std::optional<const void*> stream_;
+};
 
-  /// The lender does not know of our stream, and may reuse the memory at once.
+/// Another library's memory.
+struct BorrowedMemory final : Loan {
+  using Loan::Loan;
+
   ~BorrowedMemory() {
     if (!release) return;
-    wait_in_destructor([&] { queue.wait(); });
+    end([](const Backend& backend) { backend.default_queue().wait(); });
     release();
   }
 
-  const Queue& queue;
   std::function<void()> release;
 };
 
-/// Our memory, which another library holds until this dies.
-struct LentMemory {
-  explicit LentMemory(const Array& array)
-      : backend(backend_for(array.device)), owner(array.owner) {}
-  LentMemory(const LentMemory&) = delete;
-  LentMemory& operator=(const LentMemory&) = delete;
+/// Ours, on which the borrower may have work pending on any stream.
+struct LentMemory final : Loan {
+  explicit LentMemory(const Array& array) : Loan(array.device), owner(array.owner) {}
 
-  /// The borrower may let go with work pending on its stream, and we may reuse the memory at once.
   ~LentMemory() {
-    wait_in_destructor([&] { backend.wait_for_all_streams(); });
+    end([](const Backend& backend) { backend.wait_for_all_streams(); });
   }
 
-  const Backend& backend;
   std::shared_ptr<void> owner;
 };
 
@@ -63,7 +73,7 @@ struct LentMemory {
 TermPtr borrow(const Term& view, UsedBy used_by, std::function<void()> release) {
   const auto loan = std::make_shared<BorrowedMemory>(view.array.device);
   used_by == UsedBy::every_gpu ? wait_for_gpus_in_use()
-                               : backend_for(view.array.device).wait_for_all_streams();
+                               : backend_for(view.array.device).order_with_other_libraries();
   Array array = view.array;
   array.owner = loan;
   TermPtr tensor = make_tensor(view.type, std::move(array));
@@ -74,7 +84,7 @@ TermPtr borrow(const Term& view, UsedBy used_by, std::function<void()> release) 
 Array lend(const Term& tensor) {
   check_in_memory("exporting", tensor);
   Array array = tensor.array;
-  backend_for(array.device).wait_for_all_streams();
+  backend_for(array.device).order_with_other_libraries();
   array.owner = std::make_shared<LentMemory>(tensor.array);
   return array;
 }

@@ -222,7 +222,7 @@ TermPtr sparse_view(const Type& type, const void* offsets, const void* cols, boo
     if (size > 0) check_pointer("view_csr", data, index_size, device);
     return readable_indices(data, size, wide, device);
   };
-  backend_for(device).wait_for_all_streams();  // one of which may still be writing them
+  backend_for(device).order_with_other_libraries();  // which may still be writing them
   const IndexArray offset_of = viewed(offsets, rows + 1);
   check_offsets("view_csr", offset_of, rows);
   const IndexArray col_of = viewed(cols, offset_of[rows]);

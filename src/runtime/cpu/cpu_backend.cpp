@@ -48,8 +48,12 @@ class CpuQueue final : public Queue {
     std::copy_n(static_cast<const std::byte*>(from), bytes, static_cast<std::byte*>(to));
   }
 
-  void copy_to_host(void* to, const void* from, Index bytes) const override {
-    copy_from_host(to, from, bytes);
+  void copy_to_host(std::span<const Copy> copies) const override {
+    for (const auto& [to, from, bytes] : copies) copy_from_host(to, from, bytes);
+  }
+
+  void copy_on_device(const Copy& copy, const Queue& /*source*/) const override {
+    copy_to_host({&copy, 1});
   }
 
   void wait() const override {}
@@ -89,6 +93,7 @@ class CpuBackend final : public Backend {
   Machine machine() const override { return {}; }
   const Queue& default_queue() const override { return queue_; }
   void check_address(std::string_view /*call*/, const void* /*data*/) const override {}
+  void order_with_other_libraries() const override {}
   void wait_for_all_streams() const override {}
 
   bool has_compiler() const override {

@@ -17,6 +17,24 @@
 namespace dsl::detail {
 namespace {
 
+class DetourToCaller final : public CallersStream {
+ public:
+  DetourToCaller(const GpuStream& sequence, CUstream stream)
+      : sequence_(sequence), detour_(sequence, stream, Detour::Kind::scope) {
+    sequence.check_callers(stream);
+    sequence.join();
+  }
+
+  ~DetourToCaller() override {
+    if (!cuda_api::driver_is_inherited())
+      sequence_.context.release_now([&] { sequence_.join(&detour_); });
+  }
+
+ private:
+  const GpuStream& sequence_;
+  Detour detour_;
+};
+
 class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(const GpuContext& context) : context_(context), queue_(context) {}
@@ -25,6 +43,21 @@ class CudaBackend final : public Backend {
   const GpuQueue& default_queue() const override { return queue_; }
   void check_address(std::string_view call, const void* data) const override {
     queue_.memory.check_address(call, data);
+  }
+
+  std::unique_ptr<CallersStream> use_stream(void* handle) const override {
+    return std::make_unique<DetourToCaller>(queue_.stream, static_cast<CUstream>(handle));
+  }
+  std::optional<const void*> callers_stream() const override {
+    const Detour* detour = Detour::of(queue_.stream);
+    if (detour == nullptr) return {};
+    // That handle is another stream in each thread.
+    static thread_local const char this_thread = 0;
+    return detour->stream == CU_STREAM_PER_THREAD ? static_cast<const void*>(&this_thread)
+                                                  : detour->stream;
+  }
+  void order_with_other_libraries() const override {
+    callers_stream() ? queue_.stream.join() : wait_for_all_streams();
   }
   void wait_for_all_streams() const override { context_.wait_for_all_streams(); }
 

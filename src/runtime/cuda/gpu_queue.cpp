@@ -8,24 +8,6 @@
 #include "support/overloaded.hpp"
 
 namespace dsl::detail {
-namespace {
-
-/// The handles are our own, so nobody else's stream or math mode, such as TF32, is set on them.
-template <class Handle, class Create, class SetStream, class Destroy>
-Handle new_handle(CUstream stream, const Create& create, const SetStream& set_stream,
-                  const Destroy& destroy) {
-  Handle handle = nullptr;
-  create(&handle);
-  try {
-    set_stream(handle, stream);
-  } catch (const DeviceError&) {
-    destroy.unchecked(handle);
-    throw;
-  }
-  return handle;
-}
-
-}  // namespace
 
 bool GpuQueue::list_product(const Pattern& a, const Pattern& b, const IndexArray& offsets,
                             const IndexArray& columns, const MemoryLimit& limit) const {
@@ -63,36 +45,48 @@ std::unique_ptr<BoundStep> GpuQueue::bind(const StepContext& step) const {
   return binder(*this, step);
 }
 
-cusparseHandle_t GpuQueue::cusparse_handle() const {
+template <class Handle>
+template <class Create, class SetStream>
+Handle GpuQueue::VendorHandle<Handle>::on(CUstream wanted, const Create& create,
+                                          const SetStream& set_stream) {
+  if (handle == nullptr) {
+    Handle created = nullptr;
+    create(&created);
+    handle = created;
+  }
+  if (stream == wanted) return handle;
+  stream.reset();
+  set_stream(handle, wanted);
+  stream = wanted;
+  return handle;
+}
+
+cusparseHandle_t GpuQueue::cusparse_handle(CUstream on) const {
   const cuda_api::Cusparse& calls = cuda_api::cusparse();
-  if (cusparse_ == nullptr) {
-    cusparse_ = new_handle<cusparseHandle_t>(stream.get(), calls.cusparseCreate,
-                                             calls.cusparseSetStream, calls.cusparseDestroy);
-  }
-  return cusparse_;
+  return cusparse_.on(on, calls.cusparseCreate, calls.cusparseSetStream);
 }
 
-cublasHandle_t GpuQueue::cublas_handle() const {
+/// With no workspace of ours, cuBLAS would allocate in the middle of a graph. The sizes are those
+/// that its manual advises.
+cublasHandle_t GpuQueue::cublas_handle(CUstream on) const {
   const cuda_api::Cublas& calls = cuda_api::cublas();
-  if (cublas_ == nullptr) {
-    cublas_ = new_handle<cublasHandle_t>(stream.get(), calls.cublasCreate, calls.cublasSetStream,
-                                         calls.cublasDestroy);
-  }
-  return cublas_;
+  const Index bytes = Index{context.architecture() >= 90 ? 32 : 4} << 20;
+  if (!cublas_workspace_) cublas_workspace_ = memory.allocate(bytes);
+  return cublas_.on(on, calls.cublasCreate, [&](cublasHandle_t handle, CUstream wanted) {
+    calls.cublasSetStream(handle, wanted);  // which drops the workspace
+    calls.cublasSetWorkspace(handle, cublas_workspace_.get(), bytes);
+  });
 }
 
-CusolverHandles GpuQueue::cusolver_handles() const {
+CusolverHandles GpuQueue::cusolver_handles(CUstream on) const {
   const cuda_api::Cusolver& calls = cuda_api::cusolver();
-  if (cusolver_.handle == nullptr) {
-    cusolver_.handle = new_handle<cusolverDnHandle_t>(
-        stream.get(), calls.cusolverDnCreate, calls.cusolverDnSetStream, calls.cusolverDnDestroy);
-  }
-  if (cusolver_.params == nullptr) {
+  cusolverDnHandle_t handle = cusolver_.on(on, calls.cusolverDnCreate, calls.cusolverDnSetStream);
+  if (cusolver_params_ == nullptr) {
     cusolverDnParams_t params = nullptr;
     calls.cusolverDnCreateParams(&params);
-    cusolver_.params = params;
+    cusolver_params_ = params;
   }
-  return cusolver_;
+  return {handle, cusolver_params_};
 }
 
 }  // namespace dsl::detail

@@ -27,8 +27,10 @@ class GpuQueue final : public Queue {
   void copy_from_host(void* to, const void* from, Index bytes) const override {
     memory.copy_from_host(to, from, bytes);
   }
-  void copy_to_host(void* to, const void* from, Index bytes) const override {
-    memory.copy_to_host(to, from, bytes);
+  using Queue::copy_on_device, Queue::copy_to_host;
+  void copy_to_host(std::span<const Copy> copies) const override { memory.copy_to_host(copies); }
+  void copy_on_device(const Copy& copy, const Queue& source) const override {
+    memory.copy_on_device(copy, static_cast<const GpuQueue&>(source).memory);
   }
   void wait() const override { stream.wait(); }
   bool waits_after_each_step() const override { return debugs_gpu_steps(); }
@@ -37,24 +39,25 @@ class GpuQueue final : public Queue {
   std::unique_ptr<SparseFactor> sparse_factor(const FactorRequest& request) const override;
   std::unique_ptr<BoundStep> bind(const StepContext& step) const override;
 
-  // Each calls `work(calls, handle)` in the context. A handle serves one thread at a time.
+  // Each calls `work(calls, handle)` in its turn on the stream. A handle serves one thread at a
+  // time.
 
   template <class Work>
   void with_cusparse(const Work& work) const {
     const auto lock = hold(Lock::gpu_handles);
-    context.within([&] { work(cuda_api::cusparse(), cusparse_handle()); });
+    stream.submit([&](CUstream on) { work(cuda_api::cusparse(), cusparse_handle(on)); });
   }
 
   template <class Work>
   void with_cublas(const Work& work) const {
     const auto lock = hold(Lock::gpu_handles);
-    context.within([&] { work(cuda_api::cublas(), cublas_handle()); });
+    stream.submit([&](CUstream on) { work(cuda_api::cublas(), cublas_handle(on)); });
   }
 
   template <class Work>
   void with_cusolver(const Work& work) const {
     const auto lock = hold(Lock::gpu_handles);
-    context.within([&] { work(cuda_api::cusolver(), cusolver_handles()); });
+    stream.submit([&](CUstream on) { work(cuda_api::cusolver(), cusolver_handles(on)); });
   }
 
   const GpuContext& context;
@@ -62,13 +65,25 @@ class GpuQueue final : public Queue {
   const DeviceMemory memory;
 
  private:
-  cusparseHandle_t cusparse_handle() const;
-  cublasHandle_t cublas_handle() const;
-  CusolverHandles cusolver_handles() const;
+  /// It is our own, so nobody else's stream or math mode, such as TF32, is set on it.
+  template <class Handle>
+  struct VendorHandle {
+    template <class Create, class SetStream>
+    Handle on(CUstream wanted, const Create& create, const SetStream& set_stream);
 
-  mutable cusparseHandle_t cusparse_ = nullptr;
-  mutable cublasHandle_t cublas_ = nullptr;
-  mutable CusolverHandles cusolver_;
+    Handle handle = nullptr;
+    std::optional<CUstream> stream;
+  };
+
+  cusparseHandle_t cusparse_handle(CUstream on) const;
+  cublasHandle_t cublas_handle(CUstream on) const;
+  CusolverHandles cusolver_handles(CUstream on) const;
+
+  mutable VendorHandle<cusparseHandle_t> cusparse_;
+  mutable VendorHandle<cublasHandle_t> cublas_;
+  mutable VendorHandle<cusolverDnHandle_t> cusolver_;
+  mutable cusolverDnParams_t cusolver_params_ = nullptr;
+  mutable std::shared_ptr<void> cublas_workspace_;
 };
 
 }  // namespace dsl::detail

@@ -64,7 +64,11 @@ struct Call<Status(Parameters...)> {
   X(cuInit) X(cuDriverGetVersion) X(cuGetErrorName) X(cuDeviceGetCount) X(cuDeviceGet)             \
   X(cuDeviceGetAttribute) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease)                 \
   X(cuDevicePrimaryCtxGetState) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuCtxSynchronize)         \
-  X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize)                                      \
+  X(cuDeviceCanAccessPeer) X(cuCtxEnablePeerAccess)                                                \
+  X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamWaitEvent)                 \
+  X(cuStreamGetCtx) X(cuStreamIsCapturing)                                                         \
+  X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventQuery) X(cuEventSynchronize)        \
+  X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyDtoDAsync) X(cuMemcpyPeerAsync)                     \
   X(cuMemGetInfo) X(cuMemAlloc) X(cuMemFree) X(cuPointerGetAttribute)                              \
   X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemsetD8Async) X(cuMemsetD2D8Async)                \
   X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel)
@@ -75,7 +79,7 @@ struct Call<Status(Parameters...)> {
   X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetPTXSize) X(nvrtcGetPTX)
 
 #define SPARSEFUSE_CUSPARSE_CALLS(X)                                                               \
-  X(cusparseCreate) X(cusparseDestroy) X(cusparseSetStream) X(cusparseCreateCsr)                   \
+  X(cusparseCreate) X(cusparseSetStream) X(cusparseCreateCsr)                                      \
   X(cusparseDestroySpMat) X(cusparseCreateDnMat) X(cusparseDestroyDnMat) X(cusparseCreateDnVec)    \
   X(cusparseDestroyDnVec) X(cusparseSDDMM_bufferSize) X(cusparseSDDMM_preprocess) X(cusparseSDDMM) \
   X(cusparseSpMM_bufferSize) X(cusparseSpMM_preprocess) X(cusparseSpMM) X(cusparseSpMV_bufferSize) \
@@ -87,12 +91,13 @@ struct Call<Status(Parameters...)> {
   X(cusparseSpSM_updateMatrix) X(cusparseSpSM_solve)
 
 #define SPARSEFUSE_CUBLAS_CALLS(X)                                                                 \
-  X(cublasCreate) X(cublasDestroy) X(cublasSetStream) X(cublasSgemm) X(cublasDgemm)                \
+  X(cublasCreate) X(cublasSetStream) X(cublasSgemm) X(cublasDgemm)                                 \
+  X(cublasSetWorkspace)                                                                            \
   X(cublasSgemmStridedBatched) X(cublasDgemmStridedBatched) X(cublasStrsm) X(cublasDtrsm)          \
   X(cublasStrsmBatched) X(cublasDtrsmBatched) X(cublasSgetrfBatched) X(cublasDgetrfBatched)
 
 #define SPARSEFUSE_CUSOLVER_CALLS(X)                                                               \
-  X(cusolverDnCreate) X(cusolverDnDestroy) X(cusolverDnSetStream) X(cusolverDnCreateParams)        \
+  X(cusolverDnCreate) X(cusolverDnSetStream) X(cusolverDnCreateParams)                             \
   X(cusolverDnXpotrf_bufferSize) X(cusolverDnXpotrf) X(cusolverDnXgetrf_bufferSize)                \
   X(cusolverDnXgetrf) X(cusolverDnSpotrfBatched) X(cusolverDnDpotrfBatched)                        \
   X(cusolverDnSgeqrf_bufferSize) X(cusolverDnSgeqrf)                                               \

@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "dsl/errors.hpp"
+#include "runtime/cuda/driver/stream.hpp"
+#include "runtime/transfers.hpp"
 #include "support/locks.hpp"
 #include "support/log.hpp"
 
@@ -17,50 +20,62 @@ GpuContext::GpuContext(int ordinal) : driver(cuda_api::driver()), ordinal_(ordin
   if (ordinal < 0 || ordinal >= count) {
     throw DeviceError(fmt::format("there is no GPU with that number: the driver finds {}", count));
   }
-  CUdevice device = 0;
-  driver.cuDeviceGet(&device, ordinal);
+  driver.cuDeviceGet(&device_, ordinal);
   int major = 0, minor = 0;
-  driver.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
-  driver.cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+  driver.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device_);
+  driver.cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device_);
   architecture_ = 10 * major + minor;
 
-  driver.cuDevicePrimaryCtxRetain(&context_, device);
-}
-
-void GpuContext::add_stream(CUstream stream) const {
-  const auto lock = hold(Lock::releases);
-  streams_.push_back(stream);
-}
-
-void GpuContext::remove_stream(CUstream stream) const {
-  const auto lock = hold(Lock::releases);
-  std::erase(streams_, stream);
+  driver.cuDevicePrimaryCtxRetain(&context_, device_);
 }
 
 void GpuContext::wait_for_all_streams() const {
+  const auto lock = hold(Lock::recording);  // it would break a capture
   within([&] { driver.cuCtxSynchronize(); });
+  note_wait();
+}
+
+void GpuContext::open_path_from(const GpuContext& peer) const {
+  const auto lock = hold(Lock::gpu_turns);
+  if (std::ranges::count(peers_, peer.ordinal_) > 0) return;
+  within([&] {
+    int is_joined = 0;
+    driver.cuDeviceCanAccessPeer(&is_joined, device_, peer.device_);
+    if (is_joined == 0) return;
+    const CUresult status = driver.cuCtxEnablePeerAccess.unchecked(peer.context_, 0);
+    if (status != CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED && status != CUDA_ERROR_TOO_MANY_PEERS)
+      cuda_api::check(status, "cuCtxEnablePeerAccess");
+  });
+  peers_.push_back(peer.ordinal_);
 }
 
 void GpuContext::release_after_work(std::function<void()> free) const noexcept {
+  release({std::move(free), true});
+}
+
+void GpuContext::release(Release wanted) const noexcept {
   if (cuda_api::driver_is_inherited()) return;  // it is the parent's
   release_now([&] {
     const auto lock = hold(Lock::releases);
-    waiting_releases_.push_back(std::move(free));
+    waiting_releases_.push_back(std::move(wanted));
   });
   release_waiting();
 }
 
-/// If the context cannot be entered, they wait for the next attempt.
+/// If the context cannot be entered, or a wait would break a capture, they are left for the next
+/// attempt.
 void GpuContext::release_waiting() const noexcept {
   release_now([&] {
+    const GpuStream* const stream = stream_;
+    if (stream != nullptr && stream->is_captured()) return;
     within([&] {
       // Taken before the wait, which then covers all work on them, whichever thread started it.
       auto lock = hold(Lock::releases);
-      const std::vector<std::function<void()>> releases = std::exchange(waiting_releases_, {});
-      const std::vector<CUstream> streams = streams_;
+      const std::vector<Release> releases = std::exchange(waiting_releases_, {});
       lock.unlock();
-      for (CUstream stream : streams) release_now([&] { driver.cuStreamSynchronize(stream); });
-      for (const std::function<void()>& free : releases) release_now(free);
+      if (stream != nullptr && std::ranges::any_of(releases, &Release::follows_work))
+        release_now([&] { stream->wait_at_home(); });
+      for (const Release& each : releases) release_now(each.free);
     });
   });
 }
@@ -77,10 +92,13 @@ void GpuContext::release_now(const std::function<void()>& free) const noexcept {
 
 void GpuContext::report_failed_releases() const {
   auto lock = hold(Lock::releases);
+  if (!waiting_releases_.empty()) {
+    lock.unlock();
+    release_waiting();
+    lock.lock();
+  }
   if (release_failure_.empty()) return;
   const std::string failure = std::exchange(release_failure_, {});
-  lock.unlock();
-  release_waiting();
   throw DeviceError(fmt::format("while freeing a resource of cuda:{}: {}", ordinal_, failure));
 }
 

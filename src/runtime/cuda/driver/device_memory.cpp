@@ -31,11 +31,13 @@ bool debugs_gpu_steps() { return is_switched_on("SPARSEFUSE_SYNC"); }
 
 DeviceMemory::DeviceMemory(const GpuStream& stream)
     : context_(stream.context),
-      stream_(stream.get()),
+      stream_(stream),
+      staging_(stream),
       pool_(most_device_blocks, static_cast<Index>(capacity().total / pooled_share_divisor),
             [this](BlockPool::Block block) { release(block.start); }) {}
 
 std::shared_ptr<void> DeviceMemory::allocate(Index bytes, Contents contents) const {
+  stream_.refuse_capture();
   // An overrun shows only at the edge of an allocation. The driver refuses to allocate 0 bytes.
   const bool exact = allocations_are_exact || debugs_gpu_steps();
   const auto wanted = static_cast<std::size_t>(bytes);
@@ -107,20 +109,27 @@ void DeviceMemory::check_address(std::string_view call, const void* data) const 
       owner < 0 ? "in the host's memory" : fmt::format("on cuda:{}", owner), context_.ordinal()));
 }
 
-void DeviceMemory::copy_from_host(void* to, const void* from, Index bytes) const {
-  if (bytes == 0) return;
-  context_.within([&] {
-    context_.driver.cuMemcpyHtoDAsync(device_address(to), from, bytes, stream_);
-    context_.driver.cuStreamSynchronize(stream_);
-  });
+void DeviceMemory::release_pool() const {
+  pool_.release_all();
+  staging_.release_buffers();
 }
 
-void DeviceMemory::copy_to_host(void* to, const void* from, Index bytes) const {
-  if (bytes == 0) return;
-  context_.within([&] {
-    context_.driver.cuMemcpyDtoHAsync(to, device_address(from), bytes, stream_);
-    context_.driver.cuStreamSynchronize(stream_);
+void DeviceMemory::copy_on_device(const Copy& copy, const DeviceMemory& source) const {
+  if (copy.bytes == 0) return;
+  const cuda_api::Driver& driver = context_.driver;
+  const CUdeviceptr to = device_address(copy.to), from = device_address(copy.from);
+  if (&source == this) {
+    stream_.submit(
+        [&](CUstream stream) { driver.cuMemcpyDtoDAsync(to, from, copy.bytes, stream); });
+    return;
+  }
+  context_.open_path_from(source.context_);
+  stream_.follow(source.stream_);
+  stream_.submit([&](CUstream stream) {
+    driver.cuMemcpyPeerAsync(to, context_.handle(), from, source.context_.handle(), copy.bytes,
+                             stream);
   });
+  source.stream_.follow(stream_);  // before it overwrites what is being read
 }
 
 std::shared_ptr<void> DeviceMemory::upload(const void* data, Index bytes) const {
@@ -148,11 +157,11 @@ const void* DeviceMemory::columns_of(const Pattern& pattern) const {
 
 void DeviceMemory::zero(void* data, Index run_bytes, Index count, Index pitch) const {
   if (run_bytes == 0 || count == 0) return;
-  context_.within([&] {
+  stream_.submit([&](CUstream stream) {
     if (count == 1 || pitch == run_bytes) {
-      context_.driver.cuMemsetD8Async(device_address(data), 0, run_bytes * count, stream_);
+      context_.driver.cuMemsetD8Async(device_address(data), 0, run_bytes * count, stream);
     } else {
-      context_.driver.cuMemsetD2D8Async(device_address(data), pitch, 0, run_bytes, count, stream_);
+      context_.driver.cuMemsetD2D8Async(device_address(data), pitch, 0, run_bytes, count, stream);
     }
   });
 }

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string_view>
 
-#include "runtime/cuda/driver/stream.hpp"
+#include "runtime/cuda/driver/staging.hpp"
 #include "runtime/memory/host_memory.hpp"
 #include "runtime/patterns/pattern.hpp"
 #include "support/block_pool.hpp"
@@ -14,7 +14,8 @@ namespace dsl::detail {
 /// Whether `SPARSEFUSE_SYNC` asks that faults be pinned to their step.
 bool debugs_gpu_steps();
 
-/// A pool serves one stream, so a block can be reused while work on its last contents is pending.
+/// All work is in one sequence, so a block can be reused while work on its last contents is
+/// pending.
 class DeviceMemory {
  public:
   explicit DeviceMemory(const GpuStream& stream);
@@ -23,11 +24,15 @@ class DeviceMemory {
   std::shared_ptr<void> allocate(Index bytes, Contents contents = Contents::any) const;
   /// Counts what the pool holds.
   Index free_bytes() const;
-  void release_pool() const { pool_.release_all(); }
+  void release_pool() const;
   void check_address(std::string_view call, const void* data) const;
 
-  void copy_from_host(void* to, const void* from, Index bytes) const;
-  void copy_to_host(void* to, const void* from, Index bytes) const;
+  void copy_from_host(void* to, const void* from, Index bytes) const {
+    staging_.upload(to, from, bytes);
+  }
+  void copy_to_host(std::span<const Copy> copies) const { staging_.download(copies); }
+  /// `source` has the memory that is read.
+  void copy_on_device(const Copy& copy, const DeviceMemory& source) const;
   std::shared_ptr<void> upload(const void* data, Index bytes) const;
   /// The array on this GPU, valid while the array lives.
   const void* copy_of(const IndexArray& indices) const;
@@ -48,7 +53,8 @@ class DeviceMemory {
   void release(void* block) const;
 
   const GpuContext& context_;
-  CUstream stream_;
+  const GpuStream& stream_;
+  Staging staging_;
   mutable BlockPool pool_;
 };
 

@@ -14,10 +14,10 @@ void GpuEntry::launch(Index blocks, void* arguments) const {
   if (blocks > std::numeric_limits<int>::max()) {
     throw DeviceError(fmt::format("cuLaunchKernel cannot take {} blocks", blocks));
   }
-  stream_->context.within([&] {
+  stream_->submit([&](CUstream stream) {
     stream_->context.driver.cuLaunchKernel(function_, static_cast<unsigned>(blocks), 1, 1,
-                                           prelude::threads_per_block, 1, 1, 0, stream_->get(),
-                                           &arguments, nullptr);
+                                           prelude::threads_per_block, 1, 1, 0, stream, &arguments,
+                                           nullptr);
   });
 }
 

@@ -27,11 +27,11 @@ void CudssSolver::set(dss::Setting setting, T value) const {
 CudssSolver::CudssSolver(const GpuQueue& queue, const cuda_api::Cudss& calls, FactorKind kind,
                          const SolverMatrix& a, const BoundOperand& b, const BoundOperand& x)
     : queue_(queue), calls_(calls), kind_(kind), batch_(a.batch) {
-  queue.context.within([&] {
+  queue.stream.submit_at_home([&](CUstream stream) {
     dss::Handle handle = nullptr;
     calls.cudssCreate(&handle);
     handle_ = kept_until_idle(handle, calls.cudssDestroy);
-    calls.cudssSetStream(handle, queue.stream.get());
+    calls.cudssSetStream(handle, stream);
 
     dss::Config config = nullptr;
     calls.cudssConfigCreate(&config);
@@ -61,7 +61,7 @@ CudssSolver::CudssSolver(const GpuQueue& queue, const cuda_api::Cudss& calls, Fa
     if (status == dss::Status::out_of_memory)
       throw MemoryError("cudssExecute: there is too little memory to analyse a sparse matrix");
     check(status, "cudssExecute");
-    queue.wait();
+    queue.stream.wait_at_home();
     get(dss::Finding::factor_entries, &factor_entries_, sizeof(factor_entries_));
     get(dss::Finding::memory, &memory_, sizeof(memory_));
   });
@@ -71,7 +71,7 @@ CudssSolver::CudssSolver(const GpuQueue& queue, const cuda_api::Cudss& calls, Fa
 bool CudssSolver::factor() {
   int info = 0;
   dss::Status status = dss::Status::success;
-  queue_.context.within([&] {
+  queue_.stream.submit_at_home([&](CUstream) {
     calls_.cudssDataSet(handle_.get(), data_.get(), dss::Finding::info, &info, sizeof(info));
     if (kind_ == FactorKind::lu) set(dss::Setting::transposed, 0);
     status = execute(dss::Phase::factorization, b_, x_);
@@ -79,7 +79,7 @@ bool CudssSolver::factor() {
       queue_.memory.release_pool();  // cuDSS allocates for itself
       status = execute(dss::Phase::factorization, b_, x_);
     }
-    queue_.wait();
+    queue_.stream.wait_at_home();
     get(dss::Finding::info, &info, sizeof(info));
   });
   if (info != 0 || status == dss::Status::out_of_memory) return false;
@@ -89,7 +89,7 @@ bool CudssSolver::factor() {
 
 void CudssSolver::solve(const BoundOperand& b, const BoundOperand& x, bool transposed) const {
   const auto lock = hold(Lock::gpu_handles);
-  queue_.context.within([&] {
+  queue_.stream.submit_at_home([&](CUstream) {
     if (kind_ == FactorKind::lu) set(dss::Setting::transposed, int{transposed});
     check(execute(dss::Phase::solve, describe(b), describe(x)), "cudssExecute");
   });
@@ -97,8 +97,9 @@ void CudssSolver::solve(const BoundOperand& b, const BoundOperand& x, bool trans
 
 void CudssSolver::copy_diagonals(const BoundOperand& to) const {
   const auto lock = hold(Lock::gpu_handles);
-  queue_.context.within(
-      [&] { get(dss::Finding::diagonal, to.data, element_count(to.shape) * size_of(to.dtype)); });
+  queue_.stream.submit_at_home([&](CUstream) {
+    get(dss::Finding::diagonal, to.data, element_count(to.shape) * size_of(to.dtype));
+  });
 }
 
 /// One matrix takes the members of a batch as further columns.
