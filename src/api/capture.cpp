@@ -47,10 +47,10 @@ std::array<Index, 2> longest_lines(const Pattern& pattern, const Machine& machin
     return static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(length)));
   };
   if (fears_skew)
-    return {power_above(pattern.tiling().longest_row), power_above(pattern.longest_column_bound())};
+    return {power_above(pattern.longest_row()), power_above(pattern.longest_column_bound())};
   if (!machine.gpu() || std::max(pattern.rows(), pattern.cols()) <= longest_unblocked_sum)
     return {max_index, max_index};
-  return {length_class(pattern.tiling().longest_row), length_class(pattern.longest_column_bound())};
+  return {length_class(pattern.longest_row()), length_class(pattern.longest_column_bound())};
 }
 
 Index code_of(const Term& term) {

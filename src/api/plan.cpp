@@ -84,7 +84,7 @@ PatternPtr built_pattern(const TermPtr& term) {
         wanted[pattern] = true;
         const ShortList<PatternPtr>& inputs = capture.bindings().patterns;
         return build_patterns(program.graph.patterns, wanted, {inputs.data(), inputs.size()},
-                              MemoryLimit())[pattern];
+                              MemoryLimit(), {&queue_for(capture.bindings().device)})[pattern];
       });
 }
 

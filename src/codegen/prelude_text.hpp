@@ -55,5 +55,9 @@ extern const std::string_view gpu_tile_products;
 extern const std::string_view gpu_tile_top;
 extern const std::string_view gpu_ptx;
 extern const std::string_view gpu_tensor_cores;
+extern const std::string_view index_abi;
+extern const std::string_view gpu_items;
+extern const std::string_view gpu_scan_and_sort;
+extern const std::string_view array_kernels;
 
 }  // namespace dsl::detail::prelude_text

@@ -18,6 +18,7 @@
 
 namespace dsl::detail {
 
+class DevicePatterns;
 class Solver;
 class SparseFactor;
 struct FactorRequest;
@@ -104,6 +105,7 @@ class Queue {
  public:
   virtual ~Queue() = default;
 
+  virtual Device device() const { return cpu(); }
   virtual Index free_memory() const = 0;
   virtual std::shared_ptr<void> allocate(Index bytes, Contents contents) const = 0;
 
@@ -125,6 +127,9 @@ class Queue {
   /// Waits for the steps started so far.
   virtual void wait() const = 0;
   virtual bool waits_after_each_step() const = 0;
+
+  /// Null where the host works on the patterns.
+  virtual const DevicePatterns* patterns() const { return nullptr; }
 
   /// Fills in the columns of `a * b`, given its offsets. False leaves that to the host.
   virtual bool list_product(const Pattern& /*a*/, const Pattern& /*b*/,

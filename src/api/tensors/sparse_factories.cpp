@@ -238,16 +238,17 @@ TermPtr sparse_view(const Type& type, const void* offsets, const void* cols, boo
       }
     }
   }
-  Pattern::Storage columns = col_of;
-  if (const Index entries = offset_of[rows]; !device.is_cpu() && entries > 0) {
-    columns = GpuIndices{device.ordinal(), offsets, cols,
-                         Pattern(rows, type.shape.cols, offset_of, col_of).longest_column_bound(),
-                         [=] { return readable_indices(cols, entries, wide, device); }};
+  PatternPtr pattern = std::make_shared<Pattern>(rows, type.shape.cols, offset_of, col_of);
+  if (device.is_cuda()) {
+    pattern->column_lengths();
+    pattern = std::make_shared<Pattern>(
+        rows, type.shape.cols, IndexArray::borrowed(offsets, rows + 1, wide, device),
+        IndexArray::borrowed(cols, pattern->entries(), wide, device), pattern->measures());
   }
   return make_tensor(type, {nullptr,
                             static_cast<std::byte*>(const_cast<void*>(values)),
                             {0, offset_of[rows], 1, 1},
-                            std::make_shared<Pattern>(rows, type.shape.cols, offset_of, columns),
+                            pattern,
                             device,
                             read_only});
 }

@@ -147,8 +147,8 @@ TermPtr moved_to(const TermPtr& tensor, Device device) {
   if (home.is_cuda() && device.is_cuda()) return moved_to(moved_to(tensor, cpu()), device);
 
   const PatternPtr& pattern = tensor->array.pattern;
-  const TermPtr copy =
-      new_tensor(tensor->type, device, Contents::any, pattern ? owning(pattern) : nullptr);
+  const TermPtr copy = new_tensor(tensor->type, device, Contents::any,
+                                  pattern ? owning(pattern_on(device, pattern)) : nullptr);
   const Shape stored = stored_shape(operand_of(*tensor));
   const bool contiguous = stored.empty() || is_row_major(stored, tensor->array.layout);
   const TermPtr source = contiguous ? tensor : evaluate(tensor);

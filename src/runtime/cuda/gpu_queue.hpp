@@ -20,6 +20,7 @@ class GpuQueue final : public Queue {
  public:
   explicit GpuQueue(const GpuContext& opened) : context(opened), stream(opened), memory(stream) {}
 
+  Device device() const override { return cuda(context.ordinal()); }
   Index free_memory() const override { return memory.free_bytes(); }
   std::shared_ptr<void> allocate(Index bytes, Contents contents) const override {
     return memory.allocate(bytes, contents);
@@ -34,6 +35,7 @@ class GpuQueue final : public Queue {
   }
   void wait() const override { stream.wait(); }
   bool waits_after_each_step() const override { return debugs_gpu_steps(); }
+  const DevicePatterns* patterns() const override;
   bool list_product(const Pattern& a, const Pattern& b, const IndexArray& offsets,
                     const IndexArray& columns, const MemoryLimit& limit) const override;
   std::unique_ptr<SparseFactor> sparse_factor(const FactorRequest& request) const override;

@@ -5,6 +5,7 @@
 #include "runtime/backend.hpp"
 #include "runtime/cuda/driver/gpu_kernel.hpp"
 #include "runtime/cuda/gpu_queue.hpp"
+#include "runtime/cuda/patterns/gpu_indices.hpp"
 
 namespace dsl::detail {
 
@@ -28,8 +29,7 @@ inline GpuEntry entry_of(const GpuQueue& queue, const StepContext& context, cons
 /// An operand as kernels take it.
 inline prelude::GpuOperand kernel_operand(const GpuQueue& queue, const BoundOperand& operand) {
   const auto& [offset, batch, row, col] = operand.layout;
-  const void* map =
-      operand.index_map == nullptr ? nullptr : queue.memory.copy_of(*operand.index_map);
+  const void* map = operand.index_map == nullptr ? nullptr : copy_of(queue, *operand.index_map);
   prelude::GpuOperand result{{operand.data}, map, batch, row, col};
   if (operand.data == nullptr) result.offset = offset;
   return result;
@@ -49,8 +49,8 @@ inline prelude::BuiltInOperand built_in_operand(const GpuQueue& queue,
                                  false,
                                  operand.on_host};
   if (const Pattern* pattern = operand.pattern) {
-    result.offsets = queue.memory.offsets_of(*pattern);
-    result.columns = queue.memory.columns_of(*pattern);
+    result.offsets = offsets_of(queue, *pattern);
+    result.columns = columns_of(queue, *pattern);
     result.entries = pattern->entries();
     result.wide = pattern->wide();
   }

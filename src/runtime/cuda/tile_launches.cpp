@@ -4,6 +4,7 @@
 
 #include "ir/gpu_tiles.hpp"
 #include "runtime/cuda/gpu_steps.hpp"
+#include "runtime/cuda/patterns/gpu_indices.hpp"
 #include "runtime/tile_operands.hpp"
 
 namespace dsl::detail {
@@ -14,10 +15,10 @@ TileSize gpu_tile_size(const GpuTiles& plan) {
   return {prelude::gpu_strip_rows, plan.tile_cols(), plan.tile_cols()};
 }
 
-IndexAddresses addresses_in(const DeviceMemory& memory) {
-  return {[&](const Pattern& pattern) { return memory.offsets_of(pattern); },
-          [&](const Pattern& pattern) { return memory.columns_of(pattern); },
-          [&](const IndexArray& array) { return memory.copy_of(array); }};
+IndexAddresses addresses_in(const GpuQueue& queue) {
+  return {[&](const Pattern& pattern) { return offsets_of(queue, pattern); },
+          [&](const Pattern& pattern) { return columns_of(queue, pattern); },
+          [&](const IndexArray& array) { return copy_of(queue, array); }};
 }
 
 Index blocks_for_strips(const StepContext& context, const GpuTiles& plan) {
@@ -36,7 +37,7 @@ class TileLaunch final : public BoundStep {
  public:
   TileLaunch(const GpuQueue& queue, const StepContext& context, const GpuTiles& plan)
       : bound_(context.operands),
-        tiles_(bound_, gpu_tile_size(plan), addresses_in(queue.memory)),
+        tiles_(bound_, gpu_tile_size(plan), addresses_in(queue)),
         entry_(entry_of(queue, context, "tiles")),
         blocks_(blocks_for_strips(context, plan)),
         arguments_(sizeof(prelude::TileDomain) + std::span(tiles_.operands).size_bytes()) {

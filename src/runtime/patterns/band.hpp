@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "graph/patterns/pattern_table.hpp"
+#include "runtime/memory/device_copies.hpp"
 
 namespace dsl::detail {
 
@@ -20,6 +21,7 @@ struct DiagonalBlocks {
 
   std::vector<Index> corners;
   Index identity;
+  DeviceCopies gpu_corners;
 };
 
 /// The positions (i, j) with `lowest <= j - i <= highest`: a diagonal, a triangle, or all.

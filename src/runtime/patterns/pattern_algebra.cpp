@@ -25,8 +25,9 @@ using MemoKind = PatternMemo::Key::Kind;
 PatternPtr sharing_if_equal(PatternPtr result, const Pattern& operand) {
   if (result->wide() != operand.wide() || !result->same_positions(operand)) return result;
   if (operand.owned()) return operand.alias();
-  return std::make_shared<Pattern>(result->rows(), result->cols(), result->offsets(),
-                                   result->columns(), operand.identity());
+  return std::make_shared<Pattern>(result->rows(), result->cols(), result->stored_offsets(),
+                                   result->stored_columns(), result->measures(),
+                                   operand.identity());
 }
 
 Derived derive(const PatternFormula& formula, const PatternRequest& request, const Pattern& a,
@@ -257,10 +258,12 @@ std::vector<PatternPtr> build_patterns(const PatternTable& table, const std::vec
                                        std::span<const PatternPtr> inputs, const MemoryLimit& limit,
                                        const PatternUses& uses) {
   PatternValues values(table, limit, uses);
+  const Device device = uses.queue != nullptr ? uses.queue->device() : cpu();
   for (const PatternJob& job : pattern_jobs(table, wanted)) {
     const PatternFormula& formula = table[job.id];
     if (formula.op == PatternOp::input) {
-      values.set(job.id, inputs[formula.arguments[0]]);
+      const PatternPtr& input = inputs[formula.arguments[0]];
+      values.set(job.id, input->device().is_cpu() ? input : pattern_on(device, input));
     } else {
       values.compute(job);
     }
@@ -297,11 +300,17 @@ PatternPtr implicit_pattern(const Band& band) {
 
 PatternPtr owning(const PatternPtr& pattern) {
   if (pattern->owned()) return pattern;
-  return PatternMemo::get<Pattern>({MemoKind::owned, {pattern.get()}}, [&] {
-    return std::make_shared<const Pattern>(
-        pattern->rows(), pattern->cols(),
-        pattern->offsets().copy(pattern->rows() + 1, pattern->wide()),
-        pattern->columns().copy(pattern->entries(), pattern->wide()), pattern->identity());
+  return PatternMemo::get<Pattern>({MemoKind::moved, {pattern.get()}, {}, pattern->device()},
+                                   [&] { return pattern->sent_to(pattern->device()); });
+}
+
+PatternPtr pattern_on(Device device, const PatternPtr& pattern) {
+  if (pattern->device() == device || pattern->band() != nullptr) return pattern;
+  if (device.is_cpu()) return pattern->downloaded();
+  return PatternMemo::get<Pattern>({MemoKind::moved, {pattern.get()}, {}, device}, [&] {
+    // While the host has them, so that planning need not wait for the GPU to count them.
+    if (pattern->device().is_cpu() && !pattern->is_list()) pattern->column_lengths();
+    return pattern->sent_to(device);
   });
 }
 

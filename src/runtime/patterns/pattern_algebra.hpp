@@ -38,6 +38,9 @@ PatternPtr implicit_pattern(const Band& band);
 /// The same pattern, with arrays of its own if it borrows the user's: results must not dangle.
 PatternPtr owning(const PatternPtr& pattern);
 
+/// The pattern if it is on that device or is a band, and else a copy there, which is remembered.
+PatternPtr pattern_on(Device device, const PatternPtr& pattern);
+
 /// `Pattern::same_positions`, remembered.
 bool known_equal(const Pattern& a, const Pattern& b);
 

@@ -6,17 +6,43 @@
 #include "graph/sizes/shapes.hpp"
 
 namespace dsl::detail {
+namespace {
 
-PatternBuilder::PatternBuilder(const PatternRequest& wanted) : request(wanted) {
-  request.limit.check(IndexArray::bytes_for(saturating_sum(request.rows, 1), request.wide), [&] {
-    return fmt::format("the row offsets of a {}x{} pattern", request.rows, request.cols);
-  });
-  offsets = IndexArray(request.rows + 1, request.wide);
-}
-
-std::string PatternBuilder::describe(Index entries) const {
+std::string describe_result(const PatternRequest& request, Index entries) {
   return fmt::format("a {}x{} sparse result with {} entries", request.rows, request.cols, entries);
 }
+
+}  // namespace
+
+IndexArray PatternRequest::new_offsets(Device on, Contents contents) const {
+  limit.on(queue_for(on)).check(IndexArray::bytes_for(saturating_sum(rows, 1), wide), [&] {
+    return fmt::format("the row offsets of a {}x{} pattern", rows, cols);
+  });
+  return {rows + 1, wide, on, contents};
+}
+
+void PatternRequest::check_entries(Index entries, Device on) const {
+  const bool needs_wide = wide || needs_wide_indices(cols, entries);
+  const Index index_bytes = IndexArray::bytes_for(entries, needs_wide);
+  const auto result = [&] { return describe_result(*this, entries); };
+  if (value_bytes > 0) {
+    limit.on(*queue).check(saturating_sum(index_bytes, saturating_product(entries, value_bytes)),
+                           result);
+  }
+  limit.on(queue_for(on)).check(index_bytes, result);
+  if (needs_wide != wide) throw IndicesTooNarrow();
+}
+
+IndexArray PatternRequest::new_columns(Index entries, Device on) const {
+  try {
+    return {entries, wide, on};
+  } catch (const MemoryError& error) {
+    throw MemoryError(fmt::format("{}: {}", describe_result(*this, entries), error.what()));
+  }
+}
+
+PatternBuilder::PatternBuilder(const PatternRequest& wanted)
+    : request(wanted), offsets(request.new_offsets(cpu())) {}
 
 Index PatternBuilder::sum_counts() const {
   // Narrow offsets may wrap here, but are not used unless the total, which cannot, fits them.
@@ -32,25 +58,12 @@ Index PatternBuilder::sum_counts() const {
 
 Index PatternBuilder::check_counted_entries() const {
   const Index entries = sum_counts();
-  const bool wide = request.wide || needs_wide_indices(request.cols, entries);
-  const Index index_bytes = IndexArray::bytes_for(entries, wide);
-  const auto result = [&] { return describe(entries); };
-  if (request.value_bytes > 0) {
-    request.limit.on(*request.queue)
-        .check(saturating_sum(index_bytes, saturating_product(entries, request.value_bytes)),
-               result);
-  }
-  request.limit.check(index_bytes, result);
-  if (wide != request.wide) throw IndicesTooNarrow();
+  request.check_entries(entries, cpu());
   return entries;
 }
 
 void PatternBuilder::allocate_entries(Index entries) {
-  try {
-    columns = IndexArray(entries, request.wide);
-  } catch (const MemoryError& error) {
-    throw MemoryError(fmt::format("{}: {}", describe(entries), error.what()));
-  }
+  columns = request.new_columns(entries, cpu());
 }
 
 PatternPtr PatternBuilder::finished(std::uint64_t identity) const {

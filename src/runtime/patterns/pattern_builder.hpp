@@ -14,6 +14,14 @@ namespace dsl::detail {
 struct IndicesTooNarrow : std::exception {};
 
 struct PatternRequest {
+  /// Where the pattern is to be built and stored.
+  Device device() const { return queue != nullptr ? queue->device() : cpu(); }
+
+  // Each throws `MemoryError`, and the check also `IndicesTooNarrow`.
+  IndexArray new_offsets(Device on, Contents contents = Contents::any) const;
+  void check_entries(Index entries, Device on) const;
+  IndexArray new_columns(Index entries, Device on) const;
+
   Index rows = 0;
   Index cols = 0;
   bool wide = false;
@@ -56,8 +64,6 @@ class PatternBuilder {
   IndexArray offsets, columns;
 
  private:
-  std::string describe(Index entries) const;
-
   template <class List, class Use>
   void for_listed_rows(double work, const List& list, const Use& use) const {
     parallel_for(request.rows, work + static_cast<double>(request.rows),

@@ -6,6 +6,7 @@
 
 #include "runtime/memory/host_memory.hpp"
 #include "runtime/memory/memory_limit.hpp"
+#include "runtime/patterns/device_patterns.hpp"
 #include "support/locks.hpp"
 #include "support/lru_cache.hpp"
 #include "support/never_destroyed.hpp"
@@ -15,7 +16,7 @@ namespace {
 
 constexpr std::size_t most_memos = 256;
 /// Together they take up to a quarter of the memory, and those that nothing uses take no more than
-/// the most that has been in use. The newest one always stays.
+/// the most that has been in use. Each GPU has a limit of its own. The newest one always stays.
 constexpr Index memo_share_divisor = 4;
 
 struct MemoKeyHash {
@@ -38,7 +39,8 @@ Index idle_bytes_of(const Memo& memo) { return memo.value.use_count() == 1 ? byt
 /// Nothing says when a result falls out of use, so they are counted whenever the memos may change.
 void count_idle_memos() {
   Index bytes = 0;
-  for (const Memo& memo : memos().entries()) bytes += idle_bytes_of(memo);
+  for (const Memo& memo : memos().entries())
+    bytes += memo.key.device.is_cpu() ? idle_bytes_of(memo) : 0;
   set_cached_bytes(bytes);
 }
 
@@ -71,14 +73,16 @@ void PatternMemo::insert(const Key& key, const std::shared_ptr<const void>& resu
     pattern->memoized_ = true;
     if (!pattern->owned()) borrowed_bytes = std::max(borrowed_bytes, 2 * bytes_held_by(*pattern));
   }
-  Index room = machine_memory() / memo_share_divisor - bytes;
-  Index idle_room = most_bytes_in_use() + borrowed_bytes;
+  const DevicePatterns* const gpu = patterns_on(key.device);
+  Index room = gpu != nullptr ? max_index : machine_memory() / memo_share_divisor - bytes;
+  Index idle_room = gpu != nullptr ? gpu->room_for_memos() : most_bytes_in_use() + borrowed_bytes;
   std::size_t kept = 1;
   forget_memos([&](const Memo& memo) {
-    const Index idle = idle_bytes_of(memo);
-    if (kept == most_memos || bytes_of(memo) > room || idle > idle_room) return true;
+    const bool competes = memo.key.device == key.device;
+    const Index held = competes ? bytes_of(memo) : 0, idle = competes ? idle_bytes_of(memo) : 0;
+    if (kept == most_memos || (competes && (held > room || idle > idle_room))) return true;
     ++kept;
-    room -= bytes_of(memo);
+    room -= held;
     idle_room -= idle;
     return false;
   });

@@ -30,13 +30,14 @@ class PatternMemo {
       ordering,
       front_tree,
       suits_tiles,
-      owned,
+      moved,
       comparison
     };
 
     Kind kind = Kind::derived;
     std::array<const Pattern*, 4> patterns = {};
     std::array<Index, 6> details = {};
+    Device device = cpu();  ///< that holds the result
 
     bool operator==(const Key&) const = default;
   };

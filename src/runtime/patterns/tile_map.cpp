@@ -197,7 +197,7 @@ std::shared_ptr<const IndexArray> first_columns_of(const Pattern& band) {
 bool suits_tiles(const Pattern& mask) {
   constexpr Index shortest_longest_row = 8;
   if (std::min(mask.rows(), mask.cols()) <= largest_plain_extent ||
-      mask.tiling().longest_row < shortest_longest_row)
+      mask.longest_row() < shortest_longest_row)
     return false;
   return *PatternMemo::get<bool>({PatternMemo::Key::Kind::suits_tiles, {&mask}}, [&] {
     return std::make_shared<const bool>(fills_its_tiles(mask));

@@ -56,7 +56,7 @@ Analysis::Analysis(const Procedure& procedure, const PatternTable& table, const 
   for (const IndexMapFormula& formula : procedure.index_maps) {
     const PatternPtr& from = patterns[formula.from];
     index_maps.push_back(formula.to == no_pattern
-                             ? IndexMapPtr(from, &from->columns())
+                             ? IndexMapPtr(from, &from->stored_columns())
                              : index_map_for(formula, *from, *patterns[formula.to], limit));
   }
   check_sparse_targets(procedure, bindings, patterns);

@@ -150,7 +150,7 @@ class EigenSearch {
 
   bool has_entries() const { return is_sparse_tensor(matrix_); }
   Sparse<double> entries() const { return Internals::wrap<Sparse<double>>(matrix_.term); }
-  bool has_short_rows() const { return pattern().tiling().longest_row <= 256; }
+  bool has_short_rows() const { return pattern().longest_row() <= 256; }
   const Pattern& pattern() const { return *matrix_.term->array.pattern; }
 
   /// No eigenvalue is below it.

@@ -100,7 +100,7 @@ class IncompleteFactors final : public ApproximateInverse {
       is_cholesky_ = elimination.has_diagonal_of_one_sign() && a.is_symmetric(type.dtype);
       // A definite matrix may have an indefinite factor, until its diagonal is raised (Manteuffel,
       // 1980). One that needs more than to be dominant is not definite.
-      const auto most_shift = static_cast<double>(factors.pattern().tiling().longest_row);
+      const auto most_shift = static_cast<double>(factors.pattern().longest_row());
       while (!elimination.run(shift_, is_cholesky_)) {
         is_cholesky_ = shift_ <= most_shift;
         shift_ = is_cholesky_ ? std::max(1e-3, 4 * shift_) : 0;

@@ -104,7 +104,7 @@ class ProductByDots final : public BoundStep {
     const std::optional<double> of_a = only_value(a, entries);
     const std::optional<double> of_x =
         of_a ? only_value(x, operands_[1].pattern->entries()) : std::nullopt;
-    if (!of_a || !of_x || operands_[0].pattern->tiling().longest_row > most_exact_terms) return {};
+    if (!of_a || !of_x || operands_[0].pattern->longest_row() > most_exact_terms) return {};
     const double term = *of_a * *of_x;
     return (std::bit_cast<Bits>(term) & digits_past_a_float) == 0 ? std::optional(term)
                                                                   : std::nullopt;

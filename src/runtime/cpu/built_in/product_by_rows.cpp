@@ -166,7 +166,7 @@ class ProductByRows final : public BoundStep {
                              (b.entries() + c.entries()) / entries_per_affordable_column / workers_;
     window_ = std::min({c.cols(), affordable, most_columns_per_entry * c.entries()});
     if (whole_) shifted_ = shifted_rows(a, b);
-    const Index longest = c.tiling().longest_row;
+    const Index longest = c.longest_row();
     sums_each_ = whole_lines_of(std::max(window_, longest));
     places_each_ = window_ < c.cols() ? whole_lines_of(4 * longest) : 0;
     memory_ = allocate_host(ProductByRows::workspace_bytes(), Contents::zeros);

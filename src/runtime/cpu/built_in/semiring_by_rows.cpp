@@ -119,8 +119,7 @@ class SemiringByRows final : public BoundStep {
   SemiringByRows(const built_in::SemiringProduct& kernel, Operands operands)
       : kernel_(kernel), operands_(operands), out_(operands.back()) {
     const Index entries = element_count(stored_shape(out_)) / out_.shape.batch;
-    const Index longest =
-        out_.pattern != nullptr ? out_.pattern->tiling().longest_row : out_.shape.cols;
+    const Index longest = out_.pattern != nullptr ? out_.pattern->longest_row() : out_.shape.cols;
     const double terms = estimated_terms(*operands[0].pattern, *operands[1].pattern);
     workers_ = workers_for(4 * (terms + static_cast<double>(entries)));
     if (out_.shape.rows < workers_) cuts_ = std::clamp<Index>(longest / least_stretch, 1, workers_);

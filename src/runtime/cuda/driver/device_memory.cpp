@@ -20,11 +20,6 @@ constexpr std::size_t most_device_blocks = 1024;
 /// The rest is left to other users of the GPU.
 constexpr std::size_t pooled_share_divisor = 8;
 
-/// An array that cuSPARSE could not read is uploaded again.
-bool suits_vendors(const void* array) {
-  return reinterpret_cast<std::uintptr_t>(array) % vendor_alignment == 0;
-}
-
 }  // namespace
 
 bool debugs_gpu_steps() { return is_switched_on("SPARSEFUSE_SYNC"); }
@@ -136,23 +131,6 @@ std::shared_ptr<void> DeviceMemory::upload(const void* data, Index bytes) const 
   std::shared_ptr<void> copy = allocate(bytes);
   copy_from_host(copy.get(), data, bytes);
   return copy;
-}
-
-const void* DeviceMemory::copy_of(const IndexArray& indices) const {
-  return indices.copies().on(context_.ordinal(),
-                             [&] { return upload(indices.data(), indices.bytes()); });
-}
-
-const void* DeviceMemory::offsets_of(const Pattern& pattern) const {
-  const GpuIndices* stored = pattern.on_gpu(context_.ordinal());
-  return stored != nullptr && suits_vendors(stored->offsets) ? stored->offsets
-                                                             : copy_of(pattern.offsets());
-}
-
-const void* DeviceMemory::columns_of(const Pattern& pattern) const {
-  const GpuIndices* stored = pattern.on_gpu(context_.ordinal());
-  return stored != nullptr && suits_vendors(stored->columns) ? stored->columns
-                                                             : copy_of(pattern.columns());
 }
 
 void DeviceMemory::zero(void* data, Index run_bytes, Index count, Index pitch) const {

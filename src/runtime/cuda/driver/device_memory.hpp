@@ -34,11 +34,6 @@ class DeviceMemory {
   /// `source` has the memory that is read.
   void copy_on_device(const Copy& copy, const DeviceMemory& source) const;
   std::shared_ptr<void> upload(const void* data, Index bytes) const;
-  /// The array on this GPU, valid while the array lives.
-  const void* copy_of(const IndexArray& indices) const;
-  // Likewise, but in place if the pattern is stored here.
-  const void* offsets_of(const Pattern& pattern) const;
-  const void* columns_of(const Pattern& pattern) const;
 
   /// Zeroes `count` runs of `run_bytes`, which start `pitch` bytes apart.
   void zero(void* data, Index run_bytes, Index count = 1, Index pitch = 0) const;
