@@ -12,7 +12,7 @@ file(GLOB oracle_sources CONFIGURE_DEPENDS oracle/*.cpp)
 
 list(FILTER test_sources EXCLUDE REGEX "/tests/interop/(eigen|dlpack.*)_test\\.cpp$")
 if(NOT SPARSEFUSE_HAS_CUDA)
-  list(FILTER test_sources EXCLUDE REGEX "/tests/cuda/[^/]*$")
+  list(FILTER test_sources EXCLUDE REGEX "/tests/cuda/(emulator/)?[^/]*$")
 endif()
 
 # The oracle does the tests' arithmetic, so it alone is optimised. It sees no library header.

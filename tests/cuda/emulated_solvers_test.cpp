@@ -16,8 +16,9 @@ namespace {
 /// The identity of order 2, and two columns.
 struct GpuEmulatedSolvers : testing::Test {
   template <class Misuse>
-  static testing::AssertionResult is_refused(std::string_view reason, const Misuse& misuse) {
-    const testing::AssertionResult thrown = throws<dsl::DeviceError>(misuse, {"INVALID_VALUE"});
+  static testing::AssertionResult is_refused(std::string_view reason, const Misuse& misuse,
+                                             std::string_view status = "INVALID_VALUE") {
+    const testing::AssertionResult thrown = throws<dsl::DeviceError>(misuse, {status});
     const std::vector<std::string> violations = emulator::take_violations();
     return thrown ? mentions(violations.empty() ? "" : violations.front(), {reason}) : thrown;
   }
@@ -98,9 +99,13 @@ TEST_F(GpuEmulatedSolvers, SpsmRefusesMisuseAndKeepsItsOldValues) {
     EXPECT_EQ(first_of_solution(), 1);
     calls.cusparseSpSM_updateMatrix(handle, analysis, a.values.get(), CUSPARSE_SPSM_UPDATE_GENERAL);
     EXPECT_EQ(first_of_solution(), 0.25);
-    EXPECT_TRUE(is_refused("start as zeros", solve));
+    const auto solve_and_wait = [&] {
+      solve();
+      queue.stream.wait();
+    };
+    EXPECT_TRUE(is_refused("start as zeros", solve_and_wait, "LAUNCH_FAILED"));
     queue.memory.zero(buffer.get(), 8);
-    EXPECT_TRUE(is_refused("buffer has changed", solve));
+    EXPECT_TRUE(is_refused("buffer has changed", solve_and_wait, "LAUNCH_FAILED"));
     calls.cusparseSpSM_destroyDescr(analysis);
   });
 }

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <vector>
 
-#include "emulator/emulator.hpp"
+#include "emulator/direct_call.hpp"
 
 namespace sparsefuse_test::spgemm_emulator_test {
 
@@ -43,10 +43,11 @@ class GpuEmulatedSpgemmDouble : public testing::Test {
   }
 
   void TearDown() override {
+    driver().cuStreamSynchronize(stream_);
     for (auto* const each : products_) cusparse().cusparseSpGEMM_destroyDescr(each);
     for (auto* const each : matrices_) cusparse().cusparseDestroySpMat(each);
     for (const CUdeviceptr address : allocations_) driver().cuMemFree(address);
-    cusparse().cusparseDestroy(handle_);
+    SPARSEFUSE_DIRECT(cusparse, cusparseDestroy)(handle_);
     driver().cuStreamDestroy(stream_);
     driver().cuCtxPopCurrent(nullptr);
     driver().cuDevicePrimaryCtxRelease(0);
@@ -232,7 +233,7 @@ TEST_F(GpuEmulatedSpgemmDouble, BuffersMustLastUntilCopy) {
 
   restart(CUSPARSE_SPGEMM_ALG2);
   prepare_to_copy();
-  driver().cuMemsetD8Async(std::bit_cast<CUdeviceptr>(buffer2), 0, size2, nullptr);
+  driver().cuMemsetD8Async(std::bit_cast<CUdeviceptr>(buffer2), 0, size2, stream_);
   expect_violation(copy(), "buffer 2 was freed or overwritten");
 }
 

@@ -1,12 +1,10 @@
-// The emulated driver's devices, contexts and streams.
+// The emulated driver's devices and contexts.
 #include "emulator/contexts.hpp"
 
 #include <unistd.h>
 
 #include <array>
-#include <cstring>
 
-#include "emulator/device_memory.hpp"
 #include "emulator/exports.hpp"
 
 namespace sparsefuse_test::emulator {
@@ -17,24 +15,10 @@ struct PrimaryContext {
   long retained = 0;
 };
 
-/// The library's own calls take effect at once. Copies and host functions, with which tests play
-/// another library, take effect as late as a GPU could: when something waits for their stream.
-struct Stream {
-  void finish() {
-    for (const auto& work : std::exchange(queued, {})) work();
-  }
-
-  int device;
-  std::vector<std::function<void()>> queued;
-};
-
 struct Contexts {
   pid_t initialized_in = 0;
   std::map<int, PrimaryContext> primary;
   Registry<CUcontext, int> devices;
-  Registry<CUstream, Stream> streams;
-  /// The stream on which each was last recorded.
-  Registry<CUevent, CUstream> events;
 };
 
 Contexts& contexts() { return immortal<Contexts>(); }
@@ -90,6 +74,19 @@ CUresult cuGetErrorName(CUresult status, const char** name) {
     SPARSEFUSE_NAMED(CUDA_ERROR_NOT_FOUND)
     SPARSEFUSE_NAMED(CUDA_ERROR_ILLEGAL_ADDRESS)
     SPARSEFUSE_NAMED(CUDA_ERROR_LAUNCH_FAILED)
+    SPARSEFUSE_NAMED(CUDA_ERROR_ILLEGAL_STATE)
+    SPARSEFUSE_NAMED(CUDA_ERROR_NOT_READY)
+    SPARSEFUSE_NAMED(CUDA_ERROR_NOT_PERMITTED)
+    SPARSEFUSE_NAMED(CUDA_ERROR_NOT_SUPPORTED)
+    SPARSEFUSE_NAMED(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)
+    SPARSEFUSE_NAMED(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED)
+    SPARSEFUSE_NAMED(CUDA_ERROR_STREAM_CAPTURE_MERGE)
+    SPARSEFUSE_NAMED(CUDA_ERROR_STREAM_CAPTURE_UNMATCHED)
+    SPARSEFUSE_NAMED(CUDA_ERROR_STREAM_CAPTURE_UNJOINED)
+    SPARSEFUSE_NAMED(CUDA_ERROR_STREAM_CAPTURE_ISOLATION)
+    SPARSEFUSE_NAMED(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)
+    SPARSEFUSE_NAMED(CUDA_ERROR_CAPTURED_EVENT)
+    SPARSEFUSE_NAMED(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD)
     SPARSEFUSE_NAMED(CUDA_ERROR_UNKNOWN)
     default: *name = nullptr; return CUDA_ERROR_INVALID_VALUE;
   }
@@ -158,108 +155,12 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
-  require(flags <= CU_STREAM_NON_BLOCKING, "unknown flags");
-  *stream = contexts().streams.add({current_device(), {}});
-  return CUDA_SUCCESS;
-}
-
-CUresult cuStreamDestroy(CUstream stream) {
-  require_stream(stream);
-  contexts().streams.remove(stream, "the stream");
-  return CUDA_SUCCESS;
-}
-
-Stream& created_stream(CUstream stream) {
-  require_stream(stream);
-  return contexts().streams.at(stream, "the stream");
-}
-
-CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* argument) {
-  created_stream(stream).queued.emplace_back([=] { function(argument); });
-  return CUDA_SUCCESS;
-}
-
-CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, std::size_t size, CUstream stream) {
-  created_stream(stream).queued.emplace_back([=] {
-    const DeviceAccess access;
-    std::memcpy(std::bit_cast<void*>(to), std::bit_cast<const void*>(from), size);
-  });
-  return CUDA_SUCCESS;
-}
-
-CUresult cuStreamSynchronize(CUstream stream) {
-  require_stream(stream);
-  ++state().traffic.waits;
-  if (stream != nullptr) created_stream(stream).finish();
-  for (const auto& finish : std::exchange(state().unfinished, {})) finish();
-  return CUDA_SUCCESS;
-}
-
-CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
-  current_device();
-  *event = contexts().events.add(nullptr);
-  return CUDA_SUCCESS;
-}
-
-CUresult cuEventDestroy(CUevent event) {
-  contexts().events.remove(event, "the event");
-  return CUDA_SUCCESS;
-}
-
-CUresult cuEventRecord(CUevent event, CUstream stream) {
-  contexts().events.at(event, "the event") = stream;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuEventQuery(CUevent event) {
-  for (auto& [handle, stream] : contexts().streams) {
-    if (handle == contexts().events.at(event, "the event")) stream.finish();
-  }
-  for (const auto& finish : std::exchange(state().unfinished, {})) finish();
-  return CUDA_SUCCESS;
-}
-
-CUresult cuEventSynchronize(CUevent event) {
-  ++state().traffic.waits;
-  return emulator::cuEventQuery(event);
-}
-
-CUresult cuStreamWaitEvent(CUstream /*stream*/, CUevent event, unsigned /*flags*/) {
-  return emulator::cuEventQuery(event);
-}
-
-CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
-  const bool created = std::bit_cast<std::uintptr_t>(stream) > 2;
-  const int device =
-      created ? contexts().streams.at(stream, "the stream").device : current_device();
-  *context = contexts().primary[device].handle;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuStreamIsCapturing(CUstream /*stream*/, CUstreamCaptureStatus* status) {
-  *status = CU_STREAM_CAPTURE_STATUS_NONE;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
-  thread_local CUstreamCaptureMode current = CU_STREAM_CAPTURE_MODE_GLOBAL;
-  std::swap(*mode, current);
-  return CUDA_SUCCESS;
-}
-
-CUresult cuCtxSynchronize() {
-  for (auto& [handle, stream] : contexts().streams) {
-    if (stream.device == current_device()) stream.finish();
-  }
-  return emulator::cuStreamSynchronize(nullptr);
-}
-
 }  // namespace
 
 int current_device() {
+  if (const std::optional<int> working = state().working_device) return *working;
   if (context_stack.depth == 0) throw Violation("no current context", CUDA_ERROR_INVALID_CONTEXT);
-  return contexts().devices.at(context_stack.pushed[context_stack.depth - 1], "the context");
+  return device_of(context_stack.pushed[context_stack.depth - 1]);
 }
 
 void require_current(int device, const char* what) {
@@ -269,24 +170,9 @@ void require_current(int device, const char* what) {
                   CUDA_ERROR_INVALID_CONTEXT);
 }
 
-void require_stream(CUstream stream) {
-  const int device = current_device();
-  require_current(stream ? contexts().streams.at(stream, "the stream").device : device,
-                  "the stream");
-}
+int device_of(CUcontext context) { return contexts().devices.at(context, "the context"); }
 
-void LibraryHandle::set_stream(CUstream stream) {
-  require_context();
-  require_stream(stream);
-  has_stream_ = true;
-  stream_ = stream;
-}
-
-void LibraryHandle::require_ready() const {
-  require_context();
-  require(has_stream_, "the handle's stream was never set");
-  require_stream(stream_);
-}
+CUcontext primary_context(int device) { return contexts().primary[device].handle; }
 
 Exports context_exports() {
   return {{"cuGetErrorName", reinterpret_cast<void*>(&cuGetErrorName)},
@@ -299,22 +185,7 @@ Exports context_exports() {
           SPARSEFUSE_EMULATED(cuDevicePrimaryCtxRelease),
           SPARSEFUSE_EMULATED(cuDevicePrimaryCtxGetState),
           SPARSEFUSE_EMULATED(cuCtxPushCurrent),
-          SPARSEFUSE_EMULATED(cuCtxPopCurrent),
-          SPARSEFUSE_EMULATED(cuCtxSynchronize),
-          SPARSEFUSE_EMULATED(cuLaunchHostFunc),
-          SPARSEFUSE_EMULATED(cuMemcpyAsync),
-          SPARSEFUSE_EMULATED(cuEventCreate),
-          SPARSEFUSE_EMULATED(cuEventDestroy),
-          SPARSEFUSE_EMULATED(cuEventRecord),
-          SPARSEFUSE_EMULATED(cuEventQuery),
-          SPARSEFUSE_EMULATED(cuEventSynchronize),
-          SPARSEFUSE_EMULATED(cuStreamWaitEvent),
-          SPARSEFUSE_EMULATED(cuStreamGetCtx),
-          SPARSEFUSE_EMULATED(cuStreamIsCapturing),
-          SPARSEFUSE_EMULATED(cuThreadExchangeStreamCaptureMode),
-          SPARSEFUSE_EMULATED(cuStreamCreate),
-          SPARSEFUSE_EMULATED(cuStreamDestroy),
-          SPARSEFUSE_EMULATED(cuStreamSynchronize)};
+          SPARSEFUSE_EMULATED(cuCtxPopCurrent)};
 }
 
 }  // namespace sparsefuse_test::emulator

@@ -1,9 +1,9 @@
 // The emulated cuBLAS checks its arguments, and leaves the arithmetic to the host's BLAS.
 #include <algorithm>
 
-#include "emulator/contexts.hpp"
 #include "emulator/device_memory.hpp"
 #include "emulator/exports.hpp"
+#include "emulator/library_handle.hpp"
 
 // The Fortran interface ends with the lengths of its strings.
 template <class T>
@@ -21,7 +21,12 @@ namespace {
 
 constexpr int most_gemms_in_batch = 65535;
 
-auto& blas_handles() { return immortal<Registry<cublasHandle_t, LibraryHandle>>(); }
+struct BlasHandle : LibraryHandle {
+  void* workspace = nullptr;
+  std::size_t workspace_size = 0;
+};
+
+auto& blas_handles() { return immortal<Registry<cublasHandle_t, BlasHandle>>(); }
 
 /// Column-major matrices as they are stored.
 template <class T>
@@ -74,12 +79,12 @@ cublasStatus_t batched_gemm(cublasHandle_t handle, cublasOperation_t op_a, cubla
   require(!overlap(out.bytes, left.bytes) && !overlap(out.bytes, right.bytes),
           "C overlaps an input");
 
-  ++state().traffic.launches;
-  const DeviceAccess access;
-  for (int at = 0; at < count; ++at) {
-    Gemm(op_a == CUBLAS_OP_N ? "N" : "T", op_b == CUBLAS_OP_N ? "N" : "T", &m, &n, &k, alpha,
-         a + at * stride_a, &lda, b + at * stride_b, &ldb, beta, c + at * stride_c, &ldc, 1, 1);
-  }
+  launch_blas(handle, [=, alpha = *alpha, beta = *beta] {
+    for (int at = 0; at < count; ++at) {
+      Gemm(op_a == CUBLAS_OP_N ? "N" : "T", op_b == CUBLAS_OP_N ? "N" : "T", &m, &n, &k, &alpha,
+           a + at * stride_a, &lda, b + at * stride_b, &ldb, &beta, c + at * stride_c, &ldc, 1, 1);
+    }
+  });
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -104,26 +109,45 @@ cublasStatus_t cublasCreate(cublasHandle_t* handle) {
 
 cublasStatus_t cublasDestroy(cublasHandle_t handle) {
   blas_handles().at(handle, "the handle").require_context();
+  require_unsafe_calls_allowed();
+  ++state().traffic.waits;
   blas_handles().remove(handle, "the handle");
   --state().live.handles;
   return CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
-  blas_handles().at(handle, "the handle").set_stream(stream);
+  BlasHandle& blas = blas_handles().at(handle, "the handle");
+  blas.set_stream(stream);
+  blas.workspace_size = 0;
   return CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void* workspace, std::size_t size) {
-  blas_handles().at(handle, "the handle").require_context();
-  device_bytes(workspace, size, "the workspace");
+  BlasHandle& blas = blas_handles().at(handle, "the handle");
+  blas.require_context();
+  require(std::bit_cast<std::uintptr_t>(workspace) % 256 == 0, "the workspace is misaligned");
+  if (size > 0) device_bytes(workspace, size, "the workspace");
+  blas.workspace = workspace;
+  blas.workspace_size = size;
   return CUBLAS_STATUS_SUCCESS;
 }
 
 }  // namespace
 
-LibraryHandle& blas_handle(cublasHandle_t handle) {
-  return blas_handles().at(handle, "the handle");
+void launch_blas(cublasHandle_t handle, std::function<void()> routine) {
+  const BlasHandle& blas = blas_handles().at(handle, "the handle");
+  if (blas.workspace_size > 0) {
+    device_bytes(blas.workspace, blas.workspace_size, "the workspace");
+  } else {
+    blas.require_no_capture("without a workspace, cuBLAS may allocate, and so cannot be captured");
+  }
+  blas.launch(Capturable::anywhere, [routine = std::move(routine), workspace = blas.workspace,
+                                     used = std::min<std::size_t>(blas.workspace_size, 256)] {
+    const DeviceAccess access;
+    fill_with_garbage(workspace, used);
+    routine();
+  });
 }
 
 Exports cublas_exports() {

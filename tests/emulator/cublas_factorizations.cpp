@@ -1,7 +1,7 @@
 // cuBLAS's triangular solves and batched LU, emulated.
-#include "emulator/contexts.hpp"
 #include "emulator/dense_factors.hpp"
 #include "emulator/exports.hpp"
+#include "emulator/library_handle.hpp"
 
 // The Fortran interface ends with the lengths of its strings.
 template <class T>
@@ -18,32 +18,43 @@ namespace sparsefuse_test::emulator {
 namespace {
 
 template <class T, FortranTrsm<T>* Trsm>
-cublasStatus_t solve_each(cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t triangle,
-                          cublasOperation_t form, cublasDiagType_t diagonal, int m, int n,
-                          const T* alpha, const std::vector<const T*>& a, int lda,
-                          const std::vector<T*>& b, int ldb) {
-  blas_handle(handle).require_ready();
-  require_triangle(triangle);
-  require(form == CUBLAS_OP_N || form == CUBLAS_OP_T, "op(A) is not N or T");
-  require_host_pointer(alpha, "alpha");
-  const int order = side == CUBLAS_SIDE_LEFT ? m : n;
-  const DeviceAccess access;
-  for (std::size_t k = 0; k < b.size(); ++k) {
-    require_apart({DeviceMatrix<const T>(a[k], order, order, lda, "A").bytes,
-                   DeviceMatrix<T>(b[k], m, n, ldb, "B").bytes});
-    Trsm(side == CUBLAS_SIDE_LEFT ? "L" : "R", triangle == CUBLAS_FILL_MODE_LOWER ? "L" : "U",
-         form == CUBLAS_OP_N ? "N" : "T", diagonal == CUBLAS_DIAG_UNIT ? "U" : "N", &m, &n, alpha,
-         a[k], &lda, b[k], &ldb, 1, 1, 1, 1);
+struct TriangularSolve {
+  void check_options() const {
+    require_triangle(triangle);
+    require(form == CUBLAS_OP_N || form == CUBLAS_OP_T, "op(A) is not N or T");
   }
-  return CUBLAS_STATUS_SUCCESS;
-}
+
+  void check_matrices(const T* a, T* b) const {
+    const int order = side == CUBLAS_SIDE_LEFT ? m : n;
+    require_apart({DeviceMatrix<const T>(a, order, order, lda, "A").bytes,
+                   DeviceMatrix<T>(b, m, n, ldb, "B").bytes});
+  }
+
+  void run(const T* a, T* b) const {
+    Trsm(side == CUBLAS_SIDE_LEFT ? "L" : "R", triangle == CUBLAS_FILL_MODE_LOWER ? "L" : "U",
+         form == CUBLAS_OP_N ? "N" : "T", diagonal == CUBLAS_DIAG_UNIT ? "U" : "N", &m, &n, &alpha,
+         a, &lda, b, &ldb, 1, 1, 1, 1);
+  }
+
+  cublasSideMode_t side;
+  cublasFillMode_t triangle;
+  cublasOperation_t form;
+  cublasDiagType_t diagonal;
+  int m, n;
+  T alpha;
+  int lda, ldb;
+};
 
 template <class T, FortranTrsm<T>* Trsm>
 cublasStatus_t single_trsm(cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t triangle,
                            cublasOperation_t form, cublasDiagType_t diagonal, int m, int n,
                            const T* alpha, const T* a, int lda, T* b, int ldb) {
-  return solve_each<T, Trsm>(handle, side, triangle, form, diagonal, m, n, alpha, {a}, lda, {b},
-                             ldb);
+  require_host_pointer(alpha, "alpha");
+  const TriangularSolve<T, Trsm> solve{side, triangle, form, diagonal, m, n, *alpha, lda, ldb};
+  solve.check_options();
+  solve.check_matrices(a, b);
+  launch_blas(handle, [=] { solve.run(a, b); });
+  return CUBLAS_STATUS_SUCCESS;
 }
 
 template <class T, FortranTrsm<T>* Trsm>
@@ -51,24 +62,36 @@ cublasStatus_t batched_trsm(cublasHandle_t handle, cublasSideMode_t side, cublas
                             cublasOperation_t form, cublasDiagType_t diagonal, int m, int n,
                             const T* alpha, const T* const* a, int lda, T* const* b, int ldb,
                             int count) {
-  return solve_each<T, Trsm>(handle, side, triangle, form, diagonal, m, n, alpha,
-                             batch_pointers(a, count, "the array of A"), lda,
-                             batch_pointers(b, count, "the array of B"), ldb);
+  require_host_pointer(alpha, "alpha");
+  const TriangularSolve<T, Trsm> solve{side, triangle, form, diagonal, m, n, *alpha, lda, ldb};
+  solve.check_options();
+  const BatchPointers all_a(a, count, "the array of A");
+  const BatchPointers all_b(b, count, "the array of B");
+  launch_blas(handle, [=] {
+    const std::vector<const T*> factors = all_a.read();
+    const std::vector<T*> right = all_b.read();
+    for (int k = 0; k < count; ++k) {
+      solve.check_matrices(factors[k], right[k]);
+      solve.run(factors[k], right[k]);
+    }
+  });
+  return CUBLAS_STATUS_SUCCESS;
 }
 
 template <class T>
 cublasStatus_t batched_getrf(cublasHandle_t handle, int n, T* const* a, int lda, int* pivots,
                              int* infos, int count) {
-  blas_handle(handle).require_ready();
-  const std::vector<T*> matrices = batch_pointers(a, count, "the array of A");
+  const BatchPointers all_a(a, count, "the array of A");
   const Bytes all_pivots = device_array(pivots, std::int64_t{n} * count, "the pivots");
   const Bytes all_infos = device_array(infos, count, "info");
-  const DeviceAccess access;
-  for (std::int64_t k = 0; k < count; ++k) {
-    const DeviceMatrix<T> matrix(matrices[k], n, n, lda, "A");
-    require_apart({matrix.bytes, all_pivots, all_infos});
-    infos[k] = factor_lu(matrix, pivots + k * n);
-  }
+  launch_blas(handle, [=] {
+    const std::vector<T*> matrices = all_a.read();
+    for (std::int64_t k = 0; k < count; ++k) {
+      const DeviceMatrix<T> matrix(matrices[k], n, n, lda, "A");
+      require_apart({matrix.bytes, all_pivots, all_infos});
+      infos[k] = factor_lu(matrix, pivots + k * n);
+    }
+  });
   return CUBLAS_STATUS_SUCCESS;
 }
 

@@ -1,11 +1,10 @@
 // The emulated cuDSS's objects, and the order of its phases.
 #include <cmath>
 #include <cstring>
-#include <memory>
 
-#include "emulator/contexts.hpp"
 #include "emulator/device_memory.hpp"
 #include "emulator/exports.hpp"
+#include "emulator/library_handle.hpp"
 #include "emulator/solver_arrays.hpp"
 
 namespace sparsefuse_test::emulator {
@@ -33,8 +32,7 @@ struct DssData {
   cudaDataType type = CUDA_R_32F;
   int batch = 0, info = 0;
   std::vector<StaticFactor> factors;
-  /// Until the next synchronize.
-  std::shared_ptr<bool> busy = std::make_shared<bool>(false);
+  Ticket last_phase = 0;
 };
 
 struct DssLibrary {
@@ -122,7 +120,8 @@ dss::Status cudssDataCreate(dss::Handle handle, dss::Data* data) {
 }
 
 dss::Status cudssDataDestroy(dss::Handle handle, dss::Data data) {
-  require(!*dss_data(handle, data).busy, "work on the data may still be running");
+  require_unsafe_calls_allowed();
+  require(!is_pending(dss_data(handle, data).last_phase), "work on the data may still be running");
   return dss_destroy(dss_library().data, data);
 }
 
@@ -152,7 +151,7 @@ dss::Status cudssDataGet(dss::Handle handle, dss::Data data, dss::Finding findin
   const DssData& from = dss_data(handle, data);
   if (!from.order) throw Violation("nothing has been analysed");
   const auto answer = [&](const auto& value) {
-    require(!*from.busy, "the stream has not been synchronized");
+    require(!is_pending(from.last_phase), "the stream has not been synchronized");
     require(size == sizeof(value), "the answer has {} bytes, and not {}", sizeof(value), size);
     require_host_pointer(into, "the answer");
     std::memcpy(into, &value, *written = size);
@@ -164,7 +163,10 @@ dss::Status cudssDataGet(dss::Handle handle, dss::Data data, dss::Finding findin
     case dss::Finding::info: answer(from.info); break;
     case dss::Finding::factor_entries: answer(entries); break;
     case dss::Finding::memory: answer(dss::MemoryEstimates{bytes, 2 * bytes, {}}); break;
-    case dss::Finding::diagonal: *written = write_diagonals(from, into, size); break;
+    case dss::Finding::diagonal:
+      dss_handle(handle).catch_up();
+      *written = write_diagonals(from, into, size);
+      break;
   }
   return dss::Status::success;
 }
@@ -249,11 +251,12 @@ dss::Status cudssExecute(dss::Handle handle, dss::Phase phase, dss::Config confi
   require(settings.batch > 0, "the batch is empty");
   require(!settings.matching, "the emulator does no matching");
   check_solver_operands(*a.sparse, b, x, settings.batch);
-  *on.busy = true;
-  state().unfinished.emplace_back([busy = on.busy] { *busy = false; });
+  dss_handle(handle).catch_up();
+  on.last_phase = dss_handle(handle).launch(Capturable::never, [] {});
 
   RowLists pattern = read_solver_pattern(*a.sparse);
   if (phase == dss::Phase::analysis) {
+    ++state().traffic.waits;  // the host orders the matrix
     on.order.emplace(std::move(pattern));
     on.config = config;
     on.analysed = a;

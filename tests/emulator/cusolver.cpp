@@ -6,21 +6,12 @@
 namespace sparsefuse_test::emulator {
 namespace {
 
-/// Calls `factor` with the square matrix in its own type, and stores what that returns.
-template <class Factor>
-cusolverStatus_t factor_one(void* a, cudaDataType type, std::int64_t n, std::int64_t lda,
-                            Bytes workspace, int* info, const Factor& factor) {
-  const auto run = [&](const auto& matrix) {
-    require_apart({matrix.bytes, workspace, device_array(info, 1, "info")});
-    const DeviceAccess access;
-    *info = factor(matrix);
-  };
-  if (type == CUDA_R_32F) {
-    run(DeviceMatrix<float>(static_cast<float*>(a), n, n, lda, "A"));
-  } else {
-    run(DeviceMatrix<double>(static_cast<double*>(a), n, n, lda, "A"));
-  }
-  return CUSOLVER_STATUS_SUCCESS;
+/// Calls `use` with the square matrix in its own type.
+template <class Use>
+cusolverStatus_t with_square(void* a, cudaDataType type, std::int64_t n, std::int64_t lda,
+                             const Use& use) {
+  if (type == CUDA_R_32F) return use(DeviceMatrix<float>(static_cast<float*>(a), n, n, lda, "A"));
+  return use(DeviceMatrix<double>(static_cast<double*>(a), n, n, lda, "A"));
 }
 
 cusolverStatus_t cusolverDnXpotrf_bufferSize(cusolverDnHandle_t handle, cusolverDnParams_t params,
@@ -39,9 +30,10 @@ cusolverStatus_t cusolverDnXpotrf(cusolverDnHandle_t handle, cusolverDnParams_t 
                                   std::size_t host_size, int* info) {
   require_triangle(triangle);
   const SolverProblem problem(handle, params, n, type, lda, compute_type);
-  const Bytes workspace = problem.use_workspaces(a, device, device_size, host, host_size);
-  return factor_one(a, type, n, lda, workspace, info,
-                    [&](const auto& matrix) { return factor_cholesky(matrix, triangle, false); });
+  return with_square(a, type, n, lda, [&](const auto& matrix) {
+    return problem.launch({matrix.bytes, device_array(info, 1, "info")}, device, device_size, host,
+                          host_size, [=] { *info = factor_cholesky(matrix, triangle, false); });
+  });
 }
 
 cusolverStatus_t cusolverDnXgetrf_bufferSize(cusolverDnHandle_t handle, cusolverDnParams_t params,
@@ -61,27 +53,27 @@ cusolverStatus_t cusolverDnXgetrf(cusolverDnHandle_t handle, cusolverDnParams_t 
   require(m == n, "the emulator factors only square matrices");
   const SolverProblem problem(handle, params, n, type, lda, compute_type);
   require(std::in_range<int>(n * lda), "an offset into A overflows 32 bits");
-  const Bytes workspace = problem.use_workspaces(a, device, device_size, host, host_size);
   const Bytes swaps = device_array(pivots, n, "the pivots");
-  return factor_one(a, type, n, lda, workspace, info, [&](const auto& matrix) {
-    require_apart({matrix.bytes, workspace, swaps});
-    return factor_lu(matrix, pivots);
+  return with_square(a, type, n, lda, [&](const auto& matrix) {
+    return problem.launch({matrix.bytes, swaps, device_array(info, 1, "info")}, device, device_size,
+                          host, host_size, [=] { *info = factor_lu(matrix, pivots); });
   });
 }
 
 template <class T>
 cusolverStatus_t batched_potrf(cusolverDnHandle_t handle, cublasFillMode_t triangle, int n, T** a,
                                int lda, int* infos, int count) {
-  solver_handles().at(handle, "the handle").require_ready();
   require_triangle(triangle);
-  const std::vector<T*> matrices = batch_pointers(a, count, "the array of A");
+  const BatchPointers all_a(a, count, "the array of A");
   const Bytes all_infos = device_array(infos, count, "info");
-  const DeviceAccess access;
-  for (int k = 0; k < count; ++k) {
-    const DeviceMatrix<T> matrix(matrices[k], n, n, lda, "A");
-    require_apart({matrix.bytes, all_infos});
-    infos[k] = factor_cholesky(matrix, triangle, true);
-  }
+  launch_solver(handle, {}, [=] {
+    const std::vector<T*> matrices = all_a.read();
+    for (int k = 0; k < count; ++k) {
+      const DeviceMatrix<T> matrix(matrices[k], n, n, lda, "A");
+      require_apart({matrix.bytes, all_infos});
+      infos[k] = factor_cholesky(matrix, triangle, true);
+    }
+  });
   return CUSOLVER_STATUS_SUCCESS;
 }
 

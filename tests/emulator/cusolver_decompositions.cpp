@@ -27,16 +27,11 @@ cusolverStatus_t answer_length(cusolverDnHandle_t handle, WorkPerColumn routine,
   return CUSOLVER_STATUS_SUCCESS;
 }
 
-/// Checks the workspace, and leaves garbage in it.
 template <class T>
-Bytes use_work(cusolverDnHandle_t handle, WorkPerColumn routine, int n, T* work, int length) {
-  solver_handles().at(handle, "the handle").require_ready();
+Bytes checked_work(WorkPerColumn routine, int n, T* work, int length) {
   require(length >= needed_length(routine, n), "the workspace is short: {} numbers of {}", length,
           needed_length(routine, n));
-  const Bytes bytes = device_array(work, length, "the workspace");
-  const DeviceAccess access{bytes};
-  fill_with_garbage(work, bytes.size());
-  return bytes;
+  return device_array(work, length, "the workspace");
 }
 
 template <class T>
@@ -75,13 +70,14 @@ template <class T>
 cusolverStatus_t emulated_geqrf(cusolverDnHandle_t handle, int m, int n, T* a, int lda, T* taus,
                                 T* work, int length, int* info) {
   const DeviceMatrix<T> matrix(a, m, n, lda, "A");
-  require_apart({matrix.bytes, device_array(taus, std::min(m, n), "tau"),
-                 use_work(handle, WorkPerColumn::geqrf, n, work, length),
+  const Bytes workspace = checked_work(WorkPerColumn::geqrf, n, work, length);
+  require_apart({matrix.bytes, device_array(taus, std::min(m, n), "tau"), workspace,
                  device_array(info, 1, "info")});
-  const DeviceAccess access;
-  require_safe_squares(matrix);
-  LapackWork<T> own(m, n);
-  routine_for<T>(sgeqrf_, dgeqrf_)(&m, &n, a, &lda, taus, own.numbers.data(), &own.length, info);
+  launch_solver(handle, workspace, [=] {
+    require_safe_squares(matrix);
+    LapackWork<T> own(m, n);
+    routine_for<T>(sgeqrf_, dgeqrf_)(&m, &n, a, &lda, taus, own.numbers.data(), &own.length, info);
+  });
   return CUSOLVER_STATUS_SUCCESS;
 }
 
@@ -95,13 +91,14 @@ template <class T>
 cusolverStatus_t emulated_orgqr(cusolverDnHandle_t handle, int m, int n, int k, T* a, int lda,
                                 const T* taus, T* work, int length, int* info) {
   require(m >= n && n >= k && k > 0, "m, n and k are {}, {} and {}", m, n, k);
-  require_apart({DeviceMatrix<T>(a, m, n, lda, "A").bytes, device_array(taus, k, "tau"),
-                 use_work(handle, WorkPerColumn::orgqr, n, work, length),
+  const Bytes workspace = checked_work(WorkPerColumn::orgqr, n, work, length);
+  require_apart({DeviceMatrix<T>(a, m, n, lda, "A").bytes, device_array(taus, k, "tau"), workspace,
                  device_array(info, 1, "info")});
-  const DeviceAccess access;
-  LapackWork<T> own(m, n);
-  routine_for<T>(sorgqr_, dorgqr_)(&m, &n, &k, a, &lda, taus, own.numbers.data(), &own.length,
-                                   info);
+  launch_solver(handle, workspace, [=] {
+    LapackWork<T> own(m, n);
+    routine_for<T>(sorgqr_, dorgqr_)(&m, &n, &k, a, &lda, taus, own.numbers.data(), &own.length,
+                                     info);
+  });
   return CUSOLVER_STATUS_SUCCESS;
 }
 
@@ -134,11 +131,12 @@ cusolverStatus_t emulated_syevd(cusolverDnHandle_t handle, cusolverEigMode_t mod
                                 cublasFillMode_t triangle, int n, T* a, int lda, T* values, T* work,
                                 int length, int* info) {
   const DeviceMatrix<T> matrix(a, n, n, lda, "A");
-  require_apart({matrix.bytes, device_array(values, n, "W"),
-                 use_work(handle, WorkPerColumn::syevd, n, work, length),
-                 device_array(info, 1, "info")});
-  const DeviceAccess access;
-  *info = find_eigenvalues(matrix, mode, triangle, values);
+  const Bytes workspace = checked_work(WorkPerColumn::syevd, n, work, length);
+  require_apart(
+      {matrix.bytes, device_array(values, n, "W"), workspace, device_array(info, 1, "info")});
+  ++state().traffic.waits;  // part of it runs on the host
+  launch_solver(handle, workspace,
+                [=] { *info = find_eigenvalues(matrix, mode, triangle, values); });
   return CUSOLVER_STATUS_SUCCESS;
 }
 
@@ -170,25 +168,21 @@ cusolverStatus_t cusolverDnXsyevBatched(cusolverDnHandle_t handle, cusolverDnPar
                                         cudaDataType compute_type, void* device,
                                         std::size_t device_size, void* host, std::size_t host_size,
                                         int* infos, std::int64_t count) {
-  const Bytes workspace =
-      batched_eigenproblem(handle, params, n, type, lda, values_type, compute_type, count)
-          .use_workspaces(a, device, device_size, host, host_size);
-  const auto run = [&]<class T>(T* matrices) {
+  const SolverProblem problem =
+      batched_eigenproblem(handle, params, n, type, lda, values_type, compute_type, count);
+  const auto launch = [&]<class T>(T* matrices) {
     T* const w = static_cast<T*>(values);
-    require_apart({device_array(matrices, count * lda * n, "A"), device_array(w, count * n, "W"),
-                   workspace, device_array(infos, count, "info")});
-    const DeviceAccess access;
-    for (std::int64_t k = 0; k < count; ++k) {
-      const DeviceMatrix<T> matrix(matrices + k * lda * n, n, n, lda, "A");
-      infos[k] = find_eigenvalues(matrix, mode, triangle, w + k * n);
-    }
+    const auto solve_each = [=] {
+      for (std::int64_t k = 0; k < count; ++k) {
+        const DeviceMatrix<T> matrix(matrices + k * lda * n, n, n, lda, "A");
+        infos[k] = find_eigenvalues(matrix, mode, triangle, w + k * n);
+      }
+    };
+    return problem.launch({device_array(matrices, count * lda * n, "A"),
+                           device_array(w, count * n, "W"), device_array(infos, count, "info")},
+                          device, device_size, host, host_size, solve_each);
   };
-  if (type == CUDA_R_32F) {
-    run(static_cast<float*>(a));
-  } else {
-    run(static_cast<double*>(a));
-  }
-  return CUSOLVER_STATUS_SUCCESS;
+  return type == CUDA_R_32F ? launch(static_cast<float*>(a)) : launch(static_cast<double*>(a));
 }
 
 /// A template, because each stand-in is known by its address.
@@ -206,17 +200,20 @@ cusolverStatus_t emulated_gesvd(cusolverDnHandle_t handle, signed char job_u, si
   require(ldu >= m && ldvt >= n, "ldu is {} and ldvt is {}", ldu, ldvt);
   const bool vectors = job_u == 'S';
   const DeviceMatrix<T> matrix(a, m, n, lda, "A");
+  const Bytes workspace = checked_work(WorkPerColumn::gesvd, n, work, length);
   require_apart({matrix.bytes, device_array(values, n, "S"),
                  vectors ? DeviceMatrix<T>(u, m, n, ldu, "U").bytes : Bytes(),
-                 vectors ? DeviceMatrix<T>(vt, n, n, ldvt, "VT").bytes : Bytes(),
-                 use_work(handle, WorkPerColumn::gesvd, n, work, length),
+                 vectors ? DeviceMatrix<T>(vt, n, n, ldvt, "VT").bytes : Bytes(), workspace,
                  device_array(unconverged, n, "rwork"), device_array(info, 1, "info")});
-  const DeviceAccess access;
-  require_safe_squares(matrix);
-  LapackWork<T> own(m, n);
-  routine_for<T>(sgesdd_, dgesdd_)(vectors ? "S" : "N", &m, &n, a, &lda, values, u, &ldu, vt, &ldvt,
-                                   own.numbers.data(), &own.length, own.integers.data(), info, 1);
-  leave_garbage_in(matrix);
+  ++state().traffic.waits;  // part of it runs on the host
+  launch_solver(handle, workspace, [=] {
+    require_safe_squares(matrix);
+    LapackWork<T> own(m, n);
+    routine_for<T>(sgesdd_, dgesdd_)(vectors ? "S" : "N", &m, &n, a, &lda, values, u, &ldu, vt,
+                                     &ldvt, own.numbers.data(), &own.length, own.integers.data(),
+                                     info, 1);
+    leave_garbage_in(matrix);
+  });
   return CUSOLVER_STATUS_SUCCESS;
 }
 

@@ -3,7 +3,6 @@
 #include <cstring>
 #include <set>
 
-#include "emulator/contexts.hpp"
 #include "emulator/device_memory.hpp"
 #include "emulator/exports.hpp"
 #include "emulator/sparse_descriptors.hpp"
@@ -125,7 +124,8 @@ cusparseStatus_t cusparseDnVecSetValues(cusparseDnVecDescr_t descriptor, void* v
 
 // The three stages of a routine differ only in their last parameter.
 
-void query_stage(const SparseProduct& product, SparseDescriptor& /*unused*/, std::size_t* size) {
+void query_stage(const LibraryHandle& /*unused*/, const SparseProduct& product,
+                 SparseDescriptor& /*unused*/, std::size_t* size) {
   sparse_library().queried.insert(product.signature());
   *size = product.workspace_size();
 }
@@ -145,31 +145,57 @@ std::string_view scribble(void* workspace, std::size_t size) {
   return {static_cast<const char*>(workspace), size};
 }
 
-void preprocess_stage(const SparseProduct& product, SparseDescriptor& sparse, void* workspace) {
+void preprocess_stage(const LibraryHandle& handle, const SparseProduct& product,
+                      SparseDescriptor& sparse, void* workspace) {
   check_for_work(product, workspace);
-  const DeviceAccess access;
-  sparse.preprocessed = {workspace, std::string(scribble(workspace, product.workspace_size())),
-                         product.pattern_digest()};
+  const auto tied = std::make_shared<Preprocessed>(Preprocessed{workspace});
+  handle.launch(Capturable::never, [=] {
+    const DeviceAccess access;
+    tied->contents = scribble(workspace, product.workspace_size());
+    tied->pattern = product.pattern_digest();
+  });
+  sparse.preprocessed = tied;
 }
 
-void compute_stage(const SparseProduct& product, SparseDescriptor& sparse, void* workspace) {
+void require_unchanged(const Preprocessed& tied, const SparseProduct& product) {
+  require(!tied.contents.empty(), "nothing orders it after the preprocessing");
+  require(std::memcmp(tied.workspace, tied.contents.data(), tied.contents.size()) == 0,
+          "the workspace has changed since it was preprocessed");
+  require(product.pattern_digest() == tied.pattern,
+          "the pattern has changed since it was preprocessed");
+}
+
+/// Holds a `float` or a `double`.
+double copy_of_scalar(const void* scalar, cudaDataType type) {
+  double copy = 0;
+  std::memcpy(&copy, scalar, type == CUDA_R_64F ? sizeof(double) : sizeof(float));
+  return copy;
+}
+
+void compute_stage(const LibraryHandle& handle, const SparseProduct& product,
+                   SparseDescriptor& sparse, void* workspace) {
   check_for_work(product, workspace);
-  const DeviceAccess access;
-  if (const auto& tied = sparse.preprocessed) {
-    require(workspace == tied->workspace, "the workspace is not the one that was preprocessed");
-    require(std::memcmp(workspace, tied->contents.data(), tied->contents.size()) == 0,
-            "the workspace has changed since it was preprocessed");
-    require(product.pattern_digest() == tied->pattern,
-            "the pattern has changed since it was preprocessed");
-  } else {
-    scribble(workspace, product.workspace_size());
-  }
-  ++state().traffic.launches;
-  product.run();
+  const std::shared_ptr<const Preprocessed> tied = sparse.preprocessed;
+  require(tied == nullptr || workspace == tied->workspace,
+          "the workspace is not the one that was preprocessed");
+  const double alpha = copy_of_scalar(product.alpha, product.type);
+  const double beta = copy_of_scalar(product.beta, product.type);
+  handle.launch(Capturable::anywhere, [=] {
+    const DeviceAccess access;
+    if (tied != nullptr) {
+      require_unchanged(*tied, product);
+    } else {
+      scribble(workspace, product.workspace_size());
+    }
+    SparseProduct frozen = product;
+    frozen.alpha = &alpha;
+    frozen.beta = &beta;
+    frozen.run();
+  });
 }
 
 template <class Last>
-using Stage = void(const SparseProduct&, SparseDescriptor&, Last);
+using Stage = void(const LibraryHandle&, const SparseProduct&, SparseDescriptor&, Last);
 
 template <class Last, Stage<Last>* Run>
 struct Routines {
@@ -212,7 +238,7 @@ struct Routines {
     require(!sparse.fill, "the sparse descriptor has the attributes of a triangular solve");
     product.sparse = sparse.matrix;
     product.check_shapes();
-    Run(product, sparse, last);
+    Run(sparse_handle(handle), product, sparse, last);
     return CUSPARSE_STATUS_SUCCESS;
   }
 };

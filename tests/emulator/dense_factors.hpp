@@ -50,19 +50,32 @@ struct DeviceMatrix {
   Bytes bytes;
 };
 
-/// Reads a device array of pointers. Matrices that are written must be distinct.
+/// A device array of pointers to matrices.
 template <class T>
-std::vector<T*> batch_pointers(T* const* array, int count, const char* what) {
-  require(count > 0 && count <= 65535, "a batch of {} is not safe", count);
-  const DeviceAccess access{device_array(array, count, what)};
-  std::vector<T*> pointers(array, array + count);
-  if constexpr (!std::is_const_v<T>) {
-    std::vector<T*> sorted = pointers;
-    std::ranges::sort(sorted);
-    require(std::ranges::adjacent_find(sorted) == sorted.end(), "{} repeats a matrix", what);
+class BatchPointers {
+ public:
+  BatchPointers(T* const* array, int count, const char* what)
+      : array_(array), count_(count), what_(what) {
+    require(count > 0 && count <= 65535, "a batch of {} is not safe", count);
+    device_array(array, count, what);
   }
-  return pointers;
-}
+
+  /// Needs a `DeviceAccess`. Matrices that are written must be distinct.
+  std::vector<T*> read() const {
+    std::vector<T*> pointers(array_, array_ + count_);
+    if constexpr (!std::is_const_v<T>) {
+      std::vector<T*> sorted = pointers;
+      std::ranges::sort(sorted);
+      require(std::ranges::adjacent_find(sorted) == sorted.end(), "{} repeats a matrix", what_);
+    }
+    return pointers;
+  }
+
+ private:
+  T* const* array_;
+  int count_;
+  const char* what_;
+};
 
 /// Returns LAPACK's info.
 template <class T>

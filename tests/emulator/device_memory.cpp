@@ -1,4 +1,4 @@
-// The emulated driver's allocations, copies and fills.
+// The emulated driver's allocations.
 #include "emulator/device_memory.hpp"
 
 #include <sys/mman.h>
@@ -10,8 +10,8 @@
 #include <cstring>
 
 #include "emulator/address_sanitizer.hpp"
-#include "emulator/contexts.hpp"
 #include "emulator/exports.hpp"
+#include "emulator/streams.hpp"
 
 namespace sparsefuse_test::emulator {
 namespace {
@@ -46,12 +46,14 @@ struct Allocation {
   std::byte* first;
   std::size_t size;
   int device;
+  Resource resource = new_resource();
 };
 
+using Allocations = std::map<CUdeviceptr, Allocation>;
+
 struct Heap {
-  std::map<CUdeviceptr, Allocation> allocations;
+  Allocations allocations, pinned;
   std::map<int, std::size_t> used;
-  std::map<const void*, std::size_t> pinned;
 };
 
 Heap& heap() { return immortal<Heap>(); }
@@ -59,9 +61,10 @@ Heap& heap() { return immortal<Heap>(); }
 CUdeviceptr address_of(const void* pointer) { return std::bit_cast<CUdeviceptr>(pointer); }
 void* pointer_to(CUdeviceptr address) { return std::bit_cast<void*>(address); }
 
-const Allocation* allocation_holding(CUdeviceptr address, std::size_t size) {
-  const auto after = heap().allocations.upper_bound(address);
-  if (after == heap().allocations.begin()) return nullptr;
+const Allocation* allocation_holding(CUdeviceptr address, std::size_t size,
+                                     const Allocations& among = heap().allocations) {
+  const auto after = among.upper_bound(address);
+  if (after == among.begin()) return nullptr;
   const auto& [start, allocation] = *std::prev(after);
   const bool inside = size <= allocation.size && address - start <= allocation.size - size;
   return inside ? &allocation : nullptr;
@@ -87,37 +90,36 @@ bool looks_like_pointer(std::uint64_t word) {
   return mincore(pointer_to(word / page * page), 1, &resident) == 0;
 }
 
-bool is_pinned(const void* pointer) {
-  const auto after = heap().pinned.upper_bound(pointer);
-  if (after == heap().pinned.begin()) return false;
-  return address_of(pointer) - address_of(std::prev(after)->first) < std::prev(after)->second;
+CUresult cuMemHostAlloc(void** pointer, std::size_t size, unsigned flags) {
+  const int device = current_device();
+  require(size > 0, "0 bytes cannot be allocated");
+  require((flags & ~(CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP)) == 0,
+          "the emulator does not know these flags");
+  require_unsafe_calls_allowed();
+  if (posix_memalign(pointer, allocation_alignment, size) != 0) return CUDA_ERROR_OUT_OF_MEMORY;
+  fill_with_garbage(*pointer, size);
+  heap().pinned.emplace(address_of(*pointer),
+                        Allocation{static_cast<std::byte*>(*pointer), size, device});
+  state().reusable.pinned_bytes += static_cast<long>(size);
+  return CUDA_SUCCESS;
 }
 
-CUresult cuMemHostAlloc(void** pointer, std::size_t size, unsigned /*flags*/) {
-  if (posix_memalign(pointer, allocation_alignment, size) != 0) return CUDA_ERROR_OUT_OF_MEMORY;
-  heap().pinned[*pointer] = size;
-  return CUDA_SUCCESS;
+/// A free may wait for the device, but nothing promises that it does.
+bool is_idle_when_freed(const Allocation& allocation) {
+  require_unsafe_calls_allowed();
+  ++state().traffic.waits;
+  return retire(allocation.resource);
 }
 
 CUresult cuMemFreeHost(void* pointer) {
-  require(heap().pinned.erase(pointer) == 1, "no pinned allocation starts there");
-  ++state().traffic.waits;
+  const auto found = heap().pinned.find(address_of(pointer));
+  require(found != heap().pinned.end(), "no pinned allocation starts there");
+  const bool idle = is_idle_when_freed(found->second);
+  state().reusable.pinned_bytes -= static_cast<long>(found->second.size);
+  heap().pinned.erase(found);
   std::free(pointer);
+  require(idle, "work that uses the memory may still be running");
   return CUDA_SUCCESS;
-}
-
-CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, std::size_t size, CUstream stream) {
-  require_stream(stream);
-  const DeviceAccess access{{static_cast<std::byte*>(pointer_to(to)), size},
-                            {static_cast<std::byte*>(pointer_to(from)), size}};
-  std::memcpy(pointer_to(to), pointer_to(from), size);
-  ++state().traffic.launches;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext /*to_context*/, CUdeviceptr from,
-                           CUcontext /*from_context*/, std::size_t size, CUstream stream) {
-  return emulator::cuMemcpyDtoDAsync(to, from, size, stream);
 }
 
 CUresult cuMemGetInfo(std::size_t* available, std::size_t* total) {
@@ -129,6 +131,7 @@ CUresult cuMemGetInfo(std::size_t* available, std::size_t* total) {
 CUresult cuMemAlloc(CUdeviceptr* address, std::size_t size) {
   const int device = current_device();
   require(size > 0, "0 bytes cannot be allocated");
+  require_unsafe_calls_allowed();
   if (state().refused_allocations.erase(state().allocation_count++) > 0) {
     return CUDA_ERROR_OUT_OF_MEMORY;
   }
@@ -153,7 +156,7 @@ CUresult cuMemFree(CUdeviceptr address) {
   require(found != heap().allocations.end(), "no live allocation starts there");
   const Allocation allocation = found->second;
   require_current(allocation.device, "the allocation");
-  ++state().traffic.waits;
+  const bool idle = is_idle_when_freed(allocation);
   const bool overrun = allocation.mend_guards();
   heap().allocations.erase(found);
   heap().used[allocation.device] -= allocation.size;
@@ -161,11 +164,13 @@ CUresult cuMemFree(CUdeviceptr address) {
   if (!address_sanitized()) fill_with_garbage(allocation.first, allocation.size);
   std::free(allocation.first - guard_size());
   require(!overrun, "something wrote out of bounds of the allocation");
+  require(idle, "work that uses the memory may still be running");
   return CUDA_SUCCESS;
 }
 
 CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
-  const Allocation* allocation = allocation_holding(address, 1);
+  const Allocation* const pinned = allocation_holding(address, 1, heap().pinned);
+  const Allocation* const allocation = pinned ? pinned : allocation_holding(address, 1);
   if (allocation == nullptr) return CUDA_ERROR_INVALID_VALUE;
   const auto answer = [&](auto x) {
     std::memcpy(value, &x, sizeof(x));
@@ -173,7 +178,8 @@ CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdev
   };
   switch (attribute) {
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return answer(allocation->device);
-    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: return answer(CU_MEMORYTYPE_DEVICE);
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+      return answer(pinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
     case CU_POINTER_ATTRIBUTE_IS_MANAGED: return answer(0U);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: return answer(address_of(allocation->first));
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return answer(allocation->size);
@@ -181,59 +187,37 @@ CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdev
   }
 }
 
-CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, std::size_t size, CUstream stream) {
-  require_stream(stream);
-  if (size == 0) return CUDA_SUCCESS;
-  require_host_pointer(from, "the source");
-  state().traffic.bytes_to_device += static_cast<long>(size);
-  state().traffic.waits += is_pinned(from) ? 0 : 1;
-  const DeviceAccess access{device_bytes(pointer_to(to), size, "the destination")};
-  std::memcpy(pointer_to(to), from, size);
-  return CUDA_SUCCESS;
-}
-
-CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, std::size_t size, CUstream stream) {
-  require_stream(stream);
-  if (size == 0) return CUDA_SUCCESS;
-  require_host_pointer(to, "the destination");
-  state().traffic.bytes_to_host += static_cast<long>(size);
-  state().traffic.waits += is_pinned(to) ? 0 : 1;
-  const DeviceAccess access{device_bytes(pointer_to(from), size, "the source")};
-  const auto* first = static_cast<const std::byte*>(pointer_to(from));
-  state().unfinished.emplace_back([to, bytes = std::vector(first, first + size)] {
-    std::memcpy(to, bytes.data(), bytes.size());
-  });
-  return CUDA_SUCCESS;
-}
-
-CUresult cuMemsetD2D8Async(CUdeviceptr to, std::size_t pitch, unsigned char value,
-                           std::size_t width, std::size_t height, CUstream stream) {
-  require_stream(stream);
-  if (width == 0 || height == 0) return CUDA_SUCCESS;
-  ++state().traffic.launches;
-  require(height == 1 || pitch >= width, "the pitch {} is below the width {}", pitch, width);
-  const DeviceAccess access{
-      device_bytes(pointer_to(to), (height - 1) * pitch + width, "the destination")};
-  for (std::size_t row = 0; row < height; ++row) {
-    std::memset(pointer_to(to + row * pitch), value, width);
-  }
-  return CUDA_SUCCESS;
-}
-
-CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, std::size_t size, CUstream stream) {
-  return emulator::cuMemsetD2D8Async(to, size, value, size, 1, stream);
-}
-
 }  // namespace
 
 Bytes device_bytes(const void* first, std::size_t size, const char* what) {
-  require_current(live_allocation(address_of(first), size, what).device, what);
+  const Allocation& allocation = live_allocation(address_of(first), size, what);
+  require_current(allocation.device, what);
+  note_use(allocation.resource);
   return {static_cast<const std::byte*>(first), size};
 }
 
+Bytes bytes_on(int device, const void* first, std::size_t size, const char* what) {
+  const Allocation& allocation = live_allocation(address_of(first), size, what);
+  require(allocation.device == device, "{} is not on device {}", what, device);
+  note_use(allocation.resource);
+  return {static_cast<const std::byte*>(first), size};
+}
+
+bool is_on_a_device(const void* pointer) {
+  return allocation_holding(address_of(pointer), 1) != nullptr;
+}
+
+bool is_pinned(const void* first, std::size_t size, const char* what) {
+  require_host_pointer(first, what);
+  if (allocation_holding(address_of(first), 1, heap().pinned) == nullptr) return false;
+  const Allocation* const allocation = allocation_holding(address_of(first), size, heap().pinned);
+  if (allocation == nullptr) throw Violation(fmt::format("{} overruns its pinned memory", what));
+  note_use(allocation->resource);
+  return true;
+}
+
 void require_host_pointer(const void* pointer, const char* what) {
-  require(pointer != nullptr && allocation_holding(address_of(pointer), 1) == nullptr,
-          "{} is not in host memory", what);
+  require(pointer != nullptr && !is_on_a_device(pointer), "{} is not in host memory", what);
 }
 
 void require_no_foreign_pointers(Bytes argument) {
@@ -242,6 +226,9 @@ void require_no_foreign_pointers(Bytes argument) {
     std::memcpy(&word, &argument[at], sizeof(word));
     if (const Allocation* allocation = allocation_holding(word, 0)) {
       require_current(allocation->device, "memory that an argument points to");
+      note_use(allocation->resource);
+    } else if (const Allocation* pinned = allocation_holding(word, 0, heap().pinned)) {
+      note_use(pinned->resource);
     } else {
       require(!looks_like_pointer(word), "byte {} of an argument points to host or freed memory",
               at);
@@ -284,7 +271,7 @@ DeviceAccess::DeviceAccess() {
   }
 }
 
-DeviceAccess::DeviceAccess(std::initializer_list<Bytes> ranges) {
+DeviceAccess::DeviceAccess(std::span<const Bytes> ranges) {
   if (!address_sanitized()) return;
   for (const Bytes range : ranges) {
     open(live_allocation(address_of(range.data()), range.size(), "a range").bytes());
@@ -301,12 +288,9 @@ void DeviceAccess::open(Bytes allocation) {
 }
 
 Exports memory_exports() {
-  return {SPARSEFUSE_EMULATED(cuMemHostAlloc),    SPARSEFUSE_EMULATED(cuMemFreeHost),
-          SPARSEFUSE_EMULATED(cuMemcpyDtoDAsync), SPARSEFUSE_EMULATED(cuMemcpyPeerAsync),
-          SPARSEFUSE_EMULATED(cuMemGetInfo),      SPARSEFUSE_EMULATED(cuMemAlloc),
-          SPARSEFUSE_EMULATED(cuMemFree),         SPARSEFUSE_EMULATED(cuPointerGetAttribute),
-          SPARSEFUSE_EMULATED(cuMemcpyHtoDAsync), SPARSEFUSE_EMULATED(cuMemcpyDtoHAsync),
-          SPARSEFUSE_EMULATED(cuMemsetD8Async),   SPARSEFUSE_EMULATED(cuMemsetD2D8Async)};
+  return {SPARSEFUSE_EMULATED(cuMemGetInfo),  SPARSEFUSE_EMULATED(cuMemAlloc),
+          SPARSEFUSE_EMULATED(cuMemFree),     SPARSEFUSE_EMULATED(cuMemHostAlloc),
+          SPARSEFUSE_EMULATED(cuMemFreeHost), SPARSEFUSE_EMULATED(cuPointerGetAttribute)};
 }
 
 }  // namespace sparsefuse_test::emulator

@@ -13,6 +13,10 @@ using Bytes = std::span<const std::byte>;
 
 /// Throws a `Violation` unless the range is within one allocation of the current device.
 Bytes device_bytes(const void* first, std::size_t size, const char* what);
+Bytes bytes_on(int device, const void* first, std::size_t size, const char* what);
+bool is_on_a_device(const void* pointer);
+/// Throws a `Violation` unless the range is the host's, and is pinned whole or not at all.
+bool is_pinned(const void* first, std::size_t size, const char* what);
 void require_host_pointer(const void* pointer, const char* what);
 /// Refuses a kernel argument that holds an address which the current device could not use.
 void require_no_foreign_pointers(Bytes argument);
@@ -29,7 +33,9 @@ class DeviceAccess {
   /// All of the current device's.
   DeviceAccess();
   /// The allocations that hold these ranges.
-  DeviceAccess(std::initializer_list<Bytes> ranges);
+  explicit DeviceAccess(std::span<const Bytes> ranges);
+  DeviceAccess(std::initializer_list<Bytes> ranges)
+      : DeviceAccess(std::span(ranges.begin(), ranges.size())) {}
   DeviceAccess(const DeviceAccess&) = delete;
   DeviceAccess& operator=(const DeviceAccess&) = delete;
   ~DeviceAccess();

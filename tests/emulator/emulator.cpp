@@ -6,7 +6,7 @@
 #include "emulator/address_sanitizer.hpp"
 #include "emulator/exports.hpp"
 #include "emulator/host_module.hpp"
-#include "emulator/state.hpp"
+#include "emulator/schedule.hpp"
 
 namespace sparsefuse_test::emulator {
 namespace {
@@ -26,8 +26,9 @@ class DoubledLibraries : public dsl::detail::cuda_api::SymbolSource {
  public:
   DoubledLibraries() {
     Exports& driver = exports_.at(static_cast<std::size_t>(Library::driver));
-    driver.merge(memory_exports());
-    driver.merge(module_exports());
+    for (const auto part : {stream_exports, event_exports, capture_exports, graph_exports,
+                            graph_launch_exports, memory_exports, copy_exports, module_exports})
+      driver.merge(part());
     driver.merge(peer_exports());
     exports_.at(static_cast<std::size_t>(Library::cusparse)).merge(spgemm_exports());
     exports_.at(static_cast<std::size_t>(Library::cusparse)).merge(spsm_exports());
@@ -67,9 +68,7 @@ class DoubledLibraries : public dsl::detail::cuda_api::SymbolSource {
                                   cublas_exports(),  cusolver_exports(), cudss_exports()};
 };
 
-}  // namespace
-
-Verdict admit(const char* name) {
+Verdict verdict_on(const char* name) {
   State& now = state();
   if (now.calls.size() < most_logged_calls) now.calls.push_back(name);
   if (now.call_count++ == now.call_to_fail) {
@@ -78,15 +77,43 @@ Verdict admit(const char* name) {
   }
   const std::string_view call = name;
   const bool waits = call.ends_with("Synchronize");
-  if (now.fault == AsynchronousFault::pending && waits) now.fault = AsynchronousFault::surfaced;
-  const bool spared = call.starts_with("nvrtc") || (call.starts_with("cuCtx") && !waits);
+  if (now.fault == AsynchronousFault::pending && waits) {
+    now.fault = AsynchronousFault::surfaced;
+    finish_pending_work();
+  }
+  const bool spared = call.starts_with("nvrtc") || (call.starts_with("cuCtx") && !waits) ||
+                      call == "cuThreadExchangeStreamCaptureMode";
   return now.fault == AsynchronousFault::surfaced && !spared ? Verdict::device_fault
                                                              : Verdict::proceed;
 }
 
+}  // namespace
+
+Verdict admit(const char* name) {
+  State& now = state();
+  now.current_call = name;
+  now.noted_uses.clear();
+  const Verdict verdict = verdict_on(name);
+  now.call_fails = verdict != Verdict::proceed;
+  return verdict;
+}
+
+CUresult report_current_exception(const char* name) {
+  try {
+    throw;
+  } catch (const Refusal& refusal) {
+    return refusal.driver_status;
+  } catch (const std::exception& error) {
+    state().violations.push_back(std::string(name) + ": " + error.what());
+    const auto* violation = dynamic_cast<const Violation*>(&error);
+    return violation ? violation->driver_status : CUDA_ERROR_UNKNOWN;
+  }
+}
+
 bool releases(std::string_view name) {
   return std::ranges::any_of(
-      std::array{"Destroy", "destroy", "Free", "Unload", "Release", "Pop", "Synchronize"},
+      std::array{"Destroy", "destroy", "Free", "Unload", "Release", "Pop", "Synchronize",
+                 "EndCapture"},
       [&](const char* word) { return name.find(word) != std::string_view::npos; });
 }
 
@@ -96,6 +123,7 @@ void install() { dsl::detail::cuda_api::use_symbol_source(symbols()); }
 
 void set_thread_order(ThreadOrder order) {
   with_state([&](State& now) {
+    finish_pending_work();
     now.order = order;
     now.launches = 0;
   });
@@ -107,6 +135,17 @@ ThreadOrder thread_order() {
 
 bool take_barrier_seen() {
   return with_state([](State& now) { return std::exchange(now.barrier_seen, false); });
+}
+
+void set_stream_order(StreamOrder order, std::uint64_t seed) {
+  with_state([&](State& now) {
+    now.stream_order = order;
+    now.draws.seed(seed + 1);
+  });
+}
+
+void finish_all_work() {
+  with_state([](State&) { finish_pending_work(); });
 }
 
 void set_machine(Machine machine) {
@@ -133,6 +172,10 @@ void clear_calls() {
     now.spgemm_misbehaviours.clear();
     now.completed_spgemms.clear();
     now.cudss_fault = CudssFault::none;
+    now.failed_work = CUDA_SUCCESS;
+    now.event_wait_count = 0;
+    now.ignored_event_waits.clear();
+    now.graph_fault = GraphFault::none;
   });
 }
 
@@ -152,6 +195,10 @@ void refuse_allocation(std::size_t index) {
   with_state([&](State& now) { now.refused_allocations.insert(index); });
 }
 
+void ignore_event_wait(std::size_t index) {
+  with_state([&](State& now) { now.ignored_event_waits.insert(index); });
+}
+
 void understate_solver_workspaces() {
   with_state([](State& now) { now.understates_solver_workspaces = true; });
 }
@@ -164,8 +211,20 @@ void misbehave(CudssFault fault) {
   with_state([&](State& now) { now.cudss_fault = fault; });
 }
 
+void misbehave(GraphFault fault) {
+  with_state([&](State& now) { now.graph_fault = fault; });
+}
+
 std::vector<CompletedSpgemm> completed_spgemms() {
   return with_state([](const State& now) { return now.completed_spgemms; });
+}
+
+Traffic& Traffic::operator+=(const Traffic& more) {
+  bytes_to_device += more.bytes_to_device;
+  bytes_to_host += more.bytes_to_host;
+  waits += more.waits;
+  launches += more.launches;
+  return *this;
 }
 
 Traffic traffic() {
@@ -174,6 +233,10 @@ Traffic traffic() {
 
 Live live() {
   return with_state([](const State& now) { return now.live; });
+}
+
+Reusable reusable() {
+  return with_state([](const State& now) { return now.reusable; });
 }
 
 std::vector<std::string> take_violations() {

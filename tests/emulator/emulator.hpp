@@ -23,6 +23,17 @@ ThreadOrder thread_order();
 /// Whether a kernel has reached a `__syncthreads` or a `__syncwarp` since the last call.
 bool take_barrier_seen();
 
+/// When queued work runs, and which goes first of the streams or graph nodes that are ready.
+enum class StreamOrder {
+  latest,    ///< only when a wait needs it, and the host's last first; the default
+  earliest,  ///< as soon as it is queued
+  shuffled,
+};
+
+void set_stream_order(StreamOrder order, std::uint64_t seed = 0);
+/// Runs whatever is still queued, so that its faults show, and counts it as waited for.
+void finish_all_work();
+
 /// The computer that the emulator pretends to be.
 struct Machine {
   bool driver_installed = true;
@@ -57,6 +68,8 @@ std::string failed_call();
 void fail_next_launch_asynchronously();
 /// Counting from 0 at `clear_calls`, this `cuMemAlloc` answers CUDA_ERROR_OUT_OF_MEMORY.
 void refuse_allocation(std::size_t index);
+/// Counting from 0 at `clear_calls`, this `cuStreamWaitEvent` succeeds and orders nothing.
+void ignore_event_wait(std::size_t index);
 /// Until `clear_calls`, cuSOLVER's queries answer less than its routines need on the device.
 void understate_solver_workspaces();
 
@@ -71,6 +84,7 @@ struct Traffic {
   /// starts. The nodes of a graph add only their bytes.
   long launches = 0;
 
+  Traffic& operator+=(const Traffic& more);
   bool operator==(const Traffic&) const = default;
 };
 
@@ -149,6 +163,17 @@ enum class CudssFault {
 /// Until `clear_calls`.
 void misbehave(CudssFault fault);
 
+enum class GraphFault {
+  none,
+  captures_fail,            ///< each turns out at its end to have been invalidated
+  routines_break_captures,  ///< a vendor's routine fails in one, and invalidates it
+  has_no_conditionals,
+  has_no_memory_to_instantiate,
+};
+
+/// Until `clear_calls`.
+void misbehave(GraphFault fault);
+
 /// What has been acquired and not yet released.
 struct Live {
   long allocations = 0;
@@ -157,17 +182,30 @@ struct Live {
   long descriptors = 0;
   long handles = 0;
   long pushed_contexts = 0;
+  /// With their bodies, executables and user objects.
+  long graphs = 0;
 
   bool operator==(const Live&) const = default;
 };
 
 Live live();
 
+/// What is live and may be kept for reuse, but must not grow without end.
+struct Reusable {
+  long streams = 0;
+  long events = 0;
+  long pinned_bytes = 0;
+
+  bool operator==(const Reusable&) const = default;
+};
+
+Reusable reusable();
+
 /// What the real NVRTC makes of a source, which the emulator itself never looks at.
 std::string real_ptx(const std::string& source, int architecture);
 
 /// Describes each broken protocol and kernel fault since the last call. The offending call
-/// returned an error status too.
+/// returned an error status too, or the next wait did if the fault lay in queued work.
 std::vector<std::string> take_violations();
 
 }  // namespace sparsefuse_test::emulator

@@ -18,7 +18,13 @@ namespace sparsefuse_test::emulator {
 using Exports = std::map<std::string_view, void*>;
 
 Exports context_exports();
+Exports stream_exports();
+Exports event_exports();
+Exports capture_exports();
+Exports graph_exports();
+Exports graph_launch_exports();
 Exports memory_exports();
+Exports copy_exports();
 Exports module_exports();
 Exports peer_exports();
 Exports nvrtc_exports();
@@ -62,6 +68,9 @@ Status error_for(Verdict verdict, CUresult violated = CUDA_ERROR_INVALID_VALUE) 
   }
 }
 
+/// Records the exception that is being handled, if it is a broken rule, and gives its status.
+CUresult report_current_exception(const char* name);
+
 template <auto Function, class Signature>
 struct Doubled;
 
@@ -70,16 +79,17 @@ struct Doubled<Function, Status(Parameters...)> {
   static inline const char* name = nullptr;
 
   static Status call(Parameters... arguments) {
-    const std::lock_guard lock(state().mutex);
-    const Verdict verdict = admit(name);
-    if (verdict != Verdict::proceed && !releases(name)) return error_for<Status>(verdict);
+    std::unique_lock lock(state().mutex, std::defer_lock);
+    Verdict verdict = Verdict::proceed;
     try {
+      if (is_in_callback) throw Violation("a callback may not call it", CUDA_ERROR_NOT_PERMITTED);
+      lock.lock();
+      verdict = admit(name);
+      if (verdict != Verdict::proceed && !releases(name)) return error_for<Status>(verdict);
       const Status status = Function(arguments...);
       return verdict == Verdict::proceed ? status : error_for<Status>(verdict);
-    } catch (const std::exception& error) {
-      state().violations.push_back(std::string(name) + ": " + error.what());
-      const auto* violation = dynamic_cast<const Violation*>(&error);
-      return error_for<Status>(verdict, violation ? violation->driver_status : CUDA_ERROR_UNKNOWN);
+    } catch (const std::exception&) {
+      return error_for<Status>(verdict, report_current_exception(name));
     }
   }
 

@@ -1,13 +1,16 @@
 // The emulated driver's modules and launches.
+#include "emulator/modules.hpp"
+
 #include <algorithm>
 #include <limits>
 
-#include "emulator/contexts.hpp"
 #include "emulator/device_memory.hpp"
 #include "emulator/exports.hpp"
+#include "emulator/graphs.hpp"
 #include "emulator/grid.hpp"
 #include "emulator/host_module.hpp"
 #include "emulator/image.hpp"
+#include "emulator/streams.hpp"
 
 namespace sparsefuse_test::emulator {
 namespace {
@@ -21,7 +24,7 @@ struct Module {
   int device;
   std::string source;
   std::map<std::string, CUfunction> functions;
-  bool running = false;
+  Resource resource = 0;
 };
 
 struct ModuleFunction {
@@ -50,12 +53,14 @@ void require_extent(const char* what, Dim3 size, Dim3 most) {
 CUresult cuModuleLoadData(CUmodule* handle, const void* bytes) {
   Module loaded{current_device(), {}, {}};
   require_host_pointer(bytes, "the image");
+  require_unsafe_calls_allowed();
   std::optional<Image> image = Image::decode(bytes);
   if (!image) return CUDA_ERROR_INVALID_IMAGE;
   if (!image->runs_on(state().machine.major, state().machine.minor)) {
     return CUDA_ERROR_NO_BINARY_FOR_GPU;
   }
   loaded.source = std::move(image->source);
+  loaded.resource = new_resource();
   *handle = modules().add(std::move(loaded));
   Module& owner = current_module(*handle);
   for (const KernelDeclaration& kernel : kernels_in(owner.source)) {
@@ -66,12 +71,14 @@ CUresult cuModuleLoadData(CUmodule* handle, const void* bytes) {
 }
 
 CUresult cuModuleUnload(CUmodule handle) {
-  require(!current_module(handle).running, "one of its kernels may still be running");
+  require_unsafe_calls_allowed();
+  const bool idle = retire(current_module(handle).resource);
   for (const auto& [name, function] : current_module(handle).functions) {
     module_functions().remove(function, "the function");
   }
   modules().remove(handle, "the module");
   --state().live.modules;
+  require(idle, "one of its kernels may still be running");
   return CUDA_SUCCESS;
 }
 
@@ -83,61 +90,73 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule handle, const char* 
   return CUDA_SUCCESS;
 }
 
-void run_kernel(const ModuleFunction& function, Dim3 grid, Dim3 block, void** parameters) {
-  const KernelEntry& kernel = *function.entry;
+using KernelArguments = std::vector<std::vector<std::byte>>;
+
+KernelArguments copy_arguments(const KernelEntry& kernel, void** parameters) {
   require(kernel.parameters == 0 || parameters != nullptr, "there are no arguments");
-  std::vector<std::vector<std::byte>> copies(kernel.parameters);
-  std::vector<void*> arguments(kernel.parameters);
+  KernelArguments copies(kernel.parameters);
   for (int n = 0; n < kernel.parameters; ++n) {
     const auto* first = static_cast<const std::byte*>(parameters[n]);
     copies[n].assign(first, first + kernel.parameter_sizes[n]);
     require_no_foreign_pointers(copies[n]);
-    arguments[n] = copies[n].data();
   }
+  return copies;
+}
+
+void run_kernel(const ModuleFunction& function, Dim3 grid, Dim3 block, KernelArguments& copies) {
+  std::vector<void*> arguments;
+  for (std::vector<std::byte>& copy : copies) arguments.push_back(copy.data());
+  function.entry->view->set_conditional = set_condition;
   const DeviceAccess access;
   const auto [fault, barrier_seen] =
-      run_grid({&kernel, arguments.data(), grid, block, state().order, state().launches++});
+      run_grid({function.entry, arguments.data(), grid, block, state().order, state().launches++});
   state().barrier_seen |= barrier_seen;
-  if (!fault.empty()) {
-    throw Violation(fmt::format("in {}, {}", function.name, fault), CUDA_ERROR_LAUNCH_FAILED);
-  }
+  require(fault.empty(), "in {}, {}", function.name, fault);
   require_intact_guards();
+}
+
+/// Compiles it for the host, if a launch of so many threads needs that.
+void load_for(ModuleFunction& function, double threads) {
+  const bool large = threads >= (function.name == "tiles" ? tile_threads_worth_optimizing
+                                                          : threads_worth_optimizing);
+  if (function.entry != nullptr && (!large || function.optimized)) return;
+  function.entry = &load_kernel(function.owner->source, function.name, large);
+  function.optimized = large;
 }
 
 CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void** parameters, void** extra) {
-  ModuleFunction& function = module_functions().at(handle, "the function");
-  require_current(function.owner->device, "the function");
-  require_stream(stream);
-  const Dim3 grid{grid_x, grid_y, grid_z}, block{block_x, block_y, block_z};
-  require_extent("grid", grid, {std::numeric_limits<int>::max(), 65535, 65535});
-  require_extent("block", block, {most_threads_in_block, most_threads_in_block, 64});
-  require(shared_bytes == 0 && extra == nullptr,
-          "the emulator has no dynamic shared memory and no extra options");
-
-  const unsigned threads = block_x * block_y * block_z;
-  const bool large =
-      1.0 * threads * grid_x * grid_y * grid_z >=
-      (function.name == "tiles" ? tile_threads_worth_optimizing : threads_worth_optimizing);
-  if (function.entry == nullptr || (large && !function.optimized)) {
-    function.entry = &load_kernel(function.owner->source, function.name, large);
-    function.optimized = large;
-  }
-  const unsigned most = std::min<unsigned>(function.entry->most_threads, most_threads_in_block);
-  require(threads <= most, "a block of {} threads is too large; {} allows {}", threads,
-          function.name, most);
-
-  if (!std::exchange(function.owner->running, true)) {
-    state().unfinished.emplace_back([owner = function.owner] { owner->running = false; });
-  }
-  ++state().traffic.launches;
-  run_kernel(function, grid, block, parameters);
-  if (state().fault == AsynchronousFault::armed) state().fault = AsynchronousFault::pending;
+  submit(stream_of(stream), kernel_work({handle, grid_x, grid_y, grid_z, block_x, block_y, block_z,
+                                         shared_bytes, parameters, extra, nullptr, nullptr}));
   return CUDA_SUCCESS;
 }
 
 }  // namespace
+
+Work kernel_work(const CUDA_KERNEL_NODE_PARAMS& launch) {
+  ModuleFunction& function = module_functions().at(launch.func, "the function");
+  require_current(function.owner->device, "the function");
+  note_use(function.owner->resource);
+  const Dim3 grid{launch.gridDimX, launch.gridDimY, launch.gridDimZ};
+  const Dim3 block{launch.blockDimX, launch.blockDimY, launch.blockDimZ};
+  require_extent("grid", grid, {std::numeric_limits<int>::max(), 65535, 65535});
+  require_extent("block", block, {most_threads_in_block, most_threads_in_block, 64});
+  require(launch.sharedMemBytes == 0 && launch.extra == nullptr,
+          "the emulator has no dynamic shared memory and no extra options");
+
+  const unsigned threads = block.x * block.y * block.z;
+  load_for(function, 1.0 * threads * grid.x * grid.y * grid.z);
+  const unsigned most = std::min<unsigned>(function.entry->most_threads, most_threads_in_block);
+  require(threads <= most, "a block of {} threads is too large; {} allows {}", threads,
+          function.name, most);
+  // The function lives as long as its module, without which the work does not run.
+  auto run = [&function, grid, block,
+              arguments = copy_arguments(*function.entry, launch.kernelParams)]() mutable {
+    run_kernel(function, grid, block, arguments);
+  };
+  return {WorkKind::kernel, std::move(run), Capturable::anywhere, {.launches = 1}};
+}
 
 Exports module_exports() {
   return {SPARSEFUSE_EMULATED(cuModuleLoadData), SPARSEFUSE_EMULATED(cuModuleUnload),

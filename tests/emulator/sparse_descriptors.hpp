@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "emulator/contexts.hpp"
+#include "emulator/library_handle.hpp"
 #include "emulator/sparse_product.hpp"
 
 namespace sparsefuse_test::emulator {
@@ -13,14 +13,15 @@ namespace sparsefuse_test::emulator {
 /// What preprocessing ties to a sparse descriptor.
 struct Preprocessed {
   const void* workspace;
-  std::string contents, pattern;
+  /// Empty until the preprocessing has run.
+  std::string contents = {}, pattern = {};
 };
 
 struct SpgemmRun;
 
 struct SparseDescriptor {
   CsrMatrix matrix;
-  std::optional<Preprocessed> preprocessed;
+  std::shared_ptr<Preprocessed> preprocessed;
   /// The SpGEMM whose C this is.
   std::shared_ptr<SpgemmRun> result_of;
   std::optional<cusparseFillMode_t> fill = std::nullopt;

@@ -103,7 +103,7 @@ struct SpgemmCall {
         b(sparse_descriptor(operands.b, "B").matrix),
         c(sparse_descriptor(operands.c, "C")),
         alpha(scalar(alpha_at, operands.type, "alpha")) {
-    sparse_handle(handle).require_ready();
+    sparse_handle(handle).catch_up();
     require(op_a == CUSPARSE_OPERATION_NON_TRANSPOSE && op_b == CUSPARSE_OPERATION_NON_TRANSPOSE,
             "an operand is transposed");
     require(scalar(beta_at, operands.type, "beta") == 0, "beta is not 0");
@@ -162,6 +162,8 @@ struct SpgemmCall {
     require(std::bit_cast<std::uintptr_t>(first) % 16 == 0, "{} is not aligned to 16 bytes", what);
     require_apart(bytes, what);
     require(!overlap(bytes, csr_arrays(c.matrix)[0]), "{} overlaps the offsets of C", what);
+    // Each stage that takes a buffer reads sizes back from the device.
+    state().traffic += {.waits = 1, .launches = 1};
     const DeviceAccess access{bytes};
     buffer.first = first;
     buffer.stamp = ++spgemms().stamps;
@@ -244,6 +246,7 @@ cusparseStatus_t copy_product(const SpgemmCall& call) {
                 !overlap(arrays[1], arrays[2]),
             "the arrays of C overlap");
     const bool right = fault.distort(run.result) && run.answered_the_true_size;
+    ++state().traffic.launches;
     write_csr(run.result, call.c.matrix);
     if (right) state().completed_spgemms.push_back({run.operands.algorithm, run.a.rows()});
   });

@@ -32,20 +32,27 @@ struct SpsmAnalysis {
   Bytes buffer;
   std::uint64_t stamp = 0;
 
-  void require_intact() const {
+  Bytes checked_buffer() const {
     require(!pattern.empty(), "the analysis has not been done");
-    const DeviceAccess access{device_bytes(buffer.data(), buffer.size(), "the analysis's buffer")};
+    return device_bytes(buffer.data(), buffer.size(), "the analysis's buffer");
+  }
+
+  void require_intact() const {
+    const DeviceAccess access{checked_buffer()};
     require(std::memcmp(buffer.data(), &stamp, sizeof(stamp)) == 0,
             "the buffer has changed since the analysis");
   }
 };
 
+/// Queued work shares it with its descriptor.
+using SharedAnalysis = std::shared_ptr<SpsmAnalysis>;
+
 struct SpsmLibrary {
-  Registry<cusparseSpSMDescr_t, SpsmAnalysis> analyses;
+  Registry<cusparseSpSMDescr_t, SharedAnalysis> analyses;
   std::uint64_t buffers_written = 0;
 };
 
-SpsmAnalysis& spsm_analysis(cusparseSpSMDescr_t descriptor) {
+SharedAnalysis spsm_analysis(cusparseSpSMDescr_t descriptor) {
   return immortal<SpsmLibrary>().analyses.at(descriptor, "the SpSM descriptor");
 }
 
@@ -67,7 +74,7 @@ cusparseStatus_t cusparseSpMatSetAttribute(cusparseSpMatDescr_t descriptor,
 }
 
 cusparseStatus_t cusparseSpSM_createDescr(cusparseSpSMDescr_t* descriptor) {
-  *descriptor = immortal<SpsmLibrary>().analyses.add({});
+  *descriptor = immortal<SpsmLibrary>().analyses.add(std::make_shared<SpsmAnalysis>());
   ++state().live.descriptors;
   return CUSPARSE_STATUS_SUCCESS;
 }
@@ -78,13 +85,18 @@ cusparseStatus_t cusparseSpSM_destroyDescr(cusparseSpSMDescr_t descriptor) {
   return CUSPARSE_STATUS_SUCCESS;
 }
 
-void spsm_query(const TriangularSystem& system, SpsmAnalysis& analysis, std::size_t* size) {
-  analysis.queried = system.signature();
+void spsm_query(const LibraryHandle& /*unused*/, const TriangularSystem& system,
+                const SharedAnalysis& analysis, std::size_t* size) {
+  analysis->queried = system.signature();
   *size = system.buffer_size();
 }
 
-void spsm_analyse(const TriangularSystem& system, SpsmAnalysis& analysis, void* buffer) {
+void spsm_analyse(const LibraryHandle& handle, const TriangularSystem& system,
+                  const SharedAnalysis& shared, void* buffer) {
+  SpsmAnalysis& analysis = *shared;
   require(analysis.queried == system.signature(), "the buffer's size was not queried for these");
+  handle.catch_up();
+  state().traffic += {.waits = 1, .launches = 1};
   analysis.matrix = system.a;
   analysis.pattern = read_solver_pattern(system.a);
   for (std::size_t i = 0; i < analysis.pattern.size(); ++i) {
@@ -99,9 +111,8 @@ void spsm_analyse(const TriangularSystem& system, SpsmAnalysis& analysis, void* 
   std::memcpy(buffer, &analysis.stamp, sizeof(analysis.stamp));
 }
 
-void spsm_solve(const TriangularSystem& system, SpsmAnalysis& analysis) {
+void substitute(const TriangularSystem& system, const SpsmAnalysis& analysis) {
   analysis.require_intact();
-  require(analysis.queried == system.signature(), "the operands are not those of the analysis");
   require(read_solver_pattern(system.a) == analysis.pattern, "the pattern has changed");
   const auto& [a, b, x, upper, alpha] = system;
   const std::size_t n = analysis.pattern.size();
@@ -125,6 +136,14 @@ void spsm_solve(const TriangularSystem& system, SpsmAnalysis& analysis) {
   }
 }
 
+/// Some versions allocate on the stream, which the body of a conditional node cannot.
+void spsm_solve(const LibraryHandle& handle, const TriangularSystem& system,
+                const SharedAnalysis& analysis) {
+  analysis->checked_buffer();
+  require(analysis->queried == system.signature(), "the operands are not those of the analysis");
+  handle.launch(Capturable::outside_conditionals, [=] { substitute(system, *analysis); });
+}
+
 /// The three calls differ only in their last parameter.
 template <auto Run, class... Last>
 cusparseStatus_t spsm_stage(cusparseHandle_t handle, cusparseOperation_t op_a,
@@ -146,17 +165,21 @@ cusparseStatus_t spsm_stage(cusparseHandle_t handle, cusparseOperation_t op_a,
       type == CUDA_R_64F ? *static_cast<const double*>(alpha) : *static_cast<const float*>(alpha)};
   check_solver_operands(system.a, system.b, system.x, 1);
   require(system.b.cols <= 65535, "{} columns may not fit in a grid", system.b.cols);
-  Run(system, spsm_analysis(analysis), last...);
+  Run(sparse_handle(handle), system, spsm_analysis(analysis), last...);
   return CUSPARSE_STATUS_SUCCESS;
 }
 
 cusparseStatus_t cusparseSpSM_updateMatrix(cusparseHandle_t handle, cusparseSpSMDescr_t descriptor,
                                            void* values, cusparseSpSMUpdate_t part) {
-  sparse_handle(handle).require_ready();
-  SpsmAnalysis& analysis = spsm_analysis(descriptor);
-  analysis.require_intact();
+  const SharedAnalysis analysis = spsm_analysis(descriptor);
+  analysis->checked_buffer();
   require(part == CUSPARSE_SPSM_UPDATE_GENERAL, "the emulator updates all values or none");
-  analysis.values = read_numbers(values, analysis.matrix.type, 0, analysis.matrix.entries);
+  const CsrMatrix matrix = analysis->matrix;
+  device_bytes(values, matrix.entries * (matrix.type == CUDA_R_64F ? 8 : 4), "the values");
+  sparse_handle(handle).launch(Capturable::outside_conditionals, [=] {
+    analysis->require_intact();
+    analysis->values = read_numbers(values, matrix.type, 0, matrix.entries);
+  });
   return CUSPARSE_STATUS_SUCCESS;
 }
 

@@ -5,10 +5,10 @@
 
 #include <bit>
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <mutex>
 #include <optional>
+#include <random>
 #include <set>
 #include <stdexcept>
 #include <string>
@@ -21,6 +21,9 @@ namespace sparsefuse_test::emulator {
 
 enum class AsynchronousFault { none, armed, pending, surfaced };
 
+/// An allocation or a module, which work needs until it is done.
+using Resource = std::uint64_t;
+
 struct State {
   std::mutex mutex;
   Machine machine;
@@ -28,6 +31,17 @@ struct State {
   /// Since the order was set. It seeds the shuffle.
   std::uint64_t launches = 0;
   bool barrier_seen = false;
+  StreamOrder stream_order = StreamOrder::latest;
+  std::minstd_rand draws;  // NOLINT(cert-msc32-c, cert-msc51-cpp): runs must repeat
+
+  const char* current_call = "";
+  bool call_fails = false;
+  std::vector<Resource> noted_uses;
+  /// While queued work runs.
+  std::optional<int> working_device;
+  /// What the next wait answers.
+  CUresult failed_work = CUDA_SUCCESS;
+
   std::vector<const char*> calls;
   std::size_t call_count = 0;
   std::optional<std::size_t> call_to_fail;
@@ -39,10 +53,12 @@ struct State {
   std::vector<SpgemmMisbehaviour> spgemm_misbehaviours;
   std::vector<CompletedSpgemm> completed_spgemms;
   CudssFault cudss_fault = CudssFault::none;
-  /// What the next synchronize completes: work runs at once, but must not seem to.
-  std::vector<std::function<void()>> unfinished;
+  std::size_t event_wait_count = 0;
+  std::set<std::size_t> ignored_event_waits;
+  GraphFault graph_fault = GraphFault::none;
   Traffic traffic;
   Live live;
+  Reusable reusable;
   std::vector<std::string> violations;
 };
 
@@ -54,6 +70,16 @@ T& immortal() {
 }
 
 inline State& state() { return immortal<State>(); }
+
+/// The lock is then held by this thread.
+inline thread_local bool is_in_callback = false;
+
+/// Ends a doubled call with an error that is not the caller's fault, or is already recorded.
+struct Refusal : std::exception {
+  explicit Refusal(CUresult status) : driver_status(status) {}
+
+  CUresult driver_status;
+};
 
 /// Ends a doubled call, which records the message and returns an error.
 struct Violation : std::runtime_error {
