@@ -6,7 +6,7 @@
 
 namespace sparsefuse_test::emulator_test {
 
-class GpuEmulatedGraphs : public GpuEmulatedLibraries {
+class GpuEmulatedDriverGraphs : public GpuEmulatedLibraries {
  protected:
   static constexpr auto global = CU_STREAM_CAPTURE_MODE_GLOBAL;
   static constexpr auto relaxed = CU_STREAM_CAPTURE_MODE_RELAXED;
@@ -104,7 +104,7 @@ class GpuEmulatedGraphs : public GpuEmulatedLibraries {
   CUgraphExec executable = nullptr;
 };
 
-TEST_F(GpuEmulatedGraphs, AReplayIsOneLaunchThatReadsPinnedMemoryAnew) {
+TEST_F(GpuEmulatedDriverGraphs, AReplayIsOneLaunchThatReadsPinnedMemoryAnew) {
   float* const staging = pinned(1);
   *staging = 100;
   emulator::clear_calls();
@@ -122,7 +122,7 @@ TEST_F(GpuEmulatedGraphs, AReplayIsOneLaunchThatReadsPinnedMemoryAnew) {
   EXPECT_THAT(download(data, 2), ElementsAre(103, 15));
 }
 
-TEST_F(GpuEmulatedGraphs, NewParametersReachOnlyLaterLaunches) {
+TEST_F(GpuEmulatedDriverGraphs, NewParametersReachOnlyLaterLaunches) {
   CUgraphNode node = nullptr;
   capture([&] {
     start(stream, "add", data, 0, 1);
@@ -143,7 +143,7 @@ TEST_F(GpuEmulatedGraphs, NewParametersReachOnlyLaterLaunches) {
   expect_violation(change(), "the graph is not live");
 }
 
-TEST_F(GpuEmulatedGraphs, BranchesAreOrderedOnlyByTheirEventsAndMustBeJoined) {
+TEST_F(GpuEmulatedDriverGraphs, BranchesAreOrderedOnlyByTheirEventsAndMustBeJoined) {
   CUstream branch = new_stream();
   const auto fork = [&](bool after_the_sum, bool joined) {
     return capture([&] {
@@ -163,7 +163,7 @@ TEST_F(GpuEmulatedGraphs, BranchesAreOrderedOnlyByTheirEventsAndMustBeJoined) {
   expect_violation(fork(true, false), "not been joined");
 }
 
-TEST_F(GpuEmulatedGraphs, ALoopsDefaultIsSetOnceForEachLaunch) {
+TEST_F(GpuEmulatedDriverGraphs, ALoopsDefaultIsSetOnceForEachLaunch) {
   const auto nest = [&](const RecordBody& before_inner) {
     driver().cuMemsetD8Async(address_of(data), 0, 8, stream);
     capture([&] {
@@ -181,7 +181,7 @@ TEST_F(GpuEmulatedGraphs, ALoopsDefaultIsSetOnceForEachLaunch) {
   expect_violation(SPARSEFUSE_DRIVER(cuGraphInstantiate)(&second, graph, 0), "one instantiation");
 }
 
-TEST_F(GpuEmulatedGraphs, LoopsKeepTheirRules) {
+TEST_F(GpuEmulatedDriverGraphs, LoopsKeepTheirRules) {
   capture([&] { loop(stream, count_to_multiple(0, 3), {}, 0); });
   expect_violation(outcome(replay()), "has no default");
   expect_violation(outcome(start(stream, "go_on_unless_multiple", data, std::uint64_t{1}, 2)),
@@ -195,7 +195,7 @@ TEST_F(GpuEmulatedGraphs, LoopsKeepTheirRules) {
   EXPECT_NE(instantiate(), CUDA_SUCCESS);
 }
 
-TEST_F(GpuEmulatedGraphs, ACaptureRefusesWhatItCannotHold) {
+TEST_F(GpuEmulatedDriverGraphs, ACaptureRefusesWhatItCannotHold) {
   const auto& calls = driver();
   CUevent outside = event_on(stream);
   float pageable = 0;
@@ -226,7 +226,7 @@ TEST_F(GpuEmulatedGraphs, ACaptureRefusesWhatItCannotHold) {
   executable = earlier;
 }
 
-TEST_F(GpuEmulatedGraphs, UnsafeCallsDependOnTheModeAndTheThread) {
+TEST_F(GpuEmulatedDriverGraphs, UnsafeCallsDependOnTheModeAndTheThread) {
   CUevent outside = event_on(stream);
   const auto wait = [&] { return driver().cuEventSynchronize.unchecked(outside); };
   const auto wait_on_another_thread = [&] {
@@ -246,7 +246,7 @@ TEST_F(GpuEmulatedGraphs, UnsafeCallsDependOnTheModeAndTheThread) {
   SPARSEFUSE_DRIVER(cuThreadExchangeStreamCaptureMode)(&mode);
 }
 
-TEST_F(GpuEmulatedGraphs, AReplayNeedsItsMemoryAndItsModules) {
+TEST_F(GpuEmulatedDriverGraphs, AReplayNeedsItsMemoryAndItsModules) {
   CUdeviceptr address = 0;
   driver().cuMemAlloc(&address, 4);
   capture([&] { start(stream, "add", std::bit_cast<float*>(address)); });
@@ -269,7 +269,7 @@ TEST_F(GpuEmulatedGraphs, AReplayNeedsItsMemoryAndItsModules) {
   expect_violation(replay(), "has been unloaded");
 }
 
-TEST_F(GpuEmulatedGraphs, AUserObjectLastsUntilTheLastLaunchIsDone) {
+TEST_F(GpuEmulatedDriverGraphs, AUserObjectLastsUntilTheLastLaunchIsDone) {
   bool destroyed = false;
   capture([&] { start(stream, "add", data); });
   CUuserObject object = nullptr;
@@ -284,7 +284,7 @@ TEST_F(GpuEmulatedGraphs, AUserObjectLastsUntilTheLastLaunchIsDone) {
   EXPECT_TRUE(destroyed);
 }
 
-TEST_F(GpuEmulatedGraphs, FailOnRequestWithNoViolation) {
+TEST_F(GpuEmulatedDriverGraphs, FailOnRequestWithNoViolation) {
   const auto add = [&] { start(stream, "add", data, 0, 1); };
   emulator::misbehave(emulator::GraphFault::captures_fail);
   EXPECT_EQ(capture(add), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);

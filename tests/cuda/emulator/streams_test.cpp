@@ -6,7 +6,7 @@
 
 namespace sparsefuse_test::emulator_test {
 
-struct GpuEmulatedStreams : GpuEmulatedLibraries {
+struct GpuEmulatedDriverStreams : GpuEmulatedLibraries {
   /// Gives 11 if the reader's stream follows the writer's, and else 1.
   template <class Order>
   float read_after_write(CUstream writer, CUstream reader, const Order& order) {
@@ -23,7 +23,7 @@ struct GpuEmulatedStreams : GpuEmulatedLibraries {
   }
 };
 
-TEST_F(GpuEmulatedStreams, AMissingEventGivesAWrongResult) {
+TEST_F(GpuEmulatedDriverStreams, AMissingEventGivesAWrongResult) {
   CUstream other = new_stream();
   const auto wait_for_writer = [&] { driver().cuStreamWaitEvent(other, event_on(stream), 0); };
   emulator::clear_calls();
@@ -32,7 +32,7 @@ TEST_F(GpuEmulatedStreams, AMissingEventGivesAWrongResult) {
   EXPECT_EQ(read_after_write(stream, other, wait_for_writer), 1);
 }
 
-TEST_F(GpuEmulatedStreams, AWaitTakesTheEventAsItWasAtTheCall) {
+TEST_F(GpuEmulatedDriverStreams, AWaitTakesTheEventAsItWasAtTheCall) {
   CUstream other = new_stream();
   CUevent early = event_on(stream);
   EXPECT_EQ(read_after_write(stream, other,
@@ -43,7 +43,7 @@ TEST_F(GpuEmulatedStreams, AWaitTakesTheEventAsItWasAtTheCall) {
             1);
 }
 
-TEST_F(GpuEmulatedStreams, OnlyTheLegacyStreamIsOrderedWithBlockingOnes) {
+TEST_F(GpuEmulatedDriverStreams, OnlyTheLegacyStreamIsOrderedWithBlockingOnes) {
   CUstream blocking = new_stream(CU_STREAM_DEFAULT);
   for (CUstream ordered : {blocking, CU_STREAM_PER_THREAD}) {
     EXPECT_EQ(read_after_write(ordered, nullptr), 11);
@@ -56,7 +56,7 @@ TEST_F(GpuEmulatedStreams, OnlyTheLegacyStreamIsOrderedWithBlockingOnes) {
   EXPECT_EQ(read_after_write(blocking, stream, [] { driver().cuStreamSynchronize(nullptr); }), 11);
 }
 
-TEST_F(GpuEmulatedStreams, EachThreadHasItsOwnDefaultStream) {
+TEST_F(GpuEmulatedDriverStreams, EachThreadHasItsOwnDefaultStream) {
   float* const data = counting(1);
   CUcontext context = nullptr;
   driver().cuStreamGetCtx(stream, &context);
@@ -71,7 +71,7 @@ TEST_F(GpuEmulatedStreams, EachThreadHasItsOwnDefaultStream) {
   EXPECT_THAT(download(data, 1), ElementsAre(11));
 }
 
-TEST_F(GpuEmulatedStreams, ShufflingTriesBothOrdersAndKeepsEvents) {
+TEST_F(GpuEmulatedDriverStreams, ShufflingTriesBothOrdersAndKeepsEvents) {
   CUstream other = new_stream();
   const auto wait_for_writer = [&] { driver().cuStreamWaitEvent(other, event_on(stream), 0); };
   std::set<float> unordered;
@@ -85,7 +85,7 @@ TEST_F(GpuEmulatedStreams, ShufflingTriesBothOrdersAndKeepsEvents) {
   EXPECT_EQ(read_after_write(stream, other), 11);
 }
 
-TEST_F(GpuEmulatedStreams, WorkOutlivesItsStreamAndItsEvent) {
+TEST_F(GpuEmulatedDriverStreams, WorkOutlivesItsStreamAndItsEvent) {
   CUstream dying = nullptr;
   driver().cuStreamCreate(&dying, CU_STREAM_NON_BLOCKING);
   EXPECT_EQ(read_after_write(dying, stream,
@@ -100,7 +100,7 @@ TEST_F(GpuEmulatedStreams, WorkOutlivesItsStreamAndItsEvent) {
             11);
 }
 
-TEST_F(GpuEmulatedStreams, AnEventOrdersACopyToAnotherDevice) {
+TEST_F(GpuEmulatedDriverStreams, AnEventOrdersACopyToAnotherDevice) {
   float *const here = counting(1), *const arrived = pinned(1);
   start(stream, "add", here, 0, 10);
   CUevent written = event_on(stream);
@@ -128,7 +128,7 @@ TEST_F(GpuEmulatedStreams, AnEventOrdersACopyToAnotherDevice) {
   driver().cuDevicePrimaryCtxRelease(1);
 }
 
-TEST_F(GpuEmulatedStreams, PinnedMemoryIsReadAndWrittenWhenTheCopyRuns) {
+TEST_F(GpuEmulatedDriverStreams, PinnedMemoryIsReadAndWrittenWhenTheCopyRuns) {
   float *const data = allocate(2), *const staging = pinned(2);
   float pageable = staging[0] = staging[1] = 1;
   driver().cuMemcpyHtoDAsync(address_of(data), staging, 4, stream);
@@ -142,7 +142,7 @@ TEST_F(GpuEmulatedStreams, PinnedMemoryIsReadAndWrittenWhenTheCopyRuns) {
                    "overruns");
 }
 
-TEST_F(GpuEmulatedStreams, NothingIsFreedBeforeTheHostKnowsThatItsWorkIsDone) {
+TEST_F(GpuEmulatedDriverStreams, NothingIsFreedBeforeTheHostKnowsThatItsWorkIsDone) {
   emulator::set_stream_order(StreamOrder::earliest);
   CUdeviceptr on_device = 0;
   void* on_host = nullptr;
@@ -153,7 +153,7 @@ TEST_F(GpuEmulatedStreams, NothingIsFreedBeforeTheHostKnowsThatItsWorkIsDone) {
   expect_violation(driver().cuMemFreeHost.unchecked(on_host), "may still be running");
 }
 
-TEST_F(GpuEmulatedStreams, AQuerySucceedsInTheEndAndAQueueStaysShort) {
+TEST_F(GpuEmulatedDriverStreams, AQuerySucceedsInTheEndAndAQueueStaysShort) {
   float *const data = counting(1), *const result = pinned(1);
   driver().cuMemcpyDtoHAsync(result, address_of(data), 4, stream);
   CUevent copied = event_on(stream);
@@ -169,7 +169,7 @@ TEST_F(GpuEmulatedStreams, AQuerySucceedsInTheEndAndAQueueStaysShort) {
   EXPECT_EQ(*result, 1);
 }
 
-TEST_F(GpuEmulatedStreams, AHostFunctionMayNotCallTheDriver) {
+TEST_F(GpuEmulatedDriverStreams, AHostFunctionMayNotCallTheDriver) {
   CUresult status = CUDA_SUCCESS;
   const auto misuse = [](void* to) {
     *static_cast<CUresult*>(to) = driver().cuCtxSynchronize.unchecked();
@@ -179,7 +179,7 @@ TEST_F(GpuEmulatedStreams, AHostFunctionMayNotCallTheDriver) {
   expect_violation(status, "a callback");
 }
 
-TEST_F(GpuEmulatedStreams, CountsBytesWaitsAndLaunches) {
+TEST_F(GpuEmulatedDriverStreams, CountsBytesWaitsAndLaunches) {
   float *const data = counting(8), *const staging = pinned(8);
   emulator::clear_calls();
   driver().cuMemcpyHtoDAsync(address_of(data), staging, 12, stream);
