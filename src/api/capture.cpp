@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <unordered_set>
 
 #include "api/machines.hpp"
 #include "api/tensors/tensors.hpp"
@@ -12,6 +11,7 @@
 #include "graph/ops/definition.hpp"
 #include "graph/sizes/layouts.hpp"
 #include "planner/lowering/vendor_products.hpp"
+#include "runtime/patterns/lists.hpp"
 #include "runtime/patterns/tile_map.hpp"
 
 namespace dsl::detail {
@@ -87,13 +87,7 @@ bool write_other_rows(const Output& a, const Output& b) {
   if (!a.rows || !b.rows || x.array.data != y.array.data || x.array.layout != y.array.layout ||
       x.type.dtype != y.type.dtype || x.type.shape != y.type.shape)
     return false;
-  const Pattern &own = *a.rows->array.pattern, &other = *b.rows->array.pattern;
-  std::unordered_set<Index> rows;
-  for (Index e = 0; e < own.rows(); ++e) rows.insert(own.column(e));
-  for (Index e = 0; e < other.rows(); ++e) {
-    if (rows.contains(other.column(e))) return false;
-  }
-  return true;
+  return !share_an_index(*a.rows->array.pattern, *b.rows->array.pattern);
 }
 
 void check_apart(std::span<const Output> outputs, std::span<const Term* const> targets) {

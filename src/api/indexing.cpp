@@ -51,8 +51,9 @@ TermPtr earlier_use(const Term& a, const Indices& ids) {
   std::vector<const Term*> terms = {&a};
   for (std::size_t next = 0; next < terms.size() && next < most_searched; ++next) {
     for (const TermPtr& operand : terms[next]->operands) {
-      const bool is_same = operand->operation.op == WrittenOp::indices &&
-                           operand->array.pattern->columns().data() == list.columns().data();
+      const bool is_same =
+          operand->operation.op == WrittenOp::indices &&
+          operand->array.pattern->stored_columns().data() == list.stored_columns().data();
       if (is_same) return operand;
       terms.push_back(operand.get());
     }
@@ -136,14 +137,13 @@ Output checked_row_assignment(const TermPtr& taken, TermPtr value) {
   const TermPtr &target = taken->operands[0], &rows = taken->operands[1];
   check_assignment(*target, taken->type, *value);
   const Pattern& list = *rows->array.pattern;
-  const PatternPtr places = first_places_in(list, list.wide());
-  for (Index e = 0; e < list.rows(); ++e) {
-    if (places->column(e) == e) continue;
-    throw IndexError(
-        fmt::format("assign: row {} of {} would be written twice, from positions {} and {}",
-                    list.column(e), name_or(*target, "the target"), places->column(e), e));
-  }
-  return {std::move(value), target, rows};
+  if (!has_repeats(list)) return {std::move(value), target, rows};
+  const PatternPtr places = first_places_in(list, list.wide(), cpu());
+  Index e = 0;
+  while (places->column(e) == e) ++e;
+  throw IndexError(
+      fmt::format("assign: row {} of {} would be written twice, from positions {} and {}",
+                  list.column(e), name_or(*target, "the target"), places->column(e), e));
 }
 
 }  // namespace dsl::detail

@@ -5,6 +5,7 @@
 
 #include "api/tensors/tensors.hpp"
 #include "runtime/patterns/lists.hpp"
+#include "runtime/patterns/pattern_algebra.hpp"
 #include "runtime/patterns/pattern_memo.hpp"
 
 namespace dsl {
@@ -12,7 +13,7 @@ namespace detail {
 namespace {
 
 template <class I>
-PatternPtr checked_list(std::span<const I> ids) {
+PatternPtr checked_list(std::span<const I> ids, Device device) {
   I lowest = 0, highest = -1;
   for (const I id : ids) lowest = std::min(lowest, id), highest = std::max(highest, id);
   if (lowest < 0 || highest == max_index) {
@@ -22,33 +23,34 @@ PatternPtr checked_list(std::span<const I> ids) {
   }
   const Index length = std::ssize(ids), extent = Index{highest} + 1;
   const IndexArray given = IndexArray::borrowed(ids.data(), sizeof(I) == 8);
-  return new_list(given.copy(length, needs_wide_indices(extent, length)), length, extent);
+  const bool wide = needs_wide_indices(extent, length);
+  if (wide == given.wide()) return new_list(given.sent_to(device, length), length, extent);
+  const IndexArray fitted = given.copy(length, wide);
+  return new_list(device.is_cpu() ? fitted : fitted.sent_to(device, length), length, extent);
 }
 
+/// On the pattern's device.
 PatternPtr list_in(const Pattern& pattern, CsrArray array) {
   const Index entries = pattern.entries(), rows = pattern.rows();
+  if (array == CsrArray::row_indices) return list_of_rows(pattern);
   if (array == CsrArray::row_offsets)
-    return new_list(pattern.offsets().copy(rows + 1, needs_wide_indices(entries + 1, rows + 1)),
-                    rows + 1, entries + 1);
-  if (array == CsrArray::col_indices)
-    return new_list(pattern.columns().copy(entries, needs_wide_indices(pattern.cols(), entries)),
-                    entries, pattern.cols());
-  const bool wide = needs_wide_indices(rows, entries);
-  MemoryLimit().check(IndexArray::bytes_for(entries, wide), [] { return "row_indices"; });
-  const IndexArray ids(entries, wide);
-  ids.visit_writable([&]<class I>(I* listed) {
-    for (Index i = 0; i < rows; ++i)
-      std::fill(listed + pattern.begin(i), listed + pattern.end(i), static_cast<I>(i));
-  });
-  return new_list(ids, entries, rows);
+    return new_list(
+        pattern.stored_offsets().copy(rows + 1, needs_wide_indices(entries + 1, rows + 1)),
+        rows + 1, entries + 1);
+  const IndexArray& columns =
+      pattern.band() != nullptr ? pattern.columns() : pattern.stored_columns();
+  return new_list(columns.copy(entries, needs_wide_indices(pattern.cols(), entries)), entries,
+                  pattern.cols(), pattern.measures().columns);
 }
 
 }  // namespace
 
 Indices csr_array(const TermPtr& sparse, CsrArray array) {
   const PatternPtr pattern = pattern_of(sparse);
-  const PatternMemo::Key key{
-      PatternMemo::Key::Kind::csr_array, {pattern.get()}, {static_cast<Index>(array)}};
+  const PatternMemo::Key key{PatternMemo::Key::Kind::csr_array,
+                             {pattern.get()},
+                             {static_cast<Index>(array)},
+                             pattern->device()};
   return Internals::make<Indices>(
       PatternMemo::get<Pattern>(key, [&] { return list_in(*pattern, array); }), cpu());
 }
@@ -66,14 +68,11 @@ PatternPtr checked_within(std::string_view call, const Indices& ids, Index exten
                           std::string_view things) {
   if (extent < 0) throw ShapeError(fmt::format("{}: the extent {} is negative", call, extent));
   const PatternPtr& list = Internals::list(ids);
-  // The list's own extent is a bound on its indices.
-  for (Index e = 0; extent < list->cols() && e < list->rows(); ++e) {
-    if (list->column(e) >= extent) {
-      throw IndexError(fmt::format("{}: index {}, at position {}, is out of range for {} {}", call,
-                                   list->column(e), e, extent, things));
-    }
-  }
-  return list_within(list, extent);
+  if (indices_are_below(*list, extent)) return list_within(list, extent);
+  Index e = 0;
+  while (list->column(e) < extent) ++e;
+  throw IndexError(fmt::format("{}: index {}, at position {}, is out of range for {} {}", call,
+                               list->column(e), e, extent, things));
 }
 
 }  // namespace detail
@@ -87,8 +86,10 @@ Indices::Indices(std::initializer_list<Index> ids, Device device) : device_(devi
 void Indices::copy_from(detail::IndexList ids) {
   using namespace detail;
   backend_for(device_);
-  list_ = ids.wide ? checked_list(std::span(static_cast<const std::int64_t*>(ids.data), ids.size))
-                   : checked_list(std::span(static_cast<const std::int32_t*>(ids.data), ids.size));
+  list_ =
+      ids.wide
+          ? checked_list(std::span(static_cast<const std::int64_t*>(ids.data), ids.size), device_)
+          : checked_list(std::span(static_cast<const std::int32_t*>(ids.data), ids.size), device_);
 }
 
 Index Indices::size() const { return list_->rows(); }
@@ -106,7 +107,7 @@ std::vector<Index> Indices::to_vector() const {
 
 Indices Indices::to(Device device) const {
   detail::backend_for(device);
-  return {list_, device};
+  return {detail::pattern_on(device, list_), device};
 }
 
 }  // namespace dsl

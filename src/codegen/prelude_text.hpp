@@ -59,5 +59,8 @@ extern const std::string_view index_abi;
 extern const std::string_view gpu_items;
 extern const std::string_view gpu_scan_and_sort;
 extern const std::string_view array_kernels;
+extern const std::string_view derivation_kernels;
+extern const std::string_view join_kernels;
+extern const std::string_view tile_map_kernels;
 
 }  // namespace dsl::detail::prelude_text

@@ -26,9 +26,9 @@ TileOperands::TileOperands(std::span<const BoundOperand> bound, TileSize size,
     made.wide = pattern->wide() ? 1 : 0;
     made.implicit = pattern->band() != nullptr ? 1 : 0;
     made.offsets = addresses.offsets(*pattern);
-    made.columns = pattern->band() != nullptr
-                       ? addresses.of(*first_columns_.emplace_back(first_columns_of(*pattern)))
-                       : addresses.columns(*pattern);
+    made.columns = pattern->band() != nullptr ? addresses.of(*first_columns_.emplace_back(
+                                                    first_columns_of(*pattern, addresses.device)))
+                                              : addresses.columns(*pattern);
   }
 }
 

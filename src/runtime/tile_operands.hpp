@@ -14,6 +14,7 @@ namespace dsl::detail {
 struct IndexAddresses {
   std::function<const void*(const Pattern&)> offsets, columns;
   std::function<const void*(const IndexArray&)> of;
+  Device device = cpu();
 };
 
 class TileOperands {

@@ -129,7 +129,7 @@ TEST_F(GpuDevices, CsrArraysOnTheGpuAreCheckedAndTheirValuesShared) {
   EXPECT_ERROR(dsl::IndexError, view_with(bad), "view_csr", "(0, 3)");
 }
 
-TEST_F(GpuDevices, TheHostListsAViewsColumnsOnlyToDeriveAPattern) {
+TEST_F(GpuDevices, TheHostListsAViewsColumnsOnlyWhenAskedForThem) {
   const auto offsets = indices_on_the_gpu({0, 2, 3}), columns = indices_on_the_gpu({0, 2, 1});
   const auto values = dsl::Vector<float>{1, 2, 3}.to(the_gpu);
   const auto A = dsl::Sparse<float>::view_csr(
@@ -137,8 +137,9 @@ TEST_F(GpuDevices, TheHostListsAViewsColumnsOnlyToDeriveAPattern) {
       reinterpret_cast<const std::int32_t*>(columns.data()), values.data(), the_gpu);
   const dsl::detail::Pattern& pattern = *dsl::detail::Internals::term(A)->array.pattern;
   EXPECT_TRUE(holds(dsl::eval(A * values), oracle::vector({7, 6})));
-  EXPECT_FALSE(pattern.has_host_columns());
   EXPECT_TRUE(holds(dsl::eval(A.t()), oracle::sparse({{1, _}, {_, 3}, {2, _}})));
+  EXPECT_FALSE(pattern.has_host_columns());
+  EXPECT_EQ(A(1, 1), 3);
   EXPECT_TRUE(pattern.has_host_columns());
 }
 

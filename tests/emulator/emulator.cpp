@@ -32,6 +32,7 @@ class DoubledLibraries : public dsl::detail::cuda_api::SymbolSource {
     driver.merge(peer_exports());
     exports_.at(static_cast<std::size_t>(Library::cusparse)).merge(spgemm_exports());
     exports_.at(static_cast<std::size_t>(Library::cusparse)).merge(spsm_exports());
+    exports_.at(static_cast<std::size_t>(Library::cusparse)).merge(csr2csc_exports());
     exports_.at(static_cast<std::size_t>(Library::cublas)).merge(cublas_factorization_exports());
     remember_host_environment();
   }

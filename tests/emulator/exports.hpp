@@ -31,6 +31,7 @@ Exports nvrtc_exports();
 Exports cusparse_exports();
 Exports spgemm_exports();
 Exports spsm_exports();
+Exports csr2csc_exports();
 Exports cudss_exports();
 Exports cublas_exports();
 Exports cublas_factorization_exports();

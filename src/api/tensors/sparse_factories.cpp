@@ -16,6 +16,7 @@
 #include "runtime/cpu/loops.hpp"
 #include "runtime/memory/memory_limit.hpp"
 #include "runtime/patterns/counting_sort.hpp"
+#include "runtime/patterns/device_patterns.hpp"
 #include "runtime/patterns/pattern_algebra.hpp"
 
 namespace dsl::detail {
@@ -23,14 +24,10 @@ namespace {
 
 IndexArray indices_of(const IndexList& list) { return IndexArray::borrowed(list.data, list.wide); }
 
-/// The host checks a view's indices, so those on a GPU are copied.
 IndexArray readable_indices(const void* data, Index size, bool wide, Device device) {
-  if (device.is_cpu()) return IndexArray::borrowed(data, wide);
-  MemoryLimit().check(IndexArray::bytes_for(size, wide),
-                      [] { return "the host's copy of a view's indices"; });
-  IndexArray copy(size, wide);
-  queue_for(device).copy_to_host(copy.writable_data(), data, copy.bytes());
-  return copy;
+  if (size > 0) check_pointer("view_csr", data, IndexArray::bytes_for(1, wide), device);
+  return device.is_cpu() ? IndexArray::borrowed(data, wide)
+                         : IndexArray::borrowed(data, size, wide, device).sent_to(cpu(), size);
 }
 
 bool contains(const Shape& shape, Index i, Index j) {
@@ -57,6 +54,46 @@ void check_offsets(std::string_view call, const IndexArray& offsets, Index rows)
     }
   }
 }
+
+/// The caller's CSR arrays.
+struct ViewedIndices {
+  /// Arrays on a GPU are downloaded for it.
+  PatternPtr checked_on_host() const {
+    const IndexArray offset_of = readable_indices(offsets, shape.rows + 1, wide, device);
+    check_offsets("view_csr", offset_of, shape.rows);
+    const IndexArray col_of = readable_indices(columns, offset_of[shape.rows], wide, device);
+    for (Index i = 0; i < shape.rows; ++i) {
+      for (Index entry = offset_of[i]; entry < offset_of[i + 1]; ++entry) {
+        check_position("view_csr", shape, entry, i, col_of[entry]);
+        if (entry > offset_of[i] && col_of[entry] <= col_of[entry - 1]) {
+          throw IndexError(
+              fmt::format("view_csr: row {} has column {} after {}; a view must be sorted and free "
+                          "of duplicates (from_csr sorts and sums)",
+                          i, col_of[entry], col_of[entry - 1]));
+        }
+      }
+    }
+    return std::make_shared<Pattern>(shape.rows, shape.cols, offset_of, col_of);
+  }
+
+  /// If a GPU objects, the host says why.
+  PatternPtr checked() const {
+    const DevicePatterns* const gpu = patterns_on(device);
+    if (gpu == nullptr) return checked_on_host();
+    const auto found = gpu->check_csr(shape.rows, shape.cols, offsets, columns, wide);
+    const PatternMeasures measures = found ? *found : checked_on_host()->measures();
+    return std::make_shared<Pattern>(
+        shape.rows, shape.cols, IndexArray::borrowed(offsets, shape.rows + 1, wide, device),
+        measures.entries > 0 ? IndexArray::borrowed(columns, measures.entries, wide, device)
+                             : IndexArray(0, wide, device),
+        measures);
+  }
+
+  Shape shape;
+  const void *offsets, *columns;
+  bool wide;
+  Device device;
+};
 
 template <class T, class Row, class Col>
 TermPtr from_triplets(const Type& type, const Row* rows, const Col* cols, const T* values,
@@ -217,37 +254,12 @@ TermPtr sparse_from_csr(const Type& type, IndexList offsets, IndexList cols, Typ
 TermPtr sparse_view(const Type& type, const void* offsets, const void* cols, bool wide,
                     const void* values, bool read_only, Device device) {
   check_sparse_type(type, device);
-  const Index rows = type.shape.rows, index_size = IndexArray::bytes_for(1, wide);
-  const auto viewed = [&](const void* data, Index size) {
-    if (size > 0) check_pointer("view_csr", data, index_size, device);
-    return readable_indices(data, size, wide, device);
-  };
   backend_for(device).order_with_other_libraries();  // which may still be writing them
-  const IndexArray offset_of = viewed(offsets, rows + 1);
-  check_offsets("view_csr", offset_of, rows);
-  const IndexArray col_of = viewed(cols, offset_of[rows]);
-  if (offset_of[rows] > 0) check_pointer("view_csr", values, size_of(type.dtype), device);
-  for (Index i = 0; i < rows; ++i) {
-    for (Index entry = offset_of[i]; entry < offset_of[i + 1]; ++entry) {
-      check_position("view_csr", type.shape, entry, i, col_of[entry]);
-      if (entry > offset_of[i] && col_of[entry] <= col_of[entry - 1]) {
-        throw IndexError(
-            fmt::format("view_csr: row {} has column {} after {}; a view must be sorted and free "
-                        "of duplicates (from_csr sorts and sums)",
-                        i, col_of[entry], col_of[entry - 1]));
-      }
-    }
-  }
-  PatternPtr pattern = std::make_shared<Pattern>(rows, type.shape.cols, offset_of, col_of);
-  if (device.is_cuda()) {
-    pattern->column_lengths();
-    pattern = std::make_shared<Pattern>(
-        rows, type.shape.cols, IndexArray::borrowed(offsets, rows + 1, wide, device),
-        IndexArray::borrowed(cols, pattern->entries(), wide, device), pattern->measures());
-  }
+  const PatternPtr pattern = ViewedIndices{type.shape, offsets, cols, wide, device}.checked();
+  if (pattern->entries() > 0) check_pointer("view_csr", values, size_of(type.dtype), device);
   return make_tensor(type, {nullptr,
                             static_cast<std::byte*>(const_cast<void*>(values)),
-                            {0, offset_of[rows], 1, 1},
+                            {0, pattern->entries(), 1, 1},
                             pattern,
                             device,
                             read_only});

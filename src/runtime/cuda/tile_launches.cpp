@@ -18,7 +18,7 @@ TileSize gpu_tile_size(const GpuTiles& plan) {
 IndexAddresses addresses_in(const GpuQueue& queue) {
   return {[&](const Pattern& pattern) { return offsets_of(queue, pattern); },
           [&](const Pattern& pattern) { return columns_of(queue, pattern); },
-          [&](const IndexArray& array) { return copy_of(queue, array); }};
+          [&](const IndexArray& array) { return copy_of(queue, array); }, queue.device()};
 }
 
 Index blocks_for_strips(const StepContext& context, const GpuTiles& plan) {

@@ -6,6 +6,7 @@
 
 #include "runtime/patterns/counting_sort.hpp"
 #include "runtime/patterns/csr.hpp"
+#include "runtime/patterns/device_patterns.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -63,19 +64,25 @@ std::span<const I> columns_between(std::span<const I> row, Index first, Index la
 
 }  // namespace
 
-IndexMapPtr new_index_map(Index entries, const Pattern& from, const MemoryLimit& limit) {
-  limit.check(IndexArray::bytes_for(entries, from.wide()),
-              [&] { return fmt::format("an index map of {} entries", entries); });
-  return std::make_shared<const IndexArray>(entries, from.wide());
+IndexMapPtr new_index_map(Index entries, const Pattern& from, const MemoryLimit& limit,
+                          Device device) {
+  limit.on(queue_for(device)).check(IndexArray::bytes_for(entries, from.wide()), [&] {
+    return fmt::format("an index map of {} entries", entries);
+  });
+  return std::make_shared<const IndexArray>(entries, from.wide(), device);
 }
 
 Derived transposition(const PatternRequest& request, const Pattern& a, bool with_sources) {
+  if (const DevicePatterns* gpu = patterns_on(request.device()))
+    return gpu->transposition(request, a, with_sources);
   return visit_csr(
       a, [&](const auto& csr) { return transposition_of(request, a, csr, with_sources); });
 }
 
 Derived window_of(const PatternRequest& request, const Pattern& a, Index top, Index left,
                   const Band& band, bool with_sources) {
+  if (const DevicePatterns* gpu = patterns_on(request.device()))
+    return gpu->window_of(request, a, top, left, band, with_sources);
   PatternBuilder builder(request);
   const Index first_row = std::clamp<Index>(top, 0, a.rows());
   const Index last_row = std::clamp(saturating_sum(top, request.rows), first_row, a.rows());
@@ -108,7 +115,27 @@ Derived window_of(const PatternRequest& request, const Pattern& a, Index top, In
   return {builder.finished(), {sources}};
 }
 
+PatternPtr united(const PatternRequest& request, std::span<const Pattern* const> terms) {
+  if (const DevicePatterns* gpu = patterns_on(request.device())) return gpu->united(request, terms);
+  double work = 0;
+  for (const Pattern* term : terms) {
+    term->columns();
+    work += static_cast<double>(8 * term->entries() + request.rows);
+  }
+  const auto list = [&](Index i, PatternBuilder::Columns& out) {
+    for (const Pattern* term : terms) {
+      for (Index entry = term->begin(i); entry < term->end(i); ++entry)
+        out.push_back(term->column(entry));
+    }
+    std::ranges::sort(out);
+    out.erase(std::unique(out.begin(), out.end()), out.end());
+  };
+  return PatternBuilder(request).from_rows(work, list);
+}
+
 PatternPtr renumbered(const PatternRequest& request, const Pattern& a, const Pattern& b) {
+  if (const DevicePatterns* gpu = patterns_on(request.device()))
+    return gpu->renumbered(request, a, b);
   PatternBuilder::Columns used;
   for (const Pattern* each : {&a, &b}) {
     for (Index entry = 0; entry < each->entries(); ++entry) used.push_back(each->column(entry));

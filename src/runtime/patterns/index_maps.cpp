@@ -1,6 +1,7 @@
 #include "runtime/patterns/index_maps.hpp"
 
 #include "runtime/patterns/csr.hpp"
+#include "runtime/patterns/device_patterns.hpp"
 #include "runtime/patterns/lists.hpp"
 #include "runtime/patterns/pattern_algebra.hpp"
 #include "runtime/patterns/pattern_memo.hpp"
@@ -11,10 +12,12 @@ namespace {
 /// With this many times more entries to look among than to find, they are searched and not walked.
 constexpr Index mapping_by_search_pays_from_ratio = 8;
 
-PatternMemo::Key key_of(const IndexMapFormula& formula, const Pattern& from, const Pattern& to) {
+PatternMemo::Key key_of(const IndexMapFormula& formula, const Pattern& from, const Pattern& to,
+                        Device device = cpu()) {
   return {PatternMemo::Key::Kind::index_map,
           {&from, &to},
-          {formula.transposed ? 1 : 0, formula.row, formula.col, formula.of_list ? 1 : 0}};
+          {formula.transposed ? 1 : 0, formula.row, formula.col, formula.of_list ? 1 : 0},
+          device};
 }
 
 template <class From, class To>
@@ -80,8 +83,10 @@ IndexMapPtr transposed_map(const Pattern& from, const Pattern& to, const MemoryL
 }  // namespace
 
 IndexMapPtr index_map_for(const IndexMapFormula& formula, const Pattern& from, const Pattern& to,
-                          const MemoryLimit& limit) {
-  return PatternMemo::get<IndexArray>(key_of(formula, from, to), [&] {
+                          const MemoryLimit& limit, Device device) {
+  return PatternMemo::get<IndexArray>(key_of(formula, from, to, device), [&] {
+    if (const DevicePatterns* gpu = patterns_on(device))
+      return gpu->index_map(formula, from, to, limit);
     if (formula.of_list) return indices_by_column(from, to, limit);
     if (!formula.transposed) return shifted_map(from, to, formula.row, formula.col, limit);
     return from.entries() == 0 ? searched_transposed_map(from, to, limit)
@@ -91,7 +96,8 @@ IndexMapPtr index_map_for(const IndexMapFormula& formula, const Pattern& from, c
 
 void remember_index_map(const IndexMapFormula& formula, const Pattern& from, const Pattern& to,
                         const IndexMapPtr& map) {
-  if (map) PatternMemo::get<IndexArray>(key_of(formula, from, to), [&] { return map; });
+  if (map)
+    PatternMemo::get<IndexArray>(key_of(formula, from, to, map->device()), [&] { return map; });
 }
 
 }  // namespace dsl::detail

@@ -8,6 +8,7 @@
 
 #include "runtime/patterns/csr.hpp"
 #include "runtime/patterns/derivations.hpp"
+#include "runtime/patterns/device_patterns.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -239,12 +240,7 @@ Derived merged_as(const PatternRequest& request, PatternOp op, const Pattern& a,
   Merge<A, B> merge(request, op, Csr<A>(a), Csr<B>(b));
   PatternBuilder& builder = merge.builder();
   const Index entries = builder.check_counted_entries();
-  const auto is_result = [&](const Pattern& operand) {
-    return operand.entries() == entries && operand.wide() == request.wide;
-  };
-  const Pattern* same = is_result(a)                                ? &a
-                        : op != PatternOp::subtract && is_result(b) ? &b
-                                                                    : nullptr;
+  const Pattern* const same = operand_equal_to_merge(request, op, a, b, entries);
   const bool shares_arrays = same != nullptr && same->owned();
   if (!shares_arrays) builder.allocate_entries(entries);
 
@@ -264,8 +260,19 @@ Derived merged_as(const PatternRequest& request, PatternOp op, const Pattern& a,
 
 }  // namespace
 
+const Pattern* operand_equal_to_merge(const PatternRequest& request, PatternOp op, const Pattern& a,
+                                      const Pattern& b, Index entries) {
+  const auto is_result = [&](const Pattern& operand) {
+    return operand.entries() == entries && operand.wide() == request.wide;
+  };
+  if (is_result(a)) return &a;
+  return op != PatternOp::subtract && is_result(b) ? &b : nullptr;
+}
+
 Derived merged(const PatternRequest& request, PatternOp op, const Pattern& a, const Pattern& b,
                bool with_sources) {
+  if (const DevicePatterns* gpu = patterns_on(request.device()))
+    return gpu->merged(request, op, a, b, with_sources);
   return a.offsets().visit([&]<class A>(const A*) {
     return b.offsets().visit(
         [&]<class B>(const B*) { return merged_as<A, B>(request, op, a, b, with_sources); });

@@ -195,7 +195,7 @@ bool Pattern::same_positions(const Pattern& other) const {
   if (identity_ == other.identity_) return true;
   if (rows_ != other.rows_ || cols_ != other.cols_ || entries_ != other.entries_) return false;
   if (band() != nullptr && other.band() != nullptr && *band() == *other.band()) return true;
-  if (const DevicePatterns* gpu = patterns_on(device_.is_cpu() ? other.device_ : device_))
+  if (const DevicePatterns* gpu = patterns_on(gpu_among(device_, other.device_)))
     return gpu->same_positions(*this, other);
   return offsets_.starts_like(other.offsets_, rows_) &&
          columns().starts_like(other.columns(), entries_);

@@ -18,16 +18,24 @@
 namespace dsl::detail {
 namespace {
 
-using Columns = PatternBuilder::Columns;
 using MemoKind = PatternMemo::Key::Kind;
 
-/// A result that equals an operand takes its identity, so that later expressions fuse on both.
-PatternPtr sharing_if_equal(PatternPtr result, const Pattern& operand) {
-  if (result->wide() != operand.wide() || !result->same_positions(operand)) return result;
+/// A result that equals an operand takes its identity, so that later expressions fuse on both. Here
+/// one of them must hold all the other's positions.
+PatternPtr sharing_if_as_large(PatternPtr result, const Pattern& operand) {
+  if (result->wide() != operand.wide() || result->entries() != operand.entries()) return result;
   if (operand.owned()) return operand.alias();
   return std::make_shared<Pattern>(result->rows(), result->cols(), result->stored_offsets(),
                                    result->stored_columns(), result->measures(),
                                    operand.identity());
+}
+
+/// The same, for any two. It is not worth a wait for a GPU to compare them.
+PatternPtr sharing_if_equal(PatternPtr result, const Pattern& operand) {
+  if (result->device().is_cuda() || result->wide() != operand.wide() ||
+      !result->same_positions(operand))
+    return result;
+  return sharing_if_as_large(std::move(result), operand);
 }
 
 Derived derive(const PatternFormula& formula, const PatternRequest& request, const Pattern& a,
@@ -42,16 +50,18 @@ Derived derive(const PatternFormula& formula, const PatternRequest& request, con
     case PatternOp::transpose: return like_a(transposition(request, a, with_sources));
     case PatternOp::renumber: return like_a({renumbered(request, a, b)});
     case PatternOp::tril:
-    case PatternOp::triu:
-      return like_a(
-          window_of(request, a, 0, 0, band_of(formula, &all, nullptr).value_or(all), with_sources));
+    case PatternOp::triu: {
+      const Derived triangle =
+          window_of(request, a, 0, 0, band_of(formula, &all, nullptr).value_or(all), with_sources);
+      return {sharing_if_as_large(triangle.pattern, a), triangle.sources};
+    }
     case PatternOp::block: return like_a(window_of(request, a, first, second, all, with_sources));
     case PatternOp::unite:
     case PatternOp::intersect:
     case PatternOp::subtract: return merged(request, formula.op, a, b, with_sources);
     case PatternOp::first_places:
       if (!request.wide && needs_wide_indices(request.cols, request.rows)) throw IndicesTooNarrow();
-      return {first_places_in(a, request.wide)};
+      return {first_places_in(a, request.wide, request.device())};
     case PatternOp::first_uses: return {first_uses_in(request, a, b)};
     case PatternOp::beside:
     case PatternOp::above:
@@ -65,18 +75,19 @@ Derived derive(const PatternFormula& formula, const PatternRequest& request, con
   throw Error("internal error: a pattern has no rule to derive it");
 }
 
-PatternMemo::Key derived_key(const PatternFormula& formula, bool wide, const Pattern& a,
-                             const Pattern& b) {
+PatternMemo::Key derived_key(const PatternFormula& formula, const PatternRequest& request,
+                             const Pattern& a, const Pattern& b) {
   return {MemoKind::derived,
           {&a, &b},
-          {static_cast<Index>(formula.op), wide ? 1 : 0, formula.rows, formula.cols,
-           formula.arguments[0], formula.arguments[1]}};
+          {static_cast<Index>(formula.op), request.wide ? 1 : 0, formula.rows, formula.cols,
+           formula.arguments[0], formula.arguments[1]},
+          request.device()};
 }
 
 PatternPtr derived_pattern(const PatternFormula& formula, const PatternRequest& request,
                            const Pattern& a, const Pattern& b, bool with_sources) {
   Derived derived;
-  PatternPtr pattern = PatternMemo::get<Pattern>(derived_key(formula, request.wide, a, b), [&] {
+  PatternPtr pattern = PatternMemo::get<Pattern>(derived_key(formula, request, a, b), [&] {
     derived = derive(formula, request, a, b, with_sources);
     return derived.pattern;
   });
@@ -112,23 +123,9 @@ PatternPtr product_pattern(const Pattern& a, const Pattern& b, bool b_is_transpo
   });
 }
 
-PatternPtr union_pattern(std::span<const Pattern* const> terms, const PatternRequest& request) {
-  double work = 0;
-  const Pattern* largest = terms.front();
-  for (const Pattern* term : terms) {
-    term->columns();
-    work += static_cast<double>(8 * term->entries() + request.rows);
-    if (term->entries() > largest->entries()) largest = term;
-  }
-  const auto list = [&](Index i, Columns& out) {
-    for (const Pattern* term : terms) {
-      for (Index entry = term->begin(i); entry < term->end(i); ++entry)
-        out.push_back(term->column(entry));
-    }
-    std::ranges::sort(out);
-    out.erase(std::unique(out.begin(), out.end()), out.end());
-  };
-  return sharing_if_equal(PatternBuilder(request).from_rows(work, list), *largest);
+PatternRequest request_to_transpose(const Pattern& a) {
+  return {a.cols(), a.rows(), needs_wide_indices(a.rows(), a.entries()), MemoryLimit(),
+          &queue_for(a.device())};
 }
 
 PatternPtr band_pattern(const Band& band, const PatternRequest& request) {
@@ -144,9 +141,11 @@ PatternPtr within_band(const Pattern& a, const Band& band, const PatternRequest&
   const PatternMemo::Key key{
       MemoKind::band,
       {&a},
-      {request.wide ? 1 : 0, band.lowest, band.highest, band.blocks ? band.blocks->identity : 0}};
-  return PatternMemo::get<Pattern>(
-      key, [&] { return sharing_if_equal(window_of(request, a, 0, 0, band, false).pattern, a); });
+      {request.wide ? 1 : 0, band.lowest, band.highest, band.blocks ? band.blocks->identity : 0},
+      request.device()};
+  return PatternMemo::get<Pattern>(key, [&] {
+    return sharing_if_as_large(window_of(request, a, 0, 0, band, false).pattern, a);
+  });
 }
 
 /// The patterns of one call, as they are worked out: each is implicit, or stored.
@@ -163,7 +162,8 @@ class PatternValues {
       std::vector<const Pattern*> terms;
       terms.reserve(job.terms.size());
       for (const PatternId term : job.terms) terms.push_back(stored(term));
-      values_[job.id] = union_pattern(terms, request);
+      values_[job.id] = sharing_if_as_large(united(request, terms),
+                                            *std::ranges::max(terms, {}, &Pattern::entries));
     } else if (!job.parts.empty()) {
       std::vector<PlacedPattern> parts;
       parts.reserve(job.parts.size());
@@ -192,10 +192,11 @@ class PatternValues {
     if (id == no_pattern) return nullptr;
     const Pattern& pattern = counted(id);
     if (pattern.band() == nullptr || pattern.has_host_columns()) return &pattern;
-    limit_.check(IndexArray::bytes_for(pattern.entries(), pattern.wide()), [&] {
-      return fmt::format("a {}x{} sparse result with {} entries", pattern.rows(), pattern.cols(),
-                         pattern.entries());
-    });
+    limit_.on(queue_for(request_for(id).device()))
+        .check(IndexArray::bytes_for(pattern.entries(), pattern.wide()), [&] {
+          return fmt::format("a {}x{} sparse result with {} entries", pattern.rows(),
+                             pattern.cols(), pattern.entries());
+        });
     return &pattern;
   }
 
@@ -276,14 +277,13 @@ std::vector<PatternPtr> build_patterns(const PatternTable& table, const std::vec
 }
 
 PatternPtr transposed_pattern(const Pattern& a) {
-  return derived_pattern({PatternOp::transpose, a.cols(), a.rows()},
-                         {a.cols(), a.rows(), needs_wide_indices(a.rows(), a.entries())}, a, a,
+  return derived_pattern({PatternOp::transpose, a.cols(), a.rows()}, request_to_transpose(a), a, a,
                          false);
 }
 
 PatternPtr known_transpose(const Pattern& a) {
-  return PatternMemo::known<Pattern>(derived_key({PatternOp::transpose, a.cols(), a.rows()},
-                                                 needs_wide_indices(a.rows(), a.entries()), a, a));
+  return PatternMemo::known<Pattern>(
+      derived_key({PatternOp::transpose, a.cols(), a.rows()}, request_to_transpose(a), a, a));
 }
 
 PatternPtr identity_pattern(Index rows, Index cols, bool wide, const MemoryLimit& limit) {

@@ -27,6 +27,7 @@ std::vector<PatternPtr> build_patterns(const PatternTable& table, const std::vec
                                        std::span<const PatternPtr> inputs, const MemoryLimit& limit,
                                        const PatternUses& uses = {});
 
+/// On its own device.
 PatternPtr transposed_pattern(const Pattern& a);
 /// The same if it is remembered, or else null.
 PatternPtr known_transpose(const Pattern& a);

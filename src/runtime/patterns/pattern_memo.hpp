@@ -20,6 +20,8 @@ class PatternMemo {
       regular_runs,
       index_map,
       list,
+      list_range,
+      list_repeats,
       csr_array,
       assembly,
       kronecker,

@@ -8,6 +8,7 @@
 
 #include "codegen/prelude/tiles/tile_abi.hpp"
 #include "runtime/patterns/csr.hpp"
+#include "runtime/patterns/device_patterns.hpp"
 #include "runtime/patterns/pattern_memo.hpp"
 #include "support/parallel.hpp"
 
@@ -124,6 +125,7 @@ IndexArray as_words(const std::vector<T>& items) {
 }
 
 TileMap new_tile_map(const Pattern& mask, TileSize size) {
+  if (const DevicePatterns* gpu = patterns_on(mask.device())) return gpu->tile_map(mask, size);
   if (mask.band() == nullptr) mask.columns();
   std::vector<Index> starts = {0};
   std::vector<prelude::TileRun> runs;
@@ -159,7 +161,9 @@ constexpr double most_elements_for_each_entry = 2.5;
 
 /// It goes by the strips that hold some evenly spaced entries, and a graph's first settles it.
 bool fills_its_tiles(const Pattern& mask) {
-  constexpr Index samples = 16;
+  if (const DevicePatterns* gpu = patterns_on(mask.device()))
+    return gpu->tile_elements_per_entry(mask, cpu_tile_size) <= most_elements_for_each_entry;
+  constexpr Index samples = sampled_strips;
   double elements_for_each = 0;
   for (Index sample = 0; sample < samples; ++sample) {
     const Index entry = mask.entries() / (2 * samples) * (2 * sample + 1);
@@ -182,16 +186,24 @@ bool fills_its_tiles(const Pattern& mask) {
 
 std::shared_ptr<const TileMap> tile_map_of(const Pattern& mask, TileSize size) {
   return PatternMemo::get<TileMap>(
-      {PatternMemo::Key::Kind::tile_map, {&mask}, {size.rows, size.cols, size.least_gap}},
+      {PatternMemo::Key::Kind::tile_map,
+       {&mask},
+       {size.rows, size.cols, size.least_gap},
+       mask.device()},
       [&] { return std::make_shared<const TileMap>(new_tile_map(mask, size)); });
 }
 
-std::shared_ptr<const IndexArray> first_columns_of(const Pattern& band) {
-  return PatternMemo::get<IndexArray>({PatternMemo::Key::Kind::first_columns, {&band}}, [&] {
-    const auto columns = std::make_shared<const IndexArray>(band.rows(), band.wide());
-    for (Index row = 0; row < band.rows(); ++row) columns->set(row, band.band()->first(row));
-    return columns;
-  });
+std::shared_ptr<const IndexArray> first_columns_of(const Pattern& band, Device device) {
+  return PatternMemo::get<IndexArray>(
+      {PatternMemo::Key::Kind::first_columns, {&band}, {}, device}, [&] {
+        const auto columns = std::make_shared<const IndexArray>(band.rows(), band.wide(), device);
+        if (const DevicePatterns* gpu = patterns_on(device)) {
+          gpu->list_first_columns(*band.band(), *columns);
+        } else {
+          for (Index row = 0; row < band.rows(); ++row) columns->set(row, band.band()->first(row));
+        }
+        return columns;
+      });
 }
 
 bool suits_tiles(const Pattern& mask) {

@@ -8,7 +8,8 @@
 
 namespace dsl::detail {
 
-/// A tile starts at any occupied column. It ends after `cols`, or before so many empty ones.
+/// A tile starts at any occupied column. It ends after `cols`, or before so many empty ones. Those
+/// of a mask that a GPU stores end at each multiple of `cols` instead.
 struct TileSize {
   int rows, cols, least_gap;
 };
@@ -26,7 +27,9 @@ struct TileMap {
 std::shared_ptr<const TileMap> tile_map_of(const Pattern& mask, TileSize size);
 
 /// The first column of each row of a band, in the pattern's width.
-std::shared_ptr<const IndexArray> first_columns_of(const Pattern& band);
+std::shared_ptr<const IndexArray> first_columns_of(const Pattern& band, Device device);
+
+inline constexpr Index sampled_strips = 16;
 
 /// Whether the tiles that it occupies are full enough to beat going through its entries.
 bool suits_tiles(const Pattern& mask);

@@ -55,9 +55,10 @@ Analysis::Analysis(const Procedure& procedure, const PatternTable& table, const 
     sizes.push_back(pattern ? pattern->size() : PatternSize{});
   for (const IndexMapFormula& formula : procedure.index_maps) {
     const PatternPtr& from = patterns[formula.from];
-    index_maps.push_back(formula.to == no_pattern
-                             ? IndexMapPtr(from, &from->stored_columns())
-                             : index_map_for(formula, *from, *patterns[formula.to], limit));
+    index_maps.push_back(
+        formula.to == no_pattern
+            ? IndexMapPtr(from, &from->stored_columns())
+            : index_map_for(formula, *from, *patterns[formula.to], limit, queue.device()));
   }
   check_sparse_targets(procedure, bindings, patterns);
 }

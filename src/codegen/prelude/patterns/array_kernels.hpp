@@ -63,69 +63,62 @@ struct CountColumns {
   ColumnCounts counts;
 };
 
-// The first of the items that fail a test, in a word that starts as 0.
-struct FirstFault {
-  void note(long item) const {
-    if (*(volatile long*)word < largest_index - item) raise_atomically(word, largest_index - item);
-  }
-  bool is_found() const { return *word != 0; }
-  long item() const { return largest_index - *word; }
-
-  long* word;
-};
+// A check sets its `fault` to 1 if any item fails.
 
 struct CompareIndices {
   void operator()(long at) const {
-    if (a[at] != (b.data != nullptr ? b[at] : at)) fault.note(at);
+    if (a[at] != b[at]) *fault = 1;
   }
 
-  GpuIndices a, b;  // with no `b`, each index is compared with its place
-  FirstFault fault;
+  GpuIndices a, b;
+  long* fault;
 };
 
 struct CheckExtent {
   void operator()(long at) const {
-    if (ids[at] >= extent) fault.note(at);
+    if (ids[at] >= extent) *fault = 1;
   }
 
   GpuIndices ids;
   long extent;
-  FirstFault fault;
+  long* fault;
 };
 
-// It also lists the rows' lengths, and says how many entries the offsets claim.
+// It also lists the rows' lengths, and says how many entries there are, up to `a.entries`.
 struct CheckOffsets {
   void operator()(long at) const {
-    const long own = offsets[at], before = at > 0 ? offsets[at - 1] : 0;
-    const bool is_good = at > 0 ? 0 <= before && before <= own : own == 0;
-    if (!is_good) fault.note(at);
+    const long own = a.offsets[at], before = at > 0 ? a.offsets[at - 1] : 0;
+    const bool is_good = at > 0 ? 0 <= before && before <= own && own <= a.entries : own == 0;
+    if (!is_good) *fault = 1;
     if (at > 0) lengths.set(at - 1, is_good ? own - before : 0);
-    if (at == rows) *entries = own;
+    if (at == a.rows) *entries = own;
   }
 
-  GpuIndices offsets, lengths;
-  long rows;
-  long* entries;
-  FirstFault fault;
+  GpuCsr a;
+  GpuIndices lengths;
+  long *entries, *fault;
 };
 
 // The host does not yet know how many entries there are, so each thread takes its share of them.
 struct CheckColumns {
   void operator()(long thread) const {
-    if (offsets_fault.is_found()) return;
+    if (*offsets_fault != 0) return;
     for (long entry = thread, end = a.offsets[a.rows]; entry < end; entry += threads) {
       const long col = a.columns[entry];
       const bool falls = entry > 0 && col <= a.columns[entry - 1];
-      if (col < 0 || col >= cols || (falls && a.offsets[a.row_of(entry)] != entry))
-        return fault.note(entry);
-      counts.add(col);
+      if (col < 0 || col >= cols || (falls && a.offsets[a.row_of(entry)] != entry)) {
+        *fault = 1;
+      } else {
+        counts.add(col);
+      }
     }
   }
 
   GpuCsr a;
   long cols, threads;
   ColumnCounts counts;
-  FirstFault offsets_fault, fault;
+  const long* offsets_fault;
+  long* fault;
 };
 
 // Rows within a power of two have one class. The longest come first, and those that are cut last.

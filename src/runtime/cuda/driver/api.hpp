@@ -88,7 +88,8 @@ struct Call<Status(Parameters...)> {
   X(cusparseSpGEMM_compute) X(cusparseSpGEMM_copy) X(cusparseSpMatGetSize)                         \
   X(cusparseCsrSetPointers) X(cusparseSpMatSetAttribute) X(cusparseSpSM_createDescr)               \
   X(cusparseSpSM_destroyDescr) X(cusparseSpSM_bufferSize) X(cusparseSpSM_analysis)                 \
-  X(cusparseSpSM_updateMatrix) X(cusparseSpSM_solve)
+  X(cusparseSpSM_updateMatrix) X(cusparseSpSM_solve) X(cusparseCsr2cscEx2_bufferSize)              \
+  X(cusparseCsr2cscEx2)
 
 #define SPARSEFUSE_CUBLAS_CALLS(X)                                                                 \
   X(cublasCreate) X(cublasSetStream) X(cublasSgemm) X(cublasDgemm)                                 \

@@ -11,10 +11,15 @@ GpuPatternBuilder::GpuPatternBuilder(const GpuQueue& queue, const PatternRequest
       offsets(request.new_offsets(work.device(), counts)),
       summary_(queue) {}
 
+void GpuPatternBuilder::foresee(const PatternMeasures& known) {
+  read_ = {known.entries, known.rows, {}};
+  is_foreseen_ = true;
+}
+
 Index GpuPatternBuilder::sum_counts() {
-  measure_lines(work, offsets, request.rows, &summary_->rows);
+  if (!is_foreseen_) measure_lines(work, offsets, request.rows, &summary_->rows);
   exclusive_scan(work, offsets, request.rows, &summary_->entries);
-  read_ = summary_.read();
+  if (!is_foreseen_) read_ = summary_.read();
   return entries();
 }
 

@@ -21,6 +21,9 @@ class GpuPatternBuilder {
   Index* notes_on_gpu() const { return summary_->notes.data(); }
   const Notes& notes() const { return read_.notes; }
 
+  /// Says what the counts will come to, which spares the wait.
+  void foresee(const PatternMeasures& known);
+
   /// Turns the counts, of which row i has `offsets[i]`, into offsets. Waits for their total.
   Index sum_counts();
   /// Both throw `MemoryError` with the total, or `IndicesTooNarrow`.
@@ -47,6 +50,7 @@ class GpuPatternBuilder {
 
   Readback<Summary> summary_;
   Summary read_ = {};
+  bool is_foreseen_ = false;
 };
 
 }  // namespace dsl::detail

@@ -6,6 +6,7 @@
 #include "codegen/prelude/gpu_abi.hpp"
 #include "codegen/prelude_text.hpp"
 #include "runtime/cuda/fixed_kernels.hpp"
+#include "runtime/cuda/patterns/array_kernels.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -46,6 +47,16 @@ void measure_lines(const IndexWork& work, const IndexArray& lengths, Index lines
   ScanKernels::for_each(work.queue, threads,
                         prelude::MeasureLines{work(lengths), lines, threads, gpu_piece_length,
                                               &into->longest, &into->long_lines, &into->pieces});
+}
+
+LineLengths read_row_lengths(const IndexWork& work, const IndexArray& offsets, Index rows,
+                             Index entries) {
+  if (entries == 0) return {};
+  const IndexArray lengths = work.allocate(rows, offsets.wide());
+  ArrayKernels::for_each(work.queue, rows, prelude::ListLengths{work(offsets), work(lengths)});
+  const Readback<LineLengths> measured(work.queue);
+  measure_lines(work, lengths, rows, measured.on_gpu());
+  return measured.read();
 }
 
 SortedKeys sort_by_key(const IndexWork& work, prelude::GpuIndices keys, Index count, Index extent,

@@ -1,4 +1,4 @@
-// Prefix sums, sorts and measures of index arrays on a GPU. None of them waits.
+// Prefix sums, sorts and measures of index arrays on a GPU.
 #pragma once
 
 #include "runtime/cuda/patterns/index_work.hpp"
@@ -13,6 +13,10 @@ void exclusive_scan(const IndexWork& work, const IndexArray& values, Index count
 /// `into` is on the GPU, and starts as zeros.
 void measure_lines(const IndexWork& work, const IndexArray& lengths, Index lines,
                    LineLengths* into);
+
+/// Of the rows that these offsets give. Of all these functions, it alone waits.
+LineLengths read_row_lengths(const IndexWork& work, const IndexArray& offsets, Index rows,
+                             Index entries);
 
 struct SortedKeys {
   IndexArray keys;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/sizes/shapes.hpp"
+#include "runtime/patterns/device_patterns.hpp"
 #include "runtime/patterns/pattern_algebra.hpp"
 #include "runtime/patterns/pattern_builder.hpp"
 #include "runtime/patterns/pattern_memo.hpp"
@@ -28,8 +29,7 @@ Assembly from_contributions(Index rows, Index cols, Index elements, const Count&
   const Index total = starts[rows];
   const bool wide = needs_wide_indices(cols, total),
              wide_sources = needs_wide_indices(elements, total);
-  MemoryLimit().check(IndexArray::bytes_for(saturating_product(total, 2), wide || wide_sources),
-                      [&] { return fmt::format("assemble: the places of {} elements", total); });
+  check_room_to_assemble(MemoryLimit(), total, wide || wide_sources);
   const IndexArray sorted_cols(total, wide), sorted_elements(total, wide_sources);
 
   PatternBuilder builder({rows, cols, wide});
@@ -126,13 +126,22 @@ Assembly columns_of_assembly(const Assembly& whole, const Pattern& list) {
 
 }  // namespace
 
+void check_room_to_assemble(const MemoryLimit& limit, Index elements, bool wide) {
+  limit.check(IndexArray::bytes_for(saturating_product(elements, 2), wide),
+              [&] { return fmt::format("assemble: the places of {} elements", elements); });
+}
+
 std::shared_ptr<const Assembly> assembly_of(const Pattern& row_dofs, const Pattern& col_dofs,
                                             const Shape& elements) {
   const PatternMemo::Key key{PatternMemo::Key::Kind::assembly,
                              {&row_dofs, &col_dofs},
-                             {elements.batch, elements.rows, elements.cols}};
+                             {elements.batch, elements.rows, elements.cols},
+                             gpu_among(row_dofs.device(), col_dofs.device())};
   return PatternMemo::get<Assembly>(key, [&] {
-    return std::make_shared<const Assembly>(find_assembly(row_dofs, col_dofs, elements));
+    const DevicePatterns* const gpu = patterns_on(key.device);
+    return std::make_shared<const Assembly>(gpu != nullptr
+                                                ? gpu->assembly(row_dofs, col_dofs, elements)
+                                                : find_assembly(row_dofs, col_dofs, elements));
   });
 }
 
@@ -140,8 +149,11 @@ std::shared_ptr<const Assembly> part_of_assembly(const Assembly& whole, const Pa
                                                  bool of_columns) {
   const PatternMemo::Key key{PatternMemo::Key::Kind::assembly,
                              {whole.pattern.get(), whole.sources.get(), &list},
-                             {of_columns ? 1 : 0}};
+                             {of_columns ? 1 : 0},
+                             gpu_among(whole.pattern->device(), list.device())};
   return PatternMemo::get<Assembly>(key, [&] {
+    if (const DevicePatterns* gpu = patterns_on(key.device))
+      return std::make_shared<const Assembly>(gpu->part_of_assembly(whole, list, of_columns));
     return std::make_shared<const Assembly>(of_columns ? columns_of_assembly(whole, list)
                                                        : rows_of_assembly(whole, list));
   });

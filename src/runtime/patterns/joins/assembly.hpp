@@ -1,7 +1,8 @@
-// The pattern of a sum of element matrices. Both functions remember what they find while their
-// arguments live, and throw `MemoryError`.
+// The pattern of a sum of element matrices. Those who find one remember what they find while their
+// arguments live, and throw `MemoryError`. They work on a GPU if an argument is stored there.
 #pragma once
 
+#include "runtime/memory/memory_limit.hpp"
 #include "runtime/patterns/pattern.hpp"
 
 namespace dsl::detail {
@@ -13,6 +14,8 @@ struct Assembly {
   /// A row for each entry of the pattern, which lists the elements that add up to it.
   PatternPtr sources;
 };
+
+void check_room_to_assemble(const MemoryLimit& limit, Index elements, bool wide);
 
 /// Of `elements.batch` matrices, with a list of the rows and one of the columns that each goes to.
 std::shared_ptr<const Assembly> assembly_of(const Pattern& row_dofs, const Pattern& col_dofs,

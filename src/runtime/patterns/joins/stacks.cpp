@@ -1,6 +1,7 @@
 #include "runtime/patterns/joins/stacks.hpp"
 
 #include "runtime/patterns/csr.hpp"
+#include "runtime/patterns/device_patterns.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -17,6 +18,8 @@ void for_rows_among(const PlacedPattern& part, Index first, Index last, const Bo
 }  // namespace
 
 PatternPtr stacked_pattern(const PatternRequest& request, std::span<const PlacedPattern> parts) {
+  if (const DevicePatterns* gpu = patterns_on(request.device()))
+    return gpu->stacked(request, parts);
   PatternBuilder builder(request);
   double work = 0;
   for (const PlacedPattern& part : parts) {
