@@ -357,7 +357,7 @@ void Capture::note_machine(const Options& options) {
 }
 
 Placement Capture::placement_of(const Term& tensor) const {
-  if (tensor.array.device != bindings_.device) return Placement::host_scalar;
+  if (tensor.array.device != bindings_.device) return Placement::unaligned;  // a scalar's copy
   const bool aligned = reinterpret_cast<std::uintptr_t>(tensor.array.data) % vendor_alignment == 0;
   return aligned ? Placement::aligned : Placement::unaligned;
 }

@@ -16,6 +16,7 @@
 #include "runtime/cuda/cuda_backend.hpp"
 #include "runtime/patterns/pattern_algebra.hpp"
 #include "runtime/patterns/pattern_builder.hpp"
+#include "runtime/plans/replayed_plan.hpp"
 #include "support/stack_room.hpp"
 
 namespace dsl {
@@ -41,7 +42,7 @@ auto with_wide_enough_indices(std::span<const Output> outputs, const Options& op
 }
 
 Report report_on(const Schedule& schedule, const Capture& capture, const BoundPlan* bound = nullptr,
-                 std::span<const double> seconds = {}) {
+                 std::vector<std::vector<std::string>> details = {}, const Profile& profile = {}) {
   const std::span<const PatternPtr> built =
       bound != nullptr ? bound->patterns() : std::span<const PatternPtr>();
   const PatternTable& table = schedule.program.graph.patterns;
@@ -59,12 +60,11 @@ Report report_on(const Schedule& schedule, const Capture& capture, const BoundPl
                                                      ? gpu_resources(sources, machine.architecture)
                                                      : std::vector<KernelResources>(sources.size());
   const std::vector<PatternSize> sizes = estimated_sizes(table, known);
-  ReportSubject subject{schedule, capture.labels(schedule.program), sizes, sources, resources,
-                        seconds};
-  if (bound != nullptr) {
-    subject.step_workspace = bound->workspace_bytes();
-    subject.details = bound->details();
-  }
+  ReportSubject subject{schedule,       capture.labels(schedule.program), sizes, sources, resources,
+                        profile.seconds};
+  if (bound != nullptr) subject.step_workspace = bound->workspace_bytes();
+  subject.details = std::move(details);
+  subject.transfers = profile.transfers;
   return make_report(subject);
 }
 
@@ -102,25 +102,39 @@ struct CompiledPlan {
       : options(chosen),
         outputs(std::move(assignments)),
         bound(bound_plan(outputs, options, Use::repeatedly)),
+        replayed(bound),
         histories(outputs) {
     histories.reserve();
   }
 
-  Report report(std::span<const double> seconds = {}) const {
+  Report report(const Profile& profile = {}) const {
     return with_stack_room(stack_for_planning, [&] {
       return report_on(bound.schedule(), Capture(outputs, options, Use::repeatedly), &bound,
-                       seconds);
+                       replayed.details(), profile);
     });
   }
 
-  void run(std::vector<double>* seconds = nullptr) {
-    with_stack_room(stack_for_running, [&] { bound.run(seconds); });
+  template <class Run>
+  void run_by(const Run& run) {
+    with_stack_room(stack_for_running, run);
     histories.record();
+  }
+
+  /// With no answer, the host must do the looping.
+  std::optional<Index> loop_on_device(const Term& go, Index most) {
+    if (&queue_for(go.array.device) != &bound.queue() || is_reordered_view(go)) return {};
+    const std::optional<Index> runs = with_stack_room(
+        stack_for_running, [&] { return replayed.run_while(go.array.data, go.type.dtype, most); });
+    // Each run can pass a tensor's sources on to one more target.
+    for (Index run = 0; run < std::min(runs.value_or(0), std::ssize(outputs) + 1); ++run)
+      histories.record();
+    return runs;
   }
 
   Options options;
   std::vector<Output> outputs;  ///< they keep the storage alive
   BoundPlan bound;
+  ReplayedPlan replayed;
   HistoryRecorder histories;
 };
 
@@ -190,10 +204,13 @@ Report explain_outputs(const Options& options, std::span<const Output> outputs) 
 
 Plan::Plan() : Plan(compile({}, {})) {}
 
-void Plan::run() const { compiled_->run(); }
+void Plan::run() const {
+  compiled_->run_by([&] { compiled_->replayed.run(compiled_); });
+}
 
 Index Plan::run_while_set(const detail::Term& go, Index most) const {
   if (most < 0) throw Error(fmt::format("run_while: the most runs is {}, which is negative", most));
+  if (const std::optional<Index> runs = compiled_->loop_on_device(go, most)) return *runs;
   Index runs = 0;
   for (; runs < most && detail::scalar_value(go) != 0; ++runs) run();
   return runs;
@@ -202,9 +219,9 @@ Index Plan::run_while_set(const detail::Term& go, Index most) const {
 Report Plan::explain() const { return compiled_->report(); }
 
 Report Plan::profile() const {
-  std::vector<double> seconds;
-  compiled_->run(&seconds);
-  return compiled_->report(seconds);
+  detail::Profile profile;
+  compiled_->run_by([&] { compiled_->bound.run(&profile); });
+  return compiled_->report(profile);
 }
 
 Plan compile(const Options& options, const std::vector<Assignment>& assignments) {

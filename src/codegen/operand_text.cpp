@@ -28,11 +28,8 @@ void OperandText::declare(CodeWriter& out, const std::vector<int>& values,
     const Value& value = step_.sweep().values[id];
     if (value.access.operand != none) accesses[value.access.operand].push_back(value.access);
     if (value.key == none) continue;
-    out.line(fmt::runtime(
-                 step_.operands[value.key].on_host
-                     ? "const auto key{} = args.operands[{}].key;"
-                     : "const auto key{} = *(const unsigned long long*)args.operands[{}].data;"),
-             id, value.key);
+    out.line("const auto key{} = *(const unsigned long long*)args.operands[{}].data;", id,
+             value.key);
   }
   for (const Store* store : stores) accesses[store->access.operand].push_back(store->access);
   for (const auto& [operand, uses] : accesses) declare_operand(out, operand, uses, batch);

@@ -62,5 +62,10 @@ extern const std::string_view array_kernels;
 extern const std::string_view derivation_kernels;
 extern const std::string_view join_kernels;
 extern const std::string_view tile_map_kernels;
+extern const std::string_view control_abi;
+extern const std::string_view gpu_host_values;
+extern const std::string_view gpu_loop;
+extern const std::string_view convergence;
+extern const std::string_view gpu_convergence;
 
 }  // namespace dsl::detail::prelude_text

@@ -23,6 +23,6 @@ inline constexpr int vendor_alignment = 16;
 inline constexpr std::int64_t widest_vendor_stride_bytes = (std::int64_t{1} << 31) - 1;
 
 /// Told apart only on a GPU.
-enum class Placement : std::uint8_t { aligned, unaligned, host_scalar };
+enum class Placement : std::uint8_t { aligned, unaligned };
 
 }  // namespace dsl::detail

@@ -62,7 +62,7 @@ struct Operand {
   int index_map = none;
   bool is_transposed = false;  ///< by its index map, which thus names its entries in no order
   bool aligned = true;         ///< on a GPU: its buffer starts at a multiple of `vendor_alignment`
-  bool on_host = false;        ///< on a GPU: one number that the host passes by value
+  bool on_host = false;        ///< on a GPU: a constant that each launch passes by value
 
   // A sparse buffer holds one plane of values for each matrix. Its entry count is known only
   // when the plan is bound, so the offset and batch stride are completed then.

@@ -21,6 +21,7 @@ namespace dsl::detail {
 class DevicePatterns;
 class Solver;
 class SparseFactor;
+class Steering;
 struct FactorRequest;
 
 /// An operand with its memory.
@@ -31,8 +32,7 @@ struct BoundOperand {
   Layout layout;  ///< its offset is 0, except for positions
   const Pattern* pattern = nullptr;
   const IndexArray* index_map = nullptr;
-  bool on_host = false;  ///< on a GPU: `data` is one value in the host's memory
-  bool is_key = false;   ///< it holds a random key, whatever its `dtype`
+  bool on_host = false;  ///< on a GPU: `data` is a constant in the host's memory
 
   template <class T>
   T* as() const {
@@ -81,6 +81,8 @@ class BoundStep {
   virtual ~BoundStep() = default;
   /// On a GPU this only starts the work.
   virtual void run() = 0;
+  /// Whether a run only launches, so that a GPU's graph can repeat it.
+  virtual bool can_be_recorded() const { return true; }
   /// What it set aside for itself, outside the arena.
   virtual Index workspace_bytes() const { return 0; }
   /// Lines for the report, of what was not known until it was bound.
@@ -127,6 +129,8 @@ class Queue {
   /// Waits for the steps started so far.
   virtual void wait() const = 0;
   virtual bool waits_after_each_step() const = 0;
+  /// Null if the host runs the steps itself.
+  virtual const Steering* steering() const { return nullptr; }
 
   /// Null where the host works on the patterns.
   virtual const DevicePatterns* patterns() const { return nullptr; }

@@ -24,6 +24,11 @@ class InnerPlan {
 
   void run() { bound_.run(); }
 
+  /// A recording would keep the values that the host gave to one run.
+  bool can_be_recorded() const {
+    return !bound_.first_step_that_needs_the_host() && bound_.host_values().empty();
+  }
+
   Index bytes() const { return bound_.bytes(); }
 
   /// The names of its steps, with no more than a line holds.

@@ -1,7 +1,9 @@
 // Writing an iterative solve, and the steps that it becomes.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
+#include <iterator>
 
 #include "api/tensors/tensors.hpp"
 #include "dsl/errors.hpp"
@@ -9,6 +11,7 @@
 #include "graph/ops/iterative_solves.hpp"
 #include "graph/sizes/shapes.hpp"
 #include "runtime/solvers/solver.hpp"
+#include "runtime/transfers.hpp"
 #include "solvers/krylov/renumbering.hpp"
 #include "solvers/linear_operator.hpp"
 #include "solvers/preconditioners/approximate_inverse.hpp"
@@ -44,9 +47,11 @@ class Preconditioning final : public BoundStep, public Solver {
   }
 
   void run() override {
+    const TransferPurpose purpose("the preconditioner, which the host builds");
     inverse = approximate_inverse(matrix_, kind_);
     if (limit_.is_chosen()) limit_.check(inverse->bytes(), [] { return "the preconditioner"; });
   }
+  bool can_be_recorded() const override { return false; }
   Index workspace_bytes() const override { return inverse ? inverse->bytes() : 0; }
   std::vector<std::string> details() const override {
     if (!inverse) return {};
@@ -107,6 +112,8 @@ class Iterating final : public BoundStep {
     if (renumbered_) renumbered_->store();
   }
 
+  bool can_be_recorded() const override { return false; }
+
   Index workspace_bytes() const override {
     return (solve_ ? solve_->bytes() : 0) + (renumbered_ ? renumbered_->bytes() : 0);
   }
@@ -116,7 +123,7 @@ class Iterating final : public BoundStep {
     if (settings_.prepared) lines.push_back("with " + settings_.prepared->summary());
     if (renumbered_)
       lines.emplace_back("on unknowns that are renumbered, to keep neighbours close");
-    if (solve_) lines.push_back("each iteration: " + solve_->steps_of_iteration());
+    if (solve_) std::ranges::copy(solve_->details(), std::back_inserter(lines));
     return lines;
   }
 

@@ -1,8 +1,6 @@
 // Which CUDA calls the backend makes, and when.
 #include <gmock/gmock.h>
 
-#include <set>
-
 #include "cuda/on_a_gpu.hpp"
 #include "emulator/emulator.hpp"
 #include "fixtures/process.hpp"
@@ -13,8 +11,12 @@
 namespace sparsefuse_test {
 namespace {
 
+using testing::AnyOf;
+using testing::Contains;
 using testing::ElementsAre;
+using testing::HasSubstr;
 using testing::IsEmpty;
+using testing::Not;
 
 struct GpuEmulatedCalls : OnAGpu {
   /// Without those that enter and leave the context.
@@ -32,6 +34,13 @@ struct GpuEmulatedCalls : OnAGpu {
   static std::vector<std::string> calls_of(const dsl::Plan& plan) {
     return calls_during([&] { plan.run(); });
   }
+
+  static dsl::Plan with_no_graph(const dsl::Assignment& assignment) {
+    emulator::misbehave(emulator::GraphFault::captures_fail);
+    const dsl::Plan plan = compile(library_lowering, assignment);
+    plan.run();  // which moves the handles back to the library's stream
+    return plan;
+  }
 };
 
 TEST_F(GpuEmulatedCalls, FusedAttentionIsOneLaunch) {
@@ -40,7 +49,9 @@ TEST_F(GpuEmulatedCalls, FusedAttentionIsOneLaunch) {
 }
 
 TEST_F(GpuEmulatedCalls, ALibraryPlanSetsNothingUpWhileItRuns) {
-  EXPECT_THAT(calls_of(compile(library_lowering, assign(Z, softmax((U * V.t()).mask(S)) * W))),
+  const dsl::Assignment by_parts = assign(Z, softmax((U * V.t()).mask(S)) * W);
+  EXPECT_THAT(calls_of(compile(library_lowering, by_parts)), ElementsAre("cuGraphLaunch"));
+  EXPECT_THAT(calls_of(with_no_graph(by_parts)),
               ElementsAre("cuMemsetD8Async", "cusparseSDDMM", "cuLaunchKernel", "cuMemsetD8Async",
                           "cusparseSpMM"));
 }
@@ -56,7 +67,7 @@ TEST_F(GpuEmulatedCalls, AConjugateGradientStepWaitsForNothing) {
   const std::vector<std::string> calls =
       calls_of(compile(jit_lowering, assign(x, x + alpha * p), assign(r, r1),
                        assign(p, r1 + rr1 / rr * p), assign(rr, rr1)));
-  EXPECT_THAT(std::set(calls.begin(), calls.end()), ElementsAre("cuLaunchKernel"));
+  EXPECT_THAT(calls, ElementsAre("cuGraphLaunch"));
 }
 
 TEST_F(GpuEmulatedCalls, AnEmptyMaskLaunchesNothing) {
@@ -72,6 +83,28 @@ TEST_F(GpuEmulatedCalls, ARepeatedEvaluationReusesMemoryAndIndices) {
   const auto evaluate = [&] { eval(jit_lowering, attention()); };
   evaluate();
   EXPECT_THAT(calls_during(evaluate), ElementsAre("cuModuleGetFunction", "cuLaunchKernel"));
+}
+
+TEST_F(GpuEmulatedCalls, ARepeatedEvaluationReusesTheVendorsDescriptorsAndBuffers) {
+  const oracle::Reference s = contents(S);
+  const auto check = [&](const dsl::Matrix<float>& X, const dsl::Vector<float>& x) {
+    const auto [sampled, product, column] =
+        eval(library_lowering, (X * W.t()).mask(S), S * X, S * x);
+    EXPECT_TRUE(holds(sampled, (contents(X) * contents(W).t()).mask(s)));
+    EXPECT_TRUE(holds(product, s * contents(X)));
+    EXPECT_TRUE(holds(column, s * contents(x)));
+  };
+  check(U, u);
+  const std::int64_t queries = dsl::stats().workspace_queries;
+  const std::vector<std::string> calls = calls_during([&] { check(V, v); });
+  EXPECT_THAT(calls, Not(Contains(AnyOf(HasSubstr("cusparseCreate"), HasSubstr("preprocess")))));
+  EXPECT_EQ(dsl::stats().workspace_queries, queries);
+
+  // A plan that lives on keeps its own.
+  const dsl::Plan plan = with_no_graph(assign(Z, S * U));
+  check(V, v);
+  plan.run();
+  EXPECT_TRUE(holds(Z, s * contents(U)));
 }
 
 TEST_F(GpuEmulatedCalls, AVendorsWorkspaceCountsAsMemory) {
@@ -121,7 +154,7 @@ TEST_F(GpuEmulatedCalls, OtherwiseTheFaultSurfacesAtTheNextWait) {
 }
 
 TEST_F(GpuEmulatedCalls, AFailedLaunchNamesItsOwnStepAndStopsThePlan) {
-  const dsl::Plan plan = compile(library_lowering, assign(Z, softmax((U * V.t()).mask(S)) * W));
+  const dsl::Plan plan = with_no_graph(assign(Z, softmax((U * V.t()).mask(S)) * W));
   calls_of(plan);
   const std::vector<std::string> calls = emulator::calls();
   emulator::clear_calls();

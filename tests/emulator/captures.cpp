@@ -119,7 +119,7 @@ CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
 }
 
 CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus* status) {
-  const Stream& stream = stream_of(handle);
+  const Stream& stream = stream_on_any_device(handle);
   if (capture_that_blocks(stream) != nullptr) return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
   *status = stream.capture == nullptr     ? CU_STREAM_CAPTURE_STATUS_NONE
             : stream.capture->invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED

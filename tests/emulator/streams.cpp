@@ -102,11 +102,15 @@ CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* argument) {
 
 }  // namespace
 
-Stream& stream_of(CUstream handle) {
+Stream& stream_on_any_device(CUstream handle) {
   const int device = current_device();
   if (handle == CU_STREAM_PER_THREAD) return per_thread_stream(device);
   if (is_default_stream(handle)) return legacy_stream(device);
-  Stream& stream = streams().created.at(handle, "the stream");
+  return streams().created.at(handle, "the stream");
+}
+
+Stream& stream_of(CUstream handle) {
+  Stream& stream = stream_on_any_device(handle);
   require_current(stream.device, "the stream");
   return stream;
 }

@@ -35,6 +35,8 @@ struct Stream {
 
 /// It must be a default stream, or be live in the current context.
 Stream& stream_of(CUstream handle);
+/// For a query, which the manual ties to no context.
+Stream& stream_on_any_device(CUstream handle);
 
 /// Queues the work, or adds it to the stream's capture and returns 0.
 Ticket submit(Stream& stream, Work work, Tickets also_after = {});

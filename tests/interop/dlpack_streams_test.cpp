@@ -1,68 +1,20 @@
 // Memory that changes hands while another library's stream, which is not ordered with ours, is at
 // work on it. These run on a real GPU as they do on the emulator.
-#include <chrono>
 #include <cstdint>
 #include <dsl/dlpack.hpp>
-#include <thread>
 #include <vector>
 
 #include "cuda/on_a_gpu.hpp"
-#include "emulator/emulator.hpp"
-#include "runtime/cuda/driver/context.hpp"
+#include "cuda/other_stream.hpp"
+#include "cuda/traffic.hpp"
 
 namespace sparsefuse_test {
 namespace {
 
-class OtherStream {
- public:
-  explicit OtherStream(unsigned flags) {
-    context_.within([&] { context_.driver.cuStreamCreate(&stream_, flags); });
-  }
-  OtherStream(const OtherStream&) = delete;
-  OtherStream& operator=(const OtherStream&) = delete;
-  ~OtherStream() {
-    context_.release_now([&] {
-      wait();
-      context_.within([&] { context_.driver.cuStreamDestroy(stream_); });
-    });
-  }
-
-  /// Returns long before the copy is made.
-  void copy_late(void* to, const void* from, std::size_t bytes) const {
-    using dsl::detail::device_address;
-    const auto dawdle = [](void*) { std::this_thread::sleep_for(std::chrono::milliseconds(50)); };
-    context_.within([&] {
-      call<decltype(cuLaunchHostFunc)>("cuLaunchHostFunc")(stream_, dawdle, nullptr);
-      call<decltype(cuMemcpyAsync)>("cuMemcpyAsync")(device_address(to), device_address(from),
-                                                     bytes, stream_);
-    });
-  }
-
-  void wait() const {
-    context_.within([&] { context_.driver.cuStreamSynchronize(stream_); });
-  }
-
- private:
-  /// One that the library does not make.
-  template <class Signature>
-  static dsl::detail::cuda_api::Call<Signature> call(const char* name) {
-    namespace api = dsl::detail::cuda_api;
-    api::SymbolSource& source =
-        gpu_is_emulated() ? emulator::symbols() : api::installed_libraries();
-    return {name, reinterpret_cast<Signature*>(source.find(api::Library::driver, name))};
-  }
-
-  static const dsl::detail::GpuContext& shared_context() {
-    static const auto& context = *new dsl::detail::GpuContext(0);
-    return context;
-  }
-
-  const dsl::detail::GpuContext& context_ = shared_context();
-  CUstream stream_ = nullptr;
-};
-
 struct GpuStreams : testing::TestWithParam<CUstream_flags> {
   static constexpr std::size_t bytes = 3 * sizeof(float);
+
+  void SetUp() override { dsl::synchronize(); }
 
   dsl::Vector<float> imported(const dsl::Vector<float>& memory, DLDeviceType place) {
     managed.dl_tensor = {memory.data(), {place, 0}, 1, {kDLFloat, 32, 1}, &size, nullptr, 0};
@@ -125,6 +77,34 @@ TEST_P(GpuStreams, AnExportIsNotReusedWhileItsConsumerStillReadsIt) {
   EXPECT_TRUE(holds(blank, expected));
 }
 
+TEST_P(GpuStreams, InAScopeAnExchangeNeedsNoWait) {
+  const auto twice = dsl::Vector<float>::zeros(3, the_gpu), result = twice.clone();
+  const dsl::Plan doubling = compile(library_lowering, assign(twice, 2 * blank));
+  const emulator::Traffic traffic = traffic_during([&] {
+    const dsl::StreamScope scope = other.scope();
+    other.copy_late(blank.data(), numbers.data(), bytes);
+    const dsl::Vector<float> borrowed = imported(blank, kDLCUDA);
+    doubling.run();
+    DLManagedTensor* const exported = dsl::to_dlpack(twice);
+    other.copy_late(result.data(), exported->dl_tensor.data, bytes);
+    exported->deleter(exported);
+  });
+  EXPECT_EQ(traffic.waits, 0);
+  EXPECT_TRUE(holds(result, oracle::vector({2, 4, 6})));
+}
+
+TEST_P(GpuStreams, ALoanThatEndsOnAnotherStreamStillWaits) {
+  DLManagedTensor* const exported = dsl::to_dlpack(dsl::Vector<float>{1, 2, 3}.to(the_gpu));
+  other.copy_late(blank.data(), exported->dl_tensor.data, bytes);
+  const OtherStream third;
+  const dsl::StreamScope scope = third.scope();
+  exported->deleter(exported);
+  const auto in_the_same_block = dsl::Vector<float>{7, 7, 7}.to(the_gpu);
+  dsl::synchronize();
+  other.wait();
+  EXPECT_TRUE(holds(blank, expected));
+}
+
 TEST_P(GpuStreams, ACsrViewReadsIndicesThatWereStillBeingWritten) {
   const auto indices_in = [](const dsl::Vector<float>& memory) {
     return reinterpret_cast<const std::int32_t*>(memory.data());
@@ -132,6 +112,7 @@ TEST_P(GpuStreams, ACsrViewReadsIndicesThatWereStillBeingWritten) {
   const std::vector<std::int32_t> counting = {0, 1, 2};
   const auto on_the_gpu =
       dsl::Vector<float>::view(reinterpret_cast<const float*>(counting.data()), 3).to(the_gpu);
+  dsl::synchronize();
   other.copy_late(blank.data(), on_the_gpu.data(), bytes);
   const auto A = dsl::Sparse<float>::view_csr(2, 2, indices_in(blank), indices_in(on_the_gpu),
                                               numbers.data(), the_gpu);

@@ -163,7 +163,8 @@ class CudaTileEmitter {
         fmt::format("in{}({}, {})", value.inputs[0], has_rows ? "strip.row(r)" : "0",
                     value.varies_along_row() ? "tile.column(n)" : "0");
     if (value.code == Kind::noise)
-      return fmt::format("math::noise(args.operands[{}].key, {})", value.inputs[1], at);
+      return fmt::format("math::noise(*(const unsigned long long*)args.operands[{}].data, {})",
+                         value.inputs[1], at);
     return value.code == Kind::band ? fmt::format("long({}) <= 0", at) : at;
   }
 

@@ -9,8 +9,7 @@ struct GpuOperand {
   union {
     void* data;     // element (0, 0, 0)
     long offset;    // a generator's first position
-    double number;  // a value that the host holds
-    unsigned long long key;
+    double number;  // a constant
   };
   const void* map;  // for each entry, where its value is, or -1
   long batch, row, col;

@@ -133,7 +133,8 @@ inline void generate_elements(const BuiltInArguments& args) {
   fill_by_position<T>(args, [&](unsigned long k, unsigned long i, unsigned long j) {
     const GpuOperand& at = args.in[0].at;
     const unsigned long position = at.offset + k * at.batch + i * at.row + j * at.col;
-    return Noise ? T(math::noise(args.in[1].at.key, position)) : T(long(position) <= 0);
+    return Noise ? T(math::noise(*(const unsigned long long*)args.in[1].at.data, position))
+                 : T(long(position) <= 0);
   });
 }
 

@@ -79,11 +79,15 @@ inline void judge_cholesky(const FactorizationArguments& args) {
                [&](long k) { args.codes[k] = int(first_failed_pivot<T>(args, k).code); });
 }
 
+// `from` may be the transpose of `to` in the same memory, so one thread writes both mirror images.
 template <class T>
 inline void store_cholesky(const FactorizationArguments& args) {
-  fill_with<T>(args.to, [&](long k, long i, long j) {
-    if (args.codes[k] != 0) return failed_value<T>();
-    return j > i ? T(0) : read<T>(args.from, k, i, j);
+  for_elements(args.to, [&](long k, long i, long j) {
+    if (j > i) return;
+    const bool failed = args.codes[k] != 0;
+    const T x = failed ? failed_value<T>() : read<T>(args.from, k, i, j);
+    write<T>(args.to, k, j, i, failed ? x : T(0));
+    write<T>(args.to, k, i, j, x);
   });
 }
 

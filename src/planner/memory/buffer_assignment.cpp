@@ -100,11 +100,10 @@ BufferAssignment::BufferAssignment(const Program& program, std::span<const NodeI
     } else if (is_leaf(node.op())) {
       operands_[id] = leaf(node);
       if (!program.machine.gpu()) continue;
-      const Placement placement = node.op() == Op::input
-                                      ? program.input_placements[buffers.back().slot]
-                                      : Placement::host_scalar;
-      operands_[id].aligned = placement == Placement::aligned;
-      operands_[id].on_host = placement == Placement::host_scalar;
+      const bool is_input = node.op() == Op::input;
+      operands_[id].aligned =
+          is_input && program.input_placements[buffers.back().slot] == Placement::aligned;
+      operands_[id].on_host = !is_input && node.op() != Op::random_key;
     } else if (node.op() == Op::reshape && operands_[id].buffer == none &&
                is_row_major(graph.operand(node).shape, of(node.operands[0]).layout)) {
       operands_[id] = reshaped_as(of(node.operands[0]), node.shape);

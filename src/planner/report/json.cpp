@@ -40,6 +40,7 @@ std::string render_json(const ReportSubject& subject, const Notation& notation,
                      {"shared_bytes", step.shared_bytes},
                      {"kernel", step.kernel}});
     if (!step.details.empty()) steps.back()["details"] = step.details;
+    if (!step.transfers.empty()) steps.back()["transfers"] = step.transfers;
   }
   const Json report = {{"expression", summary.written},
                        {"operands", operands},

@@ -122,6 +122,7 @@ Summary summary_of(const ReportSubject& subject, const Notation& notation) {
     for (const NodeId id : planned.nodes) step.flops += flops_of(graph, graph[id], entries);
     step.bytes = traffic_of(schedule, planned, entries);
     if (!subject.seconds.empty()) step.seconds = subject.seconds[index];
+    if (!subject.transfers.empty()) step.transfers = subject.transfers[index];
     summary.planned.flops += step.flops;
     summary.steps.push_back(std::move(step));
   }

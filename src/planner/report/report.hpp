@@ -29,7 +29,8 @@ struct ReportSubject {
 
   // These are known only once a plan is bound.
   Index step_workspace = 0;
-  std::vector<std::vector<std::string>> details = {};  ///< for each step
+  std::vector<std::vector<std::string>> details = {};        ///< for each step
+  std::span<const std::vector<std::string>> transfers = {};  ///< for each, if it was profiled
 };
 
 Report make_report(const ReportSubject& subject);

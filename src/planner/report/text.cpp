@@ -86,6 +86,7 @@ Lines step_lines(const ReportSubject& subject, const Summary& summary) {
     if (!step.hoisted.empty())
       lines.push_back(fmt::format("   hoisted: {}", fmt::join(step.hoisted, ", ")));
     for (const std::string& detail : step.details) lines.push_back("   " + detail);
+    for (const std::string& transfer : step.transfers) lines.push_back("   for " + transfer);
     if (!subject.schedule.program.machine.gpu() && !weighs_tiles(subject.schedule.steps[index]))
       continue;
     lines.push_back(fmt::format("   why: {}", step.why));

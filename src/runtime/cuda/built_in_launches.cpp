@@ -62,8 +62,6 @@ class BuiltInLaunches final : public BoundStep {
   }
 
   void run() override {
-    for (std::size_t place = 0; place < std::size(arguments_.in); ++place)
-      read_host_value(input(place), arguments_.in[place].at);
     run_.launch(geometry_.blocks, &arguments_);
     finish_.launch(geometry_.finishing_blocks, &arguments_);
   }

@@ -96,6 +96,16 @@ std::map<int, OpenGpu>& open_gpus() {
   return gpus;
 }
 
+std::vector<const GpuQueue*> open_queues() {
+  std::vector<const GpuQueue*> queues;
+  if (cuda_api::driver_is_inherited()) return queues;  // they are the parent's
+  const auto lock = hold(Lock::gpus);
+  for (const auto& [ordinal, gpu] : open_gpus()) {
+    if (gpu.backend) queues.push_back(&gpu.backend->default_queue());
+  }
+  return queues;
+}
+
 /// Null if this process can use no GPU.
 const cuda_api::Driver* usable_driver() {
   try {
@@ -136,10 +146,9 @@ void wait_for_gpus_in_use() {
 }
 
 void release_gpu_pools() {
-  if (cuda_api::driver_is_inherited()) return;  // the pools are the parent's
-  const auto lock = hold(Lock::gpus);
-  for (const auto& [ordinal, gpu] : open_gpus()) {
-    if (gpu.backend) gpu.backend->default_queue().memory.release_pool();
+  for (const GpuQueue* queue : open_queues()) {
+    queue->steering()->release_captured_plans();
+    queue->memory.release_pool();
   }
 }
 
@@ -159,16 +168,9 @@ bool dsl::cuda_available() {
 
 void dsl::synchronize() {
   using namespace detail;
-  if (cuda_api::driver_is_inherited()) return;  // a forked child has started nothing on a GPU
-  std::vector<const GpuQueue*> queues;
-  {
-    const auto lock = hold(Lock::gpus);
-    for (const auto& [ordinal, gpu] : open_gpus()) {
-      if (gpu.backend) queues.push_back(&gpu.backend->default_queue());
-    }
-  }
-  for (const GpuQueue* queue : queues) {
+  for (const GpuQueue* queue : open_queues()) {
     queue->wait();
+    queue->steering()->release_captured_plans();
     queue->context.report_failed_releases();
   }
 }

@@ -9,6 +9,7 @@
 #include "codegen/cuda/cuda_item_kernels.hpp"
 #include "codegen/prelude/patterns/index_abi.hpp"
 #include "ir/gpu_work.hpp"
+#include "runtime/cuda/driver/gpu_kernel.hpp"
 #include "runtime/cuda/gpu_queue.hpp"
 #include "support/never_destroyed.hpp"
 
@@ -19,12 +20,21 @@ class FixedKernels {
  public:
   explicit FixedKernels(std::string source) : source_(std::move(source)) {}
 
-  void launch(const GpuQueue& queue, const char* name, Index blocks, void* arguments) const;
+  GpuEntry entry(const GpuQueue& queue, const char* name) const;
+  void launch(const GpuQueue& queue, const char* name, Index blocks, void* arguments) const {
+    entry(queue, name).launch(blocks, arguments);
+  }
 
  private:
   std::string source_;
   DeviceCopies modules_;
 };
+
+/// A kernel of the module that `Emit` writes.
+template <KernelSource (*Emit)()>
+GpuEntry fixed_entry(const GpuQueue& queue, const char* name) {
+  return never_destroyed([] { return FixedKernels(Emit().text); }).entry(queue, name);
+}
 
 template <class Body>
 const std::string& kernel_name_of() {

@@ -1,8 +1,11 @@
 // A stream on a GPU, with the memory and the handles that work on it uses.
 #pragma once
 
+#include <optional>
+
 #include "runtime/backend.hpp"
 #include "runtime/cuda/driver/device_memory.hpp"
+#include "runtime/cuda/graphs/gpu_steering.hpp"
 #include "support/locks.hpp"
 
 namespace dsl::detail {
@@ -36,6 +39,7 @@ class GpuQueue final : public Queue {
   void wait() const override { stream.wait(); }
   bool waits_after_each_step() const override { return debugs_gpu_steps(); }
   const DevicePatterns* patterns() const override;
+  const GpuSteering* steering() const override { return &steering_; }
   bool list_product(const Pattern& a, const Pattern& b, const IndexArray& offsets,
                     const IndexArray& columns, const MemoryLimit& limit) const override;
   std::unique_ptr<SparseFactor> sparse_factor(const FactorRequest& request) const override;
@@ -81,6 +85,7 @@ class GpuQueue final : public Queue {
   cublasHandle_t cublas_handle(CUstream on) const;
   CusolverHandles cusolver_handles(CUstream on) const;
 
+  GpuSteering steering_{*this};
   mutable VendorHandle<cusparseHandle_t> cusparse_;
   mutable VendorHandle<cublasHandle_t> cublas_;
   mutable VendorHandle<cusolverDnHandle_t> cusolver_;

@@ -26,12 +26,18 @@ inline GpuEntry entry_of(const GpuQueue& queue, const StepContext& context, cons
   return static_cast<const GpuKernel&>(*context.kernel).entry(name, queue.stream);
 }
 
+/// Of an operand that is `on_host`.
+inline double number_in(const BoundOperand& operand) {
+  return with_storage_type(operand.dtype, [&]<class T>(T) -> double { return *operand.as<T>(); });
+}
+
 /// An operand as kernels take it.
 inline prelude::GpuOperand kernel_operand(const GpuQueue& queue, const BoundOperand& operand) {
   const auto& [offset, batch, row, col] = operand.layout;
   const void* map = operand.index_map == nullptr ? nullptr : copy_of(queue, *operand.index_map);
   prelude::GpuOperand result{{operand.data}, map, batch, row, col};
   if (operand.data == nullptr) result.offset = offset;
+  if (operand.on_host) result.number = number_in(operand);
   return result;
 }
 
@@ -55,17 +61,6 @@ inline prelude::BuiltInOperand built_in_operand(const GpuQueue& queue,
     result.wide = pattern->wide();
   }
   return result;
-}
-
-/// The host's values go with each launch, so a run sees them as they are when it starts.
-template <class KernelOperand>
-void read_host_value(const BoundOperand& operand, KernelOperand& into) {
-  if (operand.is_key) {
-    into.key = *operand.as<std::uint64_t>();
-  } else if (operand.on_host) {
-    into.number =
-        with_storage_type(operand.dtype, [&]<class T>(T) -> double { return *operand.as<T>(); });
-  }
 }
 
 }  // namespace dsl::detail

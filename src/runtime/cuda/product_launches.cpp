@@ -41,9 +41,6 @@ class ProductLaunches final : public BoundStep {
   }
 
   void run() override {
-    read_host_value(operands_[0], arguments_.a.at);
-    read_host_value(operands_[1], arguments_.b.at);
-    read_host_value(operands_[2], arguments_.c.at);
     run_.launch(blocks_, &arguments_);
     if (arguments_.total != nullptr) finish_.launch(1, &arguments_);
   }

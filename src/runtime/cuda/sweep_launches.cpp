@@ -2,6 +2,7 @@
 // A batch kernel takes the same arguments, and is one launch.
 #include <algorithm>
 #include <cstring>
+#include <iterator>
 
 #include "codegen/sweep_queries.hpp"
 #include "graph/sizes/shapes.hpp"
@@ -26,26 +27,21 @@ struct Launch {
 class Launches final : public BoundStep {
  public:
   Launches(const GpuQueue& queue, const StepContext& context, std::vector<Launch> launches)
-      : operands_(context.operands),
-        launches_(std::move(launches)),
-        arguments_(sizeof(GpuWork) + operands_.size() * sizeof(GpuOperand)) {
-    for (const BoundOperand& operand : operands_)
-      kernel_operands_.push_back(kernel_operand(queue, operand));
+      : launches_(std::move(launches)), arguments_(sizeof(GpuWork)) {
+    for (const BoundOperand& operand : context.operands) {
+      const GpuOperand passed = kernel_operand(queue, operand);
+      append(std::span(&passed, 1));
+    }
     std::vector<long> counts;
     if (context.step.is_sweep()) {
       for (const FeatureCount& count : context.step.sweep().feature_counts)
         counts.push_back(count.value);
     }
     if (counts.empty()) counts.push_back(0);
-    const auto bytes = std::as_bytes(std::span(counts));
-    arguments_.insert(arguments_.end(), bytes.begin(), bytes.end());
+    append(std::span(counts));
   }
 
   void run() override {
-    for (std::size_t place = 0; place < operands_.size(); ++place)
-      read_host_value(operands_[place], kernel_operands_[place]);
-    std::memcpy(&arguments_[sizeof(GpuWork)], kernel_operands_.data(),
-                kernel_operands_.size() * sizeof(GpuOperand));
     for (const Launch& launch : launches_) {
       std::memcpy(arguments_.data(), &launch.work, sizeof(GpuWork));
       launch.entry.launch(launch.blocks, arguments_.data());
@@ -53,8 +49,10 @@ class Launches final : public BoundStep {
   }
 
  private:
-  std::span<const BoundOperand> operands_;
-  std::vector<GpuOperand> kernel_operands_;
+  void append(auto values) {
+    std::ranges::copy(std::as_bytes(values), std::back_inserter(arguments_));
+  }
+
   std::vector<Launch> launches_;
   std::vector<std::byte> arguments_;  ///< a `SweepArguments` of this many operands
 };

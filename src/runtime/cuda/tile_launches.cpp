@@ -36,24 +36,22 @@ Index blocks_for_strips(const StepContext& context, const GpuTiles& plan) {
 class TileLaunch final : public BoundStep {
  public:
   TileLaunch(const GpuQueue& queue, const StepContext& context, const GpuTiles& plan)
-      : bound_(context.operands),
-        tiles_(bound_, gpu_tile_size(plan), addresses_in(queue)),
+      : tiles_(context.operands, gpu_tile_size(plan), addresses_in(queue)),
         entry_(entry_of(queue, context, "tiles")),
         blocks_(blocks_for_strips(context, plan)),
         arguments_(sizeof(prelude::TileDomain) + std::span(tiles_.operands).size_bytes()) {
     std::memcpy(arguments_.data(), &tiles_.domain, sizeof(prelude::TileDomain));
-  }
-
-  void run() override {
-    for (std::size_t place = 0; place < bound_.size(); ++place)
-      read_host_value(bound_[place], tiles_.operands[place]);
+    for (std::size_t place = 0; place < context.operands.size(); ++place) {
+      const BoundOperand& operand = context.operands[place];
+      if (operand.on_host) tiles_.operands[place].number = number_in(operand);
+    }
     std::memcpy(&arguments_[sizeof(prelude::TileDomain)], tiles_.operands.data(),
                 std::span(tiles_.operands).size_bytes());
-    entry_.launch(blocks_, arguments_.data());
   }
 
+  void run() override { entry_.launch(blocks_, arguments_.data()); }
+
  private:
-  std::span<const BoundOperand> bound_;
   TileOperands tiles_;
   GpuEntry entry_;
   Index blocks_;

@@ -33,6 +33,7 @@ class PatternMemo {
       front_tree,
       suits_tiles,
       moved,
+      vendor_product,
       comparison
     };
 

@@ -5,39 +5,25 @@
 #include <algorithm>
 #include <chrono>
 
-#include "codegen/prelude/math.hpp"
-#include "dsl/errors.hpp"
+#include "runtime/plans/named_work.hpp"
 #include "runtime/solvers/solver.hpp"
+#include "runtime/transfers.hpp"
 
 namespace dsl::detail {
-namespace {
-
-template <class Work>
-void naming_failures(std::size_t index, const StepPlan& step, Work work) {
-  try {
-    work();
-  } catch (const DeviceError& error) {
-    throw DeviceError(fmt::format("step {} ({}): {}", index + 1, step.name, error.what()));
-  }
-}
-
-}  // namespace
 
 BoundPlan::BoundPlan(std::shared_ptr<const Executable> executable, const Bindings& bindings,
                      const Queue& queue, const MemoryLimit& limit)
     : executable_(std::move(executable)),
       queue_(queue),
+      steering_(queue.steering()),
       waits_after_each_step_(queue.waits_after_each_step()),
       analysis_(procedure(), executable_->patterns, bindings, queue, limit),
       allocation_(procedure(), analysis_, bindings.device, queue, limit),
       cells_(procedure().buffers.size()),
-      failures_(procedure(), bindings, allocation_, queue) {
+      failures_(procedure(), bindings, allocation_, queue),
+      host_values_(procedure(), bindings, queue) {
   for (const Term* argument : bindings.arguments) {
     if (argument->argument.solver) solvers_.push_back(argument->argument.solver.get());
-    RandomStream* stream = argument->argument.stream.get();
-    if (stream != nullptr && std::ranges::count(dropout_runs_, stream, &DropoutRun::stream) == 0) {
-      dropout_runs_.push_back({stream, 0});
-    }
   }
   bind_steps(bindings, limit);
 }
@@ -57,7 +43,8 @@ void BoundPlan::bind_steps(const Bindings& bindings, const MemoryLimit& limit) {
       operands_.push_back(bound(operand, {memory.data(), memory.size()}));
     }
     const PatternId domain = step.swept_pattern();
-    naming_failures(index, step, [&] {
+    const auto place = [&] { return name_of(index, index + 1); };
+    naming_failures(place, [&] {
       steps_.push_back(
           queue_.bind({step, std::span(operands_).last(step.operands.size()),
                        executable_->compiled->kernels[index].get(),
@@ -71,24 +58,67 @@ void BoundPlan::bind_steps(const Bindings& bindings, const MemoryLimit& limit) {
   }
 }
 
-void BoundPlan::run(std::vector<double>* seconds) {
-  using Clock = std::chrono::steady_clock;
-  const bool waits = seconds != nullptr || waits_after_each_step_;
-  if (waits) queue_.wait();
-  advance_streams();
-  failures_.start_run();
-  for (const Solver* solver : solvers_) solver->start_run();
-  for (std::size_t index = 0; index < steps_.size(); ++index) {
-    const Clock::time_point start = seconds != nullptr ? Clock::now() : Clock::time_point{};
-    naming_failures(index, procedure().steps[index], [&] {
-      steps_[index]->run();
-      if (waits) queue_.wait();
-      failures_.check_after(index);
-    });
-    if (seconds != nullptr) {
-      seconds->push_back(std::chrono::duration<double>(Clock::now() - start).count());
+void BoundPlan::run(Profile* profile) {
+  const bool is_watched = profile != nullptr || waits_after_each_step_;
+  start_run();
+  host_values_.send();
+  if (is_watched) queue_.wait();
+  for (std::size_t step = 0; step < steps_.size(); ++step) {
+    if (is_watched) {
+      run_watched(step, profile);
+    } else {
+      launch(step, step + 1);
+      check_after(step);
     }
   }
+}
+
+void BoundPlan::run_watched(std::size_t step, Profile* profile) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point start = Clock::now();
+  {
+    std::optional<TransferLog> transfers;
+    if (profile != nullptr) transfers.emplace();
+    launch(step, step + 1);
+    check_after(step);
+    if (profile != nullptr) profile->transfers.push_back(transfers->lines());
+  }
+  naming_failures([&] { return name_of(step, step + 1); }, [&] { queue_.wait(); });
+  if (profile != nullptr)
+    profile->seconds.push_back(std::chrono::duration<double>(Clock::now() - start).count());
+}
+
+void BoundPlan::start_run() {
+  host_values_.draw();
+  start_reports();
+}
+
+void BoundPlan::start_reports() const {
+  failures_.start_run();
+  for (const Solver* solver : solvers_) solver->start_run();
+}
+
+void BoundPlan::launch(std::size_t first, std::size_t last) {
+  for (std::size_t step = first; step < last; ++step) {
+    const ProfilerRange range(steering_, procedure().steps[step].name);
+    naming_failures([&] { return name_of(step, step + 1); }, [&] { steps_[step]->run(); });
+  }
+}
+
+void BoundPlan::check_after(std::size_t step) {
+  naming_failures([&] { return name_of(step, step + 1); }, [&] { failures_.check_after(step); });
+}
+
+std::optional<std::size_t> BoundPlan::first_step_that_needs_the_host() const {
+  for (std::size_t step = 0; step < steps_.size(); ++step) {
+    if (!can_record(step) || is_checked_after(step)) return step;
+  }
+  return {};
+}
+
+std::string BoundPlan::name_of(std::size_t first, std::size_t last) const {
+  return last == first + 1 ? fmt::format("step {} ({})", last, procedure().steps[first].name)
+                           : fmt::format("steps {} to {}", first + 1, last);
 }
 
 std::vector<std::vector<std::string>> BoundPlan::details() const {
@@ -104,7 +134,10 @@ std::byte* BoundPlan::memory_of(int index, const Bindings& bindings) {
     with_compute_type(buffer.dtype, [&]<class T>(T) { new (&cell) T(static_cast<T>(value)); });
   };
   switch (buffer.role) {
-    case Buffer::Role::input: return bindings.inputs[buffer.slot]->array.data;
+    case Buffer::Role::input: {
+      const Array& array = bindings.inputs[buffer.slot]->array;
+      return array.device == bindings.device ? array.data : host_values_.memory_of(index);
+    }
     case Buffer::Role::temporary:
       return buffer.slot == none ? nullptr : allocation_.slot(buffer.slot);
     case Buffer::Role::further_result:
@@ -120,9 +153,7 @@ std::byte* BoundPlan::memory_of(int index, const Bindings& bindings) {
       cell.solver =
           buffer.slot == none ? nullptr : bindings.arguments[buffer.slot]->argument.solver.get();
       break;
-    case Buffer::Role::random_key:
-      keys_.push_back({&bindings.arguments[buffer.slot]->argument, &cell});
-      break;
+    case Buffer::Role::random_key: return host_values_.memory_of(index);
   }
   return reinterpret_cast<std::byte*>(&cell);
 }
@@ -133,7 +164,6 @@ BoundOperand BoundPlan::bound(const Operand& operand, std::span<std::byte*> memo
   if (operand.index_map != none) result.index_map = analysis_.index_maps[operand.index_map].get();
   if (operand.buffer == none) return result;
   result.on_host = operand.on_host;
-  result.is_key = procedure().buffers[operand.buffer].role == Buffer::Role::random_key;
   if (operand.in_planes) {
     const Index entries = analysis_.sizes[operand.pattern].entries;
     result.layout.offset = operand.first_plane * entries;
@@ -142,16 +172,6 @@ BoundOperand BoundPlan::bound(const Operand& operand, std::span<std::byte*> memo
   result.data = memory[operand.buffer] + result.layout.offset * size_of(operand.dtype);
   result.layout.offset = 0;
   return result;
-}
-
-void BoundPlan::advance_streams() {
-  using prelude::math::random_bits;
-  for (DropoutRun& each : dropout_runs_) each.run = each.stream->runs++;
-  for (const RandomKey& key : keys_) {
-    const DropoutRun& each =
-        *std::ranges::find(dropout_runs_, key.call->stream.get(), &DropoutRun::stream);
-    key.cell->key = random_bits(random_bits(each.stream->seed, each.run), key.call->call);
-  }
 }
 
 }  // namespace dsl::detail

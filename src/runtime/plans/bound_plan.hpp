@@ -3,10 +3,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "runtime/plans/allocation.hpp"
 #include "runtime/plans/failure_reports.hpp"
+#include "runtime/plans/host_values.hpp"
 
 namespace dsl::detail {
 
@@ -36,15 +38,39 @@ struct Executable {
   PatternTable patterns;
 };
 
+/// What one run took, for each step.
+struct Profile {
+  std::vector<double> seconds;
+  std::vector<std::vector<std::string>> transfers;
+};
+
 class BoundPlan {
  public:
   /// Raises every error that does not depend on values, before anything is written.
   BoundPlan(std::shared_ptr<const Executable> executable, const Bindings& bindings,
             const Queue& queue, const MemoryLimit& limit);
 
-  /// With `seconds`, appends each step's time to it.
-  void run(std::vector<double>* seconds = nullptr);
+  void run(Profile* profile = nullptr);
 
+  // The parts of a run, for those who record it.
+  /// The host's part. It draws the host's values, but does not send them.
+  void start_run();
+  /// What of that concerns an `Info` or a `Convergence`.
+  void start_reports() const;
+  void launch(std::size_t first, std::size_t last);
+  /// Waits, and throws `FactorizationError`, if that step has failed and has no `Info`.
+  void check_after(std::size_t step);
+  HostValues& host_values() { return host_values_; }
+  const HostValues& host_values() const { return host_values_; }
+
+  std::size_t step_count() const { return steps_.size(); }
+  bool can_record(std::size_t step) const { return steps_[step]->can_be_recorded(); }
+  bool is_checked_after(std::size_t step) const { return failures_.checks_after(step); }
+  std::optional<std::size_t> first_step_that_needs_the_host() const;
+  /// Such as "step 2 (softmax)" or "steps 1 to 3".
+  std::string name_of(std::size_t first, std::size_t last) const;
+
+  const Queue& queue() const { return queue_; }
   Schedule schedule() const { return executable_->schedule(); }
   /// By id; null for those that the plan does not use.
   std::span<const PatternPtr> patterns() const { return analysis_.patterns; }
@@ -59,39 +85,28 @@ class BoundPlan {
   Array take_result(std::size_t output) { return std::move(allocation_.result(output)); }
 
  private:
-  /// The memory of a number, a constant, a random key or a solver's address.
+  /// The memory of a number, a constant or a solver's address.
   union Cell {
     float f32;
     double f64;
-    std::uint64_t key;
     Solver* solver;
-  };
-
-  struct RandomKey {
-    const Argument* call;
-    Cell* cell;
-  };
-
-  struct DropoutRun {
-    RandomStream* stream;
-    std::uint64_t run;
   };
 
   void bind_steps(const Bindings& bindings, const MemoryLimit& limit);
   std::byte* memory_of(int buffer, const Bindings& bindings);
   BoundOperand bound(const Operand& operand, std::span<std::byte*> memory) const;
-  void advance_streams();
+  void run_watched(std::size_t step, Profile* profile);
 
   std::shared_ptr<const Executable> executable_;
   const Queue& queue_;
+  const Steering* steering_;
   bool waits_after_each_step_;
   Index workspace_bytes_ = 0;
   Analysis analysis_;
   Allocation allocation_;
   std::vector<Cell> cells_;
   FailureReports failures_;
-  std::vector<DropoutRun> dropout_runs_;
-  std::vector<RandomKey> keys_;
+  HostValues host_values_;
   std::vector<const Solver*> solvers_;  ///< among the arguments
   std::vector<BoundOperand> operands_;
   ShortList<std::unique_ptr<BoundStep>> steps_;

@@ -6,6 +6,7 @@
 
 #include "codegen/prelude/decompositions/decomposition_codes.hpp"
 #include "dsl/errors.hpp"
+#include "runtime/transfers.hpp"
 
 namespace dsl::detail {
 
@@ -69,11 +70,18 @@ void FailureReports::start_run() const {
   }
 }
 
+bool FailureReports::checks_after(std::size_t step) const {
+  return std::ranges::any_of(procedure_.checks, [&](const Check& check) {
+    return check.step == step && check.info == none;
+  });
+}
+
 void FailureReports::check_after(std::size_t step) {
   for (const Check& check : procedure_.checks) {
     if (check.step != step || check.info != none) continue;
     const Index matrices = procedure_.buffers[check.codes].shape.batch;
     on_host_.resize(matrices);
+    const TransferPurpose purpose("the codes of a factorization with no Info");
     queue_.copy_to_host(on_host_.data(), codes_.at(check.codes).get(), bytes_of_codes(matrices));
     check_codes(check.op, on_host_);
   }

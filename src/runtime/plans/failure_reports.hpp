@@ -23,6 +23,7 @@ class FailureReports {
   void start_run() const;
   /// Waits, and throws `FactorizationError`, if a factor of that step has no `Info` and failed.
   void check_after(std::size_t step);
+  bool checks_after(std::size_t step) const;
 
  private:
   const Procedure& procedure_;

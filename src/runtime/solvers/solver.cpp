@@ -25,6 +25,7 @@ class SparseFactoring final : public BoundStep {
   }
 
   void run() override { solver_.factor->factor(operands_[0], operands_[2].as<int>()); }
+  bool can_be_recorded() const override { return false; }
   Index workspace_bytes() const override { return solver_.factor->bytes(); }
   std::vector<std::string> details() const override { return {solver_.factor->summary()}; }
 
@@ -50,6 +51,7 @@ class SparseSolve final : public BoundStep {
     solver_.factor->solve(operands_[1], operands_[2], transposed_,
                           static_cast<std::byte*>(workspace_.get()));
   }
+  bool can_be_recorded() const override { return false; }
   Index workspace_bytes() const override { return bytes_; }
   std::vector<std::string> details() const override {
     if (!solver_.is_stored) return {};
@@ -81,6 +83,7 @@ class SparseLogdet final : public BoundStep {
       : solver_(solver_of<DirectSolver>(context.operands[0])), result_(context.operands[1]) {}
 
   void run() override { solver_.factor->logdet(result_); }
+  bool can_be_recorded() const override { return false; }
   std::vector<std::string> details() const override {
     if (!solver_.is_stored) return {};
     return {solver_.factor->summary()};

@@ -4,6 +4,11 @@
 
 namespace dsl::detail {
 
+std::shared_ptr<void> ColumnSpace::memory(Index count, Index size) {
+  bytes_ += count * size;
+  return queue().allocate(count * size, Contents::any);
+}
+
 Untyped ColumnSpace::tensor(Kind kind, const Shape& shape) {
   Untyped made{new_tensor({dtype_, kind, shape}, device_, Contents::any)};
   bytes_ += bytes_of(made);
@@ -24,13 +29,18 @@ Untyped ColumnSpace::lengths(const Untyped& a) const {
 }
 
 RecurrenceCycle::RecurrenceCycle(const CycleSystem& system, Method method)
-    : active_(system.space.numbers()), go_(system.space.scalar()), broken_(system.space.numbers()) {
-  const Untyped &goal = system.goal.tensor, &broken = broken_.tensor;
+    : queue_(system.space.queue()),
+      iterations_(loop_on(system.state.wants_more.term->array.data, system.space.dtype(),
+                          system.state.iterations_left)),
+      active_(system.space.numbers()) {
+  const Untyped &goal = system.state.goal, &broken = system.state.broken,
+                &go = system.state.wants_more;
   Recurrence next = method(system, active_);
-  next.start.insert(next.start.end(),
-                    {assignment(system.correction, filled_like(system.correction, 0)),
-                     assignment(active_, goal.map(Function::less, 1.0)),
-                     assignment(broken, filled_like(broken, 0))});
+  next.start.insert(
+      next.start.end(),
+      {assignment(system.correction, filled_like(system.correction, 0)),
+       assignment(active_, goal.map(Function::less, 1.0)),
+       assignment(broken, filled_like(broken, 0)), assignment(go, filled_like(go, 1))});
 
   const Untyped squares = system.space.dots(next.residual, next.residual);
   const Untyped wants_more = hadamard(
@@ -45,21 +55,15 @@ RecurrenceCycle::RecurrenceCycle(const CycleSystem& system, Method method)
       next.step.end(),
       {assignment(system.correction, next.correction), assignment(system.residual, next.residual),
        assignment(active_, still_active), assignment(broken, broken + (wants_more - still_active)),
-       assignment(go_,
+       assignment(go,
                   system.space.columns() == 1 ? still_active : still_active.op(WrittenOp::max))});
   start_ = std::make_unique<InnerPlan>(without_compiling, std::move(next.start));
   step_ = std::make_unique<InnerPlan>(system.options, std::move(next.step));
 }
 
-Cycle::Outcome RecurrenceCycle::run(Index most_iterations) {
+void RecurrenceCycle::run() {
   start_->run();
-  Outcome outcome{.was_cut_short = true};
-  for (; outcome.was_cut_short && outcome.iterations < most_iterations; ++outcome.iterations) {
-    step_->run();
-    outcome.was_cut_short = scalar_value(*go_.term) != 0;
-  }
-  outcome.broken = broken_.download();
-  return outcome;
+  repeat_while(queue_, iterations_, [this] { step_->run(); });
 }
 
 }  // namespace dsl::detail

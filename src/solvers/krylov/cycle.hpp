@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 
+#include "runtime/steering.hpp"
 #include "solvers/inner_plan.hpp"
 #include "solvers/tensors.hpp"
 
@@ -23,10 +24,12 @@ class ColumnSpace {
 
   DType dtype() const { return dtype_; }
   const Shape& shape() const { return shape_; }
+  const Queue& queue() const { return queue_for(device_); }
   Index columns() const { return shape_.batch * shape_.cols; }
-  /// Of all the tensors that it has made.
+  /// Of all that it has made.
   Index bytes() const { return bytes_; }
 
+  std::shared_ptr<void> memory(Index count, Index size);
   Untyped tensor(Kind kind, const Shape& shape);
   Untyped vectors() { return tensor(matrix_kind(false, shape_.batch != 1), shape_); }
   /// One for each column.
@@ -44,27 +47,32 @@ class ColumnSpace {
   Index bytes_ = 0;
 };
 
+/// What passes between a cycle and the judge of the solve. It is all in the device's memory.
+struct CycleState {
+  /// For each column, the length of a residual that will do. One of 1 or more asks for no work.
+  Untyped goal;
+  Untyped broken;      ///< for each column: not 0 if the method broke down
+  Untyped wants_more;  ///< not 0 if the cycle ran out of iterations or of room
+  double* iterations_left;
+};
+
 /// A cycle's system: `matrix(correction) = residual`.
 struct CycleSystem {
   ColumnSpace& space;
   LinearMap matrix, preconditioner;
   Untyped residual;  ///< which the cycle may overwrite
   Untyped correction;
-  /// For each column, the length of a residual that will do. One of 1 or more asks for no work.
-  const Mirrored& goal;
+  const CycleState& state;
   Options options;
 };
 
 class Cycle {
  public:
-  struct Outcome {
-    Index iterations = 0;
-    bool was_cut_short = false;           ///< it ran out of iterations or of room
-    std::span<const double> broken = {};  ///< for each column: not 0 if the method broke down
-  };
-
   virtual ~Cycle() = default;
-  virtual Outcome run(Index most_iterations) = 0;
+  /// Takes at least one iteration.
+  virtual void run() = 0;
+  /// Whether a run needs no word from the host.
+  virtual bool can_be_recorded() const = 0;
 
   /// The plan that applies the operator.
   virtual const InnerPlan& iteration() const = 0;
@@ -86,13 +94,17 @@ class RecurrenceCycle final : public Cycle {
 
   RecurrenceCycle(const CycleSystem& system, Method method);
 
-  Outcome run(Index most_iterations) override;
+  void run() override;
+  bool can_be_recorded() const override {
+    return start_->can_be_recorded() && step_->can_be_recorded();
+  }
   const InnerPlan& iteration() const override { return *step_; }
   Index bytes() const override { return start_->bytes() + step_->bytes(); }
 
  private:
-  Untyped active_, go_;
-  Mirrored broken_;
+  const Queue& queue_;
+  prelude::Loop iterations_;
+  Untyped active_;
   std::unique_ptr<InnerPlan> start_, step_;
 };
 

@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "api/tensors/tensors.hpp"
+#include "runtime/transfers.hpp"
 #include "solvers/krylov/cycle.hpp"
 #include "solvers/krylov/hessenberg.hpp"
 
@@ -16,7 +17,11 @@ class GmresCycle final : public Cycle {
  public:
   GmresCycle(const CycleSystem& system, Index restart)
       : space_(system.space),
-        goals_(system.goal.on_host),
+        goal_(system.state.goal),
+        goals_(goal_.on_host),
+        broken_(system.state.broken),
+        wants_more_(system.state.wants_more),
+        iterations_left_(system.state.iterations_left),
         options_(system.options),
         restart_(restart),
         epsilon_(epsilon_of(space_.dtype())),
@@ -33,30 +38,19 @@ class GmresCycle final : public Cycle {
         finish_(needs_no_kernel(system) ? without_compiling : system.options,
                 {assignment(system.correction, system.preconditioner(as_columns(combination_)))}),
         problems_(goals_.size()),
-        is_active_(goals_.size()),
-        broken_(goals_.size()) {}
+        is_active_(goals_.size()) {}
 
-  Outcome run(Index most_iterations) override {
-    for (std::size_t c = 0; c < goals_.size(); ++c) {
-      problems_[c].clear();
-      is_active_[c] = goals_[c] < 1;
-      broken_[c] = 0;
-    }
-    start_.run();
-    lost_orthogonality_ = 0;
-    Outcome outcome{.was_cut_short = true, .broken = broken_};
-    while (outcome.was_cut_short && outcome.iterations < std::min(restart_, most_iterations)) {
-      extend_basis(++outcome.iterations);
-      for (std::size_t c = 0; c < goals_.size(); ++c) {
-        if (!is_active_[c]) continue;
-        if (!problems_[c].add(column(c), epsilon_)) broken_[c] = 1;
-        is_active_[c] = broken_[c] == 0 && problems_[c].residual() > goals_[c];
-      }
-      outcome.was_cut_short = std::ranges::count(is_active_, true) > 0;
-    }
-    write_correction(outcome.iterations);
-    return outcome;
+  void run() override {
+    const TransferPurpose purpose("the least-squares problems of GMRES");
+    double left = 0;
+    space_.queue().copy_to_host(&left, iterations_left_, sizeof(left));
+    left -= static_cast<double>(iterate(std::min(restart_, static_cast<Index>(left))));
+    space_.queue().copy_from_host(iterations_left_, &left, sizeof(left));
+    wants_more_.on_host.front() = wants_more() ? 1 : 0;
+    wants_more_.upload();
+    broken_.upload();
   }
+  bool can_be_recorded() const override { return false; }
 
   const InnerPlan& iteration() const override { return apply_; }
   Index bytes() const override { return apply_.bytes() + subtract_.bytes() + finish_.bytes(); }
@@ -74,6 +68,31 @@ class GmresCycle final : public Cycle {
     InnerPlan store, project, combine;
   };
 
+  /// Returns how many iterations it took.
+  Index iterate(Index most) {
+    std::vector<double>& broken = broken_.on_host;
+    goal_.download();
+    for (std::size_t c = 0; c < goals_.size(); ++c) {
+      problems_[c].clear();
+      is_active_[c] = goals_[c] < 1;
+      broken[c] = 0;
+    }
+    start_.run();
+    lost_orthogonality_ = 0;
+    Index known = 0;
+    while (known == 0 || (wants_more() && known < most)) {
+      extend_basis(++known);
+      for (std::size_t c = 0; c < goals_.size(); ++c) {
+        if (!is_active_[c]) continue;
+        if (!problems_[c].add(column(c), epsilon_)) broken[c] = 1;
+        is_active_[c] = broken[c] == 0 && problems_[c].residual() > goals_[c];
+      }
+    }
+    write_correction(known);
+    return known;
+  }
+
+  bool wants_more() const { return std::ranges::count(is_active_, true) > 0; }
   Index unknowns() const { return space_.shape().rows; }
   Untyped vectors_of(Index length) const {
     return space_.tensor(Kind::batch, {space_.columns(), length, 1});
@@ -176,7 +195,10 @@ class GmresCycle final : public Cycle {
   }
 
   ColumnSpace& space_;
+  Mirrored goal_;
   std::span<const double> goals_;
+  Mirrored broken_, wants_more_;
+  double* iterations_left_;
   Options options_;
   Index restart_;
   double epsilon_;
@@ -189,7 +211,7 @@ class GmresCycle final : public Cycle {
 
   std::vector<HessenbergProblem> problems_;
   std::vector<bool> is_active_;
-  std::vector<double> broken_, columns_;
+  std::vector<double> columns_;
   double lost_orthogonality_ = 0;  ///< an estimate, for the worst basis
 };
 

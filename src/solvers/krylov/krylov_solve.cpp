@@ -28,17 +28,15 @@ KrylovSolve::KrylovSolve(const KrylovSettings& settings, const LinearSystem& sys
     : settings_(settings),
       is_adjoint_(system.transposed),
       space_(system.x.type().dtype, system.x.shape(), system.x.term->array.device),
-      progress_(settings.method, settings.tolerance, space_),
-      scale_(space_.numbers()),
-      length_(space_.numbers()),
-      goal_(space_.numbers()) {
+      progress_(settings, space_) {
+  const Untyped &scale_of_b = progress_.scale(), &last_length = progress_.length();
   const Untyped &x = system.x, residual = space_.vectors(), correction = space_.vectors();
   const auto broadcast_like = [](const Untyped& like, const Untyped& value) {
     return like.shape() == value.shape() ? value : hadamard(like.op(WrittenOp::ones_like), value);
   };
-  const Untyped scale = broadcast_like(scale_.tensor, space_.lengths(system.b));
+  const Untyped scale = broadcast_like(scale_of_b, space_.lengths(system.b));
   std::vector<Output> beginning = {
-      assignment(scale_.tensor, scale), assignment(length_.tensor, filled_like(length_.tensor, 0)),
+      assignment(scale_of_b, scale), assignment(last_length, filled_like(last_length, 0)),
       assignment(x, broadcast_like(x, where(scale > 0.0, system.guess, 0.0))),
       assignment(correction, filled_like(correction, 0))};
 
@@ -55,13 +53,13 @@ KrylovSolve::KrylovSolve(const KrylovSettings& settings, const LinearSystem& sys
 
   // Near the tolerance, a residual in `float` is mostly its own rounding.
   const DType wide = is_sparse_tensor(matrix) ? DType::f64 : space_.dtype();
-  const Untyped next_x = x + hadamard(length_.tensor, correction).map(Function::finite_part);
+  const Untyped next_x = x + hadamard(last_length, correction).map(Function::finite_part);
   const Untyped rest = (system.b.as(wide) - matrix.as(wide) * next_x.as(wide)).as(space_.dtype());
   const Untyped length = space_.lengths(rest);
   const bool is_seldom = is_sparse_tensor(matrix) && settings.method != Krylov::gmres;
   measure_ = std::make_unique<InnerPlan>(
       is_seldom ? without_compiling : options,
-      std::vector{assignment(x, next_x), assignment(length_.tensor, length),
+      std::vector{assignment(x, next_x), assignment(last_length, length),
                   assignment(residual, (rest / length).map(Function::finite_part))});
 
   const LinearMap times_matrix = [&](const Untyped& v) { return plain_product(matrix, v); };
@@ -69,24 +67,35 @@ KrylovSolve::KrylovSolve(const KrylovSettings& settings, const LinearSystem& sys
     if (system.preconditioner) return system.preconditioner(r);
     return system.scales.term ? hadamard(system.scales, r) : r;
   };
-  cycle_ = cycle_for(settings,
-                     {space_, times_matrix, preconditioned, residual, correction, goal_, options});
+  cycle_ = cycle_for(settings, {space_, times_matrix, preconditioned, residual, correction,
+                                progress_.cycle(), options});
+  if (begin_->can_be_recorded() && measure_->can_be_recorded() && cycle_->can_be_recorded())
+    graph_ = {space_.queue(), [this] { iterate(); }};
+}
+
+void KrylovSolve::iterate() {
+  begin_->run();
+  measure_->run();
+  progress_.judge_start();
+  repeat_while(space_.queue(), progress_.cycles(), [this] {
+    cycle_->run();
+    measure_->run();
+    progress_.judge_cycle();
+  });
 }
 
 void KrylovSolve::run() {
-  begin_->run();
-  progress_.start(scale_.download());
-  for (Cycle::Outcome outcome;;) {
-    measure_->run();
-    progress_.note(length_.download(), outcome);
-    const Index allowed = settings_.max_iterations - progress_.iterations();
-    if (!progress_.goes_on() || allowed == 0) break;
-    progress_.set_goals(goal_.on_host);
-    goal_.upload();
-    outcome = cycle_->run(allowed);
-  }
+  graph_.recording ? graph_.recording->replay() : iterate();
+  progress_.read_verdict();
   if (settings_.convergence) return progress_.report_to(*settings_.convergence);
   progress_.check(is_adjoint_ ? "the gradient of a solve" : "solve");
+}
+
+std::vector<std::string> KrylovSolve::details() const {
+  std::vector<std::string> lines = {"each iteration: " + cycle_->iteration().steps()};
+  if (graph_.recording) lines.emplace_back("one CUDA graph loops until the solve ends");
+  if (!graph_.failure.empty()) lines.push_back("no CUDA graph for its loops: " + graph_.failure);
+  return lines;
 }
 
 Index KrylovSolve::bytes() const {

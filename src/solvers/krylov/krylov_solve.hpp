@@ -24,16 +24,18 @@ class KrylovSolve {
   void run();
 
   Index bytes() const;
-  std::string steps_of_iteration() const { return cycle_->iteration().steps(); }
+  std::vector<std::string> details() const;
 
  private:
+  void iterate();
+
   const KrylovSettings& settings_;
   bool is_adjoint_;
   ColumnSpace space_;
   Progress progress_;
-  Mirrored scale_, length_, goal_;  ///< of each column: of b, of the residual, and for the cycle
   std::unique_ptr<InnerPlan> begin_, measure_;
   std::unique_ptr<Cycle> cycle_;
+  RecordingAttempt graph_;
 };
 
 }  // namespace dsl::detail

@@ -3,111 +3,106 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "dsl/errors.hpp"
 #include "graph/ops/iterative_solves.hpp"
+#include "runtime/transfers.hpp"
 
 namespace dsl::detail {
-namespace {
 
-constexpr int most_idle_cycles = 3;
+using prelude::SolveState;
 
-/// NaN is the worst.
-bool is_better(double residual, double other) {
-  return !std::isnan(residual) && !(residual >= other);
+Progress::Progress(const KrylovSettings& settings, ColumnSpace& space)
+    : settings_(settings),
+      space_(space),
+      columns_memory_(space.memory(space.columns(), sizeof(prelude::ColumnProgress))),
+      verdict_memory_(space.memory(1, sizeof(prelude::SolveVerdict))),
+      scale_(space.numbers()),
+      length_(space.numbers()),
+      cycle_{space.numbers(), space.numbers(), space.scalar(),
+             &verdict_on_device()->iterations_left} {
+  const Steering* steering = space.queue().steering();
+  if (steering == nullptr) return;
+  for (const bool is_first : {false, true})
+    gpu_judges_[is_first ? 1 : 0] = steering->bind_judge(space.dtype(), arguments(is_first));
 }
 
-}  // namespace
-
-void Progress::start(std::span<const double> scales) {
-  iterations_ = 0;
-  std::ranges::transform(scales, columns_.begin(), [](double scale) { return Column{scale}; });
+prelude::JudgeArguments Progress::arguments(bool is_first) const {
+  return {.columns = space_.columns(),
+          .scales = scale_.term->array.data,
+          .lengths = length_.term->array.data,
+          .broken = cycle_.broken.term->array.data,
+          .goals = cycle_.goal.term->array.data,
+          .was_cut_short = cycle_.wants_more.term->array.data,
+          .progress = static_cast<prelude::ColumnProgress*>(columns_memory_.get()),
+          .verdict = verdict_on_device(),
+          .tolerance = settings_.tolerance,
+          .epsilon = epsilon_of(space_.dtype()),
+          .most_iterations = as_loop_count(settings_.max_iterations),
+          .is_first = is_first ? 1 : 0,
+          .can_start_again = settings_.method != Krylov::cg ? 1 : 0};
 }
 
-void Progress::note(std::span<const double> lengths, const Cycle::Outcome& outcome) {
-  iterations_ += outcome.iterations;
-  for (std::size_t index = 0; index < columns_.size(); ++index) {
-    Column& column = columns_[index];
-    column.residual = lengths[index] == 0 ? 0 : lengths[index] / column.scale;
-    if (column.residual <= tolerance_ && std::isfinite(column.scale)) {
-      column.state = State::converged;
-    } else if (!std::isfinite(column.residual) || !std::isfinite(column.scale)) {
-      column.state = State::not_finite;
-    } else if (column.state == State::iterating && outcome.iterations > 0) {
-      judge(column, outcome.was_cut_short, outcome.broken[index] != 0);
-    }
-    column.best = std::min(column.best, column.residual);
-  }
-}
-
-// A cycle that ended by itself thought that it was done, or broke down. Starting again from the
-// true residual mends either, unless rounding or the operator is to blame.
-void Progress::judge(Column& column, bool was_cut_short, bool broke) const {
-  const double enough = was_cut_short ? 1 - 1e-6 : 0.5;
-  column.idle_cycles = column.residual < enough * column.best ? 0 : column.idle_cycles + 1;
-  if (!was_cut_short && !broke) column.margin /= 2;
-  if (column.idle_cycles == most_idle_cycles || (broke && method_ == Krylov::cg))
-    column.state = broke ? State::broken : State::stalled;
-}
-
-bool Progress::goes_on() const {
-  return std::ranges::count(columns_, State::iterating, &Column::state) > 0;
-}
-
-void Progress::set_goals(std::span<double> goals) const {
-  const double epsilon = epsilon_of(space_.dtype());
-  std::ranges::transform(columns_, goals.begin(), [&](const Column& column) {
-    if (column.state != State::iterating) return 1.0;
-    return std::clamp(column.margin * tolerance_ / column.residual, epsilon, 1 - epsilon);
+void Progress::judge(bool is_first) const {
+  if (const auto& on_gpu = gpu_judges_[is_first ? 1 : 0]) return on_gpu->run();
+  const prelude::JudgeArguments all = arguments(is_first);
+  with_compute_type(space_.dtype(), [&]<class T>(T) {
+    prelude::give_verdict(all, prelude::judge_columns<T>(all, 0, 1));
   });
 }
 
-const Progress::Column& Progress::worst() const {
-  return *std::ranges::max_element(columns_, [](const Column& a, const Column& b) {
-    const bool a_is_done = a.state == State::converged, b_is_done = b.state == State::converged;
-    return a_is_done != b_is_done ? a_is_done : is_better(a.residual, b.residual);
-  });
+prelude::Loop Progress::cycles() const {
+  return loop_on(&verdict_on_device()->goes_on, DType::f64, &verdict_on_device()->cycles_left);
+}
+
+void Progress::read_verdict() {
+  const TransferPurpose purpose("the verdict on the solve");
+  space_.queue().copy_to_host(&verdict_, verdict_on_device(), sizeof(verdict_));
+}
+
+Index Progress::iterations() const {
+  return static_cast<Index>(as_loop_count(settings_.max_iterations) - verdict_.iterations_left);
 }
 
 void Progress::report_to(ConvergenceState& state) const {
   if (!state.has_report) state = {.has_report = true, .converged = true, .residual = 0};
-  const Column& column = worst();
-  state.converged = state.converged && column.state == State::converged;
-  state.iterations = std::max(state.iterations, iterations_);
-  if (is_better(state.residual, column.residual)) state.residual = column.residual;
+  const prelude::ColumnProgress& column = verdict_.worst;
+  state.converged = state.converged && column.state == SolveState::converged;
+  state.iterations = std::max(state.iterations, iterations());
+  if (prelude::is_better_residual(state.residual, column.residual))
+    state.residual = column.residual;
 }
 
-std::string Progress::cause_of(State state) const {
+std::string Progress::cause_of(SolveState state) const {
   switch (state) {
-    case State::not_finite: return "met NaN or an infinity";
-    case State::broken:
-      return method_ == Krylov::cg
+    case SolveState::not_finite: return "met NaN or an infinity";
+    case SolveState::broken:
+      return settings_.method == Krylov::cg
                  ? "broke down, as the operator or its preconditioner is not symmetric and definite"
                  : "broke down, as it does on a singular operator";
-    case State::stalled:
-      return method_ == Krylov::gmres
+    case SolveState::stalled:
+      return settings_.method == Krylov::gmres
                  ? "stalled, for want of a longer restart, a preconditioner or more precision"
                  : "stalled, as the operator is singular or the tolerance is finer than rounding";
-    case State::iterating:
-    case State::converged: break;
+    case SolveState::iterating:
+    case SolveState::converged: break;
   }
   return "did not converge within max_iterations";
 }
 
 void Progress::check(std::string_view call) const {
-  const Column& column = worst();
-  if (column.state == State::converged) return;
+  const prelude::ColumnProgress& column = verdict_.worst;
+  if (column.state == SolveState::converged) return;
   const Shape& shape = space_.shape();
-  const Index index = &column - columns_.data();
+  const Index index = verdict_.worst_index;
   std::string place = shape.cols > 1 ? fmt::format(" of column {}", index % shape.cols) : "";
   if (shape.batch > 1) place += fmt::format(" of matrix {}", index / shape.cols);
   throw ConvergenceError(
       fmt::format("{}: {} {}: after {} iterations the residual{} is {:.3g}, and the tolerance "
                   "is {:g}",
-                  call, name_of(method_), cause_of(column.state), iterations_, place,
-                  column.residual, tolerance_),
-      iterations_, column.residual);
+                  call, name_of(settings_.method), cause_of(column.state), iterations(), place,
+                  column.residual, settings_.tolerance),
+      iterations(), column.residual);
 }
 
 }  // namespace dsl::detail

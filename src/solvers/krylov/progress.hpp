@@ -1,11 +1,9 @@
-// Judging a solve by its true residuals, between its cycles.
+// How far a solve has come. It is judged where the solve runs, and the host reads only the verdict.
 #pragma once
 
-#include <limits>
-#include <span>
+#include <array>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "dsl/solvers/iterative.hpp"
 #include "solvers/krylov/cycle.hpp"
@@ -14,45 +12,41 @@ namespace dsl::detail {
 
 class Progress {
  public:
-  Progress(Krylov method, double tolerance, const ColumnSpace& space)
-      : method_(method), tolerance_(tolerance), space_(space), columns_(space.columns()) {}
+  Progress(const KrylovSettings& settings, ColumnSpace& space);
 
-  /// Starts a solve. `scales` are the lengths of the columns of b.
-  void start(std::span<const double> scales);
-  /// Takes the lengths of the true residuals, after the cycle that ended so, if there was one.
-  void note(std::span<const double> lengths, const Cycle::Outcome& outcome);
+  // Each takes the lengths of the true residuals, and sets the goals of the next cycle.
+  void judge_start() const { judge(true); }
+  void judge_cycle() const { judge(false); }
+  /// Goes on while some column has not converged, and still may.
+  prelude::Loop cycles() const;
 
-  /// Whether some column has not converged, and still may.
-  bool goes_on() const;
-  /// For the next cycle.
-  void set_goals(std::span<double> goals) const;
-
-  Index iterations() const { return iterations_; }
+  /// Waits for the device. The rest report what this has read.
+  void read_verdict();
   void report_to(ConvergenceState& state) const;
   /// Throws `ConvergenceError` unless every column has converged.
   void check(std::string_view call) const;
 
+  // Of each column: the length of b, and that of the residual.
+  const Untyped& scale() const { return scale_; }
+  const Untyped& length() const { return length_; }
+  const CycleState& cycle() const { return cycle_; }
+
  private:
-  enum class State : std::uint8_t { iterating, converged, not_finite, broken, stalled };
+  prelude::SolveVerdict* verdict_on_device() const {
+    return static_cast<prelude::SolveVerdict*>(verdict_memory_.get());
+  }
+  prelude::JudgeArguments arguments(bool is_first) const;
+  void judge(bool is_first) const;
+  Index iterations() const;
+  std::string cause_of(prelude::SolveState state) const;
 
-  struct Column {
-    double scale = 1;
-    State state = State::iterating;
-    double residual = 0;  ///< relative to `scale`
-    double best = std::numeric_limits<double>::infinity();
-    int idle_cycles = 0;
-    double margin = 1;  ///< below the tolerance, which a cycle aims for
-  };
-
-  void judge(Column& column, bool was_cut_short, bool broke) const;
-  const Column& worst() const;
-  std::string cause_of(State state) const;
-
-  Krylov method_;
-  double tolerance_;
+  const KrylovSettings& settings_;
   const ColumnSpace& space_;
-  std::vector<Column> columns_;
-  Index iterations_ = 0;
+  std::shared_ptr<void> columns_memory_, verdict_memory_;
+  Untyped scale_, length_;
+  CycleState cycle_;
+  std::array<std::unique_ptr<BoundStep>, 2> gpu_judges_;  ///< by `is_first`
+  prelude::SolveVerdict verdict_ = {};
 };
 
 }  // namespace dsl::detail

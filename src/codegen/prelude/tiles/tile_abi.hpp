@@ -10,8 +10,7 @@ struct TileOperand {
   union {
     void* data;     // element (0, 0, 0)
     long offset;    // a generator's first position
-    double number;  // on a GPU: a value that the host holds
-    unsigned long long key;
+    double number;  // on a GPU: a constant
   };
   long batch, row, col;  // strides; `row` is that of a sparse operand's entries
   long repeats;          // each of its matrices serves this many in a row

@@ -68,6 +68,11 @@ struct Call<Status(Parameters...)> {
   X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamWaitEvent)                 \
   X(cuStreamGetCtx) X(cuStreamIsCapturing)                                                         \
   X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventQuery) X(cuEventSynchronize)        \
+  X(cuStreamBeginCaptureToGraph) X(cuStreamEndCapture) X(cuStreamGetCaptureInfo)                   \
+  X(cuThreadExchangeStreamCaptureMode) X(cuLaunchHostFunc)                                         \
+  X(cuGraphCreate) X(cuGraphDestroy) X(cuGraphAddNode) X(cuGraphConditionalHandleCreate)           \
+  X(cuGraphInstantiate) X(cuGraphExecDestroy) X(cuGraphExecKernelNodeSetParams) X(cuGraphLaunch)   \
+  X(cuUserObjectCreate) X(cuUserObjectRelease) X(cuGraphRetainUserObject)                          \
   X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyDtoDAsync) X(cuMemcpyPeerAsync)                     \
   X(cuMemGetInfo) X(cuMemAlloc) X(cuMemFree) X(cuPointerGetAttribute)                              \
   X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemsetD8Async) X(cuMemsetD2D8Async)                \
@@ -80,6 +85,7 @@ struct Call<Status(Parameters...)> {
 
 #define SPARSEFUSE_CUSPARSE_CALLS(X)                                                               \
   X(cusparseCreate) X(cusparseSetStream) X(cusparseCreateCsr)                                      \
+  X(cusparseSpMatSetValues) X(cusparseDnMatSetValues) X(cusparseDnVecSetValues)                    \
   X(cusparseDestroySpMat) X(cusparseCreateDnMat) X(cusparseDestroyDnMat) X(cusparseCreateDnVec)    \
   X(cusparseDestroyDnVec) X(cusparseSDDMM_bufferSize) X(cusparseSDDMM_preprocess) X(cusparseSDDMM) \
   X(cusparseSpMM_bufferSize) X(cusparseSpMM_preprocess) X(cusparseSpMM) X(cusparseSpMV_bufferSize) \

@@ -16,6 +16,7 @@ class GpuEntry {
 
   /// With no blocks there is nothing to do, and the driver would call it an error.
   void launch(Index blocks, void* arguments) const;
+  CUfunction function() const { return function_; }
 
  private:
   const GpuStream* stream_ = nullptr;

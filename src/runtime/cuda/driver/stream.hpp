@@ -43,6 +43,7 @@ class Detour {
   const Kind kind;
   GraphRecorder* const recorder;  ///< if the capture is the library's own
   const std::uint64_t serial;     ///< as a destroyed stream's handle may come back
+  mutable long submissions = 0;   ///< while it is captured
 
  private:
   const GpuStream& sequence_;
@@ -61,7 +62,10 @@ class GpuStream {
   void submit(const Work& work) const {
     const Detour* detour = Detour::of(*this);
     context.within([&] {
-      if (detour != nullptr && detour->kind == Detour::Kind::captured) return work(detour->stream);
+      if (detour != nullptr && detour->kind == Detour::Kind::captured) {
+        ++detour->submissions;
+        return work(detour->stream);
+      }
       refuse_capture(detour);
       in_turn(detour, work);
     });

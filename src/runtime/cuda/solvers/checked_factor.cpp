@@ -9,6 +9,7 @@
 #include "runtime/cuda/solvers/cudss_solver.hpp"
 #include "runtime/cuda/solvers/factor_on_host.hpp"
 #include "runtime/cuda/solvers/gpu_solvers.hpp"
+#include "runtime/transfers.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -89,6 +90,7 @@ class CheckedFactor final : public SparseFactor {
   }
 
   bool is_objected_to() const {
+    const TransferPurpose purpose("the check of cuDSS's factors");
     int found = 0;
     queue_.copy_to_host(&found, objection(), sizeof(found));
     return found != 0;

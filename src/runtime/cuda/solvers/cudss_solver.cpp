@@ -7,6 +7,7 @@
 #include "runtime/counters.hpp"
 #include "runtime/cuda/vendor/cusparse_descriptors.hpp"
 #include "runtime/cuda/vendor/factorization_memory.hpp"
+#include "runtime/transfers.hpp"
 
 namespace dsl::detail {
 
@@ -69,6 +70,7 @@ CudssSolver::CudssSolver(const GpuQueue& queue, const cuda_api::Cudss& calls, Fa
 }
 
 bool CudssSolver::factor() {
+  const TransferPurpose purpose("the status of cuDSS's factorization");
   int info = 0;
   dss::Status status = dss::Status::success;
   queue_.stream.submit_at_home([&](CUstream) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/sizes/shapes.hpp"
+#include "runtime/transfers.hpp"
 
 namespace dsl::detail {
 
@@ -19,6 +20,7 @@ FactorOnHost::FactorOnHost(const GpuQueue& queue, const FactorRequest& request, 
       logdets_(queue.allocate(batch_ * size_of(dtype_), Contents::any)) {}
 
 void FactorOnHost::factor(const BoundOperand& a, int* codes) {
+  const TransferPurpose purpose("a sparse factor that is on the host");
   const Index entries = a.pattern->entries(), size = size_of(dtype_);
   const Index stored = a.shape.batch == 1 || a.layout.batch == 0 ? 1 : batch_;
   const std::shared_ptr<void> values = allocate_host(stored * entries * size);
@@ -41,6 +43,7 @@ Index FactorOnHost::solve_workspace_bytes(const Shape& x) const {
 
 void FactorOnHost::solve(const BoundOperand& b, const BoundOperand& x, bool transposed,
                          std::byte* workspace) const {
+  const TransferPurpose purpose("a sparse factor that is on the host");
   const Index size = element_count(x.shape) * size_of(dtype_);
   if (size == 0) return;
   const BoundOperand packed = packed_matrices(workspace, dtype_, x.shape);
@@ -56,6 +59,7 @@ void FactorOnHost::solve(const BoundOperand& b, const BoundOperand& x, bool tran
 }
 
 void FactorOnHost::logdet(const BoundOperand& result) const {
+  const TransferPurpose purpose("a sparse factor that is on the host");
   const Index size = batch_ * size_of(dtype_);
   const std::shared_ptr<void> on_host = allocate_host(size);
   factor_->logdet(packed_matrices(on_host.get(), dtype_, {batch_, 1, 1}));

@@ -19,9 +19,7 @@ prelude::BuiltInOperand solver_elements(const GpuQueue& queue, BoundOperand oper
   if (operand.pattern != nullptr) operand.layout.row = 1;
   if (operand.shape.batch == 1) operand.layout.batch = 0;
   operand.pattern = nullptr;
-  prelude::BuiltInOperand result = built_in_operand(queue, operand);
-  read_host_value(operand, result.at);
-  return result;
+  return built_in_operand(queue, operand);
 }
 
 prelude::BuiltInOperand solver_operand(const SolverMatrix& a) {

@@ -60,6 +60,8 @@ class GpuSubstitution final : public BoundStep {
     kernels_.copy(packed_x_, x_);
   }
 
+  /// cuSPARSE may allocate as it solves.
+  bool can_be_recorded() const override { return false; }
   Index workspace_bytes() const override { return bytes_; }
 
  private:
