@@ -48,6 +48,12 @@ if(SPARSEFUSE_HAS_CUDA)
   target_include_directories(sparsefuse_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_compile_definitions(sparsefuse_tests PRIVATE SPARSEFUSE_TESTS_HAVE_A_GPU=1
                              SPARSEFUSE_TOOLKIT_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
+  if(EXISTS ${CUDAToolkit_INCLUDE_DIRS}/nvtx3/nvToolsExt.h)
+    add_library(range_printer MODULE cuda/range_printer.cpp)
+    target_include_directories(range_printer SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+    sparsefuse_warnings(range_printer)
+    add_dependencies(sparsefuse_tests range_printer)
+  endif()
 endif()
 
 include(interop/Headers.cmake)

@@ -1,6 +1,8 @@
 // Which CUDA calls the backend makes, and when.
 #include <gmock/gmock.h>
 
+#include <filesystem>
+
 #include "cuda/on_a_gpu.hpp"
 #include "emulator/emulator.hpp"
 #include "fixtures/process.hpp"
@@ -129,6 +131,18 @@ TEST_F(GpuEmulatedCalls, AKernelIsUnloadedOnlyOnceItHasFinished) {
       .launch(1, &argument);
   context.report_failed_releases();
   EXPECT_EQ(emulator::live().modules, modules);
+}
+
+SPARSEFUSE_CHILD_PROGRAM(run_under_a_profiler) {
+  const NamedOperands in = operands_on_the_gpu();
+  compile(library_lowering, assign(in.Z, softmax((in.U * in.V.t()).mask(in.S)) * in.W)).run();
+}
+
+TEST_F(GpuEmulatedCalls, AProfilerSeesEachStepAndEachReplay) {
+  const std::string printer = SPARSEFUSE_TEST_BINARY_DIR "/librange_printer.so";
+  if (!std::filesystem::exists(printer)) GTEST_SKIP() << "the toolkit has no NVTX";
+  const ProcessResult profiled = run_under_a_profiler.run({{"NVTX_INJECTION64_PATH", printer}});
+  EXPECT_THAT(profiled.output, HasSubstr("[cusparseSDDMM][softmax][cusparseSpMM][steps 1 to 3]"));
 }
 
 SPARSEFUSE_CHILD_PROGRAM(fault_in_a_kernel) {
