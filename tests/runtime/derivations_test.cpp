@@ -8,6 +8,7 @@
 
 #include "fixtures/backend.hpp"
 #include "fixtures/errors.hpp"
+#include "fixtures/named_operands.hpp"
 
 namespace sparsefuse_test {
 namespace {
