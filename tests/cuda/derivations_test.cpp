@@ -362,7 +362,7 @@ TEST_P(GpuDerivations, MapTheTilesOfAMask) {
   PositionSet mask = random_positions(150, 200, 1, false, dice);
   for (Index n = 0; n < Index{86} * 70; ++n) mask.positions.insert({64 + n / 70, 20 + n % 70});
   const detail::PatternPtr pattern = mask.on_the_gpu();
-  const auto map = with_waits_up_to(1, [&] { return detail::tile_map_of(*pattern, {64, 32, 32}); });
+  const auto map = with_waits_up_to(2, [&] { return detail::tile_map_of(*pattern, {64, 32, 32}); });
   const auto strips = downloaded_indices(map->strips, 4);
   const auto runs = downloaded_indices(map->runs, 3 * strips[3]);
   const auto words = downloaded_indices(map->words, map->words.size());

@@ -47,6 +47,11 @@ SPARSEFUSE_CHILD_PROGRAM(without_vendor_libraries) {
   EXPECT_ERROR(dsl::DeviceError, compile(assign(in.Z.block(0, 0, 16, 16), in.U.t() * in.V)),
                "cuBLAS is missing", "libcublas.so.13");
   EXPECT_TRUE(holds(eval(jit_lowering, in.S * in.U), contents(in.S) * contents(in.U)));
+
+  // cuSPARSE would transpose one as large as this.
+  constexpr dsl::Index length = dsl::Index{1} << 15;
+  const auto row = dsl::Sparse<float>::from_dense(dsl::Matrix<float>::full(1, length, 1), the_gpu);
+  EXPECT_EQ(row.t().col_indices().to_vector(), std::vector<dsl::Index>(length, 0));
 }
 
 TEST(GpuEmulatedMachines, ALibraryIsNeededOnlyByItsOwnSteps) {

@@ -6,6 +6,7 @@
 #include "runtime/backend.hpp"
 #include "runtime/cuda/driver/device_memory.hpp"
 #include "runtime/cuda/graphs/gpu_steering.hpp"
+#include "runtime/cuda/patterns/gpu_patterns.hpp"
 #include "support/locks.hpp"
 
 namespace dsl::detail {
@@ -38,7 +39,7 @@ class GpuQueue final : public Queue {
   }
   void wait() const override { stream.wait(); }
   bool waits_after_each_step() const override { return debugs_gpu_steps(); }
-  const DevicePatterns* patterns() const override;
+  const DevicePatterns* patterns() const override { return &patterns_; }
   const GpuSteering* steering() const override { return &steering_; }
   bool list_product(const Pattern& a, const Pattern& b, const IndexArray& offsets,
                     const IndexArray& columns, const MemoryLimit& limit) const override;
@@ -86,6 +87,7 @@ class GpuQueue final : public Queue {
   CusolverHandles cusolver_handles(CUstream on) const;
 
   GpuSteering steering_{*this};
+  GpuPatterns patterns_{*this};
   mutable VendorHandle<cusparseHandle_t> cusparse_;
   mutable VendorHandle<cublasHandle_t> cublas_;
   mutable VendorHandle<cusolverDnHandle_t> cusolver_;

@@ -10,14 +10,29 @@ struct TiledMask {
   long tile_height, tile_width;
 };
 
-struct FindTiles {
+// A row's first entry in each tile stands for the others.
+struct MarkTileEntries {
   void operator()(long entry) const {
-    strips.set(entry, of.mask.row_of(entry) / of.tile_height);
-    places.set(entry, of.mask.columns[entry] / of.tile_width);
+    const bool follows =
+        entry > of.mask.offsets[of.mask.row_of(entry)] &&
+        of.mask.columns[entry] / of.tile_width == of.mask.columns[entry - 1] / of.tile_width;
+    marks.set(entry, follows ? 0 : 1);
   }
 
   TiledMask of;
-  GpuIndices strips, places;
+  GpuIndices marks;
+};
+
+struct FindTiles {
+  void operator()(long entry) const {
+    const long at = marks_before[entry];
+    if (marks_before[entry + 1] == at) return;
+    strips.set(at, of.mask.row_of(entry) / of.tile_height);
+    places.set(at, of.mask.columns[entry] / of.tile_width);
+  }
+
+  TiledMask of;
+  GpuIndices marks_before, strips, places;
 };
 
 struct SetTileBits {

@@ -4,12 +4,6 @@
 
 namespace dsl::detail {
 
-const DevicePatterns* GpuQueue::patterns() const {
-  const auto& of_each_gpu = never_destroyed([] { return DeviceCopies(); });
-  return static_cast<const GpuPatterns*>(
-      of_each_gpu.on(context.ordinal(), [&] { return std::make_shared<GpuPatterns>(*this); }));
-}
-
 Index GpuPatterns::room_for_memos() const {
   constexpr Index share_divisor = 8;
   if (room_for_memos_ == none) room_for_memos_ = queue_.free_memory() / share_divisor;

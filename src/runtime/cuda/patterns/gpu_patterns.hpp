@@ -1,10 +1,11 @@
 // A GPU's work on patterns.
 #pragma once
 
-#include "runtime/cuda/gpu_queue.hpp"
 #include "runtime/patterns/device_patterns.hpp"
 
 namespace dsl::detail {
+
+class GpuQueue;
 
 class GpuPatterns final : public DevicePatterns {
  public:

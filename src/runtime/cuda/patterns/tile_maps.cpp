@@ -4,24 +4,31 @@
 #include "runtime/cuda/fixed_kernels.hpp"
 #include "runtime/cuda/patterns/gpu_patterns.hpp"
 #include "runtime/cuda/patterns/grouped_positions.hpp"
+#include "runtime/cuda/patterns/scan_and_sort.hpp"
 
 namespace dsl::detail {
 namespace {
 
-using TileMapKernels =
-    ItemKernels<prelude_text::tile_map_kernels, prelude::FindTiles, prelude::SetTileBits,
-                prelude::ListTileRuns, prelude::SampleStrips, prelude::ListBandStarts>;
+using TileMapKernels = ItemKernels<prelude_text::tile_map_kernels, prelude::MarkTileEntries,
+                                   prelude::FindTiles, prelude::SetTileBits, prelude::ListTileRuns,
+                                   prelude::SampleStrips, prelude::ListBandStarts>;
 
 /// A row for each strip, and an entry for each of its tiles.
 PatternPtr occupied_tiles(const IndexWork& work, const prelude::TiledMask& tiled, Index cols) {
   const Index entries = tiled.mask.entries;
+  const IndexArray marks = work.allocate_up_to(entries + 1, entries);
+  TileMapKernels::for_each(work.queue, entries, prelude::MarkTileEntries{tiled, work(marks)});
+  const Readback<Index> total(work.queue);
+  exclusive_scan(work, marks, entries, total.on_gpu());
+  const Index count = total.read();
+
   GpuPatternBuilder builder(work.queue, {ceil_div(tiled.mask.rows, tiled.tile_height),
                                          ceil_div(cols, tiled.tile_width), true});
-  const IndexArray strips = work.allocate_up_to(entries, builder.request.rows);
-  const IndexArray places = work.allocate_up_to(entries, builder.request.cols);
+  const IndexArray strips = work.allocate_up_to(count, builder.request.rows);
+  const IndexArray places = work.allocate_up_to(count, builder.request.cols);
   TileMapKernels::for_each(work.queue, entries,
-                           prelude::FindTiles{tiled, work(strips), work(places)});
-  return group_positions(builder, work(strips), work(places), entries).pattern;
+                           prelude::FindTiles{tiled, work(marks), work(strips), work(places)});
+  return group_positions(builder, work(strips), work(places), count).pattern;
 }
 
 }  // namespace
