@@ -43,7 +43,8 @@ Condition& condition_for(CUgraph graph, CUgraphConditionalHandle handle) {
 void release_user_object(CUuserObject handle, unsigned count) {
   UserObject& object = graphs().user_objects.at(handle, "the user object");
   require(count > 0 && count <= object.owned, "the caller does not own {} references", count);
-  if ((object.owned -= count) == 0) graphs().user_objects.remove(handle, "the user object");
+  object.owned -= count;
+  if (object.owned == 0) graphs().user_objects.remove(handle, "the user object");
 }
 
 CUresult cuGraphCreate(CUgraph* graph, unsigned flags) {

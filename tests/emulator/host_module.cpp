@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <tuple>
 
 #include "emulator/fingerprint.hpp"
 #include "emulator/inline_ptx.hpp"
@@ -29,6 +31,23 @@ std::string variable_or(const char* name, const char* otherwise) {
   return value != nullptr && *value != '\0' ? value : otherwise;
 }
 
+bool sanitizes(std::string_view what) {
+  return dsl::detail::sanitizers.find(what) != std::string_view::npos;
+}
+
+/// A check that only traps makes a kernel a third as large, and a fifth quicker to compile.
+bool kernels_trap() {
+  return sanitizes("undefined") && variable_or("SPARSEFUSE_TEST_KERNEL_REPORTS", "0") == "0";
+}
+
+void explain_trap(int /*signal*/) {
+  constexpr std::string_view text =
+      "A kernel has undefined behaviour, such as a misaligned address. To learn what and where, "
+      "run again with SPARSEFUSE_TEST_KERNEL_REPORTS=1.\n";
+  std::ignore = write(STDERR_FILENO, text.data(), text.size());
+  std::abort();
+}
+
 std::vector<std::string> kernel_flags() {
   std::vector<std::string> flags{
       "-std=c++20",
@@ -44,9 +63,10 @@ std::vector<std::string> kernel_flags() {
       "-nostdinc",
   };
   for (const std::string sanitizer : {"address", "undefined"}) {
-    if (dsl::detail::sanitizers.find(sanitizer) == std::string_view::npos) continue;
+    if (!sanitizes(sanitizer)) continue;
     flags.insert(flags.end(), {"-fsanitize=" + sanitizer, "-fno-sanitize-recover=all"});
   }
+  if (kernels_trap()) flags.emplace_back("-fsanitize-undefined-trap-on-error");
   return flags;
 }
 
@@ -60,6 +80,8 @@ class KernelCompiler {
         "{} {}", SPARSEFUSE_CXX_COMPILER,
         fs::last_write_time(SPARSEFUSE_CXX_COMPILER, missing).time_since_epoch().count());
     for (const std::string& flag : flags_) identity_ += " " + flag;
+    if (!kernels_trap()) return;
+    for (const int trap : {SIGILL, SIGTRAP}) std::ignore = std::signal(trap, explain_trap);
   }
 
   /// The shared object of `shared + own`. Many kernels have the same `shared` text.

@@ -66,9 +66,10 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram handle, int count, const char* cons
   Program& program = programs().at(handle, "the program");
   const auto compile = SPARSEFUSE_REAL(nvrtc, nvrtcCompileProgram);
   // Its optimizer and assembler would be most of a sanitized run, and what they make is never
-  // executed. The tests without sanitizers go through both.
+  // executed. Its declarations of textures and of the device runtime are a quarter of the rest.
+  // The tests without sanitizers go through all that.
   std::vector<const char*> words(options, options + count);
-  if (address_sanitized()) words.push_back("--fdevice-syntax-only");
+  if (address_sanitized()) words.insert(words.end(), {"--fdevice-syntax-only", "--minimal"});
   // Other threads may compile, or use the device, meanwhile.
   state().mutex.unlock();
   const nvrtcResult status = compile(handle, static_cast<int>(words.size()), words.data());
