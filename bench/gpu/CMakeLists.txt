@@ -20,11 +20,15 @@ target_link_libraries(bundle_vendor PUBLIC sparsefuse::dsl ${vendor_libraries})
 add_executable(find_gpu find_gpu.cpp)
 target_link_libraries(find_gpu PRIVATE sparsefuse::dsl)
 
-add_executable(probes probes.cpp solver_probes.cpp spgemm_probes.cpp tensor_core_probes.cpp)
-target_link_libraries(probes PRIVATE bundle_vendor)
+add_executable(probes driver.cpp graph_probes.cpp probes.cpp routine_probes.cpp solver_probes.cpp
+               spgemm_probes.cpp stream_probes.cpp tensor_core_probes.cpp)
+target_link_libraries(probes PRIVATE bundle_vendor ${CMAKE_DL_LIBS})
 
-add_executable(race race.cpp rivals.cpp training.cpp workloads.cpp)
+add_executable(race attention_backward.cpp race.cpp rivals.cpp workloads.cpp)
 target_link_libraries(race PRIVATE bundle_vendor)
+
+add_executable(race_training gcn_epoch.cpp graphsage_step.cpp race_training.cpp)
+target_link_libraries(race_training PRIVATE bundle_vendor)
 
 add_executable(race_attention race_attention.cpp)
 target_link_libraries(race_attention PRIVATE bundle_vendor)
@@ -45,7 +49,7 @@ add_executable(fallbacks fallbacks.cpp)
 target_link_libraries(fallbacks PRIVATE sparsefuse::dsl)
 
 set(programs fallbacks find_gpu probes race race_attention race_cg race_decompositions
-    race_factorizations race_spgemm)
+    race_factorizations race_spgemm race_training)
 foreach(target bundle_vendor ${programs})
   sparsefuse_warnings(${target})
   sparsefuse_precompile(${target} REUSE_FROM attention)

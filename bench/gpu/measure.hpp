@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cmath>
 #include <cstddef>
 #include <dsl/dsl.hpp>
@@ -12,6 +13,7 @@
 #include <fstream>
 #include <functional>
 #include <limits>
+#include <string>
 #include <vector>
 
 #include "vendor.hpp"
@@ -39,6 +41,20 @@ inline double median_milliseconds(const std::function<void()>& run) {
   return samples[samples.size() / 2] / runs_per_sample;
 }
 
+/// The median of three after a first, for work that waits for the GPU as it goes.
+inline double milliseconds_by_the_host(const std::function<void()>& run) {
+  std::array<double, 4> times{};
+  for (double& time : times) {
+    const auto start = std::chrono::steady_clock::now();
+    run();
+    CHECKED(cudaDeviceSynchronize());
+    time =
+        std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  }
+  std::sort(times.begin() + 1, times.end());
+  return times[2];
+}
+
 /// The largest difference, as a share of the largest value. Any NaN makes it infinite.
 template <class T>
 double relative_difference(const std::vector<T>& ours, const std::vector<T>& theirs) {
@@ -49,6 +65,12 @@ double relative_difference(const std::vector<T>& ours, const std::vector<T>& the
     size = std::max<double>(size, std::abs(theirs[n]));
   }
   return difference / size;
+}
+
+/// What follows a ratio of times on its line.
+inline std::string against_target(double ratio, double target) {
+  return fmt::format("; the H100 target of {:.1f} x is {}", target,
+                     ratio >= target ? "met" : "MISSED");
 }
 
 inline void print_ours(const dsl::Plan& plan, double milliseconds) {
@@ -67,6 +89,13 @@ void save(const std::filesystem::path& path, const std::vector<T>& values) {
   file.write(reinterpret_cast<const char*>(values.data()),
              static_cast<std::streamsize>(values.size() * sizeof(T)));
   file.close();
+}
+
+/// For race_pytorch.py.
+template <class T>
+void record(const std::filesystem::path& stem, const std::vector<T>& result, double milliseconds) {
+  save(stem.string() + ".result", result);
+  save(stem.string() + ".milliseconds", std::vector{milliseconds});
 }
 
 }  // namespace bundle

@@ -182,6 +182,10 @@ int count_failures() {
       {"SpMM takes operands of one row", spmm_takes_one_row},
       {"pointers from cudaMalloc can be viewed", runtime_pointers_are_viewable},
       {"the library's stream is ordered with the legacy default stream", streams_are_ordered}};
+  CHECKED(cudaFree(nullptr));  // makes the primary context current
+  std::ranges::move(routine_probes(), std::back_inserter(probes));
+  std::ranges::move(stream_probes(), std::back_inserter(probes));
+  std::ranges::move(graph_probes(), std::back_inserter(probes));
   std::ranges::move(spgemm_probes(), std::back_inserter(probes));
   std::ranges::move(tensor_core_probes(), std::back_inserter(probes));
   std::ranges::move(solver_probes(), std::back_inserter(probes));

@@ -1,4 +1,4 @@
-// Races generated kernels against cuSPARSE on an R-MAT graph, and times the workloads with
+// Races generated kernels against cuSPARSE on an R-MAT graph, and times attention with its
 // gradients. It fails if results differ; a missed target is only reported.
 //
 //   race FOLDER    leaves the inputs, results and times there, for race_pytorch.py
@@ -41,8 +41,7 @@ bool race(const Workload& workload, const Inputs& inputs, const std::filesystem:
   const double our_time = median_milliseconds([&] { entry.plan.run(); });
   const std::vector<float> ours = elements_of(entry.result);
   print_ours(entry.plan, our_time);
-  save(folder / fmt::format("{}.result", workload.name), ours);
-  save(folder / fmt::format("{}.milliseconds", workload.name), std::vector{our_time});
+  record(folder / workload.name, ours, our_time);
   if (workload.rivals == nullptr) return true;
 
   const DeviceArray theirs(std::vector<float>(ours.size()));
@@ -61,8 +60,8 @@ bool race(const Workload& workload, const Inputs& inputs, const std::filesystem:
   if (std::isinf(best_time)) return false;
 
   const double ratio = best_time / our_time;
-  fmt::print("  {:.2f} x cuSPARSE's best on {}; the H100 target of {:.1f} x is {}\n", ratio,
-             card().name, workload.target, ratio >= workload.target ? "met" : "MISSED");
+  fmt::print("  {:.2f} x cuSPARSE's best on {}{}\n", ratio, card().name,
+             against_target(ratio, workload.target));
   static_cast<void>(std::fflush(stdout));
   return agree;
 }
@@ -80,8 +79,7 @@ bool race_all(const std::filesystem::path& folder) {
 
   bool agree = true;
   for (const Workload& workload : workloads()) agree = race(workload, inputs, folder) && agree;
-  agree = time_attention_backward(inputs, folder) && agree;
-  return time_gcn_epoch(folder) && agree;
+  return time_attention_backward(inputs, folder) && agree;
 }
 
 }  // namespace

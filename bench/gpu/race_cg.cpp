@@ -1,29 +1,31 @@
 // Races `solve(A, b, dsl::Cg{})` against conjugate gradients by hand on cuSPARSE and cuBLAS. It
 // fails if either solution's true residual, found on the host, misses the tolerance.
+//
+//   race_cg FOLDER    leaves the inputs, results and times there, for race_pytorch.py
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <chrono>
 #include <cmath>
 #include <cstdint>
 #include <cstdio>
 #include <dsl/dsl.hpp>
 #include <exception>
+#include <filesystem>
 #include <functional>
 #include <iostream>
 #include <memory>
 #include <vector>
 
 #include "graphs.hpp"
-#include "vendor.hpp"
+#include "measure.hpp"
+#include "workloads/serialized.hpp"
 
 namespace bundle {
 namespace {
 
 using Column = DeviceArray<double>;
 
-constexpr double cg_tolerance = 1e-8;
+constexpr double cg_tolerance = 1e-8, cg_target = 1.3;
 
 /// The textbook's iteration, with its numbers on the host, as in NVIDIA's samples.
 class VendorCg {
@@ -115,23 +117,20 @@ double true_residual(const graphs::Csr<double>& A, const std::vector<double>& x,
   return std::sqrt(of_residual / of_b);
 }
 
-/// The median of three after a first, by the host's clock, since a solve waits for the GPU.
-double milliseconds_to_solve(const std::function<void()>& solve) {
-  std::array<double, 4> times{};
-  for (double& time : times) {
-    const auto start = std::chrono::steady_clock::now();
-    solve();
-    CHECKED(cudaDeviceSynchronize());
-    time =
-        std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
-  }
-  std::sort(times.begin() + 1, times.end());
-  return times[2];
+void save_system(const std::filesystem::path& path, const graphs::Csr<double>& A,
+                 const std::vector<double>& b) {
+  bench::Serialized out;
+  out.append(std::vector{cg_tolerance});
+  out.append(A.offsets);
+  out.append(A.cols);
+  out.append(A.values);
+  out.append(b);
+  save(path, out.numbers);
 }
 
 /// Returns whether every solution is right.
-bool race_on_grid(std::int32_t side) {
-  fmt::print("\ncg-{0}: Poisson's equation on {0} x {0} points\n", side);
+bool race_on_grid(std::int32_t side, const std::filesystem::path& folder) {
+  fmt::print("\ncg_{0}: Poisson's equation on {0} x {0} points\n", side);
   const graphs::Csr<double> matrix = graphs::stencil<double>(side);
   const auto random = dsl::Vector<double>::random(matrix.n, 1);
   const std::vector<double> right(random.data(), random.data() + matrix.n);
@@ -142,7 +141,7 @@ bool race_on_grid(std::int32_t side) {
   const auto time = [&](const char* name, const std::function<dsl::Index()>& solve) {
     CHECKED(cudaMemset(x.data(), 0xff, x.size() * sizeof(double)));
     dsl::Index iterations = 0;
-    const double milliseconds = milliseconds_to_solve([&] { iterations = solve(); });
+    const double milliseconds = milliseconds_by_the_host([&] { iterations = solve(); });
     const double residual = true_residual(matrix, x.read(), right);
     // The textbook stops on a recurrence, which drifts a little from the true residual.
     const bool is_right = residual < 1.01 * cg_tolerance;
@@ -161,13 +160,16 @@ bool race_on_grid(std::int32_t side) {
   const dsl::Plan plan =
       dsl::compile(assign(view(x), solve(A, view(b), dsl::Cg{.tolerance = cg_tolerance}, done)));
   const double ours = time("SparseFuse", [&] { return plan.run(), done.iterations(); });
+  save_system(folder / fmt::format("cg_{}.input", side), matrix, right);
+  record(folder / fmt::format("cg_{}", side), x.read(), ours);
 
   const VendorCg first(offsets, cols, values, CUSPARSE_SPMV_CSR_ALG1);
   const VendorCg second(offsets, cols, values, CUSPARSE_SPMV_CSR_ALG2);
   const double theirs =
       std::min({time("cuSPARSE ALG1 and cuBLAS", [&] { return first.solve(b, x); }),
                 time("cuSPARSE ALG2 and cuBLAS", [&] { return second.solve(b, x); })});
-  fmt::print("  {:.2f} x the best of these\n", theirs / ours);
+  fmt::print("  {:.2f} x the best of these{}\n", theirs / ours,
+             against_target(theirs / ours, cg_target));
   static_cast<void>(std::fflush(stdout));
   return all_right;
 }
@@ -175,10 +177,14 @@ bool race_on_grid(std::int32_t side) {
 }  // namespace
 }  // namespace bundle
 
-int main() try {
+int main(int argc, char** argv) try {
+  if (argc != 2) {
+    std::cerr << "usage: race_cg FOLDER\n";
+    return 2;
+  }
   fmt::print("{}: conjugate gradients in double, with no preconditioner\n", bundle::card().name);
-  const bool small = bundle::race_on_grid(256), large = bundle::race_on_grid(1024);
-  return small && large ? 0 : 1;
+  const bool small = bundle::race_on_grid(256, argv[1]);
+  return bundle::race_on_grid(1024, argv[1]) && small ? 0 : 1;
 } catch (const std::exception& error) {
   std::cerr << "error: " << error.what() << '\n';
   return 1;

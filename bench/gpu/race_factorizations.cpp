@@ -68,8 +68,7 @@ bool race(Factorization factorization, const Size& size, const std::filesystem::
   const std::vector<double> ours = result.elements.read();
   print_ours(plan, our_time);
   save(folder / (name + ".input"), input);
-  save(folder / (name + ".result"), ours);
-  save(folder / (name + ".milliseconds"), std::vector{our_time});
+  record(folder / name, ours, our_time);
 
   bool agree = true;
   double best_time = std::numeric_limits<double>::infinity();
@@ -87,12 +86,8 @@ bool race(Factorization factorization, const Size& size, const std::filesystem::
   }
 
   const double ratio = best_time / our_time;
-  fmt::print("  {:.2f} x the best of these", ratio);
-  if (size.target > 0) {
-    fmt::print("; the H100 target of {:.1f} x is {}", size.target,
-               ratio >= size.target ? "met" : "MISSED");
-  }
-  fmt::print("\n");
+  fmt::print("  {:.2f} x the best of these{}\n", ratio,
+             size.target > 0 ? against_target(ratio, size.target) : "");
   static_cast<void>(std::fflush(stdout));
   return agree;
 }

@@ -7,7 +7,7 @@ end_of() { tail -n 25 "$1" | cut -c 1-200; }
 # Each race's headings, our time and its ratio to the best rival, and any rival that disagrees.
 timings() {
   local part
-  for part in race spgemm factorizations decompositions cg attention pytorch; do
+  for part in training spgemm cg race factorizations decompositions attention pytorch; do
     [[ -f $logs/$part.log ]] || continue
     echo "-- $part"
     grep -vE '^$|bytes spilled$| ms .*; results agree' "$logs/$part.log" | head -n 80 | cut -c 1-200

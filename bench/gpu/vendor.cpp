@@ -27,7 +27,7 @@ cudaDeviceProp card() {
   return properties;
 }
 
-Kernels::Kernels(const std::filesystem::path& source) {
+std::vector<char> cubin_of(const std::filesystem::path& source) {
   std::ifstream file(source);
   if (!file) throw std::runtime_error("cannot read " + source.string());
   const std::string text(std::istreambuf_iterator<char>(file), {});
@@ -47,6 +47,11 @@ Kernels::Kernels(const std::filesystem::path& source) {
   std::vector<char> cubin(size);
   CHECKED(nvrtcGetCUBIN(program, cubin.data()));
   CHECKED(nvrtcDestroyProgram(&program));
+  return cubin;
+}
+
+Kernels::Kernels(const std::filesystem::path& source) {
+  const std::vector<char> cubin = cubin_of(source);
   CHECKED(cudaLibraryLoadData(&library_, cubin.data(), nullptr, nullptr, 0, nullptr, nullptr, 0));
 }
 

@@ -57,7 +57,10 @@ class DeviceArray {
   std::shared_ptr<void> memory_;
 };
 
-/// The kernels of one source file, compiled by NVRTC, so that the host needs no nvcc.
+/// By NVRTC, so that the host needs no nvcc.
+std::vector<char> cubin_of(const std::filesystem::path& source);
+
+/// The kernels of one source file.
 class Kernels {
  public:
   explicit Kernels(const std::filesystem::path& source);

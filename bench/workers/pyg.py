@@ -12,14 +12,12 @@ from itertools import product
 import numpy as np
 import torch
 from protocol import serve
+from pyg_layers import Layer, projecting_first, sage_conv
 from pytorch_inputs import Form, Inputs, Result, to_numbers
 from pytorch_training import csr, split_arrays
 from torch import Tensor
 from torch.nn import functional
-from torch_geometric.nn import GATv2Conv, SAGEConv, SimpleConv
-
-# The features of a layer's sources, its edges, and how many of the sources are its targets.
-Layer = Callable[[Tensor, Tensor, int], Tensor]
+from torch_geometric.nn import GATv2Conv
 
 
 @dataclass
@@ -44,27 +42,6 @@ def parse_batch(arrays: list[Tensor], width: int, sparse_x: bool, sparse_edges: 
     x = matrix(1, (nodes, width))
     hops = [hop(4, near, nodes), hop(7, seeds, near)]
     return Batch(x if sparse_x else x.to_dense(), hops, arrays[10].long())
-
-
-def sage_conv(own: Tensor, others: Tensor) -> tuple[Layer, list[Tensor]]:
-    conv = SAGEConv(*own.shape)
-    conv.lin_r.weight.data, conv.lin_l.weight.data = own.T.contiguous(), others.T.contiguous()
-    conv.lin_l.bias.data.zero_()
-    return lambda x, edges, targets: conv((x, x[:targets]), edges), list(conv.parameters())
-
-
-def projecting_first(own: Tensor, others: Tensor) -> tuple[Layer, list[Tensor]]:
-    """It aggregates narrow rows, and unlike `SAGEConv` takes sparse features."""
-    both = torch.cat([own, others], 1).requires_grad_()
-    bias = torch.zeros(own.shape[1], requires_grad=True)
-    mean = SimpleConv("mean")
-
-    def layer(x: Tensor, edges: Tensor, targets: int) -> Tensor:
-        of_targets, of_sources = (x @ both).chunk(2, 1)
-        result: Tensor = mean((of_sources.contiguous(), None), edges, size=(len(x), targets))
-        return result + of_targets[:targets] + bias
-
-    return layer, [both, bias]
 
 
 class Trainer:

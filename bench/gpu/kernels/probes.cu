@@ -32,3 +32,5 @@ extern "C" __global__ void fill_late(float* values, float value) {
   }
   values[threadIdx.x] = value;
 }
+
+extern "C" __global__ void add_term(float* total, float term) { *total += term; }
