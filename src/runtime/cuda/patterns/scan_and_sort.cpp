@@ -61,7 +61,8 @@ LineLengths read_row_lengths(const IndexWork& work, const IndexArray& offsets, I
 
 SortedKeys sort_by_key(const IndexWork& work, prelude::GpuIndices keys, Index count, Index extent,
                        prelude::GpuIndices order) {
-  const Index key_bits = std::bit_width(static_cast<std::uint64_t>(std::max<Index>(extent - 1, 1)));
+  const auto largest_key = static_cast<std::uint64_t>(std::max<Index>(extent - 1, 1));
+  const auto key_bits = static_cast<Index>(std::bit_width(largest_key));
   const Index passes = ceil_div(key_bits, prelude::most_digit_bits);
   const Index bits = ceil_div(key_bits, passes);
   const Index tile_length = tile_length_for(count, 256, 8192), tiles = ceil_div(count, tile_length);

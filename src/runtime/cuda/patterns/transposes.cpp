@@ -32,7 +32,7 @@ bool suits_csr2csc(const Pattern& a, bool wide_result) {
 IndexArray transpose_with_csr2csc(const IndexWork& work, const Pattern& a,
                                   const prelude::GpuCsr& to) {
   const IndexArray numbers = gathered(work, {}, {}, a.entries(), false);
-  const IndexArray sources = work.allocate(a.entries(), false);
+  IndexArray sources = work.allocate(a.entries(), false);
   const prelude::GpuCsr from = work(a);
   const auto call = [&](auto routine, auto last) {
     work.queue.with_cusparse([&](const cuda_api::Cusparse& calls, cusparseHandle_t handle) {
