@@ -1,5 +1,5 @@
-// Squares a matrix on the GPU under ever smaller memory limits. It fails if a result is not the
-// CPU's, or if the library's log does not show each algorithm of cusparseSpGEMM being given up.
+// Squares a matrix through cusparseSpGEMM under ever smaller memory limits. It fails if a result is
+// not the CPU's, or if the library's log does not show each algorithm being given up.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -43,7 +43,8 @@ dsl::Coo<float> crowded_entries() {
 /// From a new operand, so that no pattern is remembered.
 dsl::Coo<float> square(const dsl::Coo<float>& coo, dsl::Device device, std::size_t limit) {
   const Sparse A = Sparse::from_coo(side, side, coo.rows, coo.cols, coo.values, device);
-  return eval(dsl::Options{.memory_limit = limit}, A * A).to_coo();
+  return eval(dsl::Options{.lowering = dsl::Lowering::library, .memory_limit = limit}, A * A)
+      .to_coo();
 }
 
 /// Reads the lines that were added since the last call.

@@ -1,5 +1,6 @@
 // Races sparse products against cusparseSpGEMM, and fails if results differ. Times are by the
-// host's clock, since both sides work and wait on the host.
+// host's clock, since both sides wait for their counts. The aim on an H100 is 1.5x from fresh
+// operands.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -97,8 +98,12 @@ bool same_entries(const dsl::Coo<double>& ours, const DeviceCsr<double>& theirs)
 
 bool race_square(const char* name, const Graph& graph) {
   fmt::print("\nA * A, {}: {} rows, {} entries\n", name, graph.n, graph.cols.size());
-  const double fresh = milliseconds_of([&] { return fresh_copy(graph); },
-                                       [](const Sparse& A) { eval(jit, bench::spgemm(A)); });
+  const auto from_fresh_operands = [&](const dsl::Options& options) {
+    return milliseconds_of([&] { return fresh_copy(graph); },
+                           [&](const Sparse& A) { eval(options, bench::spgemm(A)); });
+  };
+  const double fresh = from_fresh_operands(jit),
+               by_library = from_fresh_operands({.lowering = dsl::Lowering::library});
   const Sparse A = fresh_copy(graph), C = eval(jit, bench::spgemm(A));
   const dsl::Plan plan = compile(jit, assign(C, bench::spgemm(A)));
   // So that the comparison sees what the timed plan writes.
@@ -108,7 +113,9 @@ bool race_square(const char* name, const Graph& graph) {
 
   const auto theirs = DeviceCsr<double>::of(graph);
   return race_against(
-      {{"from fresh operands", fresh}, {"with the pattern reused", reused}},
+      {{"from fresh operands", fresh},
+       {"with the pattern reused", reused},
+       {"through cusparseSpGEMM", by_library}},
       [&](cusparseSpGEMMAlg_t algorithm) { return spgemm(theirs, theirs, algorithm); },
       [&](const DeviceCsr<double>& product) { return same_entries(ours, product); });
 }

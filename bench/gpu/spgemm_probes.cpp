@@ -46,6 +46,13 @@ bool finds_the_pattern(cusparseSpGEMMAlg_t algorithm, RowOrder order) {
   return std::ranges::equal(cols, expected.cols);
 }
 
+/// The square of [1 1; 1 -1] is 0 off its diagonal.
+bool keeps_cancelled_entries(cusparseSpGEMMAlg_t algorithm) {
+  const auto A =
+      DeviceCsr<double>::of(graphs::Csr<double>{2, {0, 2, 4}, {0, 1, 0, 1}, {1, 1, 1, -1}});
+  return spgemm(A, A, algorithm).values.read() == std::vector<double>{2, 0, 0, 2};
+}
+
 }  // namespace
 
 std::vector<Probe> spgemm_probes() {
@@ -57,6 +64,8 @@ std::vector<Probe> spgemm_probes() {
     probes.push_back({fmt::format("SpGEMM {} gives sorted rows", each.name), [each] {
                         return finds_the_pattern<std::int32_t>(each.algorithm, RowOrder::sorted);
                       }});
+    probes.push_back({fmt::format("SpGEMM {} keeps entries that cancel", each.name),
+                      [each] { return keeps_cancelled_entries(each.algorithm); }});
   }
   return probes;
 }

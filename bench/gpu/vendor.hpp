@@ -41,6 +41,9 @@ class DeviceArray {
                        cudaMemcpyHostToDevice));
   }
 
+  DeviceArray(std::size_t size, std::shared_ptr<void> memory)
+      : size_(size), memory_(std::move(memory)) {}
+
   static DeviceArray uninitialized(std::size_t size) {
     return {size, device_bytes(size * sizeof(T))};
   }
@@ -50,9 +53,6 @@ class DeviceArray {
   std::vector<T> read() const { return download(data(), size_); }
 
  private:
-  DeviceArray(std::size_t size, std::shared_ptr<void> memory)
-      : size_(size), memory_(std::move(memory)) {}
-
   std::size_t size_;
   std::shared_ptr<void> memory_;
 };

@@ -1,13 +1,18 @@
 // Sparse tensors, in CSR form. A pattern never changes after it is made; values may.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <vector>
 
 #include "dsl/dense.hpp"
+#include "dsl/indices.hpp"
 
 namespace dsl {
 namespace detail {
+
+TermPtr sparse_from_coo(const Type& type, const Indices& rows, const Indices& cols,
+                        const TermPtr& values);
 
 /// A tensor as it is, or an expression after running it.
 template <AnyExpression E>
@@ -40,6 +45,14 @@ class Sparse : public detail::Tensor<Sparse<T>, T, detail::Kind::sparse> {
   static Sparse from_coo(Index m, Index n, detail::IndexList rows, detail::IndexList cols,
                          detail::ValueList<T> values, Device device = cpu()) {
     return Sparse(detail::sparse_from_coo(Base::type_with(1, m, n), rows, cols, values, device));
+  }
+
+  /// The same, from lists and a vector, on the vector's device. What is on a GPU stays there.
+  template <std::same_as<Indices> List>
+  static Sparse from_coo(Index m, Index n, const List& rows, const List& cols,
+                         const Vector<T>& values) {
+    return Sparse(detail::sparse_from_coo(Base::type_with(1, m, n), rows, cols,
+                                          detail::Internals::term(values)));
   }
 
   /// As `from_coo`, with m + 1 offsets in place of the rows.

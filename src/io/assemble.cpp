@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include "api/tensors/duplicate_sum.hpp"
 #include "api/tensors/tensors.hpp"
+#include "codegen/prelude/tensors/duplicate_sum.hpp"
 #include "runtime/cpu/loops.hpp"
 #include "runtime/memory/memory_limit.hpp"
 #include "support/parallel.hpp"
@@ -150,7 +150,7 @@ class CsrAssembly {
         const I col = columns()[kept] = columns()[entry];
         values_[kept] = values_[entry++];
         if (entry == last || columns()[entry] != col) continue;
-        DuplicateSum sum(values_[kept]);
+        prelude::DuplicateSum sum(values_[kept]);
         while (entry < last && columns()[entry] == col) sum.add(values_[entry++]);
         values_[kept] = static_cast<T>(is_boolean ? std::min(sum.total(), 1.0) : sum.total());
       }

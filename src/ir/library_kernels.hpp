@@ -109,8 +109,8 @@ struct SparseBySparse {
   };
 
   Method method = Method::by_rows;
-  bool all_terms = false;  ///< the result's pattern has a place for every term
-  int group_size = 0;      ///< on a GPU: the threads that share a row or an entry
+  bool all_terms = false;    ///< the result's pattern has a place for every term
+  bool by_cusparse = false;  ///< and by rows if that fails
   std::optional<built_in::SemiringProduct> semiring = {};  ///< only by rows
 };
 

@@ -19,6 +19,7 @@
 namespace dsl::detail {
 
 class DevicePatterns;
+class DeviceTensors;
 class Solver;
 class SparseFactor;
 class Steering;
@@ -134,13 +135,8 @@ class Queue {
 
   /// Null where the host works on the patterns.
   virtual const DevicePatterns* patterns() const { return nullptr; }
-
-  /// Fills in the columns of `a * b`, given its offsets. False leaves that to the host.
-  virtual bool list_product(const Pattern& /*a*/, const Pattern& /*b*/,
-                            const IndexArray& /*offsets*/, const IndexArray& /*columns*/,
-                            const MemoryLimit& /*limit*/) const {
-    return false;
-  }
+  /// Likewise for new tensors.
+  virtual const DeviceTensors* tensors() const { return nullptr; }
 
   /// Analyses the pattern. Throws `MemoryError` if the factor would pass the limit.
   virtual std::unique_ptr<SparseFactor> sparse_factor(const FactorRequest& request) const = 0;

@@ -30,10 +30,14 @@ struct SparseProductMemory : BackendTest {
   /// Rows of a column whose product with its transpose is far beyond the limits here.
   static Index tall() { return is_emulated() ? 10'000 : 300'000; }
 
-  /// What the `MemoryError` says under a limit of 4 GiB, with no separators in its numbers.
-  static std::string refusal_of(const dsl::Lazy<Sparse>& expression) {
+  /// Of a full result whose every term has to be visited.
+  static Index side_to_count() { return is_emulated() ? 800 : 50'000; }
+
+  /// What the `MemoryError` says under a limit of 2 bytes for each position of an n x n result,
+  /// with no separators in its numbers.
+  static std::string refusal_of(const dsl::Lazy<Sparse>& expression, Index n) {
     try {
-      dsl::eval(within_mebibytes(4096), expression);
+      dsl::eval(within_mebibytes(2 * n * n >> 20), expression);
     } catch (const dsl::MemoryError& error) {
       std::string message = error.what();
       std::erase(message, ',');
@@ -99,17 +103,20 @@ TEST_P(SparseProductMemory, AChainTakesTheOrderThatSparesAHugeProduct) {
 
 TEST_P(SparseProductMemory, AnErrorGivesTheTrueEntryCount) {
   const auto column = ones(50'000, 1);
-  EXPECT_THAT(refusal_of(column * column.t()), testing::HasSubstr("2500000000"));
+  EXPECT_THAT(refusal_of(column * column.t(), 50'000), testing::HasSubstr("2500000000"));
 }
 
 TEST_P(SparseProductMemory, AnErrorCountsEntriesAndNotTerms) {
-  const auto columns = ones(50'000, 2);
-  EXPECT_THAT(refusal_of(columns * columns.t()), testing::HasSubstr("2500000000"));
+  const Index n = side_to_count();
+  const auto columns = ones(n, 2);
+  EXPECT_THAT(refusal_of(columns * columns.t(), n), testing::HasSubstr(std::to_string(n * n)));
 }
 
 TEST_P(SparseProductMemory, AnErrorCountsOnlyEntriesOutsideTheMask) {
-  const auto column = ones(50'000, 1), identity = Sparse::identity(50'000, device());
-  EXPECT_THAT(refusal_of((column * column.t()).mask(!identity)), testing::HasSubstr("2499950000"));
+  const Index n = side_to_count();
+  const auto column = ones(n, 1), identity = Sparse::identity(n, device());
+  EXPECT_THAT(refusal_of((column * column.t()).mask(!identity), n),
+              testing::HasSubstr(std::to_string(n * n - n)));
 }
 
 TEST_P(SparseProductMemory, CountingTrianglesIsOneStepThatFormsNoMatrix) {

@@ -1,5 +1,5 @@
-// A sparse product on a GPU comes out right whatever cusparseSpGEMM does, and by the expected
-// route.
+// Under the library lowering, a sparse product comes out right whatever cusparseSpGEMM does, and by
+// the expected route.
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
@@ -44,7 +44,7 @@ struct Factors {
 
 /// `plant` asks for the failures, once the operands exist.
 Route route_of(const std::function<void()>& plant, const Factors& in = {},
-               const dsl::Options& options = jit_lowering) {
+               const dsl::Options& options = library_lowering) {
   const oracle::Reference expected = contents(in.A) * contents(in.B);
   emulator::clear_calls();
   plant();
@@ -67,15 +67,6 @@ Route route_despite(const std::function<void()>& plant) {
 void nothing() {}
 
 auto is_whole_by(int algorithm) { return ElementsAre(CompletedSpgemm{algorithm, rows_of_a}); }
-
-void expect_panels(const Route& route, Index most_rows) {
-  Index covered = 0;
-  for (const CompletedSpgemm& panel : route) {
-    EXPECT_LE(panel.rows, most_rows);
-    covered += panel.rows;
-  }
-  EXPECT_EQ(covered, rows_of_a);
-}
 
 void refuse_those_before(int algorithm) {
   for (int earlier = 1; earlier < algorithm; ++earlier) {
@@ -102,7 +93,7 @@ std::vector<Misbehaviour> spoilers_of(int algorithm) {
        Fault::one_entry_fewer, Fault::wrong_rows, Fault::wrong_cols},
       {Stage::get_size});
   add({Fault::offsets_from_one, Fault::offsets_out_of_order, Fault::negative_column,
-       Fault::column_past_the_end},
+       Fault::column_past_the_end, Fault::unsorted_rows},
       {Stage::copy});
   return all;
 }
@@ -131,28 +122,15 @@ void spoil_one_attempt() {
   }
 }
 
-/// Under every algorithm that has the stage; the others are refused outright.
-void spoil_all_above(Index rows, Misbehaviour spoiler) {
-  for (const int algorithm : {1, 2, 3}) {
-    if (algorithm == spoiler.algorithm) continue;
-    misbehave({Fault::insufficient_resources, Stage::work_query, algorithm, rows});
-  }
-  spoiler.above_rows = rows;
-  misbehave(spoiler);
-}
-
-void spoil_tall_products() {
-  constexpr Index tallest = rows_of_a * 5 / 8;
+/// The other algorithms are refused outright.
+void spoil_every_attempt() {
   for (const Misbehaviour& spoiler : spoilers_of(3)) {
     SCOPED_TRACE(text_of(spoiler));
-    expect_panels(route_despite([&] { spoil_all_above(tallest, spoiler); }), tallest);
-  }
-}
-
-void spoil_every_product() {
-  for (const Misbehaviour& spoiler : spoilers_of(1)) {
-    SCOPED_TRACE(text_of(spoiler));
-    EXPECT_THAT(route_despite([&] { spoil_all_above(0, spoiler); }), IsEmpty());
+    const Route route = route_despite([&] {
+      refuse_those_before(3);
+      misbehave(spoiler);
+    });
+    EXPECT_THAT(route, IsEmpty());
   }
 }
 
@@ -197,25 +175,16 @@ TEST(GpuEmulatedSpgemm, TheFirstAlgorithmIsEnough) {
   EXPECT_THAT(route_of(nothing), is_whole_by(1));
   EXPECT_EQ(std::ranges::count(emulator::calls(), "cusparseSpGEMM_createDescr"), 1);
   EXPECT_EQ(dsl::stats().workspace_queries - queries, 2);
-  EXPECT_THAT(route_of(nothing, {}, library_lowering), is_whole_by(1));
-}
-
-TEST(GpuEmulatedSpgemm, UnsortedRowsNeedNoSecondAttempt) {
-  EXPECT_THAT(route_despite([] { misbehave({Fault::unsorted_rows, Stage::copy}); }),
-              is_whole_by(1));
 }
 
 TEST(GpuEmulatedSpgemm, ASpoiltAttemptGivesWayToALeanerOne) { spoil_one_attempt(); }
 
-TEST(GpuEmulatedSpgemm, AProductThatIsTooTallGoesByPanels) { spoil_tall_products(); }
-
-TEST(GpuEmulatedSpgemm, TheHostIsTheLastResort) { spoil_every_product(); }
+TEST(GpuEmulatedSpgemm, ABuiltInKernelIsTheLastResort) { spoil_every_attempt(); }
 
 SPARSEFUSE_CHILD_PROGRAM(spoil_products_without_a_pool) {
   route_of(nothing);  // loads what the process then keeps
   spoil_one_attempt();
-  spoil_tall_products();
-  spoil_every_product();
+  spoil_every_attempt();
   refuse_each_allocation();
 }
 
@@ -238,25 +207,56 @@ TEST(GpuEmulatedSpgemm, ShrinkingLimitsForceEachFallback) {
   // ALG1, 14 under ALG2 and over 2 under ALG3. The operands and the result are small beside that.
   const auto route_within = [](std::size_t kibibytes) {
     return route_of(nothing, {scattered(rows_of_a, 512, 6), scattered(512, 32, 6)},
-                    {.lowering = dsl::Lowering::jit, .memory_limit = kibibytes << 10});
+                    {.lowering = dsl::Lowering::library, .memory_limit = kibibytes << 10});
   };
   EXPECT_THAT(route_within(12'000), is_whole_by(1));
   EXPECT_THAT(route_within(6'000), is_whole_by(2));
   EXPECT_THAT(route_within(3'000), is_whole_by(3));
-  expect_panels(route_within(500), rows_of_a - 1);
+  EXPECT_THAT(route_within(500), IsEmpty());
 }
 
-TEST(GpuEmulatedSpgemm, APlanCallsNoCusparseWhileItRuns) {
+TEST(GpuEmulatedSpgemm, EachRunOfAPlanMultipliesOnceAndIsReported) {
   const Factors in;
   const dsl::Sparse<float> C = eval(jit_lowering, in.A * in.B);
-  for (const dsl::Options& options : {jit_lowering, library_lowering}) {
-    const dsl::Plan plan = compile(options, assign(C, in.A * in.B));
+  const dsl::Plan plan = compile(library_lowering, assign(C, in.A * in.B));
+  const auto route_of_run = [&](const std::function<void()>& plant) {
     in.A.values().copy_from(in.A.values() + 1);
     emulator::clear_calls();
+    plant();
     plan.run();
-    EXPECT_EQ(cusparse_calls(), 0);
+    const Route route = emulator::completed_spgemms();
     EXPECT_TRUE(holds(C, contents(in.A) * contents(in.B)));
-  }
+    emulator::clear_calls();
+    return route;
+  };
+  EXPECT_THAT(route_of_run(nothing), is_whole_by(1));
+  EXPECT_TRUE(mentions(plan.explain().text(), {"cusparseSpGEMM", "came from ALG1"}));
+  EXPECT_THAT(route_of_run([] { misbehave({Fault::one_entry_more, Stage::get_size}); }), IsEmpty());
+  EXPECT_TRUE(mentions(plan.explain().text(), {"came from a built-in kernel"}));
+  EXPECT_THAT(route_of_run([] { refuse_those_before(2); }), is_whole_by(2));
+}
+
+TEST(GpuEmulatedSpgemm, ItsTermsAreAddedInDouble) {
+  const auto row = dsl::Sparse<float>::from_dense({{1e8F, 1, -1e8F}}, the_gpu);
+  const auto ones = dsl::Sparse<float>::from_dense({{1, 2}, {1, 1}, {1, 2}}, the_gpu);
+  emulator::clear_calls();
+  EXPECT_THAT(eval(library_lowering, row * ones).to_coo().values, ElementsAre(1, 1));
+  EXPECT_THAT(emulator::completed_spgemms(), ElementsAre(CompletedSpgemm{1, 1}));
+}
+
+TEST(GpuEmulatedSpgemm, TheReportSaysWhatKeepsAProductFromIt) {
+  const Factors in;
+  const dsl::Sparse<float> M = scattered(rows_of_a, 40, 3);
+  const auto wide = dsl::Sparse<float>::from_coo(24, Index{1} << 32, {0}, {0}, {1}, the_gpu);
+  const auto expect_kept = [](const auto& product, const char* reason) {
+    emulator::clear_calls();
+    eval(library_lowering, product);
+    EXPECT_EQ(cusparse_calls(), 0);
+    EXPECT_TRUE(mentions(explain(library_lowering, product).text(), {reason}));
+  };
+  expect_kept((in.A * in.B).mask(!M), "no masked product");
+  expect_kept(product(in.A, in.B, dsl::min_plus), "no product over a semiring");
+  expect_kept(in.A * wide, "indices of one width");
 }
 
 TEST(GpuEmulatedSpgemm, EmptyOperandsNeverReachCusparse) {

@@ -142,7 +142,7 @@ struct SpgemmMisbehaviour {
 /// Adds to those asked for before.
 void misbehave(const SpgemmMisbehaviour& misbehaviour);
 
-/// A product that `cusparseSpGEMM_copy` delivered with the right entries, sorted or not.
+/// A product that `cusparseSpGEMM_copy` delivered with the right entries, in order.
 struct CompletedSpgemm {
   int algorithm;
   std::int64_t rows;

@@ -62,7 +62,7 @@ bool PlantedFault::distort(HostCsr& result) const {
       return false;
     case SpgemmFault::negative_column: result.columns.front() = -1; return false;
     case SpgemmFault::column_past_the_end: result.columns.back() = result.cols; return false;
-    case SpgemmFault::unsorted_rows: reverse_rows(result); return true;
+    case SpgemmFault::unsorted_rows: reverse_rows(result); return false;
     default: return true;
   }
 }

@@ -27,7 +27,7 @@ class PlantedFault {
   cusparseStatus_t status() const;
   std::size_t buffer_size(std::size_t honest) const;
   MatrixSize result_size(MatrixSize honest) const;
-  /// Returns whether the result still has the right entries.
+  /// Returns whether the result still has the right entries, in order.
   bool distort(HostCsr& result) const;
 
  private:

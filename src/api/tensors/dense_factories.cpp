@@ -4,10 +4,9 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numbers>
 
 #include "api/tensors/tensors.hpp"
-#include "codegen/prelude/math.hpp"
+#include "codegen/prelude/tensors/factory_elements.hpp"
 #include "dsl/errors.hpp"
 #include "graph/sizes/shapes.hpp"
 #include "runtime/memory/memory_limit.hpp"
@@ -17,23 +16,23 @@
 namespace dsl::detail {
 namespace {
 
-/// Tensors are filled on the host, but only once it is known that their device can be used.
-TermPtr new_host_tensor(const Type& type, Device destination, Contents contents) {
-  backend_for(destination);
-  return new_tensor(type, cpu(), contents);
+template <class Element>
+void fill_on_host(const Term& tensor, const Elements& elements, const Element& element) {
+  with_storage_type(tensor.type.dtype, [&]<class T>(T zero) {
+    T* const data = reinterpret_cast<T*>(tensor.array.data);
+    parallel_for(elements.count, static_cast<double>(elements.count),
+                 [=, stride = elements.stride](Index first, Index last) {
+                   for (Index index = first; index < last; ++index)
+                     data[index * stride] = element(zero, index);
+                 });
+  });
 }
 
-/// A new tensor whose element number `index` is `element(T{}, index)`.
-template <class Element>
-TermPtr tabulated(const Type& type, Device device, Element element) {
-  TermPtr tensor = new_host_tensor(type, device, Contents::any);
-  const Index count = element_count(type.shape);
-  with_storage_type(type.dtype, [&]<class T>(T zero) {
-    T* data = operand_of(*tensor).as<T>();
-    parallel_for_each(count, static_cast<double>(count),
-                      [&](Index index) { data[index] = element(zero, index); });
-  });
-  return moved_to(tensor, device);
+TermPtr random_tensor(const Type& type, prelude::Filling filling, std::uint64_t key,
+                      Device device) {
+  TermPtr tensor = new_tensor(type, device, Contents::any);
+  fill_elements(*tensor, {.count = element_count(type.shape), .filling = filling, .key = key});
+  return tensor;
 }
 
 /// The elements between a view's lowest and highest address, saturated.
@@ -48,6 +47,25 @@ Index reach_of(const Shape& shape, const Layout& layout) {
 
 }  // namespace
 
+void fill_elements(const Term& tensor, const Elements& elements) {
+  if (const DeviceTensors* gpu = tensors_on(tensor.array.device))
+    return gpu->fill(tensor.array.data, tensor.type.dtype, elements);
+  switch (const std::uint64_t key = elements.key; elements.filling) {
+    case prelude::Filling::constant:
+      return fill_on_host(tensor, elements, [value = elements.constant]<class T>(T, Index) {
+        return static_cast<T>(value);
+      });
+    case prelude::Filling::uniform:
+      return fill_on_host(tensor, elements, [key]<class T>(T, Index index) {
+        return prelude::uniform_element<T>(key, index);
+      });
+    case prelude::Filling::normal:
+      return fill_on_host(tensor, elements, [key]<class T>(T, Index index) {
+        return static_cast<T>(prelude::normal_element(key, index));
+      });
+  }
+}
+
 TermPtr default_tensor(DType dtype, Kind kind) {
   const Index rows = kind == Kind::scalar ? 1 : 0, cols = kind <= Kind::vector ? 1 : 0;
   return new_tensor({dtype, kind, {is_batch(kind) ? 0 : 1, rows, cols}}, cpu(), Contents::zeros,
@@ -56,45 +74,28 @@ TermPtr default_tensor(DType dtype, Kind kind) {
 
 TermPtr dense_filled(const Type& type, double value, Device device) {
   if (value == 0 && !std::signbit(value)) return new_tensor(type, device, Contents::zeros);
-  return tabulated(type, device, [&]<class T>(T, Index) { return static_cast<T>(value); });
+  TermPtr tensor = new_tensor(type, device, Contents::any);
+  fill_elements(*tensor, {.count = element_count(type.shape), .constant = value});
+  return tensor;
 }
 
 TermPtr dense_random(const Type& type, std::uint64_t seed, Device device) {
-  using prelude::math::random_bits;
-  const std::uint64_t key = random_bits(seed, std::numeric_limits<std::uint64_t>::max() / 3);
-  return tabulated(type, device, [&]<class T>(T, Index index) {
-    using Computed = decltype(+T{});
-    constexpr int digits = std::numeric_limits<Computed>::digits;
-    constexpr Computed unit = Computed{2} / static_cast<Computed>(Index{1} << digits);
-    const auto steps = static_cast<Index>(random_bits(key, index) >> (64 - digits));
-    T element(static_cast<Computed>(steps) * unit - 1);
-    // Rounding to 16 bits must not reach 1.
-    if constexpr (is_narrow(dtype_of<T>)) element.bits -= element == 1 ? 1 : 0;
-    return element;
-  });
+  constexpr std::uint64_t stream = std::numeric_limits<std::uint64_t>::max() / 3;
+  return random_tensor(type, prelude::Filling::uniform, prelude::math::random_bits(seed, stream),
+                       device);
 }
 
 TermPtr dense_normal(const Type& type, std::uint64_t seed, Device device) {
-  namespace math = prelude::math;
-  const std::uint64_t key = math::random_bits(seed, std::numeric_limits<std::uint64_t>::max() / 5);
-  const auto in_open_unit_interval = [key](Index position) {
-    return (static_cast<double>(math::random_bits(key, position) >> 12) + 0.5) * 0x1p-52;
-  };
-  // The transform of Box and Muller (1958).
-  return tabulated(type, device, [&]<class T>(T, Index index) {
-    const double radius = std::sqrt(-2 * std::log(in_open_unit_interval(2 * index)));
-    return static_cast<T>(radius *
-                          std::cos(std::numbers::pi * in_open_unit_interval(2 * index + 1)));
-  });
+  constexpr std::uint64_t stream = std::numeric_limits<std::uint64_t>::max() / 5;
+  return random_tensor(type, prelude::Filling::normal, prelude::math::random_bits(seed, stream),
+                       device);
 }
 
 TermPtr dense_identity(const Type& type, Device device) {
-  TermPtr tensor = new_host_tensor(type, device, Contents::zeros);
+  TermPtr tensor = new_tensor(type, device, Contents::zeros);
   const Index n = type.shape.rows;
-  with_storage_type(type.dtype, [&]<class T>(T) {
-    for (Index i = 0; i < n; ++i) operand_of(*tensor).as<T>()[i * n + i] = 1;
-  });
-  return moved_to(tensor, device);
+  fill_elements(*tensor, {.count = n, .stride = n + 1, .constant = 1});
+  return tensor;
 }
 
 TermPtr dense_from_rows(const Type& type, const std::vector<Values>& rows) {

@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "api/tensors/duplicate_sum.hpp"
 #include "api/tensors/tensors.hpp"
+#include "codegen/prelude/tensors/duplicate_sum.hpp"
 #include "runtime/memory/memory_limit.hpp"
 #include "support/parallel.hpp"
 
@@ -77,7 +77,7 @@ class GroupedEntries {
     for (auto entry = row.begin(); entry != row.end();) {
       Entry& first = row[kept++] = *entry++;
       if (entry == row.end() || entry->col != first.col) continue;
-      DuplicateSum sum(first.value);
+      prelude::DuplicateSum sum(first.value);
       for (; entry != row.end() && entry->col == first.col; ++entry) sum.add(entry->value);
       first.value = static_cast<T>(sum.total());
     }

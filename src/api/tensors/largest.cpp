@@ -33,8 +33,9 @@ TermPtr top_lists_of(TermPtr matrix, Index count) {
 }
 
 TermPtr from_top_lists(const Term& lists, const Type& type) {
-  const TermPtr readable = on_host(lists);
-  const BoundOperand pairs = operand_of(*readable);
+  const BoundOperand pairs = operand_of(lists);
+  if (const DeviceTensors* gpu = tensors_on(lists.array.device))
+    return sparse_tensor_of(type, gpu->from_top_lists(type.shape, type.dtype, pairs));
   const GroupedEntries<double> grouped(element_count(pairs.shape) / 2);
   std::vector<Index> offsets = {0};
   for (Index i = 0, entries = 0; i < type.shape.rows; ++i) {
@@ -45,16 +46,12 @@ TermPtr from_top_lists(const Term& lists, const Type& type) {
     }
     offsets.push_back(entries);
   }
-  TermPtr largest = grouped.to_tensor(type, lists.array.device, offsets);
-  record_selection(*largest, lists);
-  return largest;
+  return grouped.to_tensor(type, cpu(), offsets);
 }
 
 template <class T>
-TermPtr largest_stored(const Term& matrix, const Type& type, Index count) {
+TermPtr largest_on_host(const BoundOperand& operand, const Type& type, Index count) {
   using Entry = typename GroupedEntries<T>::Entry;
-  const TermPtr readable = on_host(matrix);
-  const BoundOperand operand = operand_of(*readable);
   const auto ranks_before = [](const Entry& a, const Entry& b) {
     if (std::isnan(a.value) != std::isnan(b.value)) return std::isnan(a.value);
     return a.value > b.value || (!(a.value < b.value) && a.col < b.col);
@@ -79,9 +76,15 @@ TermPtr largest_stored(const Term& matrix, const Type& type, Index count) {
       }
     });
   }
-  TermPtr largest = grouped.to_tensor(type, matrix.array.device, offsets);
-  record_selection(*largest, matrix);
-  return largest;
+  return grouped.to_tensor(type, cpu(), offsets);
+}
+
+TermPtr largest_stored(const Term& matrix, const Type& type, Index count) {
+  const BoundOperand operand = operand_of(matrix);
+  if (const DeviceTensors* gpu = tensors_on(matrix.array.device))
+    return sparse_tensor_of(type, gpu->largest(operand, count));
+  return with_storage_type(type.dtype,
+                           [&]<class T>(T) { return largest_on_host<T>(operand, type, count); });
 }
 
 }  // namespace
@@ -90,10 +93,13 @@ TermPtr sparse_from_largest(const TermPtr& matrix, Index count) {
   if (count < 0) throw ShapeError(fmt::format("row_topk: k is {}, which is negative", count));
   const Type type{matrix->type.dtype, Kind::sparse, matrix->type.shape};
   check_sparse_type(type, cpu());
-  if (is_worth_streaming(*matrix, count)) return from_top_lists(*top_lists_of(matrix, count), type);
-  const TermPtr stored = matrix->operation.op == WrittenOp::input ? matrix : evaluate(matrix);
-  return with_storage_type(type.dtype,
-                           [&]<class T>(T) { return largest_stored<T>(*stored, type, count); });
+  const bool streams = is_worth_streaming(*matrix, count);
+  TermPtr source = matrix;
+  if (matrix->operation.op != WrittenOp::input)
+    source = streams ? top_lists_of(matrix, count) : evaluate(matrix);
+  TermPtr largest = streams ? from_top_lists(*source, type) : largest_stored(*source, type, count);
+  record_selection(*largest, *source);
+  return largest;
 }
 
 }  // namespace dsl::detail

@@ -12,6 +12,7 @@
 #include "api/tensors/grouped_entries.hpp"
 #include "api/tensors/tensors.hpp"
 #include "dsl/errors.hpp"
+#include "dsl/indices.hpp"
 #include "graph/sizes/shapes.hpp"
 #include "runtime/cpu/loops.hpp"
 #include "runtime/memory/memory_limit.hpp"
@@ -124,6 +125,43 @@ TermPtr from_triplets(const Type& type, const Row* rows, const Col* cols, const 
   return grouped.to_tensor(type, device, offsets);
 }
 
+void check_triplet_counts(Index rows, Index cols, Index values) {
+  if (rows == values && cols == values) return;
+  throw ShapeError(
+      fmt::format("from_coo: there are {} rows, {} columns and {} values; the counts must be equal",
+                  rows, cols, values));
+}
+
+PatternPtr list_for_values(const Indices& ids, Device device) {
+  if (ids.device().is_cuda() && ids.device() != device) {
+    throw DeviceError(fmt::format("from_coo: the indices are on {} and the values on {}",
+                                  to_string(ids.device()), to_string(device)));
+  }
+  return Internals::list(ids);
+}
+
+TermPtr sorted_on_host(const Type& type, const IndexArray& rows, const IndexArray& cols,
+                       TypedValues values, Device device) {
+  return with_storage_type(values.dtype, [&]<class T>(T) {
+    return rows.visit([&](const auto* row_of) {
+      return cols.visit([&](const auto* col_of) {
+        return from_triplets(type, row_of, col_of, static_cast<const T*>(values.data),
+                             static_cast<Index>(values.size), device);
+      });
+    });
+  });
+}
+
+TermPtr sorted_on_gpu(const Type& type, const IndexArray& rows, const IndexArray& cols,
+                      const Term& values) {
+  const auto refuse = [&](Index entry, Index i, Index j) {
+    refuse_position("from_coo", type.shape, entry, i, j);
+  };
+  return sparse_tensor_of(
+      type, tensors_on(values.array.device)
+                ->from_triplets(type.shape, type.dtype, {rows, cols, operand_of(values), refuse}));
+}
+
 /// Whether each row's columns are in range and strictly increasing, as most CSR arrays' are.
 bool is_canonical(const Shape& shape, const IndexArray& offsets, const IndexArray& columns) {
   return columns.visit([&](const auto* all) {
@@ -202,20 +240,40 @@ void check_sparse_type(const Type& type, Device device) {
 
 TermPtr sparse_from_coo(const Type& type, IndexList rows, IndexList cols, TypedValues values,
                         Device device) {
+  // The host sorts fewer in less time than a GPU takes to start its kernels and be waited for.
+  constexpr Index fewest_for_a_gpu = 4096;
+  const auto count = static_cast<Index>(values.size);
   check_sparse_type(type, device);
-  if (rows.size != values.size || cols.size != values.size) {
-    throw ShapeError(fmt::format(
-        "from_coo: there are {} rows, {} columns and {} values; the counts must be equal",
-        rows.size, cols.size, values.size));
+  check_triplet_counts(static_cast<Index>(rows.size), static_cast<Index>(cols.size), count);
+  if (device.is_cpu() || count < fewest_for_a_gpu)
+    return sorted_on_host(type, indices_of(rows), indices_of(cols), values, device);
+  const TermPtr given =
+      new_tensor({values.dtype, Kind::vector, {1, count, 1}}, device, Contents::any);
+  queue_for(device).copy_from_host(given->array.data, values.data, count * size_of(values.dtype));
+  return sorted_on_gpu(type, indices_of(rows).sent_to(device, count),
+                       indices_of(cols).sent_to(device, count), *given);
+}
+
+TermPtr sparse_from_coo(const Type& type, const Indices& rows, const Indices& cols,
+                        const TermPtr& values) {
+  const TermPtr stored = in_memory(values);
+  const Device device = stored->array.device;
+  const Index count = stored->type.shape.rows;
+  check_sparse_type(type, device);
+  check_triplet_counts(rows.size(), cols.size(), count);
+  const PatternPtr row_list = list_for_values(rows, device),
+                   col_list = list_for_values(cols, device);
+  TermPtr matrix;
+  if (device.is_cuda()) {
+    matrix = sorted_on_gpu(type, row_list->stored_columns(), col_list->stored_columns(), *stored);
+  } else {
+    const TermPtr packed = stored->array.layout.row == 1 ? stored : evaluate(stored);
+    matrix =
+        sorted_on_host(type, row_list->columns(), col_list->columns(),
+                       {{packed->array.data, static_cast<std::size_t>(count)}, type.dtype}, device);
   }
-  return with_storage_type(values.dtype, [&]<class T>(T) {
-    return indices_of(rows).visit([&](const auto* row_of) {
-      return indices_of(cols).visit([&](const auto* col_of) {
-        return from_triplets(type, row_of, col_of, static_cast<const T*>(values.data),
-                             static_cast<Index>(values.size), device);
-      });
-    });
-  });
+  record_selection(*matrix, *stored);
+  return matrix;
 }
 
 TermPtr sparse_from_csr(const Type& type, IndexList offsets, IndexList cols, TypedValues values,
@@ -268,21 +326,22 @@ TermPtr sparse_view(const Type& type, const void* offsets, const void* cols, boo
 TermPtr sparse_identity(const Type& type, Device device) {
   check_sparse_type(type, device);
   const Index n = type.shape.rows;
-  TermPtr tensor = new_tensor(type, cpu(), Contents::any,
+  TermPtr tensor = new_tensor(type, device, Contents::any,
                               identity_pattern(n, n, needs_wide_indices(n, n), MemoryLimit()));
-  with_storage_type(type.dtype, [&]<class T>(T) {
-    std::fill_n(reinterpret_cast<T*>(tensor->array.data), n, T{1});
-  });
-  return moved_to(tensor, device);
+  fill_elements(*tensor, {.count = n, .constant = 1});
+  return tensor;
 }
 
 TermPtr sparse_from_nonzeros(const Term& matrix, Device device) {
   const Type type{matrix.type.dtype, Kind::sparse, matrix.type.shape};
   check_sparse_type(type, device);
-  const TermPtr readable = on_host(matrix);
-  const BoundOperand operand = operand_of(*readable);
+  const TermPtr stored = in_memory(std::make_shared<Term>(matrix));
+  const BoundOperand operand = operand_of(*stored);
+  const DeviceTensors* const gpu = tensors_on(stored->array.device);
   TermPtr nonzeros = moved_to(
-      with_storage_type(type.dtype, [&]<class T>(T) { return nonzeros_of<T>(type, operand); }),
+      gpu != nullptr ? sparse_tensor_of(type, gpu->nonzeros(operand))
+                     : with_storage_type(type.dtype,
+                                         [&]<class T>(T) { return nonzeros_of<T>(type, operand); }),
       device);
   record_copy(*nonzeros, matrix);
   return nonzeros;

@@ -75,6 +75,14 @@ TermPtr new_tensor(const Type& type, Device device, Contents contents, PatternPt
   return make_tensor(type, {std::move(owner), data, row_major(stored), std::move(pattern), device});
 }
 
+TermPtr sparse_tensor_of(const Type& type, SparseArrays arrays) {
+  const Device device = arrays.pattern->device();
+  const Layout layout = row_major(Shape{1, arrays.pattern->entries(), 1});
+  auto* data = static_cast<std::byte*>(arrays.values.get());
+  return make_tensor(type,
+                     {std::move(arrays.values), data, layout, std::move(arrays.pattern), device});
+}
+
 BoundOperand operand_of(const Term& tensor) {
   const Array& array = tensor.array;
   if (array.pattern && array.device.is_cpu()) array.pattern->columns();
@@ -144,7 +152,6 @@ TermPtr moved_to(const TermPtr& tensor, Device device) {
   const Device home = tensor->array.device;
   if (home == device) return tensor;
   if (is_reordered_view(*tensor)) return moved_to(in_memory(tensor), device);
-  if (home.is_cuda() && device.is_cuda()) return moved_to(moved_to(tensor, cpu()), device);
 
   const PatternPtr& pattern = tensor->array.pattern;
   const TermPtr copy = new_tensor(tensor->type, device, Contents::any,
@@ -155,8 +162,11 @@ TermPtr moved_to(const TermPtr& tensor, Device device) {
   const Index bytes = element_count(stored) * size_of(tensor->type.dtype);
   if (device.is_cpu()) {
     queue_for(home).copy_to_host(copy->array.data, source->array.data, bytes);
-  } else {
+  } else if (home.is_cpu()) {
     queue_for(device).copy_from_host(copy->array.data, source->array.data, bytes);
+  } else {
+    queue_for(device).copy_on_device({copy->array.data, source->array.data, bytes},
+                                     queue_for(home));
   }
   record_copy(*copy, *tensor);
   return with_name(*copy, tensor->name);
@@ -225,8 +235,11 @@ std::vector<Index> argmax_of_rows(const Term& tensor) {
   MemoryLimit().check(saturating_product(shape.rows, sizeof(Index)), [] { return "row_argmax"; });
   std::vector<Index> columns(shape.rows, -1);
   if (shape.empty()) return columns;
-  const TermPtr readable = on_host(tensor);
-  const BoundOperand operand = operand_of(*readable);
+  const BoundOperand operand = operand_of(tensor);
+  if (const DeviceTensors* gpu = tensors_on(tensor.array.device)) {
+    gpu->argmax_of_rows(operand, columns);
+    return columns;
+  }
   with_storage_type(tensor.type.dtype, [&]<class T>(T) {
     for_each_row(shape, work_in(operand), [&](Index, Index i) {
       const StoredRow<T> row(operand, 0, i);

@@ -5,7 +5,7 @@
 
 #include "api/terms.hpp"
 #include "dsl/detail/tensor_calls.hpp"
-#include "runtime/backend.hpp"
+#include "runtime/device_tensors.hpp"
 
 namespace dsl::detail {
 
@@ -14,6 +14,12 @@ TermPtr make_tensor(const Type& type, Array array);
 /// A tensor with new storage. It is sparse if it is given a pattern.
 TermPtr new_tensor(const Type& type, Device device, Contents contents,
                    PatternPtr pattern = nullptr);
+
+/// A sparse tensor of arrays that a GPU made.
+TermPtr sparse_tensor_of(const Type& type, SparseArrays arrays);
+
+/// Writes to a new tensor, on its device.
+void fill_elements(const Term& tensor, const Elements& elements);
 
 /// Checks the shape and the device, and that the row offsets will fit.
 void check_sparse_type(const Type& type, Device device);

@@ -15,9 +15,13 @@ KernelSource emit_cuda_sweep(const StepPlan& step, const PatternTable& patterns)
 /// element type alone.
 KernelSource emit_cuda_built_in(const BuiltIn& kernel, const StepPlan& step);
 
-/// Defines `run`, and `finish` for a sum.
+/// Defines `run`, `finish` for a sum, and `widen` and `adopt` for a product by cuSPARSE.
 KernelSource emit_cuda_product(const SparseBySparse& kernel, const StepPlan& step,
                                const PatternTable& patterns);
+
+/// Defines `count_light_rows`, `count_heavy_rows`, `list_light_rows` and `list_heavy_rows`, for a
+/// right factor with indices of this width.
+KernelSource emit_cuda_product_pattern(bool wide);
 
 /// Defines `tiles`.
 KernelSource emit_cuda_tiles(const TileKernel& kernel, const StepPlan& step);

@@ -64,15 +64,6 @@ struct BuiltInArguments {
   long corner_row, corner_col;  // of a part of a stack
 };
 
-// Sparse times sparse. `c` is the result, or else the weights of the sum that goes to `total`.
-struct ProductArguments {
-  BuiltInOperand a, b, c;
-  GpuWork work;  // over the rows of `c`
-  void* total;
-  double* partials;  // one for each block
-  long partial_count;
-};
-
 // The kernels around a vendor's sparse solver.
 struct SparseSolverArguments {
   BuiltInOperand matrix, from, to;

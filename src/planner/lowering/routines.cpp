@@ -7,25 +7,11 @@
 namespace dsl::detail {
 namespace {
 
-/// A whole warp would mostly idle on short rows.
-int product_group_size(const PatternTable& patterns, const SparseBySparse& kernel,
-                       const Operand& result) {
-  constexpr double long_row = 64;
-  if (kernel.method != SparseBySparse::Method::by_rows) return 16;
-  return patterns.stats(result.pattern).entries >= long_row * result.shape.rows.bound() ? 32 : 8;
-}
-
 void choose_sparse_by_sparse(const Schedule& schedule, SparseBySparse& kernel, StepPlan& step) {
-  if (!schedule.program.machine.gpu()) {
-    step.why = "the pattern is found once, and each run computes only the values";
-    return;
-  }
-  kernel.group_size =
-      product_group_size(schedule.program.graph.patterns, kernel, step.operands.back());
+  step.why = "the pattern is found once, and each run computes only the values";
+  if (!schedule.program.machine.gpu()) return;
   if (schedule.lowering == Lowering::jit) step.origin = "generated";
-  step.why = kernel.all_terms
-                 ? "cusparseSpGEMM finds the pattern once, and each run computes only the values"
-                 : "cuSPARSE has no masked product";
+  if (schedule.asked == Lowering::library) offer_to_cusparse_spgemm(schedule, kernel, step);
 }
 
 void choose_solver(const Schedule& schedule, SolverCall& call, StepPlan& step) {

@@ -91,6 +91,20 @@ std::string_view cusparse_obstacle(const Schedule& schedule, const StepPlan& ste
   return terms > longest_unblocked_sum ? "a sum may be so long that cuSPARSE loses digits" : "";
 }
 
+std::string_view spgemm_obstacle(const PatternTable& patterns, const SparseBySparse& kernel,
+                                 const std::vector<Operand>& operands) {
+  if (kernel.semiring) return "cuSPARSE has no product over a semiring";
+  if (!kernel.all_terms) return "cuSPARSE has no masked product";
+  for (const Operand& operand : operands) {
+    if (operand.on_host) return "cuSPARSE needs operands that are stored";
+    const std::string_view obstacle = cusparse_obstacle(patterns, operand);
+    if (!obstacle.empty()) return obstacle;
+    if (patterns.stats(operand.pattern).wide != patterns.stats(operands.back().pattern).wide)
+      return "cuSPARSE needs indices of one width";
+  }
+  return "";
+}
+
 }  // namespace
 
 void choose_dense_product(const Machine& machine, StepPlan& step) {
@@ -126,6 +140,15 @@ void choose_gpu_sparse_product(const Schedule& schedule, StepPlan& step) {
   }
   step.origin = "cuSPARSE";
   step.setup = {Setup::descriptors, Setup::workspace_query, Setup::preprocessing};
+}
+
+void offer_to_cusparse_spgemm(const Schedule& schedule, SparseBySparse& kernel, StepPlan& step) {
+  step.why = spgemm_obstacle(schedule.program.graph.patterns, kernel, step.operands);
+  if (!step.why.empty()) return;
+  kernel.by_cusparse = true;
+  step.name = "cusparseSpGEMM";
+  step.origin = "cuSPARSE";
+  step.why = "the library lowering was asked for";
 }
 
 bool prefers_vendor(const Schedule& schedule, const Node& node) {

@@ -44,9 +44,15 @@ const std::string& kernel_name_of() {
   });
 }
 
-/// A module of the `Bodies`, which are structures that `Text`, a file of the prelude, defines.
-template <const std::string_view& Text, class... Bodies>
-struct ItemKernels {
+/// Files of the prelude, each after those that it includes.
+template <const std::string_view&... Texts>
+struct PreludeFiles {
+  static std::string text() { return (std::string(Texts) + ...); }
+};
+
+/// A module of the `Bodies`, which are structures that the `Files` define.
+template <class Files, class... Bodies>
+struct ItemKernelsIn {
   /// Has the GPU call `body(item)` for each item, in a thread of its own.
   template <class Body>
     requires(std::is_same_v<Body, Bodies> || ...)
@@ -58,9 +64,13 @@ struct ItemKernels {
 
  private:
   static const FixedKernels& kernels() {
-    return never_destroyed(
-        [] { return FixedKernels(emit_cuda_item_kernels(Text, {kernel_name_of<Bodies>()...})); });
+    return never_destroyed([] {
+      return FixedKernels(emit_cuda_item_kernels(Files::text(), {kernel_name_of<Bodies>()...}));
+    });
   }
 };
+
+template <const std::string_view& Text, class... Bodies>
+using ItemKernels = ItemKernelsIn<PreludeFiles<Text>, Bodies...>;
 
 }  // namespace dsl::detail

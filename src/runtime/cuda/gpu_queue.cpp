@@ -3,16 +3,10 @@
 #include "dsl/errors.hpp"
 #include "runtime/cuda/gpu_steps.hpp"
 #include "runtime/cuda/solvers/gpu_solvers.hpp"
-#include "runtime/cuda/vendor/spgemm.hpp"
 #include "runtime/solvers/solver.hpp"
 #include "support/overloaded.hpp"
 
 namespace dsl::detail {
-
-bool GpuQueue::list_product(const Pattern& a, const Pattern& b, const IndexArray& offsets,
-                            const IndexArray& columns, const MemoryLimit& limit) const {
-  return list_with_cusparse(*this, {a, b, offsets, columns}, limit.on(*this));
-}
 
 std::unique_ptr<SparseFactor> GpuQueue::sparse_factor(const FactorRequest& request) const {
   return gpu_sparse_factor(*this, request);

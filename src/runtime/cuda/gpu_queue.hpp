@@ -41,8 +41,7 @@ class GpuQueue final : public Queue {
   bool waits_after_each_step() const override { return debugs_gpu_steps(); }
   const DevicePatterns* patterns() const override { return &patterns_; }
   const GpuSteering* steering() const override { return &steering_; }
-  bool list_product(const Pattern& a, const Pattern& b, const IndexArray& offsets,
-                    const IndexArray& columns, const MemoryLimit& limit) const override;
+  const DeviceTensors* tensors() const override;
   std::unique_ptr<SparseFactor> sparse_factor(const FactorRequest& request) const override;
   std::unique_ptr<BoundStep> bind(const StepContext& step) const override;
 

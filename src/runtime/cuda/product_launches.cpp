@@ -1,13 +1,18 @@
-// Sparse times sparse, through the kernels in codegen/prelude/gpu_product.cuh.
+// Sparse times sparse, through the kernels in codegen/prelude/sparse_products/gpu_product.cuh.
 #include <algorithm>
 
+#include "codegen/prelude/sparse_products/product_abi.hpp"
 #include "graph/sizes/shapes.hpp"
 #include "ir/gpu_work.hpp"
 #include "runtime/cuda/gpu_steps.hpp"
 #include "runtime/cuda/pattern_items.hpp"
+#include "runtime/cuda/vendor/spgemm.hpp"
 
 namespace dsl::detail {
 namespace {
+
+static_assert(gpu_piece_length <= Index{32} * prelude::window_entries_per_thread,
+              "a piece of a row must fit a warp's window");
 
 class ProductLaunches final : public BoundStep {
  public:
@@ -20,17 +25,13 @@ class ProductLaunches final : public BoundStep {
 
     const Pattern& pattern = *operands_[2].pattern;
     const Index batch = operands_[2].shape.batch;
-    const auto blocks_for = [&](Index items) {
-      return blocks_for_threads(saturating_product(items * batch, kernel.group_size));
-    };
     if (kernel.method != SparseBySparse::Method::by_rows) {
-      blocks_ = blocks_for(pattern.entries());
+      blocks_ = blocks_for_threads(
+          saturating_product(pattern.entries() * batch, prelude::threads_per_dot));
     } else if (pattern.entries() > 0) {
       prelude::GpuWork& work = arguments_.work = work_on(queue, pattern);
       work.items = work.pieces + pattern.size().gpu_work.tiles;
-      work.segment_items = work.items * batch;
-      work.segment_blocks = blocks_ = blocks_for(work.items);
-      work.segments = work.phase = work.last_phase = 1;
+      blocks_ = blocks_for_warps(saturating_product(prelude::product_turns(work), batch));
     }
     if (kernel.method == SparseBySparse::Method::summed_dots) {
       finish_ = entry_of(queue, context, "finish");
@@ -55,7 +56,9 @@ class ProductLaunches final : public BoundStep {
 }  // namespace
 
 std::unique_ptr<BoundStep> bind_gpu_product(const GpuQueue& queue, const StepContext& context) {
-  return std::make_unique<ProductLaunches>(queue, context);
+  auto launches = std::make_unique<ProductLaunches>(queue, context);
+  if (!context.form<SparseBySparse>().by_cusparse) return launches;
+  return bind_cusparse_spgemm(queue, context, std::move(launches));
 }
 
 }  // namespace dsl::detail

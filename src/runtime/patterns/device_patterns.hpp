@@ -11,6 +11,8 @@
 
 namespace dsl::detail {
 
+struct ProductFilter;
+
 class DevicePatterns {
  public:
   virtual ~DevicePatterns() = default;
@@ -21,6 +23,12 @@ class DevicePatterns {
   // Arrays.
   virtual IndexArray counting(Index size, bool wide) const = 0;
   virtual IndexArray converted(const IndexArray& indices, Index size, bool wide) const = 0;
+
+  // Products.
+  virtual PatternPtr product_by_rows(const PatternRequest& request, const Pattern& a,
+                                     const Pattern& b, const ProductFilter& filter) const = 0;
+  virtual PatternPtr product_by_dots(const PatternRequest& request, const Pattern& a,
+                                     const Pattern& x, const ProductFilter& filter) const = 0;
 
   // Checks.
   /// Nothing, if the caller's arrays are not those of a pattern, or may not be safe to read.

@@ -104,10 +104,11 @@ PatternPtr product_pattern(const Pattern& a, const Pattern& b, bool b_is_transpo
   const PatternMemo::Key key{
       MemoKind::product,
       {&a, &b, filter.keep, filter.drop},
-      {request.wide ? 1 : 0, b_is_transposed ? 1 : 0, filter.lowest, filter.highest}};
+      {request.wide ? 1 : 0, b_is_transposed ? 1 : 0, filter.lowest, filter.highest},
+      request.device()};
   return PatternMemo::get<Pattern>(key, [&] {
     for (const Pattern* operand : key.patterns) {
-      if (operand != nullptr) operand->columns();
+      if (operand != nullptr && request.device().is_cpu()) operand->columns();
     }
     if (filter.keep == nullptr)
       return sharing_if_equal(sharing_if_equal(product_by_rows(request, a, b, filter), b), a);

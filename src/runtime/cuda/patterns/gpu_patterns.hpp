@@ -17,6 +17,12 @@ class GpuPatterns final : public DevicePatterns {
   IndexArray counting(Index size, bool wide) const override;
   IndexArray converted(const IndexArray& indices, Index size, bool wide) const override;
 
+  // Products.
+  PatternPtr product_by_rows(const PatternRequest& request, const Pattern& a, const Pattern& b,
+                             const ProductFilter& filter) const override;
+  PatternPtr product_by_dots(const PatternRequest& request, const Pattern& a, const Pattern& x,
+                             const ProductFilter& filter) const override;
+
   // Checks.
   std::optional<PatternMeasures> check_csr(Index rows, Index cols, const void* offsets,
                                            const void* columns, bool wide) const override;

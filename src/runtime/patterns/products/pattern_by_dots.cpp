@@ -1,6 +1,7 @@
 // A position of the mask stays if its two rows share a column.
 #include <algorithm>
 
+#include "runtime/patterns/device_patterns.hpp"
 #include "runtime/patterns/products/product_pattern.hpp"
 #include "runtime/patterns/products/row_pairs.hpp"
 
@@ -8,6 +9,8 @@ namespace dsl::detail {
 
 PatternPtr product_by_dots(const PatternRequest& request, const Pattern& a, const Pattern& x,
                            const ProductFilter& filter) {
+  if (const DevicePatterns* gpu = patterns_on(request.device()))
+    return gpu->product_by_dots(request, a, x, filter);
   const Pattern& mask = *filter.keep;
   std::vector<char> stays(mask.entries());
   RowPairs pairs(a, x, mask);

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "graph/sizes/shapes.hpp"
+#include "runtime/patterns/device_patterns.hpp"
 #include "runtime/patterns/products/product_pattern.hpp"
 #include "runtime/patterns/products/word_set.hpp"
 #include "runtime/patterns/shifted_rows.hpp"
@@ -137,11 +138,6 @@ class RowUnions {
              });
     builder_.allocate_counted_entries();
 
-    const PatternRequest& request = builder_.request;
-    if (whole_ && request.queue != nullptr &&
-        request.queue->list_product(a_, b_, builder_.offsets, builder_.columns, request.limit)) {
-      return;
-    }
     builder_.columns.visit([&]<class I>(const I* columns) {
       const I* const offsets = builder_.offsets.as<I>();
       I* const listed = const_cast<I*>(columns);
@@ -219,6 +215,8 @@ double estimated_terms(const Pattern& a, const Pattern& b) {
 
 PatternPtr product_by_rows(const PatternRequest& request, const Pattern& a, const Pattern& b,
                            const ProductFilter& filter) {
+  if (const DevicePatterns* gpu = patterns_on(request.device()))
+    return gpu->product_by_rows(request, a, b, filter);
   if (b.cols() == 1 && a.entries() > a.cols() + a.rows()) {
     if (PatternPtr pushed = product_with_frontier(request, a, b, filter)) return pushed;
   }

@@ -1,9 +1,9 @@
 // Adding up the entries that share a position.
 #pragma once
 
-#include <cmath>
+#include "codegen/prelude/math.hpp"
 
-namespace dsl::detail {
+namespace dsl::detail::prelude {
 
 /// Neumaier's compensated sum in `double`, so that the error does not grow with the count.
 class DuplicateSum {
@@ -12,15 +12,17 @@ class DuplicateSum {
 
   void add(double term) {
     const double sum = sum_ + term;
-    lost_ += std::fabs(sum_) >= std::fabs(term) ? (sum_ - sum) + term : (term - sum) + sum_;
+    lost_ += math::abs(sum_) >= math::abs(term) ? (sum_ - sum) + term : (term - sum) + sum_;
     sum_ = sum;
   }
 
   /// The correction would turn -0 into 0, and an infinity into NaN.
-  double total() const { return lost_ != 0 && std::isfinite(sum_) ? sum_ + lost_ : sum_; }
+  double total() const {
+    return lost_ != 0 && math::abs(sum_) < math::unbounded ? sum_ + lost_ : sum_;
+  }
 
  private:
   double sum_, lost_ = 0;
 };
 
-}  // namespace dsl::detail
+}  // namespace dsl::detail::prelude
