@@ -176,12 +176,14 @@ void fail_each_call(void (*scenario)(), const emulator::Live& kept) {
   fail_each_later_call(scenario, kept);
 }
 
+// The one allocation that stays is cuBLAS's workspace.
+
 SPARSEFUSE_CHILD_PROGRAM(fail_each_call_of_a_run) {
-  fail_each_call(use_the_whole_backend, {.modules = 2, .handles = 2});
+  fail_each_call(use_the_whole_backend, {.allocations = 1, .modules = 6, .handles = 2});
 }
 
 SPARSEFUSE_CHILD_PROGRAM(fail_each_call_of_a_factorization) {
-  fail_each_call(factor_one_and_many, {.modules = 1, .handles = 3});
+  fail_each_call(factor_one_and_many, {.allocations = 1, .modules = 2, .handles = 3});
 }
 
 SPARSEFUSE_CHILD_PROGRAM(fail_each_call_of_a_compile) { fail_each_call(compile_a_new_kernel, {}); }

@@ -109,7 +109,7 @@ TEST(GpuEmulatedMachines, AFullGpuEmptiesThePoolAndThenSaysWhatIsFree) {
 
 SPARSEFUSE_CHILD_PROGRAM(attend_on_the_gpu) {
   NamedOperands in = operands_on_the_gpu();
-  in.W = dsl::Matrix<float>::full(40, 16, 2, the_gpu);
+  in.W = dsl::Matrix<float>::full(40, 16, 2).to(the_gpu);
   EXPECT_TRUE(holds(eval(jit_lowering, in.attention()), oracle::full({1, 40, 16}, 2).within(1e-5)));
 }
 
