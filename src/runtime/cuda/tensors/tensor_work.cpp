@@ -28,8 +28,9 @@ NewSparseMatrix::NewSparseMatrix(const GpuQueue& queue, const Shape& shape, DTyp
                                  const std::function<void(GpuPatternBuilder&)>& count)
     : dtype_(dtype) {
   const auto build = [&](bool wide) {
-    count(builder_.emplace(queue, PatternRequest{shape.rows, shape.cols, wide, MemoryLimit(),
-                                                 &queue, size_of(dtype)}));
+    builder_ = std::make_unique<GpuPatternBuilder>(
+        queue, PatternRequest{shape.rows, shape.cols, wide, MemoryLimit(), &queue, size_of(dtype)});
+    count(*builder_);
   };
   try {
     build(needs_wide_indices(shape.cols, 0));

@@ -34,7 +34,7 @@ class NewSparseMatrix {
   SparseArrays finished(const std::optional<LineLengths>& columns = {}) const;
 
  private:
-  std::optional<GpuPatternBuilder> builder_;
+  std::unique_ptr<GpuPatternBuilder> builder_;
   DType dtype_;
   std::shared_ptr<void> values_;
 };
