@@ -7,12 +7,12 @@
 #include "dsl/dense.hpp"
 #include "dsl/gradients.hpp"
 #include "dsl/indices.hpp"
-#include "dsl/ops/derived_reductions.hpp"
 #include "dsl/plan.hpp"
 
 namespace dsl {
 namespace detail {
 
+TermPtr write_layer_norm(const TermPtr& a, double epsilon);
 TermPtr write_cross_entropy(const TermPtr& logits, const Indices& labels);
 
 struct OptimizerState;
@@ -68,11 +68,8 @@ template <AnyExpression A>
 auto layer_norm(const A& a, double epsilon, detail::YieldsToUsers auto...) {
   static_assert(A::kind == detail::Kind::matrix || A::kind == detail::Kind::batch,
                 "dsl: layer_norm() works along dense rows; for a vector write layer_norm(v.t())");
-  const Lazy<ResultOf<A>>& shared = a;
-  const Lazy rough = shared - dsl::row_mean(shared);
-  // The second mean is what rounding left of the first, which matters beside a large offset.
-  const Lazy centred = rough - dsl::detach(dsl::row_mean(rough));
-  return Lazy(dsl::hadamard(centred, dsl::rsqrt(dsl::row_mean(dsl::square(centred)) + epsilon)));
+  return detail::Internals::wrap<Lazy<ResultOf<A>>>(
+      detail::write_layer_norm(detail::Internals::term(a), epsilon));
 }
 
 /// The same, with an `epsilon` of 1e-5.

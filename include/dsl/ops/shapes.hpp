@@ -6,7 +6,6 @@
 
 #include "dsl/detail/expr.hpp"
 #include "dsl/lazy.hpp"
-#include "dsl/ops/reductions.hpp"
 
 namespace dsl {
 namespace detail {
@@ -14,6 +13,7 @@ namespace detail {
 /// `op` is `hstack` or `vstack`.
 TermPtr write_stack(WrittenOp op, std::vector<TermPtr> parts);
 TermPtr write_kron(const TermPtr& a, const TermPtr& b);
+TermPtr write_repeat(const TermPtr& a, Index times);
 
 /// What an operation on these operands gives.
 template <WrittenOp O, class... Operands>
@@ -117,11 +117,8 @@ auto merge_heads(const A& a, Index heads, detail::YieldsToUsers auto...) {
 template <AnyExpression A>
 auto repeat(const A& a, Index times, detail::YieldsToUsers auto...) {
   static_assert(detail::is_batch(A::kind), "dsl: repeat() needs a batch");
-  if constexpr (detail::is_sparse(A::kind)) {
-    return dsl::batch_sum(a).with_values(dsl::repeat(a.values(), times));
-  } else {
-    return detail::write_op<detail::WrittenOp::repeat>(detail::attr::Repeats{times}, a);
-  }
+  return detail::Internals::wrap<Lazy<ResultOf<A>>>(
+      detail::write_repeat(detail::Internals::term(a), times));
 }
 
 }  // namespace dsl
