@@ -8,6 +8,7 @@
 #include "runtime/plans/named_work.hpp"
 #include "runtime/solvers/solver.hpp"
 #include "runtime/transfers.hpp"
+#include "support/interruption.hpp"
 
 namespace dsl::detail {
 
@@ -64,6 +65,7 @@ void BoundPlan::run(Profile* profile) {
   host_values_.send();
   if (is_watched) queue_.wait();
   for (std::size_t step = 0; step < steps_.size(); ++step) {
+    if (steering_ == nullptr || !steering_->is_recording()) allow_interruption();
     if (is_watched) {
       run_watched(step, profile);
     } else {

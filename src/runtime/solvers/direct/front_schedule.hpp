@@ -8,6 +8,7 @@
 #include "runtime/solvers/direct/dense_front.hpp"
 #include "runtime/solvers/direct/factor_memory.hpp"
 #include "runtime/solvers/direct/front_tree.hpp"
+#include "support/interruption.hpp"
 #include "support/parallel.hpp"
 
 namespace dsl::detail::direct {
@@ -70,6 +71,7 @@ class FrontWorkspace {
       lane.stop = plan_.tree.fronts();
       for (const auto [first, last] : plan_.schedule.lanes[at].fronts) {
         for (Node front = first; front < std::min(last, end); ++front) {
+          allow_interruption();
           lane.code = factor(front);
           if (lane.code == 0) continue;
           lane.stop = front;
