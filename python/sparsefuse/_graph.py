@@ -1,0 +1,142 @@
+"""Lazy values, and how each was made, so that the same can be done again with other inputs."""
+
+import itertools
+import weakref
+from collections.abc import Iterable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from . import _core, _sources
+
+_serials = itertools.count()
+N = TypeVar("N", bound="Node")
+
+
+class Node:
+    """An operation on other nodes, or a leaf that reads a source.
+
+    Its item gives its shape and type, and finds mistakes where they are written. Values never come
+    from that item: a run writes everything again, from what the sources then hold.
+    """
+
+    __slots__ = ("__weakref__", "_item", "_operands", "_operation", "_serial", "_source")
+    _item: Any
+    _operands: tuple[object, ...]
+    _operation: str | None
+    _serial: int
+    _source: object
+
+
+def new_node(
+    kind: type[N],
+    item: Any,
+    operation: str | None,
+    operands: tuple[object, ...],
+    source: object = None,
+) -> N:
+    node = object.__new__(kind)
+    node._item, node._operation, node._operands, node._source = item, operation, operands, source
+    node._serial = next(_serials)
+    return node
+
+
+@dataclass
+class Guard:
+    """Python code has read a fact of a node, and all that follows may depend on it."""
+
+    node: Node
+    fact: str
+    _serial: int = field(default_factory=_serials.__next__)
+
+
+@dataclass
+class Trace:
+    """What a function does beside writing operations, while `jit` calls it."""
+
+    guards: dict[tuple[int, str], Guard] = field(default_factory=dict)
+    constants: list[object] = field(default_factory=list)  # sources that nobody can change
+    is_reusable: bool = True
+
+
+current_trace: ContextVar[Trace | None] = ContextVar("current_trace", default=None)
+
+
+def observed(node: Node, fact: str) -> Any:
+    """Its item, of which the caller may read that fact."""
+    if (trace := current_trace.get()) is not None:
+        trace.guards.setdefault((id(node), fact), Guard(node, fact))
+    return node._item
+
+
+def forbid_reuse() -> None:
+    """For what a trace cannot repeat, such as Python code that reads values."""
+    if (trace := current_trace.get()) is not None:
+        trace.is_reusable = False
+
+
+# A class for each kind of item, which the modules that define them fill in.
+node_classes: dict[str, type[Node]] = {}
+
+
+def class_for(item: Any) -> type[Node]:
+    return node_classes.get(item.kind, Node) if isinstance(item, _core.Item) else Node
+
+
+def new_leaf(source: object, name: str = "") -> Any:
+    item = _sources.imported(source)
+    if name and item.kind in ("dense", "sparse"):
+        item = _core.write("named", (item, name))
+    return new_node(class_for(item), item, None, (), source)
+
+
+_leaves: weakref.WeakValueDictionary[int, Node] = weakref.WeakValueDictionary()
+
+
+def leaf_of(source: object) -> Any:
+    """One array is one variable for `grad`, however often it is named."""
+    leaf, known = new_leaf(source), _leaves.get(id(source))
+    if known is not None and _storage(known) == _storage(leaf):
+        return known
+    _leaves[id(source)] = leaf
+    return leaf
+
+
+def _storage(leaf: Node) -> str:
+    return _core.fact_about(leaf._item, "storage")
+
+
+def plain(operand: object) -> object:
+    """A node, or a setting in Python's own types."""
+    if isinstance(operand, _sources.State):
+        return new_node(Node, operand._item, None, (), operand)
+    if isinstance(operand, np.generic):
+        return operand.item()
+    if isinstance(operand, (tuple, list)):
+        return tuple(map(plain, operand))
+    return operand
+
+
+def write(operation: str, *given: object) -> Any:
+    operands = tuple(map(plain, given))
+    items = [each._item if isinstance(each, Node) else each for each in operands]
+    item = _core.write(operation, items)
+    return new_node(class_for(item), item, operation, operands)
+
+
+def nodes_beneath(roots: Iterable[Node]) -> list[Node]:
+    """They and all that they were made from."""
+    found = {id(root): root for root in roots}
+    pending = list(found.values())
+    while pending:
+        for operand in pending.pop()._operands:
+            if isinstance(operand, Node) and id(operand) not in found:
+                found[id(operand)] = operand
+                pending.append(operand)
+    return list(found.values())
+
+
+def sources_beneath(roots: Iterable[Node]) -> list[object]:
+    return [node._source for node in nodes_beneath(roots) if node._operation is None]
