@@ -5,7 +5,9 @@
 namespace dsl::detail {
 namespace {
 
-constinit thread_local void (*interruption_check)() = nullptr;
+using InterruptionCheck = void (*)();
+
+constinit thread_local InterruptionCheck interruption_check = nullptr;
 
 }  // namespace
 
