@@ -82,7 +82,12 @@ Item masked(WrittenOp op, const Arguments& arguments) {
     throw TypeError("mask: the mask must be sparse; sf.prune(dense) makes one");
   if (a.is_weak) a = converted(a, pattern.dtype());
   pattern = converted(pattern, a.dtype());
-  if (a.rank() == 0) a = shaped(a.term, {1, 1});
+  const Shape own = as_row(a).term->type.shape, full = pattern.term->type.shape;
+  const bool is_stretched = (own.rows == 1 && full.rows != 1) || (own.cols == 1 && full.cols != 1);
+  if (a.rank() == 0 || (is_stretched && !a.is_sparse())) {
+    const Value ones{apply({WrittenOp::ones_like}, {pattern.term}), pattern.dims};
+    a = mapped(Function::multiply, {ones, a}, arguments.name);
+  }
   return broadcast({op}, {a, pattern}, arguments.name);
 }
 

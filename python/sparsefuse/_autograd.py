@@ -29,10 +29,6 @@ def _evaluate(program: Program, sources: Sequence[Any], options: _core.Options) 
         return results()
 
 
-def _stamps(sources: Sequence[Any]) -> list[object]:
-    return [_sources.adapter_for(source.__class__).stamp(source) for source in sources]
-
-
 def _sources_of(context: Any) -> list[Any]:
     """Those of the forward pass, which the backward pass reads again."""
     changed = _errors.GradientError(
@@ -46,7 +42,7 @@ def _sources_of(context: Any) -> list[Any]:
             changed if "inplace" in str(error) else _errors.GradientError(*error.args)
         ) from error
     sources = [next(tensors) if other is None else other for other in context.others]
-    if _stamps(sources) != context.stamps:
+    if [*map(_sources.stamp, sources)] != context.stamps:
         raise changed
     return sources
 
@@ -59,7 +55,7 @@ class Fused(torch.autograd.Function):  # type: ignore[misc]
         results = _evaluate(program, sources, options)
         context.program, context.options = program, options
         context.others = [None if torch.is_tensor(source) else source for source in sources]
-        context.stamps = _stamps(sources)
+        context.stamps = [*map(_sources.stamp, sources)]
         context.save_for_backward(*filter(torch.is_tensor, sources))
         context.set_materialize_grads(False)
         return tuple(results)

@@ -1,7 +1,8 @@
 """All that a function may read beside its arguments, so that a change to it is noticed.
 
 That is the globals and the enclosing variables that its code names, and from those on: the members
-of containers, the attributes that some code names, and the same of the functions that it finds.
+of containers, the contents of arrays, the attributes that some code names, and the same of the
+functions that it finds.
 """
 
 import functools
@@ -58,6 +59,16 @@ class Environment:
         self._readings: list[tuple[Callable[[Any, Any], object], object, object, object]] = []
         self._containers: list[tuple[object, tuple[object, ...]]] = []
         self.is_complete = _Search(self).covers(function)
+        # The function may have had NumPy or PyTorch make a number of an array, which no trace shows.
+        self._arrays = [*filter(_sources.is_array, self.sources.values())]
+        try:
+            self._stamps = [*map(_sources.stamp, self._arrays)]
+        except (
+            TypeError,
+            ValueError,
+            RuntimeError,
+        ):  # of objects, or on a device that we do not know
+            self._arrays, self._stamps, self.is_complete = [], [], False
 
     def has_changed(self) -> bool:
         for read, holder, key, value in self._readings:
@@ -67,7 +78,7 @@ class Environment:
             now = _members(container)
             if len(now) != len(members) or not all(map(operator.is_, now, members)):
                 return True
-        return False
+        return [*map(_sources.stamp, self._arrays)] != self._stamps
 
 
 class _Search:

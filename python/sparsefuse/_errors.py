@@ -1,4 +1,4 @@
-"""What the package raises. Each is an `Error`, and also the exception that Python's users expect."""
+"""What the package raises. Each is an `Error`, and also what Python's users expect."""
 
 import builtins
 from collections.abc import Sequence

@@ -83,7 +83,7 @@ class _Call:
         return self._parameters[-1]
 
     def _output(self, result: object, _: str) -> object:
-        if _sources.is_source(result) and not isinstance(result, _sources.State):
+        if _sources.is_array(result):
             result = _graph.leaf_of(result)
         if isinstance(result, Node) and result._item.kind in ("dense", "sparse", "indices"):
             self._outputs.append(result)
@@ -153,8 +153,7 @@ class Jitted:
 
     def _lazily(self, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
         def lazy(each: object, _: str) -> object:
-            is_array = _sources.is_source(each) and not isinstance(each, _sources.State)
-            return _graph.leaf_of(each) if is_array else each
+            return _graph.leaf_of(each) if _sources.is_array(each) else each
 
         return self._function(*_trees.mapped(args, lazy), **_trees.mapped(keywords, lazy))
 
@@ -217,15 +216,15 @@ class _Method:
 def _has_only_lazy_arrays(arguments: object) -> bool:
     members: list[object] = []
     _trees.mapped(arguments, lambda each, _: members.append(each))
-    is_foreign = (_sources.library_of(each.__class__) not in (None, "own") for each in members)
+    is_foreign = map(_sources.is_array, members)
     return any(isinstance(each, Node) for each in members) and not any(is_foreign)
 
 
 def _is_reusable(trace: Trace, traced: _Traced, environment: Environment) -> bool:
-    """An array that the function made, or that it read in another way, may differ in the next call."""
+    """An array that the function made for itself may differ in the next call."""
     constants = set(map(id, trace.constants))
     captured = set(map(id, traced.captured)) - constants
-    return trace.is_reusable and environment.is_complete and captured == environment.sources.keys()
+    return trace.is_reusable and environment.is_complete and captured <= environment.sources.keys()
 
 
 @overload

@@ -49,9 +49,9 @@ def _gradients(value: Operand, cotangent: object, operands: tuple[Any, ...]) -> 
 
 
 def grad(loss: Operand, *operands: Operand) -> Any:
-    """The lazy gradient of one number for each input: one, a tuple of several, or a list for a list.
+    """The lazy gradient of one number for each input.
 
-    That of a sparse input has its pattern.
+    It gives one, a tuple of several, or a list for a list. That of a sparse input has its pattern.
     """
     return _gradients(loss, None, operands)
 

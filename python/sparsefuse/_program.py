@@ -37,7 +37,7 @@ class Program:
     def backward(
         self, outputs: tuple[int, ...], inputs: tuple[int, ...], is_differentiable: bool
     ) -> "Program":
-        """It takes this one's sources and cotangents of `outputs`, and gives gradients of `inputs`."""
+        """From this one's sources and cotangents of `outputs`, it gives gradients of `inputs`."""
         key = (outputs, inputs, is_differentiable)
         if key not in self._backward:
             self._backward[key] = self._with_gradients(*key)

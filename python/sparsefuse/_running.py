@@ -27,7 +27,7 @@ DEFAULT_OPTIONS = options()
 
 def runner_for(sources: Sequence[object]) -> Runner:
     """Results are of the library that the inputs are of, and PyTorch comes first."""
-    libraries = [_sources.library_of(source.__class__) for source in sources]
+    libraries = [_sources.library_of(kind) for kind in map(type, sources)]
     if "torch" in libraries:
         from . import _autograd
 

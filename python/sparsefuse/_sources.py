@@ -92,5 +92,15 @@ def is_source(value: object) -> bool:
     return library_of(kind) is not None
 
 
+def is_array(value: object) -> bool:
+    """Of another library."""
+    return is_source(value) and not isinstance(value, State)
+
+
+def stamp(source: object) -> object:
+    kind: type = type(source)
+    return adapter_for(kind).stamp(source)
+
+
 def needs_gradient(source: object) -> bool:
     return getattr(source, "requires_grad", False) and sys.modules["torch"].is_grad_enabled()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeAlias
 
@@ -92,6 +92,11 @@ def _refused(what: str) -> Callable[..., NoReturn]:
     return method
 
 
+def _refuse_options(call: str, others: Mapping[str, object]) -> None:
+    if given := [name for name, value in others.items() if value is not None]:
+        raise _errors.TypeError(f"{call}: NumPy's option {given[0]} is not supported")
+
+
 def _sequence_in(given: tuple[Any, ...]) -> Any:
     """NumPy's methods take a tuple, or its members."""
     return given[0] if len(given) == 1 else given
@@ -121,7 +126,7 @@ class _Array(Node):
     def __len__(self) -> int:
         return int(observed(_graph.write("length", self), "value"))
 
-    def astype(self, dtype: Any) -> Tensor:
+    def astype(self, dtype: Any, *, copy: bool = True) -> Tensor:
         """The same values as float16, bfloat16, float32 or float64."""
         return write("astype", self, dtype_name(dtype))
 
@@ -149,6 +154,8 @@ class _Array(Node):
         return bool(self.item())
 
     def __float__(self) -> float:
+        if _graph.current_trace.get() is not None:
+            self._check_that_no_gradient_is_lost()
         return float(self.item())
 
     def __int__(self) -> int:
@@ -164,8 +171,8 @@ class _Array(Node):
     def _check_that_no_gradient_is_lost(self) -> None:
         if any(map(_sources.needs_gradient, _graph.sources_beneath([self]))):
             raise _errors.GradientError(
-                "NumPy or SciPy was given a value that needs a gradient, which would be lost; "
-                "use the functions of sparsefuse, or call .numpy() if it is meant as a constant"
+                "a value that needs a gradient was taken as plain numbers, so that would be lost; "
+                "use the functions of sparsefuse, or for a constant call .numpy() or .item()"
             )
 
     def _subscripted(self, subscript: Any) -> Any:
@@ -202,7 +209,8 @@ class Indices(_Array):
     @property
     def dtype(self) -> np.dtype[Any]:
         """Always int64."""
-        return np.dtype(observed(self, "dtype").dtype)
+        observed(self, "dtype")
+        return np.dtype(np.int64)
 
     def __getitem__(self, subscript: Any) -> Indices:
         part: Indices = self._subscripted(subscript)
@@ -318,8 +326,9 @@ class Tensor(_Array):
         """With two axes swapped."""
         return write("swapaxes", self, axis1, axis2)
 
-    def reshape(self, *shape: Any) -> Tensor:
+    def reshape(self, *shape: Any, **others: None) -> Tensor:
         """The same elements in row-major order. One extent may be -1."""
+        _refuse_options("reshape", others)
         return write("reshape", self, _sequence_in(shape))
 
     def flatten(self) -> Tensor:
@@ -341,26 +350,30 @@ class Tensor(_Array):
 
     # Reductions
 
-    def sum(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    def sum(self, axis: Axes = None, *, keepdims: bool = False, **others: None) -> Tensor:
         """The sum along those axes, or along all."""
+        _refuse_options("sum", others)
         return write("sum", self, axis, keepdims)
 
-    def mean(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    def mean(self, axis: Axes = None, *, keepdims: bool = False, **others: None) -> Tensor:
         """The mean, absent entries included."""
+        _refuse_options("mean", others)
         return write("mean", self, axis, keepdims)
 
-    def max(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    def max(self, axis: Axes = None, *, keepdims: bool = False, **others: None) -> Tensor:
         """The largest stored element: -inf where nothing is stored."""
+        _refuse_options("max", others)
         return write("max", self, axis, keepdims)
 
-    def min(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    def min(self, axis: Axes = None, *, keepdims: bool = False, **others: None) -> Tensor:
         """The smallest stored element: inf where nothing is stored."""
+        _refuse_options("min", others)
         return write("min", self, axis, keepdims)
 
     # Patterns
 
     def mask(self, pattern: Operand) -> Tensor:
-        """Sparse: its elements at the stored positions of `pattern`, or with `~pattern` elsewhere."""
+        """Sparse: its elements where `pattern` stores one, or with `~pattern` elsewhere."""
         if isinstance(pattern, Complement):
             return write("mask_out", self, pattern.pattern)
         return write("mask", self, operand(pattern))

@@ -85,7 +85,7 @@ def stamp(tensor: Any) -> object:
     if tensor.layout != torch.strided:
         return stamp(tensor.to_sparse_coo().coalesce().to_sparse_csr())
     if tensor.is_cuda:
-        return tensor.data_ptr()
+        return tensor.data_ptr(), None if tensor.is_inference() else tensor._version
     readable = tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor
     return _numpy.stamp(readable.resolve_neg().numpy())
 

@@ -137,7 +137,7 @@ class Draft:
             f"F.norm({a}, {how})",
             f"F.dense({a}).{self.choose('max', 'min')}({how})",
             f"F.logsumexp(F.dense({a}), {how})",
-            f"F.{self.choose('softmax', 'log_softmax')}(F.dense({a}), axis={self.axis(len(shape))})",
+            f"F.{self.choose('', 'log_')}softmax(F.dense({a}), axis={self.axis(len(shape))})",
         )
 
     def reshaping(self, a, shape):
