@@ -59,7 +59,7 @@ class Environment:
         self._readings: list[tuple[Callable[[Any, Any], object], object, object, object]] = []
         self._containers: list[tuple[object, tuple[object, ...]]] = []
         self.is_complete = _Search(self).covers(function)
-        # The function may have had NumPy or PyTorch make a number of an array, which no trace shows.
+        # NumPy or PyTorch may have made a number of an array, which no trace shows.
         self._arrays = [*filter(_sources.is_array, self.sources.values())]
         try:
             self._stamps = [*map(_sources.stamp, self._arrays)]

@@ -71,89 +71,89 @@ def product_of(factors):
 
 # Each row: what is written, and then what it must give.
 CASES = """
-sf.hadamard(S, V)                         | D * V
-sf.maximum(X, V) + sf.minimum(S, 0.5)     | np.maximum(X, V) + np.minimum(D, 0.5)
-sf.pow(abs(X), Y) + sf.atan2(X, Y)        | abs(X) ** Y + np.arctan2(X, Y)
-sf.equal(S, 0)                            | 1.0 * ~STORED
-sf.where(X > 0, S, -1)                    | np.where(X > 0, D, -1)
+sf.hadamard(S, V)                          | D * V
+sf.maximum(X, V) + sf.minimum(S, 0.5)      | np.maximum(X, V) + np.minimum(D, 0.5)
+sf.pow(abs(X), Y) + sf.atan2(X, Y)         | abs(X) ** Y + np.arctan2(X, Y)
+sf.equal(S, 0)                             | 1.0 * ~STORED
+sf.where(X > 0, S, -1)                     | np.where(X > 0, D, -1)
 sf.where(np.full(6, 1e-300), X.astype("f4"), 0) | X.astype("f4")
-sf.clamp(X, -1, Y) + sf.clip(X, None, 0)  | np.clip(X, -1, Y) + np.minimum(X, 0)
-sf.tensor(X) * IDS[:, None]               | X * IDS[:, None]
-sf.sum(B, (0, 2)) + sf.mean(S, 1)         | B.sum((0, 2)) + D.mean(1)
-sf.max(S, 1)                              | D.max(1, where=STORED, initial=-np.inf)
-sf.min(S, 0)                              | D.min(0, where=STORED, initial=np.inf)
-sf.norm(B)                                | np.linalg.norm(B)
-sf.logsumexp(S, 1)                        | np.log((np.exp(D) * STORED).sum(1))
-sf.row_sum(B) + sf.row_mean(B)            | B.sum(2) + B.mean(2)
-sf.row_max(X) * sf.row_min(X)             | X.max(1) * X.min(1)
-sf.row_norm(S, keepdims=True)             | np.linalg.norm(D, axis=1, keepdims=True)
-sf.row_logsumexp(X)                       | scipy.special.logsumexp(X, 1)
-sf.col_sum(S) + sf.col_mean(X)            | D.sum(0) + X.mean(0)
-sf.col_max(B) * sf.col_min(B)             | B.max(1) * B.min(1)
-sf.batch_sum(sf.tensor(B).mask(S))        | B.sum(0) * STORED
-sf.tensor(B).mask(S).max(0)               | B.max(0) * STORED
-sf.tensor(B).mask(S)[::-2]                | B[::-2] * STORED
-sf.tensor(B).mask(S).values()             | B[:, STORED]
-sf.tensor(S).with_values(B[:, STORED])    | B * STORED
-sf.tensor(S).with_values(X[STORED])       | X * STORED
-sf.tensor(V).mask(S)                      | V * STORED
-sf.tensor(S).mask(~sf.band(4, 6, 0, 1))   | D - np.triu(np.tril(D, 1))
-sf.dot(S, X)                              | (D * X).sum()
-sf.trace(BATCH)                           | np.linalg.trace(BATCH)
-sf.softmax(S) + sf.softmax(S, 0)          | softmax_of_stored(1) + softmax_of_stored(0)
-sf.log_softmax(V)                         | scipy.special.log_softmax(V)
-sf.layer_norm(B, 0.1)                     | CENTRED / np.sqrt(B.var(2) + 0.1)[..., None]
-sf.cross_entropy(X, IDS)                  | -scipy.special.log_softmax(X, 1)[range(4), IDS].mean()
-sf.prune(sf.relu(X)).values()             | X[X > 0]
-sf.row_topk(X, 2)                         | X * (X >= np.sort(X)[:, -2:-1])
-sf.row_argmax(X)                          | X.argmax(1)
-sf.tensor(S).row_indices()                | STORED.nonzero()[0]
-sf.tensor(S).col_indices()[::2]           | S.indices[::2]
-sf.tensor(S).row_offsets()                | S.indptr
-sf.product(X, Y.T, sf.min_plus)           | (X[:, None] + Y).min(2)
-sf.product(S, V, reduce="max")            | (D * V).max(1, where=STORED, initial=-np.inf)
-sf.kron(S, RIGHT)                         | np.kron(D, RIGHT)
-sf.kron(V, V)                             | np.kron(V, V)
-sf.as_written(sf.detach(X))               | X
-sf.tril(S, 1) + sf.triu(B, -1)            | np.tril(D, 1) + np.triu(B, -1)
-sf.diag(V) + sf.identity(6)               | np.diag(V + 1)
-sf.diag(S) + sf.diagonal(B)               | np.diag(D) + np.linalg.diagonal(B)
-sf.ones_like(S)                           | 1.0 * STORED
-sf.block_diagonal([1, 2])                 | scipy.linalg.block_diag(1, np.ones((2, 2)))
-sf.take_rows(S, IDS)                      | D[IDS]
-sf.take_cols(B, [-1, 0])                  | B[..., [-1, 0]]
-sf.scatter_rows(X, IDS, 5)                | scattered(np.sum)
-sf.scatter_rows(X, IDS, 5, reduce="max")  | scattered(np.max)
-sf.segment_softmax(X, IDS)                | np.exp(X) / ((IDS[:, None] == IDS) @ np.exp(X))
-sf.assemble(B[:2, :2, :2], IDS, 5)        | assembled()
+sf.clamp(X, -1, Y) + sf.clip(X, None, 0)   | np.clip(X, -1, Y) + np.minimum(X, 0)
+sf.tensor(X) * IDS[:, None]                | X * IDS[:, None]
+sf.sum(B, (0, 2)) + sf.mean(S, 1)          | B.sum((0, 2)) + D.mean(1)
+sf.max(S, 1)                               | D.max(1, where=STORED, initial=-np.inf)
+sf.min(S, 0)                               | D.min(0, where=STORED, initial=np.inf)
+sf.norm(B)                                 | np.linalg.norm(B)
+sf.logsumexp(S, 1)                         | np.log((np.exp(D) * STORED).sum(1))
+sf.row_sum(B) + sf.row_mean(B)             | B.sum(2) + B.mean(2)
+sf.row_max(X) * sf.row_min(X)              | X.max(1) * X.min(1)
+sf.row_norm(S, keepdims=True)              | np.linalg.norm(D, axis=1, keepdims=True)
+sf.row_logsumexp(X)                        | scipy.special.logsumexp(X, 1)
+sf.col_sum(S) + sf.col_mean(X)             | D.sum(0) + X.mean(0)
+sf.col_max(B) * sf.col_min(B)              | B.max(1) * B.min(1)
+sf.batch_sum(sf.tensor(B).mask(S))         | B.sum(0) * STORED
+sf.tensor(B).mask(S).max(0)                | B.max(0) * STORED
+sf.tensor(B).mask(S)[::-2]                 | B[::-2] * STORED
+sf.tensor(B).mask(S).values()              | B[:, STORED]
+sf.tensor(S).with_values(B[:, STORED])     | B * STORED
+sf.tensor(S).with_values(X[STORED])        | X * STORED
+sf.tensor(V).mask(S)                       | V * STORED
+sf.tensor(S).mask(~sf.band(4, 6, 0, 1))    | D - np.triu(np.tril(D, 1))
+sf.dot(S, X)                               | (D * X).sum()
+sf.trace(BATCH)                            | np.linalg.trace(BATCH)
+sf.softmax(S) + sf.softmax(S, 0)           | softmax_of_stored(1) + softmax_of_stored(0)
+sf.log_softmax(V)                          | scipy.special.log_softmax(V)
+sf.layer_norm(B, 0.1)                      | CENTRED / np.sqrt(B.var(2) + 0.1)[..., None]
+sf.cross_entropy(X, IDS)                   | -scipy.special.log_softmax(X, 1)[range(4), IDS].mean()
+sf.prune(sf.relu(X)).values()              | X[X > 0]
+sf.row_topk(X, 2)                          | X * (X >= np.sort(X)[:, -2:-1])
+sf.row_argmax(X)                           | X.argmax(1)
+sf.tensor(S).row_indices()                 | STORED.nonzero()[0]
+sf.tensor(S).col_indices()[::2]            | S.indices[::2]
+sf.tensor(S).row_offsets()                 | S.indptr
+sf.product(X, Y.T, sf.min_plus)            | (X[:, None] + Y).min(2)
+sf.product(S, V, reduce="max")             | (D * V).max(1, where=STORED, initial=-np.inf)
+sf.kron(S, RIGHT)                          | np.kron(D, RIGHT)
+sf.kron(V, V)                              | np.kron(V, V)
+sf.as_written(sf.detach(X))                | X
+sf.tril(S, 1) + sf.triu(B, -1)             | np.tril(D, 1) + np.triu(B, -1)
+sf.diag(V) + sf.identity(6)                | np.diag(V + 1)
+sf.diag(S) + sf.diagonal(B)                | np.diag(D) + np.linalg.diagonal(B)
+sf.ones_like(S)                            | 1.0 * STORED
+sf.block_diagonal([1, 2])                  | scipy.linalg.block_diag(1, np.ones((2, 2)))
+sf.take_rows(S, IDS)                       | D[IDS]
+sf.take_cols(B, [-1, 0])                   | B[..., [-1, 0]]
+sf.scatter_rows(X, IDS, 5)                 | scattered(np.sum)
+sf.scatter_rows(X, IDS, 5, reduce="max")   | scattered(np.max)
+sf.segment_softmax(X, IDS)                 | np.exp(X) / ((IDS[:, None] == IDS) @ np.exp(X))
+sf.assemble(B[:2, :2, :2], IDS, 5)         | assembled()
 sf.assemble(B[:2, :2, :2], IDS, IDS, 5, 5) | assembled()
 sf.reshape(B, 6, -1) + sf.reshape(B, (6, 12)) | 2 * B.reshape(6, 12)
-sf.transpose(sf.swapaxes(B, 0, 1))        | B.swapaxes(0, 1).T
-sf.squeeze(B[:1], 0)                      | B[0]
+sf.transpose(sf.swapaxes(B, 0, 1))         | B.swapaxes(0, 1).T
+sf.squeeze(B[:1], 0)                       | B[0]
 sf.hstack(S, S) + sf.concatenate([X, S], 1) | np.hstack([D + X, 2 * D])
-sf.vstack([V, V]) + sf.stack([V, V])      | 2 * np.array([V, V])
-sf.repeat(B, 2)                           | np.repeat(B, 2, axis=0)
-sf.unflatten(sf.flatten(B), 2, 12)        | B.reshape(3, 2, 12)
-sf.split_cols(X, 3)                       | X.reshape(4, 3, 2).swapaxes(0, 1)
-sf.concat_cols(B)                         | np.hstack(B)
-sf.split_heads(X, 2, 3)                   | X.reshape(2, 2, 3, 2).swapaxes(1, 2).reshape(6, 2, 2)
-sf.merge_heads(B, 3)                      | np.hstack(B)
+sf.vstack([V, V]) + sf.stack([V, V])       | 2 * np.array([V, V])
+sf.repeat(B, 2)                            | np.repeat(B, 2, axis=0)
+sf.unflatten(sf.flatten(B), 2, 12)         | B.reshape(3, 2, 12)
+sf.split_cols(X, 3)                        | X.reshape(4, 3, 2).swapaxes(0, 1)
+sf.concat_cols(B)                          | np.hstack(B)
+sf.split_heads(X, 2, 3)                    | X.reshape(2, 2, 3, 2).swapaxes(1, 2).reshape(6, 2, 2)
+sf.merge_heads(B, 3)                       | np.hstack(B)
 sf.zeros((2, 3)) + sf.ones(3) + sf.full((), 2) | np.full((2, 3), 3)
-sf.cholesky(BATCH)                        | np.linalg.cholesky(BATCH)
+sf.cholesky(BATCH)                         | np.linalg.cholesky(BATCH)
 sf.cholesky_solve(sf.cholesky(A, "upper"), RIGHT, "upper") | np.linalg.solve(A, RIGHT)
-sf.solve_triangular(A, RIGHT[:, 0])       | np.linalg.solve(np.tril(A), RIGHT[:, 0])
-sf.solve(BATCH, RIGHT[:, 0])              | np.linalg.solve(BATCH, RIGHT[:, 0])
-sf.solve(sf.factor(BATCH), RIGHT)         | np.linalg.solve(BATCH, RIGHT)
-sf.inverse(BATCH)                         | np.linalg.inv(BATCH)
-sf.det(BATCH)                             | np.linalg.det(BATCH)
+sf.solve_triangular(A, RIGHT[:, 0])        | np.linalg.solve(np.tril(A), RIGHT[:, 0])
+sf.solve(BATCH, RIGHT[:, 0])               | np.linalg.solve(BATCH, RIGHT[:, 0])
+sf.solve(sf.factor(BATCH), RIGHT)          | np.linalg.solve(BATCH, RIGHT)
+sf.inverse(BATCH)                          | np.linalg.inv(BATCH)
+sf.det(BATCH)                              | np.linalg.det(BATCH)
 sf.logdet(A) + sf.logdet(sf.factor(A, "cholesky")) | 2 * np.linalg.slogdet(A)[1]
-sf.lstsq(X.T, V)                          | np.linalg.lstsq(X.T, V)[0]
-product_of(sf.qr(B))                      | B
-sf.eigh(BATCH)[0]                         | np.linalg.eigvalsh(BATCH)
-abs(sf.eigh(A)[1])                        | abs(np.linalg.eigh(A)[1])
-sf.svd(B)[1]                              | np.linalg.svdvals(B)
+sf.lstsq(X.T, V)                           | np.linalg.lstsq(X.T, V)[0]
+product_of(sf.qr(B))                       | B
+sf.eigh(BATCH)[0]                          | np.linalg.eigvalsh(BATCH)
+abs(sf.eigh(A)[1])                         | abs(np.linalg.eigh(A)[1])
+sf.svd(B)[1]                               | np.linalg.svdvals(B)
 sf.svd(X)[0] * sf.svd(X)[1] @ sf.svd(X)[2].T | X
-S @ sf.tensor(Y.T) + X @ sf.tensor(S).T   | D @ Y.T + X @ D.T
+S @ sf.tensor(Y.T) + X @ sf.tensor(S).T    | D @ Y.T + X @ D.T
 """
 
 

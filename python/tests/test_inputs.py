@@ -7,11 +7,11 @@ import tracemalloc
 import numpy as np
 import pytest
 import scipy.sparse
-from operands import assert_close, attention, dense, poisson, sparse
+from operands import assert_close, attention, definite, dense, poisson, sparse
 
 import sparsefuse as sf
 
-X, S = dense(3, 4), sparse(3, 4)
+A, X, S = definite(3), dense(3, 4), sparse(3, 4)
 x, s = sf.tensor(X), sf.tensor(S)
 
 
@@ -74,66 +74,66 @@ def malformed(column):
 
 
 REFUSALS = """
-ValueError  | x + X.T                                   | 3x4
-ValueError  | x @ x                                     | inner sizes
-ValueError  | x @ 2                                     | 1 or more dimensions
-ValueError  | sf.tensor(dense(2, 3, 4)) + dense(3, 3, 4) | cannot be broadcast
-ValueError  | x.reshape(5, -1)                          | cannot take the shape
-ValueError  | s.reshape(4, 3)                           | .dense()
-ValueError  | x[:0].max()                               | there is none
-ValueError  | x[::0]                                    | step
-ValueError  | bool(x)                                   | not one number
-ValueError  | sf.tensor(dense(1, 1, 1, 1, 1))           | at most 4
-ValueError  | sf.tensor([[1], [2, 3]])                  | inhomogeneous
-ValueError  | sf.scatter_rows(x, [0, 0, 1], 2, "most")  | 'most' is none of
-ValueError  | sf.dropout(x, 2, sf.Rng(0))               | probability
-ValueError  | sf.solve(definite(3), X, tolerance=1e-3)  | direct
-ValueError  | sf.solve(definite(3), X, "qr")            | 'qr' is none of
-ValueError  | sf.grad(x, x)                             | one number
-ValueError  | sf.grad(x.sum(), s)                       | does not read
-ValueError  | sf.jit(lowering="fast")(abs)              | 'fast' is none of
-ValueError  | sf.cholesky(-definite(3)).numpy()         | not positive definite
-ValueError  | sf.eval(sf.solve(definite(3), X, "cg", max_iterations=1)) | did not converge
-IndexError  | x.sum(2)                                  | axis 2
-IndexError  | x[3]                                      | out of range
-IndexError  | x[[0, 3]]                                 | index 3
-IndexError  | x[[-4]]                                   | index -4
-IndexError  | x[0, 0, 0]                                | too many
-IndexError  | x[[0], [1]]                               | only one axis
-IndexError  | x[x > 0]                                  | an index is
-IndexError  | x[X[:, 0] > 0]                            | an index is
-IndexError  | x[True]                                   | no indices
-IndexError  | x[1.0]                                    | an index is
-IndexError  | sf.scatter_rows(x, [0, -1, 1], 2)         | negative
-IndexError  | sf.tensor(malformed(4))                   | 4
-IndexError  | sf.tensor(malformed(-1))                  | -1
-TypeError   | x + "1"                                   | str
-TypeError   | x + None                                  | NoneType
-TypeError   | x * 1j                                    | complex
-TypeError   | x + X.astype(complex)                     | complex128
-TypeError   | x + np.ma.masked_less(X, 0)               | masked
-TypeError   | x // 2                                    | floor
-TypeError   | (x > 0) & (x < 1)                         | 1 or 0
-TypeError   | ~x                                        | sparse mask
-TypeError   | x.mask(X)                                 | must be sparse
-TypeError   | x.astype(int)                             | int64
-TypeError   | x.astype("nothing")                       | nothing
-TypeError   | x.sum(0.5)                                | whole number
-TypeError   | x.sum(0, dtype=np.float32)                | dtype
-TypeError   | x.reshape(4, 3, order="F")                | order
-TypeError   | x.__setitem__(0, 1)                       | in place
-TypeError   | np.cumsum(x)                              | numpy.cumsum
-TypeError   | np.add(X, x, out=X)                       | numpy.add
-TypeError   | sf.tensor(np.arange(3))                   | astype
-TypeError   | sf.jit(lambda ids: ids + 1)(np.arange(3)) | astype
-TypeError   | sf.jit(lambda x: object())(X)             | returns arrays
-TypeError   | sf.take_rows(x, [0.5])                    | integers
-TypeError   | sf.cholesky(sf.tensor(definite(3)).astype("float16")) | cholesky
-TypeError   | sf.factor(sf.tensor(definite(3)).astype("float16")) | float32
+ValueError  | x + X.T                                     | 3x4
+ValueError  | x @ x                                       | inner sizes
+ValueError  | x @ 2                                       | 1 or more dimensions
+ValueError  | sf.tensor(dense(2, 3, 4)) + dense(3, 3, 4)  | cannot be broadcast
+ValueError  | x.reshape(5, -1)                            | cannot take the shape
+ValueError  | s.reshape(4, 3)                             | .dense()
+ValueError  | x[:0].max()                                 | there is none
+ValueError  | x[::0]                                      | step
+ValueError  | bool(x)                                     | not one number
+ValueError  | sf.tensor(dense(1, 1, 1, 1, 1))             | at most 4
+ValueError  | sf.tensor([[1], [2, 3]])                    | inhomogeneous
+ValueError  | sf.scatter_rows(x, [0, 0, 1], 2, "most")    | 'most' is none of
+ValueError  | sf.dropout(x, 2, sf.Rng(0))                 | probability
+ValueError  | sf.solve(A, X, tolerance=1e-3)              | direct
+ValueError  | sf.solve(A, X, "qr")                        | 'qr' is none of
+ValueError  | sf.grad(x, x)                               | one number
+ValueError  | sf.grad(x.sum(), s)                         | does not read
+ValueError  | sf.jit(lowering="fast")(abs)                | 'fast' is none of
+ValueError  | sf.cholesky(-A).numpy()                     | not positive definite
+ValueError  | sf.eval(sf.solve(A, X, "cg", max_iterations=1)) | did not converge
+IndexError  | x.sum(2)                                    | axis 2
+IndexError  | x[3]                                        | out of range
+IndexError  | x[[0, 3]]                                   | index 3
+IndexError  | x[[-4]]                                     | index -4
+IndexError  | x[0, 0, 0]                                  | too many
+IndexError  | x[[0], [1]]                                 | only one axis
+IndexError  | x[x > 0]                                    | an index is
+IndexError  | x[X[:, 0] > 0]                              | an index is
+IndexError  | x[True]                                     | no indices
+IndexError  | x[1.0]                                      | an index is
+IndexError  | sf.scatter_rows(x, [0, -1, 1], 2)           | negative
+IndexError  | sf.tensor(malformed(4))                     | 4
+IndexError  | sf.tensor(malformed(-1))                    | -1
+TypeError   | x + "1"                                     | str
+TypeError   | x + None                                    | NoneType
+TypeError   | x * 1j                                      | complex
+TypeError   | x + X.astype(complex)                       | complex128
+TypeError   | x + np.ma.masked_less(X, 0)                 | masked
+TypeError   | x // 2                                      | floor
+TypeError   | (x > 0) & (x < 1)                           | 1 or 0
+TypeError   | ~x                                          | sparse mask
+TypeError   | x.mask(X)                                   | must be sparse
+TypeError   | x.astype(int)                               | int64
+TypeError   | x.astype("nothing")                         | nothing
+TypeError   | x.sum(0.5)                                  | whole number
+TypeError   | x.sum(0, dtype=np.float32)                  | dtype
+TypeError   | x.reshape(4, 3, order="F")                  | order
+TypeError   | x.__setitem__(0, 1)                         | in place
+TypeError   | np.cumsum(x)                                | numpy.cumsum
+TypeError   | np.add(X, x, out=X)                         | numpy.add
+TypeError   | sf.tensor(np.arange(3))                     | astype
+TypeError   | sf.jit(lambda ids: ids + 1)(np.arange(3))   | astype
+TypeError   | sf.jit(lambda x: object())(X)               | returns arrays
+TypeError   | sf.take_rows(x, [0.5])                      | integers
+TypeError   | sf.cholesky(sf.tensor(A).astype("float16")) | cholesky
+TypeError   | sf.factor(sf.tensor(A).astype("float16"))   | float32
 MemoryError | (sf.zeros((10**7, 1)) + sf.zeros(10**7)).numpy() | bytes
-MemoryError | sf.jit(sf.exp, memory_limit=8)(X)         | limit is 8
-OSError     | sf.read_sparse("nowhere.mtx")             | nowhere.mtx
-Exception   | x.to("tpu")                               | tpu
+MemoryError | sf.jit(sf.exp, memory_limit=8)(X)           | limit is 8
+OSError     | sf.read_sparse("nowhere.mtx")               | nowhere.mtx
+Exception   | x.to("tpu")                                 | tpu
 """
 
 

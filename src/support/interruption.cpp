@@ -11,7 +11,7 @@ constinit thread_local InterruptionCheck interruption_check = nullptr;
 
 }  // namespace
 
-InterruptionScope::InterruptionScope(void (*check)())
+InterruptionScope::InterruptionScope(InterruptionCheck check)
     : outer_(std::exchange(interruption_check, check)) {}
 
 InterruptionScope::~InterruptionScope() { interruption_check = outer_; }

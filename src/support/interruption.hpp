@@ -3,17 +3,19 @@
 
 namespace dsl::detail {
 
+using InterruptionCheck = void (*)();
+
 /// While it lives, this thread's long work calls `check` now and then, with no lock held. What that
 /// throws ends the work.
 class InterruptionScope {
  public:
-  explicit InterruptionScope(void (*check)());
+  explicit InterruptionScope(InterruptionCheck check);
   InterruptionScope(const InterruptionScope&) = delete;
   InterruptionScope& operator=(const InterruptionScope&) = delete;
   ~InterruptionScope();
 
  private:
-  void (*outer_)();
+  InterruptionCheck outer_;
 };
 
 void allow_interruption();
