@@ -64,6 +64,7 @@ NB_MODULE(_core, module) {
   using namespace dsl::detail::python;
   // Jitted functions and their tapes live in other modules' globals until the process ends.
   nb::set_leak_warnings(false);
+  module.attr("version") = SPARSEFUSE_VERSION;
   translate_errors();
   nb::class_<Handle> handle(module, "Item");
   bind_arrays(module, handle);

@@ -10,6 +10,7 @@ Write NumPy's expressions, and `jit` runs them as one plan on the arrays of NumP
 from . import _openmp  # noqa: F401, as it must come before the compiled library
 
 # isort: split
+from . import _core
 from ._elementwise import (
     abs,
     acos,
@@ -175,6 +176,8 @@ from ._structure import (
     vstack,
 )
 from ._tensor import Indices, Tensor, tensor
+
+__version__ = _core.version
 
 __all__ = [
     "AxisError",

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+version: str
+
 class Item:
     """A term with NumPy's shape, an array of indices, or a handle that has state."""
 
