@@ -67,7 +67,7 @@ class Program {
     if (!results) return nb::none();
     nb::list objects;
     for (Item& result : *results) objects.append(object_from(std::move(result)));
-    return std::move(objects);
+    return objects;
   }
 
   std::optional<Report> explain(const nb::sequence& inputs, const Options& options) const {
