@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "heads.hpp"
 #include "operation.hpp"
 #include "values.hpp"
 
@@ -47,9 +48,20 @@ Value broadcast(const WrittenOperation& operation, Values values, std::string_vi
                                   : Each::matrix);
 }
 
-Value mapped(Function function, Values values, std::string_view call) {
-  promote(all_of(values));
-  return broadcast({WrittenOp::map, function}, std::move(values), call);
+/// `write` is elementwise.
+template <class Write>
+Value keeping_heads(Values values, const Write& write) {
+  if (!broadcast_by_heads(all_of(values))) return write(values);
+  const Index rank = std::ranges::max(values, {}, &Value::rank).rank();
+  for (Value& value : values) value = heads_first(value, rank);
+  return rows_first(write(values), rank);
+}
+
+Value mapped(Function function, Values operands, std::string_view call) {
+  return keeping_heads(std::move(operands), [&](Values& values) {
+    promote(all_of(values));
+    return broadcast({WrittenOp::map, function}, std::move(values), call);
+  });
 }
 
 Value weak_number(double number) { return {number_term(DType::f64, number), {}, true}; }
@@ -67,13 +79,14 @@ Value is_zero(const Value& value) { return mapped(Function::equal, {value, weak_
 
 /// The condition has no say in the type, and must not round to 0 on the way to it.
 Item choose(const Arguments& arguments) {
-  Values values = operands_of(arguments);
-  promote(all_of(values).subspan(1));
-  const DType dtype = values[1].dtype();
-  if (!values[0].is_weak && values[0].dtype() != dtype)
-    values = {is_zero(values[0]), values[2], values[1]};
-  values[0] = converted(values[0], dtype);
-  return broadcast({WrittenOp::map, Function::where}, std::move(values), arguments.name);
+  return keeping_heads(operands_of(arguments), [&](Values& values) {
+    promote(all_of(values).subspan(1));
+    const DType dtype = values[1].dtype();
+    if (!values[0].is_weak && values[0].dtype() != dtype)
+      values = {is_zero(values[0]), values[2], values[1]};
+    values[0] = converted(values[0], dtype);
+    return broadcast({WrittenOp::map, Function::where}, std::move(values), arguments.name);
+  });
 }
 
 Item masked(WrittenOp op, const Arguments& arguments) {
@@ -97,23 +110,33 @@ Item drop_out(const Arguments& arguments) {
   check_probability(probability);
   const TermPtr key =
       make_argument(a.dtype(), Internals::next_call(arguments.as<Rng>(2, "an Rng")));
-  return Value{apply({WrittenOp::dropout}, {a.term, key, number_term(a.dtype(), probability)}),
-               a.dims};
+  const TermPtr chance = number_term(a.dtype(), probability);
+  return keeping_heads({a}, [&](const Values& one) {
+    return Value{apply({WrittenOp::dropout}, {one[0].term, key, chance}), one[0].dims};
+  });
 }
 
 /// One dimension is a row on the left and a column on the right, and the result then lacks it.
-Value multiplied(const WrittenOperation& product, const Arguments& arguments) {
-  Values both = {arguments.array(0, 1), arguments.array(1, 1)};
+Value product_of(const WrittenOperation& product, Values both, std::string_view call) {
   const Index vectors = std::ranges::count(both, 1, &Value::rank);
   promote(all_of(both));
   if (vectors == 2 && product.op == WrittenOp::product)
     return {apply({WrittenOp::dot}, {both[0].term, both[1].term}), {}};
   both[0] = as_row(both[0]);
-  Dims leading = broadcast_leading(all_of(both), arguments.name);
+  Dims leading = broadcast_leading(all_of(both), call);
   return with_leading(std::move(leading), apply(product, {both[0].term, both[1].term}),
                       vectors == 2   ? Each::number
                       : vectors == 1 ? Each::vector
                                      : Each::matrix);
+}
+
+Value multiplied(const WrittenOperation& product, const Arguments& arguments) {
+  const Value a = arguments.array(0, 1), b = arguments.array(1, 1);
+  const bool serves_all_heads = b.rank() <= 2 && !b.is_sparse() && b.dims[0] == a.dims.back();
+  if (a.rank() != 3 || !serves_all_heads || !has_heads(a))
+    return product_of(product, {a, b}, arguments.name);
+  const Value matrix = b.rank() == 1 ? shaped(b.term, {b.dims[0], 1}) : b;
+  return rows_first(product_of(product, {heads_first(a, 3), matrix}, arguments.name), b.rank() + 1);
 }
 
 Item semiring_product(const Arguments& arguments) {

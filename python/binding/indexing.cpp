@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <list>
 
+#include "heads.hpp"
 #include "ids.hpp"
 #include "operation.hpp"
 #include "values.hpp"
@@ -189,10 +190,38 @@ Item take_along(const Arguments& arguments, Index from_end) {
                      ids.rank() == 1 ? list_within(ids, a.dims[axis]) : arguments.indices(1));
 }
 
-Item scatter(const Arguments& arguments) {
+/// `write` works on rows. The first argument is an array, and the last the axis of its rows or
+/// None.
+template <class Write>
+Value with_rows_written(const Arguments& arguments, const Write& write) {
   const Value a = arguments.array(0, 1);
+  const std::size_t last = arguments.size() - 1;
+  const Index usual = std::max<Index>(a.rank() - 2, 0);
+  const Index axis = arguments.is_none(last)
+                         ? usual
+                         : checked_axis(arguments.integer(last), a.rank(), arguments.name);
+  if (axis == 0 && has_heads(a)) {
+    const Value heads = heads_first(a, a.rank());
+    return rows_first(shaped_like(heads, write(heads.term)), a.rank());
+  }
+  if (axis == usual) return shaped_like(a, write(a.term));
+  const TermPtr rows = write(with_rows_along(densified(a), axis));
+  Dims dims = a.dims;
+  dims[axis] = rows->type.shape.rows;
+  return shaped(rows, dims);
+}
+
+Item scatter(const Arguments& arguments) {
   const auto how = static_cast<Reduce>(arguments.choice(3, {"sum", "mean", "max", "min"}));
-  return shaped_like(a, write_scatter(a.term, arguments.indices(1), arguments.integer(2), how));
+  return with_rows_written(arguments, [&](const TermPtr& rows) {
+    return write_scatter(rows, arguments.indices(1), arguments.integer(2), how);
+  });
+}
+
+Item softmax_in_segments(const Arguments& arguments) {
+  return with_rows_written(arguments, [&](const TermPtr& rows) {
+    return write_segment_softmax(rows, arguments.indices(1));
+  });
 }
 
 Item assemble_elements(const Arguments& arguments) {
@@ -212,11 +241,7 @@ Operations indexing_operations() {
           {"take_rows", [](const Arguments& a) { return take_along(a, 2); }},
           {"take_cols", [](const Arguments& a) { return take_along(a, 1); }},
           {"scatter_rows", scatter},
-          {"segment_softmax",
-           [](const Arguments& a) -> Item {
-             return shaped_like(a.value(0),
-                                write_segment_softmax(a.array(0, 1).term, a.indices(1)));
-           }},
+          {"segment_softmax", softmax_in_segments},
           {"assemble", assemble_elements}};
 }
 

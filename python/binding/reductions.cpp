@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "api/untyped.hpp"
+#include "heads.hpp"
 #include "operation.hpp"
 #include "values.hpp"
 
@@ -55,6 +56,11 @@ Value reduced_along(const Reduction& reduction, const Value& a, Index axis) {
   return shaped(reduction.of_columns(with_rows_along(a, axis)), dims);
 }
 
+Value reduced_keeping_heads(const Reduction& reduction, const Value& a, Index axis) {
+  if (a.rank() != 3 || !has_heads(a)) return reduced_along(reduction, a, axis);
+  return rows_first(reduced_along(reduction, heads_first(a, 3), axis == 2 ? 2 : 1 - axis), 3);
+}
+
 /// Last first.
 Dims axes_in(const Arguments& arguments, std::size_t place, Index rank) {
   Dims axes(static_cast<std::size_t>(rank));
@@ -85,7 +91,7 @@ Item reduced(const Reduction& reduction, const Arguments& arguments) {
   Value result = a;
   if (axes.empty() && reduction.of_all == written<WrittenOp::norm>)
     result.term = Untyped{a.term}.map(Function::abs).term;
-  for (const Index axis : axes) result = reduced_along(reduction, result, axis);
+  for (const Index axis : axes) result = reduced_keeping_heads(reduction, result, axis);
   return shaped(result.term, dims);
 }
 

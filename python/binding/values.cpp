@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "heads.hpp"
 #include "ids.hpp"
 
 namespace dsl::detail::python {
@@ -17,15 +18,6 @@ TermPtr as_kind(const TermPtr& term, Kind kind) {
   if (type.kind == Kind::batch)
     return as_kind(apply({WrittenOp::slice, attr::Member{0}}, {term}), kind);
   return apply({WrittenOp::relabel, kind}, {term});
-}
-
-/// Rows and columns come and go around reductions, and the planner fuses better without them.
-TermPtr beneath_reshapes(TermPtr term) {
-  const auto is_reshape = [](WrittenOp op) {
-    return op == WrittenOp::reshape || op == WrittenOp::relabel;
-  };
-  while (is_reshape(term->operation.op) && term->name.empty()) term = term->operands.front();
-  return term;
 }
 
 DType promoted(DType a, DType b) {
@@ -53,6 +45,7 @@ Value swapped_with_next(const Value& value, Index axis) {
   const Index first = dims[axis], second = dims[axis + 1];
   std::swap(dims[axis], dims[axis + 1]);
   if (axis + 2 == value.rank()) return shaped(apply({WrittenOp::transpose}, {value.term}), dims);
+  if (has_heads(value)) return heads_first(value, 3);
   if (count_of(span_of(dims)) == 0 || first == 1 || second == 1) return shaped(value.term, dims);
   const Index before = count_of(span_of(dims).first(axis)),
               after = count_of(span_of(dims).subspan(axis + 2));
@@ -77,6 +70,14 @@ Type type_for(DType dtype, const Dims& dims) {
       throw ShapeError(
           fmt::format("an array has at most 4 dimensions, and not the shape {}", dims_text(dims)));
   }
+}
+
+TermPtr beneath_reshapes(TermPtr term) {
+  const auto is_reshape = [](WrittenOp op) {
+    return op == WrittenOp::reshape || op == WrittenOp::relabel;
+  };
+  while (is_reshape(term->operation.op) && term->name.empty()) term = term->operands.front();
+  return term;
 }
 
 TermPtr in_shape(TermPtr term, Kind kind, const Shape& shape) {

@@ -12,6 +12,8 @@ TermPtr number_term(DType dtype, double number);
 /// How an array of these extents is held. Throws `ShapeError` for more than four.
 Type type_for(DType dtype, const Dims& dims);
 
+/// Rows and columns come and go around reductions, and the planner fuses better without them.
+TermPtr beneath_reshapes(TermPtr term);
 /// The same elements, in row-major order. A sparse term can only be seen as the matrices it is.
 TermPtr in_shape(TermPtr term, Kind kind, const Shape& shape);
 Value shaped(TermPtr term, Dims dims);

@@ -83,14 +83,19 @@ def take_cols(a: Operand, indices: Ids) -> Tensor:
     return write("take_cols", operand(a), ids(indices))
 
 
-def scatter_rows(a: Operand, indices: Ids, n: int, reduce: Reduce = "sum") -> Tensor:
-    """`n` rows, of which row i combines the rows e that have `indices[e] == i`, or is 0."""
-    return write("scatter_rows", operand(a), ids(indices), n, reduce)
+def scatter_rows(
+    a: Operand, indices: Ids, n: int, reduce: Reduce = "sum", *, axis: int | None = None
+) -> Tensor:
+    """`n` rows, of which row i combines the rows e that have `indices[e] == i`, or is 0.
+
+    `axis` takes the place of the rows' own, as 0 does for (edges, heads, channels).
+    """
+    return write("scatter_rows", operand(a), ids(indices), n, reduce, axis)
 
 
-def segment_softmax(a: Operand, indices: Ids) -> Tensor:
-    """In each column, the softmax over the rows that have the same index."""
-    return write("segment_softmax", operand(a), ids(indices))
+def segment_softmax(a: Operand, indices: Ids, *, axis: int | None = None) -> Tensor:
+    """In each column, the softmax over the rows that have the same index, or along `axis`."""
+    return write("segment_softmax", operand(a), ids(indices), axis)
 
 
 def assemble(elements: Operand, dofs: Ids, *more: Any, n: int | None = None) -> Tensor:
