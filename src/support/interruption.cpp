@@ -5,8 +5,6 @@
 namespace dsl::detail {
 namespace {
 
-using InterruptionCheck = void (*)();
-
 constinit thread_local InterruptionCheck interruption_check = nullptr;
 
 }  // namespace
