@@ -5,6 +5,7 @@
 
 #include "api/indices.hpp"
 #include "cuda/position_sets.hpp"
+#include "runtime/cuda/gpu_queue.hpp"
 #include "runtime/patterns/index_maps.hpp"
 #include "runtime/patterns/joins/assembly.hpp"
 #include "runtime/patterns/joins/kronecker.hpp"
@@ -47,12 +48,13 @@ struct GpuDerivations : WithEitherWidth {
   static Position in_place(Index i, Index j) { return {i, j}; }
   static Position mirrored(Index i, Index j) { return {j, i}; }
 
-  static void expect_transpose(const PositionSet& a) {
+  static void expect_transpose(const PositionSet& a, long most_waits = 0) {
     PositionSet expected{a.cols, a.rows};
     for (const auto& [i, j] : a.positions) expected.positions.insert({j, i});
     const detail::PatternPtr pattern = a.on_the_gpu();
-    const detail::Derived found = with_waits_up_to(
-        0, [&] { return detail::transposition(request_for(a.cols, a.rows), *pattern, true); });
+    const detail::Derived found = with_waits_up_to(most_waits, [&] {
+      return detail::transposition(request_for(a.cols, a.rows), *pattern, true);
+    });
     EXPECT_TRUE(stores(*found.pattern, expected));
     expect_map(found.sources[0], a, expected, mirrored);
     EXPECT_EQ(found.sources[0]->wide(), pattern->wide());
@@ -92,10 +94,34 @@ TEST_P(GpuDerivations, TransposeWithNoWait) {
 TEST_P(GpuDerivations, TransposeALargeNarrowPatternWithCusparse) {
   PositionSet large = random_positions(3000, 20'000, 8, false, dice);
   for (Index j = 0; j < large.cols; ++j) large.positions.insert({5, j});
+  expect_transpose(large, 1);  // the host looks at the first of a process
   expect_transpose(large);
   if (gpu_is_emulated()) {
     EXPECT_EQ(std::ranges::count(emulator::calls(), "cusparseCsr2cscEx2"), GetParam() ? 0 : 1);
   }
+}
+
+TEST(GpuEmulatedTransposes, AreSortedThoughCusparsesAreNot) {
+  Dice dice(7);
+  const PositionSet a = random_positions(3000, 4000, 17, true, dice);
+  PositionSet expected{a.cols, a.rows};
+  for (const auto& [i, j] : a.positions) expected.positions.insert({j, i});
+  const detail::PatternPtr pattern = a.on_the_gpu();
+  const auto& queue = static_cast<const detail::GpuQueue&>(detail::queue_for(the_gpu));
+  const auto vendor_calls_of = [&](const detail::GpuPatterns& patterns, bool is_reversed) {
+    emulator::clear_calls();
+    if (is_reversed) emulator::reverse_transposed_rows();
+    const detail::Derived found = patterns.transposition(
+        {a.cols, a.rows, false, detail::MemoryLimit(), &queue}, *pattern, true);
+    EXPECT_TRUE(stores(*found.pattern, expected));
+    GpuDerivations::expect_map(found.sources[0], a, expected, GpuDerivations::mirrored);
+    return std::ranges::count(emulator::calls(), "cusparseCsr2cscEx2");
+  };
+  const detail::GpuPatterns warned(queue), trusting(queue);
+  EXPECT_EQ(vendor_calls_of(warned, true), 1);
+  EXPECT_EQ(vendor_calls_of(warned, true), 0);
+  EXPECT_EQ(vendor_calls_of(trusting, false), 1);
+  EXPECT_EQ(vendor_calls_of(trusting, true), 1);
 }
 
 TEST_P(GpuDerivations, Merge) {

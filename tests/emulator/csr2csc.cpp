@@ -54,11 +54,16 @@ struct Csr2csc {
         new_values[place] = values[entry];
       }
     }
+    for (int col = 0; reverses_rows && col < cols; ++col) {
+      for (int* const array : {new_columns, new_values})
+        std::reverse(array + new_offsets[col], array + new_offsets[col + 1]);
+    }
   }
 
   int rows, cols, entries;
   const int *values, *offsets, *columns;
   int *new_values, *new_offsets, *new_columns;
+  bool reverses_rows = state().reverses_transposed_rows;
 };
 
 struct Csr2cscQueries {

@@ -71,6 +71,7 @@ class DoubledLibraries : public dsl::detail::cuda_api::SymbolSource {
 
 Verdict verdict_on(const char* name) {
   State& now = state();
+  if (!now.watches_calls) return Verdict::proceed;
   if (now.calls.size() < most_logged_calls) now.calls.push_back(name);
   if (now.call_count++ == now.call_to_fail) {
     now.failed_call = name;
@@ -170,6 +171,7 @@ void clear_calls() {
     now.allocation_count = 0;
     now.refused_allocations.clear();
     now.understates_solver_workspaces = false;
+    now.reverses_transposed_rows = false;
     now.spgemm_misbehaviours.clear();
     now.completed_spgemms.clear();
     now.cudss_fault = CudssFault::none;
@@ -182,6 +184,10 @@ void clear_calls() {
 
 void fail_call(std::size_t index) {
   with_state([&](State& now) { now.call_to_fail = index; });
+}
+
+void watch_calls(bool watches) {
+  with_state([&](State& now) { now.watches_calls = watches; });
 }
 
 std::string failed_call() {
@@ -202,6 +208,10 @@ void ignore_event_wait(std::size_t index) {
 
 void understate_solver_workspaces() {
   with_state([](State& now) { now.understates_solver_workspaces = true; });
+}
+
+void reverse_transposed_rows() {
+  with_state([](State& now) { now.reverses_transposed_rows = true; });
 }
 
 void misbehave(const SpgemmMisbehaviour& misbehaviour) {

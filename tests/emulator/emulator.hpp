@@ -61,6 +61,8 @@ void clear_calls();
 /// The call with this index in `calls` returns an error and has no effect, except that a call
 /// which releases something still does so.
 void fail_call(std::size_t index);
+/// While this is off, calls are neither listed, counted nor made to fail: they are a test's own.
+void watch_calls(bool watches);
 /// The name of the call that `fail_call` hit, or "" if it has not been reached.
 std::string failed_call();
 /// The next launch succeeds. The synchronize after it returns CUDA_ERROR_ILLEGAL_ADDRESS, and all
@@ -72,6 +74,8 @@ void refuse_allocation(std::size_t index);
 void ignore_event_wait(std::size_t index);
 /// Until `clear_calls`, cuSOLVER's queries answer less than its routines need on the device.
 void understate_solver_workspaces();
+/// Until `clear_calls`, `cusparseCsr2cscEx2` lists each row of its result backwards.
+void reverse_transposed_rows();
 
 /// What has passed between the host and the devices.
 struct Traffic {

@@ -42,6 +42,7 @@ struct State {
   /// What the next wait answers.
   CUresult failed_work = CUDA_SUCCESS;
 
+  bool watches_calls = true;
   std::vector<const char*> calls;
   std::size_t call_count = 0;
   std::optional<std::size_t> call_to_fail;
@@ -50,6 +51,7 @@ struct State {
   std::size_t allocation_count = 0;
   std::set<std::size_t> refused_allocations;
   bool understates_solver_workspaces = false;
+  bool reverses_transposed_rows = false;
   std::vector<SpgemmMisbehaviour> spgemm_misbehaviours;
   std::vector<CompletedSpgemm> completed_spgemms;
   CudssFault cudss_fault = CudssFault::none;

@@ -14,6 +14,47 @@ struct FindSegments {
   GpuIndices offsets;
 };
 
+// The vendor's transpose of `a`, whose rows are in order if their sources rise.
+struct VendorTranspose {
+  GpuCsr a, to;
+  GpuIndices sources, spare;
+  long* is_unsorted;  // starts as 0
+};
+
+struct CheckTransposedRows {
+  void operator()(long entry) const {
+    const bool falls = entry > 0 && of.sources[entry] <= of.sources[entry - 1];
+    if (falls && of.to.offsets[of.to.row_of(entry)] != entry) *of.is_unsorted = 1;
+  }
+
+  VendorTranspose of;
+};
+
+// These two sort them if it has objected. They are slow on a long row, but need no more memory and
+// no word from the host.
+struct RankTransposedRows {
+  void operator()(long entry) const {
+    if (*of.is_unsorted == 0) return;
+    const long row = of.to.row_of(entry), source = of.sources[entry];
+    long place = of.to.offsets[row];
+    for (long other = place, end = of.to.offsets[row + 1]; other < end; ++other)
+      place += of.sources[other] < source ? 1 : 0;
+    of.spare.set(place, source);
+  }
+
+  VendorTranspose of;
+};
+
+struct RelistTransposedRows {
+  void operator()(long entry) const {
+    if (*of.is_unsorted == 0) return;
+    of.sources.set(entry, of.spare[entry]);
+    of.to.columns.set(entry, of.a.row_of(of.spare[entry]));
+  }
+
+  VendorTranspose of;
+};
+
 // The positions of `a` that lie in a band, after moving them up and left.
 struct Window {
   GpuCsr a;

@@ -7,6 +7,9 @@ namespace dsl::detail {
 
 class GpuQueue;
 
+/// What the first `cusparseCsr2cscEx2` on a GPU gave.
+enum class VendorRows : std::uint8_t { unseen, sorted, unsorted };
+
 class GpuPatterns final : public DevicePatterns {
  public:
   explicit GpuPatterns(const GpuQueue& queue) : queue_(queue) {}
@@ -71,6 +74,7 @@ class GpuPatterns final : public DevicePatterns {
  private:
   const GpuQueue& queue_;
   mutable std::atomic<Index> room_for_memos_ = none;
+  mutable std::atomic<VendorRows> vendor_rows_ = VendorRows::unseen;
 };
 
 }  // namespace dsl::detail

@@ -25,12 +25,31 @@ bool suits_csr2csc(const Pattern& a, bool wide_result) {
   }
 }
 
+/// cuSPARSE does not promise sorted rows. The host waits to see the first result, and returns false
+/// if that is not. The GPU checks each later one by itself, and would mend it.
+bool settle_row_order(const IndexWork& work, prelude::VendorTranspose result,
+                      std::atomic<VendorRows>& seen) {
+  const Readback<Index> is_unsorted(work.queue);
+  result.is_unsorted = is_unsorted.on_gpu();
+  const Index entries = result.to.entries;
+  DerivationKernels::for_each(work.queue, entries, prelude::CheckTransposedRows{result});
+  if (seen == VendorRows::unseen) {
+    const bool is_sorted = is_unsorted.read() == 0;
+    if (!is_sorted) log_line("cusparseCsr2cscEx2 gave unsorted rows, so it is not used again");
+    seen = is_sorted ? VendorRows::sorted : VendorRows::unsorted;
+    return is_sorted;
+  }
+  DerivationKernels::for_each(work.queue, entries, prelude::RankTransposedRows{result});
+  DerivationKernels::for_each(work.queue, entries, prelude::RelistTransposedRows{result});
+  return true;
+}
+
 // Both fill in the transpose, and return the entry of `a` that each of its own came from.
 
 /// The entries' numbers stand in for values, which it only moves. It returns no array if its
-/// workspace would pass the limit.
+/// workspace would pass the limit, or its rows are not sorted.
 IndexArray transpose_with_csr2csc(const IndexWork& work, const Pattern& a,
-                                  const prelude::GpuCsr& to) {
+                                  const prelude::GpuCsr& to, std::atomic<VendorRows>& seen) {
   const IndexArray numbers = gathered(work, {}, {}, a.entries(), false);
   IndexArray sources = work.allocate(a.entries(), false);
   const prelude::GpuCsr from = work(a);
@@ -50,6 +69,7 @@ IndexArray transpose_with_csr2csc(const IndexWork& work, const Pattern& a,
   const std::shared_ptr<void> buffer =
       work.queue.allocate(static_cast<Index>(bytes), Contents::any);
   call(&cuda_api::Cusparse::cusparseCsr2cscEx2, buffer.get());
+  if (!settle_row_order(work, {from, to, work(sources), work(numbers), nullptr}, seen)) return {};
   return sources;
 }
 
@@ -77,7 +97,8 @@ Derived GpuPatterns::transposition(const PatternRequest& request, const Pattern&
   const prelude::GpuCsr to{work(offsets), work(columns), request.rows, entries};
 
   IndexArray sources;
-  if (suits_csr2csc(a, request.wide)) sources = transpose_with_csr2csc(work, a, to);
+  if (vendor_rows_ != VendorRows::unsorted && suits_csr2csc(a, request.wide))
+    sources = transpose_with_csr2csc(work, a, to, vendor_rows_);
   if (sources.data() == nullptr) sources = transpose_by_sorting(work, a, to);
   if (with_sources && sources.wide() != a.wide()) sources = sources.copy(entries, a.wide());
 
