@@ -3,6 +3,7 @@
 
 #include "cuda/on_a_gpu.hpp"
 #include "cuda/other_stream.hpp"
+#include "cuda/solver_operands.hpp"
 #include "cuda/traffic.hpp"
 #include "fixtures/systems.hpp"
 
@@ -150,6 +151,20 @@ TEST_F(GpuEmulatedGraphs, ALoopIsOneGraphAndOneWait) {
       traffic_during([&] { EXPECT_EQ(plan.run_while(on_gpu.left, 100), 5); });
   // The other launch takes the scalar and the key there.
   EXPECT_EQ(traffic, (emulator::Traffic{8, 8, 1, 2}));
+}
+
+/// A routine may be several kernels, with its partial sums in the workspace that graphs use too.
+TEST_F(GpuEmulatedGraphs, NoneStartsInTheMiddleOfAnotherThreadsRoutine) {
+  const dsl::Plan plan = on_gpu.plan();
+  const auto replays = [] { return std::ranges::count(emulator::calls(), "cuGraphLaunch"); };
+  std::thread runner;
+  gpu_queue().with_cublas([&](const auto&, auto) {
+    runner = std::thread([&] { plan.run(); });
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    EXPECT_EQ(replays(), 0);
+  });
+  runner.join();
+  EXPECT_EQ(replays(), 1);
 }
 
 TEST_F(GpuEmulatedGraphs, APlanGoesWithTheLastGraphThatHeldIt) {

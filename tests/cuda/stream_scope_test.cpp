@@ -4,6 +4,7 @@
 
 #include "cuda/on_a_gpu.hpp"
 #include "cuda/other_stream.hpp"
+#include "cuda/solver_operands.hpp"
 #include "cuda/traffic.hpp"
 
 namespace sparsefuse_test {
@@ -46,6 +47,51 @@ TEST_F(GpuStreamScope, KeepsABlockFromItsNextOwnerWhileTheStreamReadsIt) {
   const Vector in_the_same_block = Vector{7, 7, 7}.to(the_gpu);
   dsl::synchronize();
   EXPECT_TRUE(holds(copy, oracle::vector({4, 5, 6})));
+}
+
+TEST_F(GpuStreamScope, KeepsItFromAnotherThreadToo) {
+  {
+    const dsl::StreamScope scope = first.scope();
+    {
+      const Vector dying = Vector{4, 5, 6}.to(the_gpu);
+      first.copy_late(copy.data(), dying.data(), bytes);
+    }
+    std::thread([] {
+      EXPECT_TRUE(holds(Vector{7, 7, 7}.to(the_gpu), oracle::vector({7, 7, 7})));
+    }).join();
+  }
+  EXPECT_TRUE(holds(copy, oracle::vector({4, 5, 6})));
+}
+
+TEST_F(GpuStreamScope, AnInnerOneFollowsTheCallersWorkInTheOuter) {
+  const dsl::StreamScope outer = first.scope();
+  first.copy_late(x.data(), numbers.data(), bytes);
+  const dsl::StreamScope inner = second.scope();
+  twice.run();
+  EXPECT_TRUE(holds(x, oracle::vector({2, 4, 6})));
+}
+
+TEST_F(GpuStreamScope, TheCallersWorkInTheOuterFollowsAnInnerOne) {
+  const dsl::StreamScope outer = first.scope();
+  {
+    const dsl::StreamScope inner = second.scope();
+    second.copy_late(x.data(), numbers.data(), bytes);
+    twice.run();
+  }
+  first.copy_late(copy.data(), x.data(), bytes);
+  first.wait();
+  EXPECT_TRUE(holds(copy, oracle::vector({2, 4, 6})));
+}
+
+TEST_F(GpuStreamScope, WorkOnOurOwnStreamFollowsTheCallers) {
+  const dsl::StreamScope scope = first.scope();
+  first.copy_late(x.data(), numbers.data(), bytes);
+  gpu_queue().stream.submit_at_home([&](CUstream own) {  // as cuDSS's is
+    using dsl::detail::device_address;
+    gpu_queue().context.driver.cuMemcpyDtoDAsync(device_address(copy.data()),
+                                                 device_address(x.data()), bytes, own);
+  });
+  EXPECT_TRUE(holds(copy, oracle::vector({1, 2, 3})));
 }
 
 TEST_F(GpuStreamScope, TakesTheVendorsRoutinesAlong) {

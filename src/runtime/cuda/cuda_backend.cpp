@@ -17,22 +17,26 @@
 namespace dsl::detail {
 namespace {
 
+/// At each end, the stream that is left joins the sequence, and then the one that takes over.
 class DetourToCaller final : public CallersStream {
  public:
-  DetourToCaller(const GpuStream& sequence, CUstream stream)
-      : sequence_(sequence), detour_(sequence, stream, Detour::Kind::scope) {
+  DetourToCaller(const GpuStream& sequence, CUstream stream) : sequence_(sequence) {
     sequence.check_callers(stream);
+    sequence.join();
+    detour_.emplace(sequence, stream, Detour::Kind::scope);
     sequence.join();
   }
 
   ~DetourToCaller() override {
-    if (!cuda_api::driver_is_inherited())
-      sequence_.context.release_now([&] { sequence_.join(&detour_); });
+    if (cuda_api::driver_is_inherited()) return;
+    sequence_.context.release_now([&] { sequence_.join(&*detour_); });
+    detour_.reset();
+    sequence_.join_quietly();
   }
 
  private:
   const GpuStream& sequence_;
-  Detour detour_;
+  std::optional<Detour> detour_;
 };
 
 class CudaBackend final : public Backend {

@@ -43,7 +43,7 @@ std::shared_ptr<void> DeviceMemory::allocate(Index bytes, Contents contents) con
   std::shared_ptr<void> owner;
   if (start != nullptr) {
     owner = {start, [this, exact, size](void* block) {
-               exact ? release(block) : pool_.give_back({block, size});
+               exact ? release(block) : give_back({block, size});
              }};
   } else {
     // The last of the memory may be too little for a size that is rounded up, or be in the pool.
@@ -77,7 +77,15 @@ void* DeviceMemory::allocate_block(std::size_t bytes) const {
   return pointer();
 }
 
+// The caller's own work in a scope may still use a block, and its next owner may be another thread.
+
+void DeviceMemory::give_back(BlockPool::Block block) const {
+  stream_.join_quietly();
+  pool_.give_back(block);
+}
+
 void DeviceMemory::release(void* block) const {
+  stream_.join_quietly();
   context_.release_after_work([this, block] { context_.driver.cuMemFree(device_address(block)); });
 }
 

@@ -45,6 +45,7 @@ class DeviceMemory {
 
   Capacity capacity() const;
   void* allocate_block(std::size_t bytes) const;
+  void give_back(BlockPool::Block block) const;
   void release(void* block) const;
 
   const GpuContext& context_;

@@ -71,6 +71,11 @@ void GpuStream::join(const Detour* detour) const {
   });
 }
 
+void GpuStream::join_quietly() const noexcept {
+  if (Detour::of(*this) != nullptr && !cuda_api::driver_is_inherited())
+    context.release_now([&] { join(); });
+}
+
 void GpuStream::follow(const GpuStream& other) const {
   const GpuEvent reached(other.context);
   const cuda_api::Driver& driver = context.driver;
@@ -137,9 +142,15 @@ void GpuStream::start_turn(const Detour* detour) const {
 // Another thread may have had a turn meanwhile. The caller's stream is marked now, as by the next
 // turn it may be gone, or be in a capture.
 void GpuStream::end_turn(const Detour* detour) const {
-  const auto lock = hold(Lock::gpu_turns);
-  follow_latest(detour);
-  if (detour != nullptr) context.driver.cuEventRecord(latest_.get(), detour->stream);
+  try {
+    const auto lock = hold(Lock::gpu_turns);
+    follow_latest(detour);
+    if (detour != nullptr) context.driver.cuEventRecord(latest_.get(), detour->stream);
+  } catch (const DeviceError&) {
+    // Nothing could follow this turn's work, whose memory is about to be freed.
+    context.driver.cuStreamSynchronize.unchecked(stream_of(detour));
+    throw;
+  }
 }
 
 void GpuStream::follow_latest(const Detour* detour) const {

@@ -82,6 +82,7 @@ class GpuStream {
   template <class Work>
   void submit_at_home(const Work& work) const {
     refuse_capture();
+    join();
     context.within([&] { in_turn(nullptr, work); });
     join();
   }
@@ -90,6 +91,8 @@ class GpuStream {
   /// follows there come after the rest of it.
   void join() const { join(Detour::of(*this)); }
   void join(const Detour* detour) const;
+  /// The same, for a destructor.
+  void join_quietly() const noexcept;
   /// Has the work from now on come after all that another GPU has so far.
   void follow(const GpuStream& other) const;
   /// Waits for all the work so far.

@@ -4,6 +4,7 @@
 
 #include "codegen/prelude/gpu_abi.hpp"
 #include "dsl/errors.hpp"
+#include "support/locks.hpp"
 
 namespace dsl::detail {
 
@@ -22,6 +23,8 @@ class GraphRecorder::Graph final : public Recording {
 
   void replay() override {
     const cuda_api::Driver& driver = sequence_.context.driver;
+    // Its routines use the handles' workspace, so it may not start amid another thread's routine.
+    const auto lock = hold(Lock::gpu_handles);
     sequence_.submit_once([&](CUstream stream) {
       for (ChangingLaunch& launch : changing_) {
         CUDA_KERNEL_NODE_PARAMS node = {};
