@@ -209,6 +209,9 @@ void Capture::add_entry(const Term* term) {
 
 void Capture::note_dense_product(Entry& entry) {
   const Term& term = *entry.term;
+  // One entry of each row, as a label picks, fills no tile.
+  if (term.operation.op == WrittenOp::mask && term.operands[1]->operation.op == WrittenOp::indices)
+    return;
   if (term.operation.op == WrittenOp::product) {
     entry.holds_dense_product = std::ranges::none_of(
         term.operands, [](const TermPtr& of) { return is_sparse(of->type.kind); });

@@ -113,6 +113,23 @@ TEST(GpuEmulatedBudgets, AGraphSageStepOnANewPattern) {
   }
 }
 
+TEST(GpuEmulatedBudgets, TheExamplesGraphSageStepOnEachMiniBatch) {
+  citations::Graph graph = labelled(graph_with_a_hub(2));
+  graph.features = ring_graph(600, 2).block(0, 0, 600, 300);  // wider than the hidden layer
+  const citations::Graph on_device = graph.to(the_gpu);
+  const classification::GraphSage on_gpu(on_device, 1), on_cpu(graph, 1);
+  std::vector<sampling::MiniBatch> batches = sampling::NeighbourSampler(on_device, 1).epoch(),
+                                   the_same = sampling::NeighbourSampler(graph, 1).epoch();
+  for (const int index : {0, 1}) {
+    sampling::MiniBatch& batch = batches[index];
+    batch.labels = batch.labels.to(the_gpu);
+    const emulator::Traffic traffic = traffic_during([&] { dsl::run(on_gpu.step(batch)); });
+    if (index > 0) expect_under_a_kibibyte(traffic, 3);
+    dsl::run(on_cpu.step(the_same[index]));
+    EXPECT_NEAR(on_gpu.loss.value(), on_cpu.loss.value(), 1e-4);
+  }
+}
+
 TEST(GpuEmulatedBudgets, AFreshSparseProduct) {
   for (const std::int32_t stride : {7, 11}) {
     const dsl::Sparse<float> A = graph_with_a_hub(stride), B = ring_graph(600, 2);
@@ -145,6 +162,23 @@ TEST(GpuEmulatedBudgets, ASolveByConjugateGradients) {
       EXPECT_GT(convergence.iterations(), 20);
       EXPECT_LE(relative_residual(A, *x, b), 1e-4);
     }
+  }
+}
+
+TEST(GpuEmulatedBudgets, ASolveOfSeveralColumnsWithAFormulaOfACpuScalar) {
+  const dsl::Sparse<double> A = diffusion(8), on_gpu = A.to(the_gpu);
+  const auto U = dsl::Matrix<double>::random(A.rows(), 2, 1), V = U.to(the_gpu);
+  const auto X = dsl::Matrix<double>::random(A.rows(), 3, 2);
+  for (const double weight : {0.5, 2.0}) {
+    const dsl::Scalar<double> t(weight);
+    const dsl::Matrix<double> B = eval(A * X + t * (U * (U.t() * X))).to(the_gpu);
+    std::optional<dsl::Matrix<double>> found;
+    const emulator::Traffic traffic = traffic_during([&] {
+      found =
+          eval(library_lowering, solve(on_gpu + t * (V * V.t()), B, dsl::Cg{.tolerance = 1e-12}));
+    });
+    if (weight > 1) expect_under_a_kibibyte(traffic, 2);
+    EXPECT_LE(eval(norm(found->to(dsl::cpu()) - X)).value(), 1e-7);
   }
 }
 
