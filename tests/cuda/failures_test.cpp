@@ -7,17 +7,21 @@
 #include <array>
 #include <cstdio>
 #include <cstdlib>
+#include <exception>
 #include <functional>
+#include <optional>
 #include <set>
 #include <span>
 
 #include "cuda/on_a_gpu.hpp"
+#include "cuda/other_stream.hpp"
 #include "cuda/solver_operands.hpp"
 #include "emulator/emulator.hpp"
 #include "fixtures/process.hpp"
 #include "runtime/cuda/cuda_backend.hpp"
 #include "runtime/cuda/driver/cudss_api.hpp"
 #include "runtime/jit/disk_cache.hpp"
+#include "support/never_destroyed.hpp"
 #include "support/scratch.hpp"
 
 namespace sparsefuse_test {
@@ -75,6 +79,123 @@ void solve_sparse_systems() {
     gpu_substitution(gpu_queue(), operands, false, false)->run();
   }
   dsl::synchronize();
+}
+
+/// With the pool and the pinned buffers given up, memory that is not freed shows.
+void finish_and_free() {
+  dsl::synchronize();
+  dsl::detail::release_gpu_pools();
+  dsl::synchronize();
+}
+
+/// The calls of `work` are the test's own, and so do not fail.
+template <class Work>
+void as_the_caller(const Work& work) {
+  emulator::watch_calls(false);
+  work();
+  emulator::watch_calls(true);
+}
+
+const OtherStream& callers_stream() {
+  const OtherStream* stream = nullptr;
+  as_the_caller([&] { stream = &dsl::detail::never_destroyed([] { return OtherStream(); }); });
+  return *stream;
+}
+
+void copy_between_and_within_gpus() {
+  EXPECT_EQ(dsl::Scalar<float>(3, the_gpu).to(dsl::cuda(1)).value(), 3);
+  {
+    const auto memory = gpu_queue().allocate(2, dsl::detail::Contents::zeros);
+    gpu_queue().copy_on_device(static_cast<char*>(memory.get()) + 1, memory.get(), 1);
+  }
+  finish_and_free();
+}
+
+/// More than a pinned buffer holds.
+void copy_in_nested_scopes() {
+  {
+    const dsl::StreamScope outer = callers_stream().scope();
+    const auto x = dsl::Vector<double>::full((1 << 18) + 1, 3).to(the_gpu);
+    const dsl::StreamScope inner(the_gpu, nullptr);
+    EXPECT_EQ(x.to(dsl::cpu())(1 << 18), 3);
+  }
+  finish_and_free();
+}
+
+/// With `GpuPatterns` of its own, it is the first of its kind each time.
+void transpose_with_cusparse() {
+  namespace detail = dsl::detail;
+  const auto& full = detail::never_destroyed([] {
+    return dsl::Sparse<float>::from_dense(dsl::Matrix<float>::full(128, 256, 1, the_gpu));
+  });
+  detail::GpuPatterns(gpu_queue())
+      .transposition({256, 128, false, detail::MemoryLimit(), &gpu_queue()},
+                     *detail::Internals::term(full)->array.pattern, false);
+  finish_and_free();
+}
+
+/// A recording that fails is no error: the plan has run all the same, and its report names the
+/// call. Here that becomes one, to be checked like the rest.
+void throw_what_kept_a_graph_from(const dsl::Plan& plan) {
+  if (emulator::failed_call().empty()) return;
+  const std::string report = plan.explain().text();
+  const std::size_t at = report.find("no CUDA graph");
+  if (at != std::string::npos) throw dsl::DeviceError(report.substr(at));
+}
+
+/// Each run takes a CPU scalar from a count on the GPU.
+struct Countdown {
+  dsl::Scalar<float> left{5, the_gpu}, step{1};
+  dsl::Plan plan = compile(library_lowering, assign(left, left - step));
+};
+
+void replay_and_loop() {
+  {
+    const Countdown count;
+    count.plan.run();
+    EXPECT_EQ(count.plan.run_while(count.left, 9), 4);
+    throw_what_kept_a_graph_from(count.plan);
+  }
+  finish_and_free();
+}
+
+void run_in_the_callers_graph() {
+  {
+    const Countdown count;
+    const OtherStream& stream = callers_stream();
+    const dsl::StreamScope scope = stream.scope();
+    std::exception_ptr failure;
+    const auto run = [&] {
+      emulator::watch_calls(true);
+      try {
+        count.plan.run();
+      } catch (const dsl::DeviceError&) {
+        failure = std::current_exception();
+      }
+      emulator::watch_calls(false);
+    };
+    as_the_caller([&] { stream.launch(stream.capture(run)); });
+    if (failure) std::rethrow_exception(failure);
+    EXPECT_EQ(count.left.value(), 4);
+    throw_what_kept_a_graph_from(count.plan);
+  }
+  finish_and_free();
+}
+
+void solve_in_a_graph() {
+  {
+    const auto& A =
+        dsl::detail::never_destroyed([] { return dsl::Sparse<float>::identity(1, the_gpu); });
+    const auto b = dsl::Vector<float>::full(1, 3, the_gpu),
+               x = dsl::Vector<float>::zeros(1, the_gpu);
+    const dsl::Plan plan =
+        compile(library_lowering,
+                assign(x, solve(A, b, dsl::Cg{.preconditioner = dsl::Preconditioner::none})));
+    plan.run();
+    EXPECT_EQ(x.to(dsl::cpu())(0), 3);
+    throw_what_kept_a_graph_from(plan);
+  }
+  finish_and_free();
 }
 
 void compile_a_new_kernel() {
@@ -188,35 +309,48 @@ SPARSEFUSE_CHILD_PROGRAM(fail_each_call_of_a_factorization) {
 
 SPARSEFUSE_CHILD_PROGRAM(fail_each_call_of_a_compile) { fail_each_call(compile_a_new_kernel, {}); }
 
+SPARSEFUSE_CHILD_PROGRAM(fail_each_call_of_a_peer_copy) {
+  fail_each_call(copy_between_and_within_gpus, {.modules = 1});
+}
+
 /// The others have tried all that these set up for a process.
-SPARSEFUSE_CHILD_PROGRAM(fail_each_call_of_other_solvers) {
+void fail_each_later_call_of(std::initializer_list<void (*)()> scenarios) {
   dsl::set_num_threads(1);
-  for (const auto scenario :
-       {solve_sparse_systems, decompose_one_and_many<float>, decompose_one_and_many<double>}) {
+  for (const auto scenario : scenarios) {
     emulator::clear_calls();
     scenario();
     fail_each_later_call(scenario, emulator::live());
   }
 }
 
+SPARSEFUSE_CHILD_PROGRAM(fail_each_call_of_other_solvers) {
+  fail_each_later_call_of(
+      {solve_sparse_systems, decompose_one_and_many<float>, decompose_one_and_many<double>});
+}
+
+SPARSEFUSE_CHILD_PROGRAM(fail_each_call_of_streams_and_graphs) {
+  fail_each_later_call_of({copy_in_nested_scopes, transpose_with_cusparse, replay_and_loop,
+                           run_in_the_callers_graph, solve_in_a_graph});
+}
+
 TEST(GpuEmulatedFailures, EachGivesADeviceErrorThatNamesItAndLeaksNothing) {
-  // With no pool, memory that is not freed shows.
-  const ProcessResult of_run = fail_each_call_of_a_run.run({{"SPARSEFUSE_SYNC", "1"}});
-  const ProcessResult of_factorization =
-      fail_each_call_of_a_factorization.run({{"SPARSEFUSE_SYNC", "1"}});
-  const ProcessResult of_compile = fail_each_call_of_a_compile.run();
-  const ProcessResult of_solves = fail_each_call_of_other_solvers.run({{"SPARSEFUSE_SYNC", "1"}});
-  ASSERT_TRUE(succeeded(of_solves));
-  ASSERT_TRUE(succeeded(of_run));
-  ASSERT_TRUE(succeeded(of_factorization));
-  ASSERT_TRUE(succeeded(of_compile));
-  const std::string output =
-      of_run.output + of_factorization.output + of_compile.output + of_solves.output;
+  // With no pool, memory that is not freed shows. But then there are no graphs either.
+  std::string output;
+  for (const ProcessResult& result :
+       {fail_each_call_of_a_run.run({{"SPARSEFUSE_SYNC", "1"}}),
+        fail_each_call_of_a_factorization.run({{"SPARSEFUSE_SYNC", "1"}}),
+        fail_each_call_of_other_solvers.run({{"SPARSEFUSE_SYNC", "1"}}),
+        fail_each_call_of_a_compile.run(), fail_each_call_of_a_peer_copy.run(),
+        fail_each_call_of_streams_and_graphs.run()}) {
+    ASSERT_TRUE(succeeded(result));
+    output += result.output;
+  }
 
   // These are made only to clean up, to describe or escape a failure, or in another type or format.
   const std::set<std::string> elsewhere = {"cuGetErrorName",
                                            "cuDevicePrimaryCtxRelease",
                                            "cuStreamDestroy",
+                                           "cuUserObjectRelease",
                                            "cuModuleUnload",
                                            "cusparseDestroy",
                                            "cublasDestroy",
@@ -240,7 +374,7 @@ TEST(GpuEmulatedFailures, EachGivesADeviceErrorThatNamesItAndLeaksNothing) {
   }
 #undef SPARSEFUSE_NAME
 #define SPARSEFUSE_EXPECT_FAILED(function, ...) \
-  EXPECT_TRUE(mentions(of_solves.output, {"failed " #function "\n"}));
+  EXPECT_TRUE(mentions(output, {"failed " #function "\n"}));
   SPARSEFUSE_CUDSS_CALLS(SPARSEFUSE_EXPECT_FAILED)
 #undef SPARSEFUSE_EXPECT_FAILED
 }
