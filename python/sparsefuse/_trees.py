@@ -1,6 +1,7 @@
 """Arguments and results that are arrays, settings, or tuples, lists and dicts of those."""
 
 import enum
+import types
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -22,6 +23,14 @@ def source_in(argument: object) -> object:
     return argument if _sources.is_source(argument) else None
 
 
+def _is_own_function(argument: object) -> bool:
+    """Such as `sf.relu`, which reads nothing but its arguments."""
+    return (
+        isinstance(argument, types.FunctionType)
+        and argument.__globals__.get("__package__") == __package__
+    )
+
+
 def key_of(argument: Any, sources: list[object]) -> Hashable:
     """All but the contents of its sources, which are appended."""
     kind: type = type(argument)
@@ -34,7 +43,7 @@ def key_of(argument: Any, sources: list[object]) -> Hashable:
         return kind, *[(name, key_of(member, sources)) for name, member in argument.items()]
     if isinstance(argument, (float, np.generic, slice)) or kind.__module__ == "torch":
         return kind, repr(argument)  # which tells -0.0 from 0.0, and finds NaN again
-    if isinstance(argument, _SETTINGS):
+    if isinstance(argument, _SETTINGS) or _is_own_function(argument):
         return kind, argument
     if (source := source_in(argument)) is not None:
         return kind, key_of(source, sources)

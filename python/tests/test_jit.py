@@ -85,6 +85,13 @@ def test_numbers_and_settings_are_followed():
             assert_close(jitted(x, scale=scale, axis=1), x.sum(1) / scale)
 
 
+def test_one_of_our_functions_is_a_setting():
+    jitted, traces = counted(lambda x, activation: activation(x))
+    for name in ("tanh", "exp") * 2:
+        assert_close(jitted(dense(3), getattr(sf, name)), getattr(np, name)(dense(3)))
+    assert len(traces) == 2
+
+
 SCALE = 2.0
 
 
