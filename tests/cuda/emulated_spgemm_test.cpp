@@ -35,20 +35,20 @@ class GpuEmulatedSpgemmDouble : public testing::Test {
     CUcontext context = nullptr;
     driver().cuDevicePrimaryCtxRetain(&context, 0);
     driver().cuCtxPushCurrent(context);
-    driver().cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING);
+    driver().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
     cusparse().cusparseCreate(&handle_);
-    cusparse().cusparseSetStream(handle_, stream_);
+    cusparse().cusparseSetStream(handle_, stream);
     a = b = matrix<std::int32_t>(2, {0, 2, 3}, {0, 1, 1});
     restart(CUSPARSE_SPGEMM_ALG1);
   }
 
   void TearDown() override {
-    driver().cuStreamSynchronize(stream_);
+    driver().cuStreamSynchronize(stream);
     for (auto* const each : products_) cusparse().cusparseSpGEMM_destroyDescr(each);
     for (auto* const each : matrices_) cusparse().cusparseDestroySpMat(each);
     for (const CUdeviceptr address : allocations_) driver().cuMemFree(address);
     SPARSEFUSE_DIRECT(cusparse, cusparseDestroy)(handle_);
-    driver().cuStreamDestroy(stream_);
+    driver().cuStreamDestroy(stream);
     driver().cuCtxPopCurrent(nullptr);
     driver().cuDevicePrimaryCtxRelease(0);
     emulator::clear_calls();
@@ -70,7 +70,7 @@ class GpuEmulatedSpgemmDouble : public testing::Test {
   void* upload(const std::vector<T>& from) {
     if (from.empty()) return nullptr;
     void* const to = allocate(from.size() * sizeof(T));
-    driver().cuMemcpyHtoDAsync(allocations_.back(), from.data(), from.size() * sizeof(T), stream_);
+    driver().cuMemcpyHtoDAsync(allocations_.back(), from.data(), from.size() * sizeof(T), stream);
     return to;
   }
 
@@ -78,8 +78,8 @@ class GpuEmulatedSpgemmDouble : public testing::Test {
   std::vector<T> download(void* from, std::size_t count) {
     std::vector<T> to(count);
     driver().cuMemcpyDtoHAsync(to.data(), std::bit_cast<CUdeviceptr>(from), count * sizeof(T),
-                               stream_);
-    driver().cuStreamSynchronize(stream_);
+                               stream);
+    driver().cuStreamSynchronize(stream);
     return to;
   }
 
@@ -162,10 +162,10 @@ class GpuEmulatedSpgemmDouble : public testing::Test {
   void *buffer1 = nullptr, *buffer2 = nullptr;
   void *offsets = nullptr, *columns = nullptr, *values = nullptr;
   std::int64_t entries = 0;
+  CUstream stream = nullptr;
 
  private:
   emulator::Live before_;
-  CUstream stream_ = nullptr;
   cusparseHandle_t handle_ = nullptr;
   std::vector<CUdeviceptr> allocations_;
   std::vector<cusparseSpMatDescr_t> matrices_;
@@ -233,7 +233,7 @@ TEST_F(GpuEmulatedSpgemmDouble, BuffersMustLastUntilCopy) {
 
   restart(CUSPARSE_SPGEMM_ALG2);
   prepare_to_copy();
-  driver().cuMemsetD8Async(std::bit_cast<CUdeviceptr>(buffer2), 0, size2, stream_);
+  driver().cuMemsetD8Async(std::bit_cast<CUdeviceptr>(buffer2), 0, size2, stream);
   expect_violation(copy(), "buffer 2 was freed or overwritten");
 }
 
