@@ -7,6 +7,9 @@ Write NumPy's expressions, and `jit` runs them as one plan on the arrays of NumP
         return sf.softmax((q @ k.T / 8).mask(s)) @ v
 """
 
+# With conda, NumPy brings the C++ runtime that PyTorch needs, which is newer than the system's.
+import numpy  # noqa: F401
+
 from . import _openmp  # noqa: F401, as it must come before the compiled library
 
 # isort: split
