@@ -87,6 +87,14 @@ TEST_F(Messages, OfOtherLayersAreNotStored) {
   EXPECT_TRUE(store_nothing(row_norm(of_source - of_target), L, R));
 }
 
+TEST_F(Messages, AreSummedInAScattersSweepWhicheverGradientComesFirst) {
+  const auto a = Table::random(1, k, 3);
+  const auto score = row_sum(hadamard(tanh(of_target + of_source), a));
+  const auto [da, dL] = grad(sum(square(score)), a, L);
+  for (const dsl::Report& report : {explain(da, dL), explain(dL, da)})
+    EXPECT_THAT(step_names(report), testing::Contains("scatter+scatter+col_sum")) << report;
+}
+
 TEST_F(Messages, TimesAWideMatrixAreNotFormedUnderAMaskOrASum) {
   const auto scores = of_source * Table::zeros(edges, k).t();
   for (const dsl::Report& report :

@@ -150,19 +150,25 @@ class ProductUnroller {
   std::vector<bool> messages_;
 };
 
+/// For each number of edges, the pattern of the first scatter of wide messages by a list.
+std::map<KeyExtent, PatternId> first_scatters(const Graph& graph, std::span<const NodeId> outputs) {
+  constexpr double least_edges_for_each_row = 4;
+  std::map<KeyExtent, PatternId> sources;
+  for (const NodeId id : graph.reachable(outputs)) {
+    const Node& node = graph[id];
+    if (node.shape.cols == 1 || list_of_scatter(graph, node) == no_pattern) continue;
+    const Extent edges = graph.operand(node, 1).shape.rows;
+    if (least_edges_for_each_row * node.shape.rows.bound() <= edges.bound())
+      sources.try_emplace({edges}, graph.operand(node).pattern);
+  }
+  return sources;
+}
+
 /// Sums the columns of a message through the first scatter's list, whose sweep can then take it on.
 std::vector<NodeId> with_sums_scattered(Graph& graph, std::span<const NodeId> outputs) {
-  constexpr double least_edges_for_each_row = 4;
   const std::vector<bool> messages = messages_among(graph, outputs);
-  std::map<KeyExtent, PatternId> sources;
+  const std::map<KeyExtent, PatternId> sources = first_scatters(graph, outputs);
   return transformed(graph, outputs, [&](const Node& node, NodeId old) {
-    if (node.op() == Op::scatter && node.shape.cols != 1) {
-      const Extent edges = graph.operand(node, 1).shape.rows;
-      const PatternId pattern = graph.operand(node).pattern;
-      if (least_edges_for_each_row * node.shape.rows.bound() <= edges.bound() &&
-          list_of_scatter(graph, node) != no_pattern)
-        sources.try_emplace({edges}, pattern);
-    }
     if (!node.is(reductions::col_sum) || node.pinned() || node.shape.cols == 1 ||
         !messages[graph[old].operands[0]])
       return graph.add(node);
