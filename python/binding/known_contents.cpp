@@ -8,6 +8,7 @@
 #include "support/locks.hpp"
 #include "support/lru_cache.hpp"
 #include "support/never_destroyed.hpp"
+#include "support/parallel.hpp"
 
 namespace dsl::detail::python {
 namespace {
@@ -21,10 +22,21 @@ auto& known_patterns() {
       [] { return LruCache<ContentsKey, PatternPtr, boost::hash<ContentsKey>>(); });
 }
 
+Fingerprint hash_of(const void* data, Index bytes) {
+  return std::bit_cast<Fingerprint>(XXH3_128bits(data, static_cast<std::size_t>(bytes)));
+}
+
 }  // namespace
 
 Fingerprint fingerprint_of(const void* data, Index bytes) {
-  return std::bit_cast<Fingerprint>(XXH3_128bits(data, static_cast<std::size_t>(bytes)));
+  constexpr Index piece = 128 << 10;
+  if (bytes <= piece) return hash_of(data, bytes);
+  std::vector<Fingerprint> of_pieces(static_cast<std::size_t>((bytes + piece - 1) / piece));
+  parallel_for_each(std::ssize(of_pieces), static_cast<double>(bytes) / 8, [&](Index at) {
+    of_pieces[at] = hash_of(static_cast<const std::byte*>(data) + at * piece,
+                            std::min(piece, bytes - at * piece));
+  });
+  return hash_of(of_pieces.data(), std::ssize(of_pieces) * Index{sizeof(Fingerprint)});
 }
 
 PatternPtr known_pattern(const ContentsKey& key) {
