@@ -1,4 +1,4 @@
-"""Trains two of a layer of layers.py to tell the topics of papers from their words and citations."""
+"""Trains the layers of layers.py to tell the topics of papers from their words and citations."""
 
 import argparse
 from collections.abc import Callable

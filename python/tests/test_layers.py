@@ -80,9 +80,9 @@ def test_gradients_are_those_of_finite_differences(torch, example, name):
 @pytest.mark.parametrize("name", ["gcn", "sage", "gatv2", "transformer"])
 def test_training_on_cora(example, name):
     """Without the links, a model gets under 60% right."""
-    if "SPARSEFUSE_TEST_DATA" not in os.environ:
+    if not (data := os.environ.get("SPARSEFUSE_TEST_DATA")):
         pytest.skip("SPARSEFUSE_TEST_DATA is not set")
-    cora = example("citations").read(Path(os.environ["SPARSEFUSE_TEST_DATA"], "cora"))
+    cora = example("citations").read(Path(data, "cora"))
     assert example("train").train(name, cora, epochs=15) > 0.72
 
 
