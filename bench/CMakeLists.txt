@@ -39,6 +39,10 @@ target_compile_options(bench_lapack PRIVATE -march=native)
 add_custom_target(bench_compile_times)
 add_bench_program(bench_compile_times readme_example latency/readme_example.cpp sparsefuse::dsl)
 
+if(SPARSEFUSE_PYTHON)
+  add_dependencies(bench_all _core)
+endif()
+
 if(SPARSEFUSE_HAS_CUDA)
   add_subdirectory(gpu)
 endif()

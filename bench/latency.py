@@ -80,6 +80,18 @@ def tiny_eval(setting: Setting) -> Iterator[Latency]:
     yield Latency("a + 2 * b, 4 elements", setting.median_probe("eval"), 5e-6)
 
 
+def python_call(setting: Setting) -> Iterator[Latency]:
+    if not setting.peers:
+        return
+    command = [str(setting.peers / "bin/python"), str(HERE / "latency/python_call.py")]
+    for library, module, limit in (("NumPy", "numpy", 30e-6), ("PyTorch", "torch", 30e-6)):
+        seconds = statistics.median(
+            float(subprocess.check_output([*command, module], env=setting.environment))
+            for _ in range(setting.repeats)
+        )
+        yield Latency("a + 2 * b, 4 elements", seconds, limit, f"sf.jit, on {library}")
+
+
 def planning(setting: Setting) -> Iterator[Latency]:
     small, large = (setting.median_probe("plan", nodes) for nodes in ("1000", "10000"))
     yield Latency("1,000 nodes", small)
@@ -111,6 +123,7 @@ LATENCIES: dict[str, Callable[[Setting], Iterator[Latency]]] = {
     "latency-gat": first_training_step,
     "latency-batches": mini_batches,
     "latency-eval": tiny_eval,
+    "latency-python-call": python_call,
     "latency-plan": planning,
     "latency-build": build_time,
 }

@@ -20,6 +20,7 @@ from workloads import (
     BY_NAME,
     ENLARGEMENTS,
     FASTEST_PEER,
+    FROM_CPP,
     MEMORY_TARGETS,
     STORED_MASK,
     WORKLOADS,
@@ -130,6 +131,11 @@ def contenders(build: Path, peers: Path | None, environment: dict[str, str]) -> 
     ]
 
 
+def package_path(build: Path) -> dict[str, str]:
+    """Where Python finds the package that was built, and its examples."""
+    return {"PYTHONPATH": f"{build.parent / 'python'}{os.pathsep}{HERE.parent / 'examples/python'}"}
+
+
 def contenders_for(
     workload: Workload, arguments: argparse.Namespace, environment: dict[str, str]
 ) -> list[Contender]:
@@ -151,6 +157,15 @@ def contenders_for(
             Contender("SparseFuse", [str(build / "sparsefuse_solvers")], environment),
             *(peer for name in workload.targets for peer in in_python(name, SOLVER_WORKERS[name])),
         ]
+    if workload.is_from_python:
+        (package,) = in_python("SparseFuse", "workers/python_package.py", build / "print_input")
+        ours = replace(package, environment=for_python | package_path(build))
+        if FROM_CPP in workload.targets:  # and both have the usual allocator
+            return [
+                replace(ours, environment=environment | package_path(build)),
+                Contender(FROM_CPP, [str(build / "sparsefuse")], environment),
+            ]
+        return [ours, *in_python("PyG", "workers/pyg.py", build / "print_input")]
     field = contenders(build, peers, environment)
     if STORED_MASK in workload.targets and peers:  # comparing results needs their NumPy
         field.insert(1, replace(field[0], name=STORED_MASK, parameters={"given": "stored"}))
@@ -299,14 +314,15 @@ def main() -> int:
     threads = str(arguments.threads)
     environment = os.environ | {"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads}
     environment |= AVX2_ONLY if arguments.avx2 else {}
-    setting = Setting(arguments.build / "latency", environment, peers, arguments.rounds)
+    with_package = environment | package_path(arguments.build)
+    setting = Setting(arguments.build / "latency", with_package, peers, arguments.rounds)
 
     print(f"{threads} threads; the load average is {os.getloadavg()[0]:.1f}\n")
     print_row("", "median", "ratio", "target", "result", "form")
     all_agree = True
     races = {}
     for listed in WORKLOADS:
-        if listed.name not in chosen or ((listed.is_everyday or listed.is_solver) and not peers):
+        if listed.name not in chosen or (listed.needs_peers and not peers):
             continue
         if workload := with_inputs(listed, arguments.build, arguments.model):
             print(workload.name, flush=True)

@@ -22,13 +22,21 @@ class Workload:
     is_everyday: bool = False
     # The same for the folder solvers. Its targets name its peers.
     is_solver: bool = False
+    # SparseFuse runs it from its Python package, in the peers' interpreter.
+    is_from_python: bool = False
+
+    @property
+    def needs_peers(self) -> bool:
+        return self.is_everyday or self.is_solver or self.is_from_python
 
 
 FASTEST_PEER = "the fastest peer"
 # SparseFuse itself, with a `Sparse` in place of `band`.
 STORED_MASK = "a stored mask"
+# SparseFuse itself, beside its Python package.
+FROM_CPP = "the same from C++"
 # The contenders that are not other libraries.
-YARDSTICKS = ("read time", "peak rate", STORED_MASK)
+YARDSTICKS = ("read time", "peak rate", STORED_MASK, FROM_CPP)
 
 RMAT: dict[str, int | str] = {"graph": "rmat", "size": 17, "k": 64}
 STENCIL: dict[str, int | str] = {"graph": "stencil", "size": 640, "k": 64}
@@ -169,6 +177,20 @@ for name in ("sddmm", "spmm", "attention", "backward"):
     WORKLOADS += at_other_shapes(name, BY_NAME[f"{name}-rmat"])
 WORKLOADS += on_real_graphs("spgemm", BY_NAME["spgemm-rmat"])
 WORKLOADS += on_real_graphs("triangles", BY_NAME["triangles"])
+
+
+def from_python(
+    name: str, operation: str, parameters: dict[str, int | str], peer: str, least: float
+) -> Workload:
+    return Workload(f"python-{name}", operation, parameters, {peer: least}, is_from_python=True)
+
+
+# workers/python_package.py and workers/gatv2_step.py have their code.
+WORKLOADS += [
+    from_python("attention-rmat", "attention", RMAT, FROM_CPP, 0.91),
+    from_python("attention-stencil", "attention", STENCIL, FROM_CPP, 0.91),
+    from_python("gatv2", "gatv2_step", EDGES | {"heads": 4}, "PyG", 3.0),
+]
 
 
 def everyday(

@@ -11,6 +11,7 @@ from itertools import product
 
 import numpy as np
 import torch
+from gatv2_step import training_form
 from protocol import serve
 from pyg_layers import Layer, projecting_first, sage_conv
 from pytorch_inputs import Form, Inputs, Result, to_numbers
@@ -125,6 +126,8 @@ def main() -> None:
     operation, inputs = Inputs.from_arguments()
     if operation == "gatv2":
         serve(list(gatv2_forms(inputs)), to_numbers)
+    elif operation == "gatv2_step":
+        serve([training_form("GATv2Conv, with torch.optim", GATv2Conv, inputs)], to_numbers)
     else:
         numbers = torch.tensor(np.frombuffer(inputs.read("graphsage")))
         serve(graphsage_forms(numbers), lambda losses: np.array(losses()))
