@@ -62,17 +62,17 @@ void ReplayedPlan::add_to_capture(std::shared_ptr<const void> owner) {
 
 std::optional<Index> ReplayedPlan::run_while(const void* go, DType dtype, Index most) {
   if (steering_ == nullptr || is_narrow(dtype) || plan_.first_step_that_needs_the_host()) return {};
-  const auto& [loop, type_of_go, memory, graph] = recorded_loop(go, dtype);
-  if (!graph.recording) return {};
+  const RecordedLoop& recorded = recorded_loop(go, dtype);
+  if (!recorded.graph.recording) return {};
 
   const double allowed = as_loop_count(most);
   double left = 0;
-  queue_.copy_from_host(loop.runs_left, &allowed, sizeof(allowed));
+  queue_.copy_from_host(recorded.loop.runs_left, &allowed, sizeof(allowed));
   plan_.host_values().draw();
   plan_.host_values().send();
   as_one("run_while", [&] {
-    graph.recording->replay();
-    queue_.copy_to_host(&left, loop.runs_left, sizeof(left));
+    recorded.graph.recording->replay();
+    queue_.copy_to_host(&left, recorded.loop.runs_left, sizeof(left));
   });
   const auto runs = static_cast<Index>(allowed - left);
   plan_.host_values().count_runs(runs);
