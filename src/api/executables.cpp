@@ -98,17 +98,17 @@ CompiledSchedule new_compiled_schedule(const Capture& capture, const Options& op
   return with_kernels(std::move(schedule), backend);
 }
 
-struct Solution {
+struct SolvedMember {
   std::shared_ptr<const CompiledSchedule> member;
   SymbolValues values;
 };
 
 /// The first member of the family that holds for its sizes.
-std::optional<Solution> solution_among(const FamilyMembers& members,
-                                       const Capture::Family& family) {
+std::optional<SolvedMember> solution_among(const FamilyMembers& members,
+                                           const Capture::Family& family) {
   for (const auto& member : members) {
     if (auto values = member->schedule.program.symbols->solve(family.sizes))
-      return Solution{member, std::move(*values)};
+      return SolvedMember{member, std::move(*values)};
   }
   return {};
 }
