@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+#include <unistd.h>
 
 #include <chrono>
 
@@ -14,9 +15,28 @@ using Clock = std::chrono::steady_clock;
 constexpr auto time_between_checks = std::chrono::milliseconds(50);
 constinit thread_local Clock::time_point next_check = {};
 
+constinit thread_local PyThreadState* thread_outside = nullptr;
+
+void leave_interpreter() { thread_outside = PyEval_SaveThread(); }
+
+/// At exit, Python before 3.14 ends a daemon thread here by unwinding its stack, which would abort
+/// the process. It sleeps instead, as in later versions.
+void enter_interpreter() {
+  try {
+    PyEval_RestoreThread(thread_outside);
+  } catch (...) {
+    for (;;) pause();
+  }
+}
+
+struct InsideTheInterpreter {
+  InsideTheInterpreter() { enter_interpreter(); }
+  ~InsideTheInterpreter() { leave_interpreter(); }
+};
+
 void check_signals() {
   if (Clock::now() < next_check) return;
-  const nb::gil_scoped_acquire locked;
+  const InsideTheInterpreter inside;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
   next_check = Clock::now() + time_between_checks;
 }
@@ -115,7 +135,10 @@ nb::object object_from(Item item) {
 
 OutsideTheInterpreter::OutsideTheInterpreter() : interruptions_(check_signals) {
   next_check = Clock::now() + time_between_checks;
+  leave_interpreter();
 }
+
+OutsideTheInterpreter::~OutsideTheInterpreter() { enter_interpreter(); }
 
 void translate_errors() { nb::register_exception_translator(raise_from); }
 

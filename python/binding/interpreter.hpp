@@ -26,9 +26,9 @@ nb::object object_from(Item item);
 class OutsideTheInterpreter {
  public:
   OutsideTheInterpreter();
+  ~OutsideTheInterpreter();
 
  private:
-  nb::gil_scoped_release unlocked_;
   InterruptionScope interruptions_;
 };
 

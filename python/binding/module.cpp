@@ -20,7 +20,7 @@ struct OpenScope {
 };
 
 void bind_state(nb::module_& module) {
-  using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+  using Unlocked = nb::call_guard<OutsideTheInterpreter>;
   module.def("rng", [](std::uint64_t seed, std::uint64_t run) {
     return Handle{Rng(prelude::math::random_bits(seed, run))};
   });
