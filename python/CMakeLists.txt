@@ -1,7 +1,7 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir COMMAND_ERROR_IS_FATAL ANY
-                OUTPUT_VARIABLE nanobind_DIR OUTPUT_STRIP_TRAILING_WHITESPACE)
-find_package(nanobind CONFIG REQUIRED)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir ERROR_QUIET
+                OUTPUT_VARIABLE installed_by_pip OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind 3.1 CONFIG REQUIRED HINTS ${installed_by_pip})
 pkg_check_modules(SPARSEFUSE_XXHASH REQUIRED IMPORTED_TARGET libxxhash>=0.8)
 
 file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
