@@ -135,10 +135,10 @@ TEST(GpuEmulatedBudgets, AFreshSparseProduct) {
     const dsl::Sparse<float> A = graph_with_a_hub(stride), B = ring_graph(600, 2);
     const ArraysOnTheGpu a(A), b(B);
     const dsl::Sparse<float> left = a.view(), right = b.view();
-    std::optional<dsl::Sparse<float>> C;
+    dsl::Sparse<float> C = left;
     const emulator::Traffic traffic = traffic_during([&] { C = eval(left * right); });
     if (stride != 7) expect_under_a_kibibyte(traffic, 3);
-    const auto found = C->to_coo(), expected = eval(A * B).to_coo();
+    const auto found = C.to_coo(), expected = eval(A * B).to_coo();
     EXPECT_EQ(found.rows, expected.rows);
     EXPECT_EQ(found.cols, expected.cols);
     EXPECT_EQ(found.values, expected.values);  // sums of quarters are exact
@@ -153,14 +153,14 @@ TEST(GpuEmulatedBudgets, ASolveByConjugateGradients) {
       const dsl::Sparse<float> on_gpu = arrays.view();
       const auto b = dsl::Vector<float>::random(A.rows(), 1, the_gpu);
       const dsl::Convergence convergence;
-      std::optional<dsl::Vector<float>> x;
+      dsl::Vector<float> x = b;
       const emulator::Traffic traffic = traffic_during([&] {
         x = eval(solve(on_gpu, b, dsl::Cg{.tolerance = 1e-4, .preconditioner = preconditioner},
                        convergence));
       });
       if (is_warm) expect_under_a_kibibyte(traffic, 2);
       EXPECT_GT(convergence.iterations(), 20);
-      EXPECT_LE(relative_residual(A, *x, b), 1e-4);
+      EXPECT_LE(relative_residual(A, x, b), 1e-4);
     }
   }
 }
@@ -172,13 +172,13 @@ TEST(GpuEmulatedBudgets, ASolveOfSeveralColumnsWithAFormulaOfACpuScalar) {
   for (const double weight : {0.5, 2.0}) {
     const dsl::Scalar<double> t(weight);
     const dsl::Matrix<double> B = eval(A * X + t * (U * (U.t() * X))).to(the_gpu);
-    std::optional<dsl::Matrix<double>> found;
+    dsl::Matrix<double> found = B;
     const emulator::Traffic traffic = traffic_during([&] {
       found =
           eval(library_lowering, solve(on_gpu + t * (V * V.t()), B, dsl::Cg{.tolerance = 1e-12}));
     });
     if (weight > 1) expect_under_a_kibibyte(traffic, 2);
-    EXPECT_LE(eval(norm(found->to(dsl::cpu()) - X)).value(), 1e-7);
+    EXPECT_LE(eval(norm(found.to(dsl::cpu()) - X)).value(), 1e-7);
   }
 }
 

@@ -35,6 +35,7 @@ struct GpuEmulatedFactorization : testing::Test {
 TEST_F(GpuEmulatedFactorization, FewLargeMatricesAreLooped) {
   const auto A = regular(2, 260);
   eval(library_lowering, cholesky(A), inverse(A));
+  EXPECT_FALSE(emulator::upper_cholesky_seen());
   EXPECT_EQ(calls_to("cusolverDnXpotrf"), 2);
   EXPECT_EQ(calls_to("cusolverDnXgetrf"), 2);
   EXPECT_EQ(calls_to("cublasDtrsm"), 4);
@@ -43,6 +44,7 @@ TEST_F(GpuEmulatedFactorization, FewLargeMatricesAreLooped) {
 TEST_F(GpuEmulatedFactorization, ManySmallMatricesShareACall) {
   const auto A = regular(50, 5);
   eval(library_lowering, cholesky(A), inverse(A));
+  EXPECT_FALSE(emulator::upper_cholesky_seen());
   EXPECT_EQ(calls_to("cusolverDnDpotrfBatched"), 1);
   EXPECT_EQ(calls_to("cublasDgetrfBatched"), 1);
   EXPECT_EQ(calls_to("cublasDtrsmBatched"), 2);

@@ -219,12 +219,12 @@ TEST(GpuEmulatedCopies, OneBetweenGpusIsOrderedWithBoth) {
   const std::vector<float> numbers = counting_from(1, 100);
   const dsl::Vector<float> source = uploaded(numbers);
   const dsl::Plan spoil = compile(library_lowering, assign(source, 0 * source));
-  std::optional<dsl::Vector<float>> copy;
+  dsl::Vector<float> copy = source;
   const emulator::Traffic traffic = traffic_during([&] { copy = source.to(dsl::cuda(1)); });
   EXPECT_EQ(traffic, emulator::Traffic{.launches = 1});
   spoil.run();
   EXPECT_TRUE(has_elements(source, std::vector<float>(100)));
-  EXPECT_TRUE(has_elements(*copy, numbers));
+  EXPECT_TRUE(has_elements(copy, numbers));
 }
 
 }  // namespace

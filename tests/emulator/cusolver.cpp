@@ -6,6 +6,11 @@
 namespace sparsefuse_test::emulator {
 namespace {
 
+void note_cholesky_mode(cublasFillMode_t triangle) {
+  require_triangle(triangle);
+  state().upper_cholesky_seen |= triangle == CUBLAS_FILL_MODE_UPPER;
+}
+
 /// Calls `use` with the square matrix in its own type.
 template <class Use>
 cusolverStatus_t with_square(void* a, cudaDataType type, std::int64_t n, std::int64_t lda,
@@ -19,7 +24,7 @@ cusolverStatus_t cusolverDnXpotrf_bufferSize(cusolverDnHandle_t handle, cusolver
                                              cudaDataType type, const void* /*a*/, std::int64_t lda,
                                              cudaDataType compute_type, std::size_t* on_device,
                                              std::size_t* on_host) {
-  require_triangle(triangle);
+  note_cholesky_mode(triangle);
   return SolverProblem(handle, params, n, type, lda, compute_type).answer(on_device, on_host);
 }
 
@@ -28,7 +33,7 @@ cusolverStatus_t cusolverDnXpotrf(cusolverDnHandle_t handle, cusolverDnParams_t 
                                   void* a, std::int64_t lda, cudaDataType compute_type,
                                   void* device, std::size_t device_size, void* host,
                                   std::size_t host_size, int* info) {
-  require_triangle(triangle);
+  note_cholesky_mode(triangle);
   const SolverProblem problem(handle, params, n, type, lda, compute_type);
   return with_square(a, type, n, lda, [&](const auto& matrix) {
     return problem.launch({matrix.bytes, device_array(info, 1, "info")}, device, device_size, host,
@@ -63,7 +68,7 @@ cusolverStatus_t cusolverDnXgetrf(cusolverDnHandle_t handle, cusolverDnParams_t 
 template <class T>
 cusolverStatus_t batched_potrf(cusolverDnHandle_t handle, cublasFillMode_t triangle, int n, T** a,
                                int lda, int* infos, int count) {
-  require_triangle(triangle);
+  note_cholesky_mode(triangle);
   const BatchPointers all_a(a, count, "the array of A");
   const Bytes all_infos = device_array(infos, count, "info");
   launch_solver(handle, {}, [=] {

@@ -172,6 +172,7 @@ void clear_calls() {
     now.refused_allocations.clear();
     now.understates_solver_workspaces = false;
     now.reverses_transposed_rows = false;
+    now.upper_cholesky_seen = false;
     now.spgemm_misbehaviours.clear();
     now.completed_spgemms.clear();
     now.cudss_fault = CudssFault::none;
@@ -236,6 +237,10 @@ Traffic& Traffic::operator+=(const Traffic& more) {
   waits += more.waits;
   launches += more.launches;
   return *this;
+}
+
+bool upper_cholesky_seen() {
+  return with_state([](const State& now) { return now.upper_cholesky_seen; });
 }
 
 Traffic traffic() {

@@ -77,6 +77,9 @@ void understate_solver_workspaces();
 /// Until `clear_calls`, `cusparseCsr2cscEx2` lists each row of its result backwards.
 void reverse_transposed_rows();
 
+/// Since `clear_calls`: whether a `potrf` has been asked for its slower, upper mode.
+bool upper_cholesky_seen();
+
 /// What has passed between the host and the devices.
 struct Traffic {
   long bytes_to_device = 0;

@@ -52,6 +52,7 @@ struct State {
   std::set<std::size_t> refused_allocations;
   bool understates_solver_workspaces = false;
   bool reverses_transposed_rows = false;
+  bool upper_cholesky_seen = false;
   std::vector<SpgemmMisbehaviour> spgemm_misbehaviours;
   std::vector<CompletedSpgemm> completed_spgemms;
   CudssFault cudss_fault = CudssFault::none;
