@@ -92,7 +92,11 @@ std::vector<Index> elements_of(const Ids& ids) {
   return elements;
 }
 
-Ids in_memory(const Ids& ids) { return ids.data != nullptr ? ids : ids_holding(elements_of(ids)); }
+Ids in_memory(const Ids& ids) {
+  if (ids.data != nullptr) return ids;
+  if (ids.rank() == 1) return ids_holding(elements_of(ids));
+  return {nullptr, ids.wide, ids.dims, Dims(ids.dims.size(), 0)};  // it has no elements
+}
 
 Indices list_of(const Ids& ids) { return list_for(ids, {}); }
 

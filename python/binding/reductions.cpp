@@ -49,7 +49,7 @@ Value reduced_along(const Reduction& reduction, const Value& a, Index axis) {
   if (a.rank() == 1) return shaped(reduction.of_rows(as_row(a).term), dims);
   if (from_end == 1) return shaped(reduction.of_rows(a.term), dims);
   if (from_end == 2) return shaped(reduction.of_columns(a.term), dims);
-  const bool spans_batch = a.dims[axis] == a.term->type.shape.batch && is_batch(a.term->type.kind);
+  const bool spans_batch = (a.rank() == 3 || a.dims[1 - axis] == 1) && is_batch(a.term->type.kind);
   if (spans_batch && reduction.of_all == written<WrittenOp::sum>)
     return shaped(apply({WrittenOp::batch_sum}, {a.term}), dims);
   if (spans_batch && a.is_sparse()) return shaped(across_sparse_batch(reduction, a.term), dims);
