@@ -77,6 +77,9 @@ TEST_F(Messages, OfOtherLayersAreNotStored) {
   EXPECT_TRUE(
       store_nothing(scatter_rows(tanh(of_source + few * embedding), target, n), R, embedding));
   EXPECT_TRUE(store_nothing(
+      scatter_rows(tanh(split_cols(of_source, 2) + split_cols(few * embedding, 2)), target, n), R,
+      embedding));
+  EXPECT_TRUE(store_nothing(
       scatter_rows(hadamard(segment_softmax(of_source, target), of_source), target, n), R));
   const auto of_both = Table::random(2 * k + 3, k, 5);
   EXPECT_TRUE(store_nothing(

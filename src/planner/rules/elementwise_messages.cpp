@@ -27,9 +27,10 @@ class ViewMover {
         return scattered_by_heads(node);
       if (node.op() == Op::scatter && is_hstack(graph_.operand(node, 1)))
         return scattered_by_parts(node);
-      if (node.operands.empty() || !messages_[graph_[old].operands[0]]) return graph_.add(node);
-      if (node.op() == Op::split_cols)
+      const bool reads_message = !node.operands.empty() && messages_[graph_[old].operands[0]];
+      if (node.op() == Op::split_cols && (reads_message || messages_[old]))
         return in_heads(node.operands[0], node.shape.batch, deepest_view);
+      if (!reads_message) return graph_.add(node);
       const std::optional<Box> box = part_taken(graph_, node);
       if (box && box->shape.rows == graph_.operand(node).shape.rows)
         return part_of(node.operands[0], *box, deepest_view);
@@ -42,11 +43,21 @@ class ViewMover {
     return node.op() == Op::gather || is_dense_pointwise(node);
   }
 
+  bool is_of_few_features(const Node& node) const {
+    return node.op() == Op::product && !graph_.operand(node).sparse() &&
+           !graph_.operand(node, 1).sparse() && !node.sparse() &&
+           graph_.operand(node).shape.cols <= most_unrolled;
+  }
+
   NodeId in_heads(NodeId id, Extent heads, int depth) {
     Node node = graph_[id];
     if (node.shape.cols == 1) return id;
     if (const auto known = heads_.find({id, {heads}}); known != heads_.end()) return known->second;
     node.shape = {heads, node.shape.rows, node.shape.cols / heads};
+    if (is_of_few_features(graph_[id])) {
+      node.operands[1] = in_heads(node.operands[1], heads, 0);
+      return graph_.add(node);
+    }
     if (depth == 0 || !passes_views(graph_[id]))
       return view_of(graph_, {Op::split_cols}, id, node.shape);
     for (NodeId& operand : node.operands) {
@@ -184,7 +195,9 @@ std::vector<NodeId> make_messages_elementwise(Rewriter& rewriter, std::span<cons
   const auto has_list = [&](NodeId id) { return combines_listed_rows(graph[id]); };
   if (std::ranges::none_of(graph.reachable(outputs), has_list))
     return {outputs.begin(), outputs.end()};
-  const std::vector<NodeId> moved = ViewMover(graph, outputs).run(outputs);
+  std::vector<NodeId> moved = ViewMover(graph, outputs).run(outputs);
+  // What the views were joined with shows as a message only now, and may be a view too.
+  if (!std::ranges::equal(moved, outputs)) moved = ViewMover(graph, moved).run(moved);
   return with_sums_scattered(graph, ProductUnroller(graph, moved).run(moved));
 }
 
