@@ -190,8 +190,7 @@ Item take_along(const Arguments& arguments, Index from_end) {
                      ids.rank() == 1 ? list_within(ids, a.dims[axis]) : arguments.indices(1));
 }
 
-/// `write` works on rows. The first argument is an array, and the last the axis of its rows or
-/// None.
+/// `write` works on rows. The arguments are an array, indices, and last an axis or None.
 template <class Write>
 Value with_rows_written(const Arguments& arguments, const Write& write) {
   const Value a = arguments.array(0, 1);
@@ -200,6 +199,12 @@ Value with_rows_written(const Arguments& arguments, const Write& write) {
   const Index axis = arguments.is_none(last)
                          ? usual
                          : checked_axis(arguments.integer(last), a.rank(), arguments.name);
+  const Index listed = arguments.indices(1).size();
+  if (arguments.is_none(last) && listed != a.dims[axis] && listed == a.dims[0]) {
+    throw ShapeError(
+        fmt::format("{}: the rows of the shape {} are its axis {}; for {} indices, give axis=0",
+                    arguments.name, dims_text(a.dims), axis, listed));
+  }
   if (axis == 0 && has_heads(a)) {
     const Value heads = heads_first(a, a.rank());
     return rows_first(shaped_like(heads, write(heads.term)), a.rank());

@@ -77,6 +77,11 @@ def test_gradients_are_those_of_finite_differences(torch, example, name):
     assert torch.autograd.gradcheck(apply, (x, *weights.values()))
 
 
+def test_a_graph_may_have_no_edges(torch, example):
+    layer, x = example("layers").TransformerConv(3, 2, heads=2), torch.randn(4, 3)
+    assert torch.equal(layer(x, torch.zeros(2, 0, dtype=torch.int64)), layer.lin_skip(x))
+
+
 @pytest.mark.parametrize("name", ["gcn", "sage", "gatv2", "transformer"])
 def test_training_on_cora(example, name):
     """Without the links, a model gets under 60% right."""
@@ -123,7 +128,14 @@ def largest(F, h, att, source, target):
     return F.scatter_rows(h[source] * att - h[target], target, len(h), "max", axis=0)
 
 
-SPELLINGS = [gatv2, gat, split_after_gathering, with_kept_axes, largest]
+def with_edge_features(F, h, att, source, target):
+    embedding = h[:3].reshape(3, -1)
+    features = np.linspace(-1, 1, 3 * len(source)).reshape(-1, 3)
+    keys = h[source] + (features @ embedding).reshape(-1, *att.shape)
+    return attending(F, (keys * att).sum(-1), keys, target, len(h))
+
+
+SPELLINGS = [gatv2, gat, split_after_gathering, with_kept_axes, largest, with_edge_features]
 
 
 class InNumPy:
@@ -167,6 +179,11 @@ def test_messages_with_heads_are_not_stored(layer, heads):
     y = layer(sf, h, att, source, target)
     report = sf.explain(y, *sf.grad((y**2).sum(), h, att))
     assert report.peak_bytes < edges * features * 8 / 2, report
+
+
+def test_a_forgotten_axis_is_pointed_out():
+    with pytest.raises(sf.ShapeError, match="axis=0"):
+        sf.scatter_rows(np.ones((5, 2, 3)), [0, 1, 0, 1, 0], 2)
 
 
 @pytest.mark.parametrize("axis", [0, 1, 2, -4, -1])
