@@ -68,7 +68,7 @@ Slice slice_from(nb::handle slice) {
 template <class... Details>
 void raise(const char* name, const std::exception& error, const Details&... details) {
   // A message may quote a file that is not in UTF-8.
-  const std::string_view text = error.what();
+  const std::string text = error.what();
   const auto message = nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
   const nb::object type = nb::module_::import_("sparsefuse._errors").attr(name);
   PyErr_SetObject(type.ptr(), type(message, details...).ptr());

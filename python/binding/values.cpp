@@ -35,7 +35,7 @@ TermPtr broadcast_batch(const TermPtr& term, const Dims& from, const Dims& to) {
   const TermPtr dense = apply({WrittenOp::dense}, {term});
   const TermPtr taken = write_take(WrittenOp::take_rows, apply({WrittenOp::flatten}, {dense}),
                                    list_of(ids_holding(std::move(members))));
-  const TermPtr tiled = apply({WrittenOp::unflatten, attr::Matrices{rows, cols}}, {taken});
+  TermPtr tiled = apply({WrittenOp::unflatten, attr::Matrices{rows, cols}}, {taken});
   if (!is_sparse(term->type.kind)) return tiled;
   return apply({WrittenOp::mask}, {tiled, apply({WrittenOp::slice, attr::Member{0}}, {term})});
 }
