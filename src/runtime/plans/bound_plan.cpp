@@ -83,7 +83,7 @@ void BoundPlan::run_watched(std::size_t step, Profile* profile) {
     if (profile != nullptr) transfers.emplace();
     launch(step, step + 1);
     check_after(step);
-    if (profile != nullptr) profile->transfers.push_back(transfers->lines());
+    if (transfers) profile->transfers.push_back(transfers->lines());
   }
   naming_failures([&] { return name_of(step, step + 1); }, [&] { queue_.wait(); });
   if (profile != nullptr)
