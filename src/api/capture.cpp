@@ -10,6 +10,7 @@
 #include "dsl/errors.hpp"
 #include "graph/ops/definition.hpp"
 #include "graph/sizes/layouts.hpp"
+#include "graph/sizes/shapes.hpp"
 #include "planner/lowering/vendor_products.hpp"
 #include "runtime/patterns/lists.hpp"
 #include "runtime/patterns/tile_map.hpp"
@@ -348,9 +349,9 @@ void Capture::note_machine(const Options& options) {
       key_.push_back(length);
     key_.push_back(static_cast<Index>(class_of(*bindings_.patterns[slot])));
   }
-  if (!machine_.gpu()) return;
   for (const Term* input : bindings_.inputs)
     key_.push_back(static_cast<Index>(placement_of(*input)));
+  if (!machine_.gpu()) return;
   auto planned = targets_.begin();
   for (const Term* target : bindings_.targets) {
     if (target == nullptr) continue;
@@ -361,8 +362,15 @@ void Capture::note_machine(const Options& options) {
 
 Placement Capture::placement_of(const Term& tensor) const {
   if (tensor.array.device != bindings_.device) return Placement::unaligned;  // a scalar's copy
-  const bool aligned = reinterpret_cast<std::uintptr_t>(tensor.array.data) % vendor_alignment == 0;
-  return aligned ? Placement::aligned : Placement::unaligned;
+  const auto address = reinterpret_cast<std::uintptr_t>(tensor.array.data);
+  if (machine_.gpu())
+    return address % vendor_alignment == 0 ? Placement::aligned : Placement::unaligned;
+  // Only prefetching differs, so what stays in a cache is not worth a plan of its own.
+  constexpr Index line_bytes = 64, most_cached_elements = 1 << 18;
+  const bool straddles_lines = address % line_bytes != 0 && !is_sparse(tensor.type.kind) &&
+                               tensor.type.shape.cols > 1 &&
+                               element_count(tensor.type.shape) > most_cached_elements;
+  return straddles_lines ? Placement::unaligned : Placement::aligned;
 }
 
 Program Capture::program() const {

@@ -22,7 +22,7 @@ inline constexpr int vendor_alignment = 16;
 /// On Hopper, one of cuBLAS's algorithms is wrong when rows or columns lie further apart.
 inline constexpr std::int64_t widest_vendor_stride_bytes = (std::int64_t{1} << 31) - 1;
 
-/// Told apart only on a GPU.
+/// Whether a tensor starts at a multiple of `vendor_alignment`, or on the CPU of a cache line.
 enum class Placement : std::uint8_t { aligned, unaligned };
 
 }  // namespace dsl::detail

@@ -61,7 +61,7 @@ struct Operand {
   Strides layout;
   int index_map = none;
   bool is_transposed = false;  ///< by its index map, which thus names its entries in no order
-  bool aligned = true;         ///< on a GPU: its buffer starts at a multiple of `vendor_alignment`
+  bool aligned = true;         ///< as its buffer's `Placement` says
   bool on_host = false;        ///< on a GPU: a constant that each launch passes by value
 
   // A sparse buffer holds one plane of values for each matrix. Its entry count is known only

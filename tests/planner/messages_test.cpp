@@ -119,6 +119,18 @@ TEST_F(Messages, HaveTheSameBitsOnAnyNumberOfThreads) {
   dsl::set_num_threads(usual);
 }
 
+TEST(GatheredRows, ThatStartInsideACacheLineArePrefetchedToTheirEnds) {
+  constexpr Index n = 8192, k = 64;
+  const auto wider = Table::random(n, k + 16, 1);
+  const dsl::Sparse<float> G = ring_graph(n, 4);
+  for (const Index first : {0, 4, 16}) {
+    const auto X = wider.block(0, first, n, k);
+    const std::string source = explain(G * X).steps().back().source;
+    EXPECT_EQ(source.find("prefetch_unaligned(in") != std::string::npos, first == 4);
+    EXPECT_EQ(max(abs(eval(G * X) - eval(G * X.clone()))).value(), 0);
+  }
+}
+
 TEST(EmbeddingSteps, TouchOnlyTheirRowsAndShareAPlan) {
   constexpr Index n = 1 << 20, k = 16, batch = 256;
   const auto E = Table::zeros(n, k);

@@ -8,6 +8,13 @@
 #include "graph/sizes/shapes.hpp"
 
 namespace dsl::detail {
+namespace {
+
+std::string_view row_prefetch(const Operand& gathered) {
+  return gathered.aligned ? "prefetch" : "prefetch_unaligned";
+}
+
+}  // namespace
 
 std::string CpuAccess::Address::sum(std::string_view last) const {
   std::vector<std::string> terms = fixed;
@@ -190,8 +197,10 @@ std::string CpuAccess::prefetch(const Access& access, Context context, Index wid
   }
   if (at.fixed.empty()) return "";
   const std::string stride = at.fixed.front().substr(at.fixed.front().find('*'));
-  if (context == Context::gathered)
-    return fmt::format("prefetch_gathered({}, ahead[e] {} + c, c);", name, stride);
+  if (context == Context::gathered) {
+    return fmt::format("{}({}, ahead[e] {} + c, c);", row_prefetch(step_.operands[access.operand]),
+                       name, stride);
+  }
   // A whole wide row ahead is too far: it would push out what is being read.
   if (width * size > stream_lead_bytes) {
     return fmt::format("prefetch({}, i {} + c + {}, c);", name, stride,
@@ -211,8 +220,8 @@ std::string CpuAccess::prefetch_by_id(const Access& access, Context context) con
                                 ? "ahead - columns + e"
                                 : fmt::format("i + {0} < tile.last_row ? i + {0} : i", rows_ahead);
   if (access.row == Coordinate::row && context == Context::gathered) return "";
-  return fmt::format("prefetch_gathered({0}, {0}_map[{1}] * {0}_row + c, c);",
-                     names_[access.operand], later);
+  return fmt::format("{2}({0}, {0}_map[{1}] * {0}_row + c, c);", names_[access.operand], later,
+                     row_prefetch(step_.operands[access.operand]));
 }
 
 std::string CpuAccess::prefetch_in_group(const Access& access) const {

@@ -257,13 +257,11 @@ inline void prefetch(const T* array, long at, long c = 0) {
   __asm__ volatile("");  // or GCC drops the calls of a function that only prefetches
 }
 
-// The same in a row that is gathered. If the array starts inside a line, as NumPy's do, each run of
-// a line's length ends in the next, and the row has a line more.
+// The same in a row that starts inside a line, and so ends a line later, as those of NumPy do.
 template <class T>
-inline void prefetch_gathered(const T* array, long at, long c) {
-  const long to_end = (unsigned long)array % 64 == 0 ? 0 : 64 / sizeof(T) - 1;
-  if (c == 0 && to_end != 0) prefetch(array, at);
-  prefetch(array, at + to_end, c);
+inline void prefetch_unaligned(const T* array, long at, long c) {
+  if (c == 0) prefetch(array, at);
+  prefetch(array, at + long(64 / sizeof(T)) - 1, c);
 }
 
 // Asks for a later vector's worth of the elements that an index map names, of which `left` remain.

@@ -99,8 +99,8 @@ BufferAssignment::BufferAssignment(const Program& program, std::span<const NodeI
       operands_[id] = viewed(node);
     } else if (is_leaf(node.op())) {
       operands_[id] = leaf(node);
-      if (!program.machine.gpu()) continue;
       const bool is_input = node.op() == Op::input;
+      if (!program.machine.gpu() && !is_input) continue;
       operands_[id].aligned =
           is_input && program.input_placements[buffers.back().slot] == Placement::aligned;
       operands_[id].on_host = !is_input && node.op() != Op::random_key;
