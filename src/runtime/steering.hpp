@@ -56,6 +56,8 @@ class Steering {
   virtual bool caller_captures() const = 0;
   /// Then this adds `work` to that graph, which keeps `owner` alive.
   virtual void add_to_capture(const Work& work, std::shared_ptr<const void> owner) const = 0;
+  /// Or keeps something whose end would wait, and so break the capture.
+  virtual void keep_past_capture(std::shared_ptr<const void> dying) const = 0;
 
   virtual std::unique_ptr<HostValueTable> host_value_table(Index count) const = 0;
   /// The arguments point to the device's memory.

@@ -105,6 +105,26 @@ TEST_P(GpuStreams, ALoanThatEndsOnAnotherStreamStillWaits) {
   EXPECT_TRUE(holds(blank, expected));
 }
 
+TEST_P(GpuStreams, ALoanThatEndsInACaptureOutlastsIt) {
+  bool is_given_back = false;
+  managed.manager_ctx = &is_given_back;
+  managed.deleter = [](DLManagedTensor* self) { *static_cast<bool*>(self->manager_ctx) = true; };
+  std::optional borrowed = imported(numbers, kDLCUDA);
+  DLManagedTensor* const exported = dsl::to_dlpack(numbers);
+  const dsl::Plan copying = compile(library_lowering, assign(blank, numbers));
+  const dsl::StreamScope scope = other.scope();
+  const OtherStream::Graph graph = other.capture([&] {
+    borrowed.reset();
+    exported->deleter(exported);
+    copying.run();
+  });
+  EXPECT_FALSE(is_given_back);
+  other.launch(graph);
+  dsl::synchronize();
+  EXPECT_TRUE(is_given_back);
+  EXPECT_TRUE(holds(blank, expected));
+}
+
 TEST_P(GpuStreams, ACsrViewReadsIndicesThatWereStillBeingWritten) {
   const auto indices_in = [](const dsl::Vector<float>& memory) {
     return reinterpret_cast<const std::int32_t*>(memory.data());

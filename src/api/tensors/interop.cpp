@@ -10,6 +10,7 @@
 #include "dsl/errors.hpp"
 #include "graph/sizes/shapes.hpp"
 #include "runtime/cuda/cuda_backend.hpp"
+#include "runtime/steering.hpp"
 #include "support/log.hpp"
 
 namespace dsl::detail {
@@ -19,65 +20,57 @@ namespace {
 /// on it is pending.
 class Loan {
  public:
-  explicit Loan(Device device)
-      : backend_(backend_for(device)), stream_(backend_.callers_stream()) {}
-  Loan(const Loan&) = delete;
-  Loan& operator=(const Loan&) = delete;
+  /// A borrower of ours may have work pending on any stream, and we only in our own sequence.
+  enum class Lender : bool { another_library, this_library };
 
- protected:
-  ~Loan() = default;
+  Loan(Device device, Lender lender)
+      : backend_(backend_for(device)), stream_(backend_.callers_stream()), lender_(lender) {}
+  Loan(Loan&& other) noexcept
+      : give_back(std::exchange(other.give_back, {})),
+        backend_(other.backend_),
+        stream_(other.stream_),
+        lender_(other.lender_) {}
+  Loan& operator=(Loan&&) = delete;
 
-  /// No wait is needed on the stream where the loan began. A GPU that has failed touches no more
-  /// memory, so a loan can end all the same.
-  template <class Wait>
-  void end(const Wait& wait) const noexcept {
+  /// A GPU that has failed touches no more memory, so a loan can end all the same.
+  ~Loan() {
     try {
-      stream_&& stream_ == backend_.callers_stream() ? backend_.order_with_other_libraries()
-                                                     : wait(backend_);
+      if (give_back) end_pending_work();
     } catch (const std::exception& error) {
       log_line(error.what());
     }
+    if (give_back) give_back();
   }
+
+  std::function<void()> give_back;
 
  private:
+  void end_pending_work() {
+    const Queue& queue = backend_.default_queue();
+    if (stream_ && stream_ == backend_.callers_stream()) {
+      backend_.order_with_other_libraries();
+    } else if (queue.steering() != nullptr && queue.steering()->caller_captures()) {
+      queue.steering()->keep_past_capture(std::make_shared<Loan>(std::move(*this)));
+    } else {
+      lender_ == Lender::this_library ? backend_.wait_for_all_streams() : queue.wait();
+    }
+  }
+
   const Backend& backend_;
-  std::optional<const void*> stream_;
-};
-
-/// Another library's memory.
-struct BorrowedMemory final : Loan {
-  using Loan::Loan;
-
-  ~BorrowedMemory() {
-    if (!release) return;
-    end([](const Backend& backend) { backend.default_queue().wait(); });
-    release();
-  }
-
-  std::function<void()> release;
-};
-
-/// Ours, on which the borrower may have work pending on any stream.
-struct LentMemory final : Loan {
-  explicit LentMemory(const Array& array) : Loan(array.device), owner(array.owner) {}
-
-  ~LentMemory() {
-    end([](const Backend& backend) { backend.wait_for_all_streams(); });
-  }
-
-  std::shared_ptr<void> owner;
+  std::optional<const void*> stream_;  ///< the caller's, on which it began
+  Lender lender_;
 };
 
 }  // namespace
 
 TermPtr borrow(const Term& view, UsedBy used_by, std::function<void()> release) {
-  const auto loan = std::make_shared<BorrowedMemory>(view.array.device);
+  const auto loan = std::make_shared<Loan>(view.array.device, Loan::Lender::another_library);
   used_by == UsedBy::every_gpu ? wait_for_gpus_in_use()
                                : backend_for(view.array.device).order_with_other_libraries();
   Array array = view.array;
   array.owner = loan;
   TermPtr tensor = make_tensor(view.type, std::move(array));
-  loan->release = std::move(release);  // last, when nothing can fail
+  loan->give_back = std::move(release);  // last, when nothing can fail
   return tensor;
 }
 
@@ -85,7 +78,8 @@ Array lend(const Term& tensor) {
   check_in_memory("exporting", tensor);
   Array array = tensor.array;
   backend_for(array.device).order_with_other_libraries();
-  array.owner = std::make_shared<LentMemory>(tensor.array);
+  const auto loan = std::make_shared<Loan>(array.device, Loan::Lender::this_library);
+  loan->give_back = [kept = std::exchange(array.owner, loan)] {};
   return array;
 }
 

@@ -50,6 +50,7 @@ class CudaBackend final : public Backend {
   }
 
   std::unique_ptr<CallersStream> use_stream(void* handle) const override {
+    queue_.steering()->release_what_captures_kept();
     return std::make_unique<DetourToCaller>(queue_.stream, static_cast<CUstream>(handle));
   }
   std::optional<const void*> callers_stream() const override {
@@ -151,7 +152,7 @@ void wait_for_gpus_in_use() {
 
 void release_gpu_pools() {
   for (const GpuQueue* queue : open_queues()) {
-    queue->steering()->release_captured_plans();
+    queue->steering()->release_what_captures_kept();
     queue->memory.release_pool();
   }
 }
@@ -174,7 +175,7 @@ void dsl::synchronize() {
   using namespace detail;
   for (const GpuQueue* queue : open_queues()) {
     queue->wait();
-    queue->steering()->release_captured_plans();
+    queue->steering()->release_what_captures_kept();
     queue->context.report_failed_releases();
   }
 }

@@ -50,7 +50,7 @@ void GpuSteering::record_loop(const prelude::Loop& loop, const Work& body) const
 bool GpuSteering::caller_captures() const { return queue_.stream.is_captured(); }
 
 void GpuSteering::add_to_capture(const Work& work, std::shared_ptr<const void> owner) const {
-  release_captured_plans();
+  release_what_captures_kept();
   CUstream stream = Detour::of(queue_.stream)->stream;
   queue_.context.within([&] { give_to_graph(stream, std::move(owner)); });
   const Detour detour(queue_.stream, stream, Detour::Kind::captured);
@@ -62,8 +62,7 @@ void GpuSteering::add_to_capture(const Work& work, std::shared_ptr<const void> o
 struct GpuSteering::CapturedPlan {
   static void give_back(void* captured) {
     const std::unique_ptr<CapturedPlan> plan(static_cast<CapturedPlan*>(captured));
-    const auto lock = hold(Lock::releases);
-    plan->steering.no_longer_captured_.push_back(std::move(plan->owner));
+    plan->steering.keep_past_capture(std::move(plan->owner));
   }
 
   const GpuSteering& steering;
@@ -87,9 +86,14 @@ void GpuSteering::give_to_graph(CUstream capturing, std::shared_ptr<const void> 
   cuda_api::check(retained, "cuGraphRetainUserObject");
 }
 
-void GpuSteering::release_captured_plans() const {
+void GpuSteering::keep_past_capture(std::shared_ptr<const void> dying) const {
+  const auto lock = hold(Lock::releases);
+  kept_.push_back(std::move(dying));
+}
+
+void GpuSteering::release_what_captures_kept() const {
   auto lock = hold(Lock::releases);
-  const std::vector<std::shared_ptr<const void>> plans = std::exchange(no_longer_captured_, {});
+  const std::vector<std::shared_ptr<const void>> dying = std::exchange(kept_, {});
   lock.unlock();
 }
 

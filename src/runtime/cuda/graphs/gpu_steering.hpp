@@ -19,14 +19,15 @@ class GpuSteering final : public Steering {
   void record_loop(const prelude::Loop& loop, const Work& body) const override;
   bool caller_captures() const override;
   void add_to_capture(const Work& work, std::shared_ptr<const void> owner) const override;
+  void keep_past_capture(std::shared_ptr<const void> dying) const override;
   std::unique_ptr<HostValueTable> host_value_table(Index count) const override;
   std::unique_ptr<BoundStep> bind_judge(DType dtype,
                                         const prelude::JudgeArguments& arguments) const override;
   void begin_range(const char* name) const override;
   void end_range() const override;
 
-  /// Lets go of the plans whose graphs the caller has destroyed.
-  void release_captured_plans() const;
+  /// Lets go of what that has kept, and of the plans whose graphs the caller has destroyed.
+  void release_what_captures_kept() const;
 
  private:
   struct CapturedPlan;
@@ -35,7 +36,7 @@ class GpuSteering final : public Steering {
 
   const GpuQueue& queue_;
   mutable std::shared_ptr<CUstream_st> spare_;  ///< on which graphs are recorded
-  mutable std::vector<std::shared_ptr<const void>> no_longer_captured_;
+  mutable std::vector<std::shared_ptr<const void>> kept_;
 };
 
 }  // namespace dsl::detail
