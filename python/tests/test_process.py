@@ -49,6 +49,26 @@ def test_numpy_alone_imports_neither_torch_nor_scipy():
     assert not {"torch", "scipy"} & set(imported)
 
 
+@pytest.mark.parametrize(
+    ("settings", "spins"),
+    [({}, 4000), ({"GOMP_SPINCOUNT": "77"}, 77), ({"OMP_WAIT_POLICY": "passive"}, 0)],
+)
+def test_idle_threads_spin_briefly_unless_the_user_chooses(settings, spins):
+    script = "import os, sparsefuse; print(os.environ.get('GOMP_SPINCOUNT', ''), end='')"
+    inherited = {name: value for name, value in os.environ.items() if "OMP_" not in name}
+    finished = subprocess.run(
+        [sys.executable, "-c", script],
+        env={**inherited, **settings, "OMP_DISPLAY_ENV": "verbose"},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert finished.stdout == settings.get("GOMP_SPINCOUNT", "")
+    if "GOMP_SPINCOUNT" not in finished.stderr:
+        pytest.skip("the OpenMP runtime is not GCC's")
+    assert f"GOMP_SPINCOUNT = '{spins}'" in finished.stderr
+
+
 @needs_torch
 @in_both_orders
 def test_pytorch_has_the_same_threads(imports):
