@@ -15,8 +15,7 @@ import sparsefuse as sf
 
 def with_self_loops(edge_index: torch.Tensor, nodes: int) -> torch.Tensor:
     """Exactly one for each node."""
-    is_loop = edge_index[0] == edge_index[1]
-    others = edge_index[:, ~is_loop] if is_loop.any() else edge_index
+    others = edge_index[:, edge_index[0] != edge_index[1]]
     return torch.cat([others, torch.arange(nodes, device=others.device).expand(2, -1)], dim=1)
 
 
@@ -70,19 +69,19 @@ class GATv2Conv(nn.Module):  # type: ignore[misc]
         self.bias = nn.Parameter(torch.zeros(heads * channels))
 
     def forward(self, x: torch.Tensor, edge_index: torch.Tensor) -> Any:
-        left, right = (lin(x).unflatten(1, self.att.shape[1:]) for lin in (self.lin_l, self.lin_r))
-        return self.propagate(left, right, self.att, self.bias, with_self_loops(edge_index, len(x)))
+        return self.propagate(x, dict(self.named_parameters()), with_self_loops(edge_index, len(x)))
 
     @staticmethod
     @sf.jit
-    def propagate(
-        left: sf.Tensor, right: sf.Tensor, att: sf.Tensor, bias: sf.Tensor, edge_index: sf.Indices
-    ) -> sf.Tensor:
+    def propagate(x: sf.Tensor, w: dict[str, sf.Tensor], edge_index: sf.Indices) -> sf.Tensor:
         source, target = edge_index
-        score = (sf.leaky_relu(left[source] + right[target], 0.2) * att).sum(-1)
+        by_heads = (len(x), *w["att"].shape[1:])
+        left = (x @ w["lin_l.weight"].T + w["lin_l.bias"]).reshape(by_heads)
+        right = (x @ w["lin_r.weight"].T + w["lin_r.bias"]).reshape(by_heads)
+        score = (sf.leaky_relu(left[source] + right[target], 0.2) * w["att"]).sum(-1)
         alpha = sf.segment_softmax(score, target)
-        out = sf.scatter_rows(alpha[..., None] * left[source], target, len(right), axis=0)
-        return out.reshape(len(right), -1) + bias
+        out = sf.scatter_rows(alpha[..., None] * left[source], target, len(x), axis=0)
+        return out.reshape(len(x), -1) + w["bias"]
 
 
 class TransformerConv(nn.Module):  # type: ignore[misc]
