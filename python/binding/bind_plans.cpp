@@ -4,6 +4,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "ids.hpp"
 #include "interpreter.hpp"
 #include "tape.hpp"
 
@@ -25,6 +26,11 @@ nb::object write_one(std::string_view name, const nb::sequence& given) {
   return object_from(std::move(result));
 }
 
+/// Unlike the result of an operation, it keeps alive what the array views.
+Handle named_handle(const Handle& array, const std::string& name) {
+  return {named_input(array.item, name), array.viewed};
+}
+
 std::vector<Output> outputs_among(const Items& items) {
   std::vector<Output> outputs;
   for (const Item& item : items) {
@@ -35,6 +41,10 @@ std::vector<Output> outputs_among(const Items& items) {
 
 /// One plan runs all the values among them, into memory of their own.
 void evaluate_values(Items& items, const Options& options) {
+  // Integers may view an input that was copied for this run alone.
+  for (Item& item : items) {
+    if (const auto* ids = item.get_if<Ids>()) item = ids_holding(elements_of(*ids), ids->dims);
+  }
   const std::vector<Output> outputs = outputs_among(items);
   if (outputs.empty()) return;
   std::vector<TermPtr> results(outputs.size());
@@ -124,6 +134,7 @@ void make_options(Options* options, const nb::object& lowering, bool rewrite,
 void bind_plans(nb::module_& module) {
   using namespace nb::literals;
   module.def("write", write_one);
+  module.def("named", named_handle);
   module.def("fact_about",
              [](nb::handle of, std::string_view fact) { return fact_about(item_from(of), fact); });
 

@@ -74,6 +74,14 @@ Ids ids_holding(std::vector<Index> numbers) {
       reinterpret_cast<const std::byte*>(owner->data()), true, {std::ssize(*owner)}, {1}, owner};
 }
 
+Ids ids_holding(std::vector<Index> numbers, const Dims& dims) {
+  Ids ids = ids_holding(std::move(numbers));
+  ids.dims = ids.strides = dims;
+  for (Index axis = 0; axis < ids.rank(); ++axis)
+    ids.strides[axis] = count_of(span_of(dims).subspan(axis + 1));
+  return ids;
+}
+
 Ids ids_of(const Indices& list) {
   Ids ids{nullptr, true, {list.size()}, {1}};
   *ids.list = list;

@@ -6,6 +6,8 @@
 namespace dsl::detail::python {
 
 Ids ids_holding(std::vector<Index> numbers);
+/// In row-major order.
+Ids ids_holding(std::vector<Index> numbers, const Dims& dims);
 Ids ids_of(const Indices& list);
 
 /// In row-major order.

@@ -157,22 +157,50 @@ Value part_of_value(Value a, const Subscript& subscript) {
   return shaped(a.term, dims);
 }
 
+/// The axes of `picks` take the place of that one.
+Ids taken_along(const Ids& whole, Index axis, const Ids& picks) {
+  const std::vector<Index> elements = elements_of(whole), places = elements_of(picks);
+  const Index extent = whole.dims[axis], before = count_of(span_of(whole.dims).first(axis)),
+              after = count_of(span_of(whole.dims).subspan(axis + 1));
+  std::vector<Index> taken;
+  for (Index outer = 0; outer < before; ++outer) {
+    for (const Index place : places) {
+      const Index row = outer * extent + range_of(Item(place), extent, axis).first;
+      taken.insert(taken.end(), elements.begin() + row * after,
+                   elements.begin() + (row + 1) * after);
+    }
+  }
+  Dims dims = whole.dims;
+  dims.insert(dims.erase(dims.begin() + axis), picks.dims.begin(), picks.dims.end());
+  return ids_holding(std::move(taken), dims);
+}
+
 Ids part_of_ids(const Ids& given, const Subscript& subscript) {
   const Ids whole = in_memory(given);
   const Index size = whole.wide ? 8 : 4;
   Ids part{whole.data, whole.wide, {}, {}, whole.owner};
-  Index axis = 0;
+  const Ids* picks = nullptr;
+  Index axis = 0, place_of_picks = 0;
   for (const Item* index : subscript.parts) {
-    if (index->is<None>() || index->is<Ids>())
-      throw IndexError("an array of integers can be indexed only by whole numbers and slices");
-    const Range range = range_of(*index, whole.dims[axis], axis);
-    const Index stride = whole.strides[axis++];
+    if (index->is<None>()) {
+      part.dims.push_back(1);
+      part.strides.push_back(0);
+      continue;
+    }
+    const Index extent = whole.dims[axis], stride = whole.strides[axis];
+    const Range range = index->is<Ids>() ? Range{0, extent, 1} : range_of(*index, extent, axis);
+    ++axis;
     part.data += range.first * stride * size;
     if (index->is<Index>()) continue;
-    part.dims.push_back(range.count);
-    part.strides.push_back(range.step * stride);
+    if (index->is<Ids>()) {
+      picks = index->get_if<Ids>();
+      place_of_picks = subscript.ids_go_first ? 0 : part.rank();
+    }
+    const Index place = index->is<Ids>() ? place_of_picks : part.rank();
+    part.dims.insert(part.dims.begin() + place, range.count);
+    part.strides.insert(part.strides.begin() + place, range.step * stride);
   }
-  return part;
+  return picks != nullptr ? taken_along(part, place_of_picks, *picks) : part;
 }
 
 Item subscripted(const Arguments& arguments) {

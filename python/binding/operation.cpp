@@ -27,6 +27,16 @@ std::string described(const Item& item) {
   return item.is<None>() ? "None" : "something else";
 }
 
+/// Bools that are only picked or rearranged are still bools.
+Operation keeping_weakness(Operation rearrange) {
+  return [rearrange = std::move(rearrange)](const Arguments& arguments) -> Item {
+    Item result = rearrange(arguments);
+    const auto *given = arguments[0].get_if<Value>(), *made = result.get_if<Value>();
+    if (given == nullptr || made == nullptr || !given->is_weak) return result;
+    return Value{made->term, made->dims, true};
+  };
+}
+
 }  // namespace
 
 std::string_view numpy_name(DType dtype) { return numpy_names.at(static_cast<std::size_t>(dtype)); }
@@ -106,6 +116,9 @@ const Operations::value_type& operation_named(std::string_view name) {
          {elementwise_operations, reduction_operations, shape_operations, indexing_operations,
           structure_operations, solver_operations, gradient_operations, factory_operations})
       merged.merge(family());
+    for (const char* name : {"getitem", "take_rows", "take_cols", "reshape", "transpose",
+                             "swapaxes", "squeeze", "dense", "tril", "triu", "detach"})
+      merged.at(name) = keeping_weakness(merged.at(name));
     return merged;
   }();
   const auto found = all.find(name);

@@ -4,17 +4,24 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ids.hpp"
 #include "operation.hpp"
 #include "values.hpp"
 
 namespace dsl::detail::python {
 namespace {
 
+/// Of the first argument, which may hold integers.
+Dims dims_in(const Arguments& arguments) {
+  const auto* ids = arguments[0].get_if<Ids>();
+  return ids != nullptr ? ids->dims : arguments.value(0).dims;
+}
+
 Item reshape_to(const Arguments& arguments) {
-  const Value a = arguments.value(0);
+  const Dims given = dims_in(arguments);
   const Dims asked = arguments.integers(1);
   Dims dims = asked;
-  const Index size = count_of(span_of(a.dims));
+  const Index size = count_of(span_of(given));
   if (const auto unknown = std::ranges::find(dims, -1); unknown != dims.end()) {
     *unknown = 1;
     const Index rest = std::ranges::min(dims) > 0 ? count_of(span_of(dims)) : 0;
@@ -23,9 +30,10 @@ Item reshape_to(const Arguments& arguments) {
   if (std::ranges::any_of(dims, [](Index extent) { return extent < 0; }) ||
       count_of(span_of(dims)) != size) {
     throw ShapeError(fmt::format("reshape: an array of shape {} cannot take the shape {}",
-                                 dims_text(a.dims), dims_text(asked)));
+                                 dims_text(given), dims_text(asked)));
   }
-  return shaped(a.term, dims);
+  if (const auto* ids = arguments[0].get_if<Ids>()) return ids_holding(elements_of(*ids), dims);
+  return shaped(arguments.value(0).term, dims);
 }
 
 Value permuted(Value a, const Dims& order) {
@@ -45,7 +53,18 @@ Dims axes_in_order(const Value& a) {
   return axes;
 }
 
+Ids with_axes_reversed(const Ids& given) {
+  const Ids ids = in_memory(given);
+  return {ids.data,
+          ids.wide,
+          {ids.dims.rbegin(), ids.dims.rend()},
+          {ids.strides.rbegin(), ids.strides.rend()},
+          ids.owner};
+}
+
 Item transpose_axes(const Arguments& arguments) {
+  const auto* ids = arguments[0].get_if<Ids>();
+  if (ids != nullptr && arguments.is_none(1)) return with_axes_reversed(*ids);
   const Value a = arguments.value(0);
   const Dims all = axes_in_order(a);
   if (arguments.is_none(1)) return permuted(a, {all.rbegin(), all.rend()});
@@ -134,8 +153,7 @@ Item squeeze_axes(const Arguments& arguments) {
 }
 
 Item length_of(const Arguments& arguments) {
-  const auto* ids = arguments[0].get_if<Ids>();
-  const Dims dims = ids != nullptr ? ids->dims : arguments.value(0).dims;
+  const Dims dims = dims_in(arguments);
   if (dims.empty()) throw TypeError("an array of no dimensions has no length");
   return dims.front();
 }

@@ -7,15 +7,12 @@
 #include "runtime/patterns/pattern.hpp"
 
 namespace dsl::detail::python {
-namespace {
 
 Item named_input(const Item& input, const std::string& name) {
   const auto* value = input.get_if<Value>();
   if (value == nullptr || name.empty()) return input;
   return Value{with_name(*value->term, name), value->dims, value->is_weak};
 }
-
-}  // namespace
 
 void Tape::add_input(std::size_t position, std::string name) {
   steps_.emplace_back(Input{position, std::move(name)});

@@ -47,4 +47,7 @@ class Tape {
 /// "shape", "ndim", "dtype", "kind", "storage" or "value", as a text that tells its values apart.
 std::string fact_about(const Item& item, std::string_view fact);
 
+/// A value gets the name, unless that is empty.
+Item named_input(const Item& input, const std::string& name);
+
 }  // namespace dsl::detail::python

@@ -1,9 +1,10 @@
 """A program as one node of PyTorch's autograd. Its backward pass is another program."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
+from torch.autograd import forward_ad
 
 from . import _core, _errors, _sources, _torch
 from ._program import Program
@@ -11,7 +12,8 @@ from ._program import Program
 
 def run(program: Program, sources: Sequence[Any], options: _core.Options) -> Sequence[Any]:
     """The results, as PyTorch's tensors."""
-    if not any(map(_sources.needs_gradient, sources)):
+    may_have_tangents = forward_ad._current_level >= 0
+    if not may_have_tangents and not any(map(_sources.needs_gradient, sources)):
         return _evaluate(program, sources, options)
     fixed = [each._for_one_run() if isinstance(each, _sources.State) else each for each in sources]
     results: Sequence[Any] = Fused.apply(program, options, *fixed)
@@ -61,6 +63,10 @@ class Fused(torch.autograd.Function):  # type: ignore[misc]
         return tuple(results)
 
     @staticmethod
+    def jvp(context: Any, *tangents: Any) -> NoReturn:
+        raise _errors.GradientError("a jitted function has no forward-mode derivative")
+
+    @staticmethod
     def backward(context: Any, *cotangents: Any) -> tuple[Any, ...]:
         sources = _sources_of(context)
         given = {place: each for place, each in enumerate(cotangents) if each is not None}
@@ -68,11 +74,16 @@ class Fused(torch.autograd.Function):  # type: ignore[misc]
         gradients: list[Any] = [None] * len(sources)
         if given:
             program = context.program.backward(tuple(given), wanted, torch.is_grad_enabled())
-            seeds = [each.to_dense() if each.dim() > 2 else each for each in given.values()]
+            seeds = [each if _is_matrix(each) else each.to_dense() for each in given.values()]
             found = run(program, [*sources, *seeds], context.options)
             for place, gradient in zip(wanted, found, strict=True):
                 gradients[place] = _in_layout_of(sources[place], gradient)
         return None, None, *gradients
+
+
+def _is_matrix(cotangent: Any) -> bool:
+    """Of the sparse tensors that PyTorch's own gradients may be, only those can be inputs."""
+    return bool(cotangent.dim() == cotangent.sparse_dim() == 2)
 
 
 def _in_layout_of(source: Any, gradient: Any) -> Any:

@@ -5,6 +5,7 @@ of containers, the contents of arrays, the attributes that some code names, and 
 functions that it finds.
 """
 
+import collections
 import functools
 import inspect
 import operator
@@ -20,6 +21,10 @@ _MOST_READINGS = 1000
 _LIBRARIES = sys.stdlib_module_names | {__package__, "numpy", "scipy", "torch"}
 # Python and PyTorch read these without the function naming them.
 _IMPLICIT_NAMES = ("__call__", "__getitem__", "__iter__", "__wrapped__", "forward", "_modules")
+# Code that names one of these may read attributes that it does not name.
+_REFLECTION = frozenset(("vars", "__dict__", "getattr", "attrgetter", "asdict", "astuple"))
+_MAPPINGS = (dict, types.MappingProxyType)
+_CONTAINERS = (*_MAPPINGS, list, set, bytearray, collections.deque)
 _PLAIN = (int, float, complex, str, bytes, type(None))
 _MISSING = object()
 
@@ -40,17 +45,32 @@ def _enclosed(cell: types.CellType, _: object) -> object:
 
 
 def _members(container: Any) -> tuple[object, ...]:
-    return (*container, *container.values()) if isinstance(container, dict) else tuple(container)
+    if isinstance(container, _MAPPINGS):
+        return (*container, *container.values())
+    return tuple(container)
 
 
 def _is_of_library(name: object) -> bool:
     return str(name).partition(".")[0] in _LIBRARIES
 
 
+def _is_ours(function_or_class: object) -> bool:
+    return str(getattr(function_or_class, "__module__", "")).partition(".")[0] == __package__
+
+
 def _names_in(code: types.CodeType) -> set[str]:
     """Strings count too, as `getattr` takes them."""
     names = {*code.co_names, *(each for each in code.co_consts if isinstance(each, str))}
     return names.union(*(_names_in(c) for c in code.co_consts if isinstance(c, types.CodeType)))
+
+
+def _names_in_library_method(holder: object, name: str) -> set[str]:
+    """A library's code is not followed, but its method may read its own object's attributes."""
+    method = inspect.getattr_static(type(holder), name, None)
+    method = method.fget if isinstance(method, property) else method
+    if not isinstance(method, types.FunctionType) or _is_ours(method):
+        return set()
+    return _names_in(method.__code__) if _is_of_library(method.__module__) else set()
 
 
 class Environment:
@@ -97,10 +117,18 @@ class _Search:
             if self._pending:
                 return False
             for holder, tried in self._holders:
-                for name in self._names - tried:
-                    self._read_attribute(holder, name)
-                tried |= self._names
+                self._read_attributes(holder, tried)
         return True
+
+    def _read_attributes(self, holder: object, tried: set[str]) -> None:
+        names = self._names - tried
+        if names & _REFLECTION and not isinstance(holder, type) and not _is_ours(type(holder)):
+            self._pending.append(getattr(holder, "__dict__", None))
+        while names:
+            tried |= names
+            for name in names:
+                self._read_attribute(holder, name)
+            names = set().union(*(_names_in_library_method(holder, name) for name in names)) - tried
 
     def _read(self, read: Callable[[Any, Any], object], holder: object, key: object) -> None:
         value = read(holder, key)
@@ -119,11 +147,13 @@ class _Search:
             self._visit_function(value)
         elif isinstance(value, types.MethodType):
             self._pending += [value.__func__, value.__self__]
+        elif isinstance(value, (types.BuiltinMethodType, types.MethodWrapperType)):
+            self._pending.append(value.__self__)
         elif isinstance(value, functools.partial):
             self._pending += [value.func, value.args, value.keywords]
         elif isinstance(value, (tuple, frozenset)):
             self._pending += value
-        elif isinstance(value, (list, dict, set)):
+        elif isinstance(value, _CONTAINERS):
             self._environment._containers.append((value, _members(value)))
             self._pending += _members(value)
         elif not isinstance(value, types.ModuleType) or not _is_of_library(value.__name__):

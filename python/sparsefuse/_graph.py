@@ -1,6 +1,7 @@
 """Lazy values, and how each was made, so that the same can be done again with other inputs."""
 
 import itertools
+import operator
 import weakref
 from collections.abc import Iterable
 from contextvars import ContextVar
@@ -58,7 +59,9 @@ class Trace:
 
     guards: dict[tuple[int, str], Guard] = field(default_factory=dict)
     constants: list[object] = field(default_factory=list)  # sources that nobody can change
+    parameters: list[Node] = field(default_factory=list)
     is_reusable: bool = True
+    began_with_gradients: bool = field(default_factory=_sources.are_gradients_enabled)
 
 
 current_trace: ContextVar[Trace | None] = ContextVar("current_trace", default=None)
@@ -86,9 +89,7 @@ def class_for(item: Any) -> type[Node]:
 
 
 def new_leaf(source: object, name: str = "") -> Any:
-    item = _sources.imported(source)
-    if name and item.kind in ("dense", "sparse"):
-        item = _core.write("named", (item, name))
+    item = _core.named(_sources.imported(source), name)
     return new_node(class_for(item), item, None, (), source)
 
 
@@ -120,6 +121,18 @@ def plain(operand: object) -> object:
 
 
 def write(operation: str, *given: object) -> Any:
+    node = _written(operation, *given)
+    is_array = getattr(node._item, "kind", None) in ("dense", "sparse")
+    return _written("detach", node) if is_array and is_within_no_grad() else node
+
+
+def is_within_no_grad() -> bool:
+    """Whether a traced function has itself entered `torch.no_grad`."""
+    trace = current_trace.get()
+    return trace is not None and trace.began_with_gradients and not _sources.are_gradients_enabled()
+
+
+def _written(operation: str, *given: object) -> Node:
     operands = tuple(map(plain, given))
     items = [each._item if isinstance(each, Node) else each for each in operands]
     item = _core.write(operation, items)
@@ -140,3 +153,39 @@ def nodes_beneath(roots: Iterable[Node]) -> list[Node]:
 
 def sources_beneath(roots: Iterable[Node]) -> list[object]:
     return [node._source for node in nodes_beneath(roots) if node._operation is None]
+
+
+def _mentions_beneath(root: Node) -> list[Node]:
+    """The leaves that `leaf_of` made, and not those of a traced function's parameters."""
+    trace = current_trace.get()
+    parameters = set(map(id, trace.parameters if trace else ()))
+    leaves = (node for node in nodes_beneath([root]) if node._operation is None)
+    return [leaf for leaf in leaves if id(leaf) not in parameters]
+
+
+def variable_in(root: Node, operand: object) -> object:
+    """The leaf by which `root` reads it: a source that is copied has one for each mention."""
+    if not isinstance(operand, Node) or operand._operation or not _mentions_beneath(operand):
+        return operand
+    same = (leaf for leaf in _mentions_beneath(root) if leaf._source is operand._source)
+    return next(same, operand)
+
+
+def with_present_patterns(root: Node) -> Node:
+    """The same expression, for an operation that reads its pattern where it is written.
+
+    A sparse source may have been changed in place since it was named.
+    """
+    nodes = sorted(nodes_beneath([root]), key=lambda each: each._serial)
+    if any(node._operation == "dropout" for node in nodes):  # written again, it would draw anew
+        return root
+    present: dict[int, Node] = {
+        id(leaf): leaf_of(leaf._source)
+        for leaf in _mentions_beneath(root)
+        if _sources.is_array(leaf._source) and leaf._item.kind == "sparse"
+    }
+    for node in nodes:
+        operands = [present.get(id(each), each) for each in node._operands]
+        if node._operation and any(map(operator.is_not, operands, node._operands)):
+            present[id(node)] = _written(node._operation, *operands)
+    return present.get(id(root), root)

@@ -51,7 +51,6 @@ class _Call:
     def __init__(self, function: Callable[..., Any], args: Sequence[Any], keywords: Any) -> None:
         self.trace = Trace()
         self.sources: list[object] = []
-        self._parameters: list[Node] = []
         self._names: dict[int, str] = {}
         self._outputs: list[Node] = []
 
@@ -68,7 +67,7 @@ class _Call:
 
     def traced(self, is_guarded: bool) -> _Traced:
         guards = self.trace.guards.values() if is_guarded else ()
-        program, captured = program_for(self._outputs, self._parameters, self._names, guards)
+        program, captured = program_for(self._outputs, self.trace.parameters, self._names, guards)
         return _Traced(
             program, captured, self._results, _running.runner_for(self.sources + captured)
         )
@@ -79,8 +78,8 @@ class _Call:
             return argument
         self._names[len(self.sources)] = name
         self.sources.append(source)
-        self._parameters.append(_graph.new_leaf(source, name))
-        return self._parameters[-1]
+        self.trace.parameters.append(_graph.new_leaf(source, name))
+        return self.trace.parameters[-1]
 
     def _output(self, result: object, _: str) -> object:
         if _sources.is_array(result):
@@ -127,7 +126,8 @@ class Jitted:
             return self._lazily(args, keywords)
         sources: list[object] = []
         try:
-            key = _trees.key_of((args, keywords) if keywords else args, sources), bool(keywords)
+            given = _trees.key_of((args, keywords) if keywords else args, sources)
+            key = given, bool(keywords), _sources.are_gradients_enabled()
         except _trees.NoKey:
             key = None
         results = self._by_known_trace(key, sources)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from . import _graph, _running
+from . import _errors, _graph, _running
 from ._program import program_for
 from ._report import Report
 from ._running import Lowering
@@ -41,9 +41,13 @@ def explain(
 
 
 def _gradients(value: Operand, cotangent: object, operands: tuple[Any, ...]) -> Any:
+    if _graph.is_within_no_grad():
+        raise _errors.GradientError("no gradient can be taken within torch.no_grad()")
     is_listed = len(operands) == 1 and isinstance(operands[0], (list, tuple))
     listed = operands[0] if is_listed else operands
-    several = write("grad", operand(value), cotangent, *map(operand, listed))
+    root = Tensor(value)
+    variables = [_graph.variable_in(root, operand(each)) for each in listed]
+    several = write("grad", root, cotangent, *variables)
     gradients = [write("element", several, place) for place in range(len(listed))]
     return gradients if is_listed else gradients[0] if len(gradients) == 1 else tuple(gradients)
 

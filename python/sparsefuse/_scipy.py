@@ -15,14 +15,20 @@ def imported(matrix: Any) -> _core.Item:
     if len(shape) != 2:
         raise _errors.ShapeError(f"a sparse input has 2 dimensions, and not the shape {shape}")
     if matrix.format == "csr":
-        offsets, columns, values = matrix.indptr, matrix.indices, matrix.data
-        if len(offsets) and (count := offsets.item(-1)) < len(columns):  # SciPy may keep spare room
-            columns, values = columns[:count], values[:count]
-        return _core.csr(shape[0], shape[1], _packed(offsets), _packed(columns), _values(values), 0)
+        return _compressed(matrix, shape[0], shape[1])
+    if matrix.format == "csc":
+        _compressed(matrix, shape[1], shape[0])  # checks the offsets, which SciPy would trust
     if matrix.dtype == np.bool_:  # whose repeats do not add up
         return imported(matrix.tocsr())
     rows, columns, values = _triplets(matrix)
     return _core.coo(shape[0], shape[1], _packed(rows), _packed(columns), _values(values))
+
+
+def _compressed(matrix: Any, rows: int, cols: int) -> _core.Item:
+    offsets, columns, values = matrix.indptr, matrix.indices, matrix.data
+    if len(offsets) and (count := offsets.item(-1)) < len(columns):  # SciPy may keep spare room
+        columns, values = columns[:count], values[:count]
+    return _core.csr(rows, cols, _packed(offsets), _packed(columns), _values(values), 0)
 
 
 def _triplets(matrix: Any) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:

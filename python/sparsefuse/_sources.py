@@ -102,5 +102,9 @@ def stamp(source: object) -> object:
     return adapter_for(kind).stamp(source)
 
 
+def are_gradients_enabled() -> bool:
+    return (torch := sys.modules.get("torch")) is None or bool(torch.is_grad_enabled())
+
+
 def needs_gradient(source: object) -> bool:
-    return getattr(source, "requires_grad", False) and sys.modules["torch"].is_grad_enabled()
+    return getattr(source, "requires_grad", False) and are_gradients_enabled()

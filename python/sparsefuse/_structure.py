@@ -142,8 +142,10 @@ def stack(parts: Sequence[Operand], axis: int = 0) -> Tensor:
 
 
 def _parts(given: tuple[Any, ...]) -> list[object]:
-    is_listed = len(given) == 1 and isinstance(given[0], (list, tuple))
-    return [*map(operand, given[0] if is_listed else given)]
+    """As in NumPy, one array stands for its members along the first axis."""
+    if len(given) != 1:
+        return [*map(operand, given)]
+    return [*map(operand, given[0] if isinstance(given[0], (list, tuple)) else Tensor(given[0]))]
 
 
 def hstack(*parts: Operand) -> Tensor:

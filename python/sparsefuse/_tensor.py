@@ -6,13 +6,14 @@ import math
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from types import FrameType
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _errors, _graph, _numpy, _running, _sources
-from ._graph import Node, observed
+from ._graph import Node, observed, with_present_patterns
 from ._program import program_for
 
 #: A `Tensor`, a number, nested lists, or an array of NumPy, SciPy or PyTorch.
@@ -102,6 +103,14 @@ def _sequence_in(given: tuple[Any, ...]) -> Any:
     return given[0] if len(given) == 1 else given
 
 
+def _is_within_scipy_product(frame: FrameType | None) -> bool:
+    while frame and str(frame.f_globals.get("__name__")).startswith(("scipy.sparse.", "numpy.")):
+        if frame.f_code.co_name in ("__matmul__", "__mul__"):
+            return "scipy" in frame.f_globals["__name__"]
+        frame = frame.f_back
+    return False
+
+
 class _Array(Node):
     """What `Tensor` and `Indices` share."""
 
@@ -162,11 +171,23 @@ class _Array(Node):
         return int(self.item())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        # SciPy leaves `S @ self` to us only if this makes nothing that it could multiply.
-        if sys._getframe(1).f_code.co_name in ("_matmul_dispatch", "_mul_dispatch"):
+        # SciPy leaves `S @ self` and `S * self` to us only if this makes nothing to multiply.
+        if _is_within_scipy_product(sys._getframe(1)):
             return np.array(None)
         self._check_that_no_gradient_is_lost()
         return np.asarray(self.numpy(), dtype)
+
+    @classmethod
+    def __torch_function__(cls, function: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
+        # PyTorch would take the indices in `weights[ids]` as one for each axis.
+        name = getattr(function, "__name__", function)
+        if name == "__getitem__":
+            array: _Array = _graph.leaf_of(args[0])
+            return array._subscripted(args[1])
+        # From an operator, this leaves the operation to our reflected one.
+        raise _errors.TypeError(
+            f"PyTorch's {name} cannot take a lazy array; use sparsefuse's, or call .torch() first"
+        )
 
     def _check_that_no_gradient_is_lost(self) -> None:
         if any(map(_sources.needs_gradient, _graph.sources_beneath([self]))):
@@ -189,6 +210,9 @@ def _subscript_part(part: Any) -> object:
         raise _errors.IndexError("True and False are no indices")
     if isinstance(part, (list, tuple, range)) or _sources.is_source(part):
         return ids(part)
+    if isinstance(part, slice):
+        ends = (part.start, part.stop, part.step)
+        return slice(*(int(end) if isinstance(end, Indices) else end for end in ends))
     return part
 
 
@@ -212,6 +236,34 @@ class Indices(_Array):
         observed(self, "dtype")
         return np.dtype(np.int64)
 
+    @property
+    def T(self) -> Indices:
+        """With its axes reversed."""
+        return Indices(_graph.write("transpose", self, None))
+
+    def reshape(self, *shape: Any) -> Indices:
+        """The same numbers in row-major order. One extent may be -1."""
+        return Indices(_graph.write("reshape", self, _sequence_in(shape)))
+
+    def flatten(self) -> Indices:
+        """The same numbers, with one dimension."""
+        return self.reshape(-1)
+
+    ravel = flatten
+
+    def max(self) -> int:
+        """Runs it, and returns the largest."""
+        return self._extreme(np.max)
+
+    def min(self) -> int:
+        """Runs it, and returns the smallest."""
+        return self._extreme(np.min)
+
+    def _extreme(self, of: Callable[[Any], Any]) -> int:
+        if self.size == 0:
+            raise _errors.ShapeError("an empty array has no largest or smallest number")
+        return int(of(self.numpy()))
+
     def __getitem__(self, subscript: Any) -> Indices:
         part: Indices = self._subscripted(subscript)
         return part
@@ -233,7 +285,9 @@ class Indices(_Array):
     __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __pow__ = __neg__ = _without_arithmetic
     __matmul__ = __rmatmul__ = __lt__ = __le__ = __gt__ = __ge__ = _without_arithmetic
     __eq__ = __ne__ = _without_arithmetic
-    __array_ufunc__ = None
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Operand, **keywords: Any) -> Any:
+        return self._without_arithmetic(next((x for x in inputs if isinstance(x, Tensor)), None))
 
 
 @dataclass(frozen=True, eq=False)
@@ -279,7 +333,7 @@ class Tensor(_Array):
     @property
     def nnz(self) -> int:
         """The stored entries of each sparse matrix. This builds the pattern."""
-        count = _graph.write("nnz", self)
+        count = _graph.write("nnz", with_present_patterns(self))
         if _graph.current_trace.get() is not None:
             return int(observed(count, "value"))
         return int(_running.run_nodes([count], None)[0])
@@ -389,23 +443,23 @@ class Tensor(_Array):
 
     def values(self) -> Tensor:
         """The stored values, in CSR order."""
-        return write("values", self)
+        return write("values", with_present_patterns(self))
 
     def with_values(self, values: Operand) -> Tensor:
         """This pattern, with those values in CSR order."""
-        return write("with_values", self, operand(values))
+        return write("with_values", with_present_patterns(self), operand(values))
 
     def row_indices(self) -> Indices:
         """The row of each stored entry."""
-        return Indices(_graph.write("row_indices", self))
+        return Indices(_graph.write("row_indices", with_present_patterns(self)))
 
     def col_indices(self) -> Indices:
         """The column of each stored entry."""
-        return Indices(_graph.write("col_indices", self))
+        return Indices(_graph.write("col_indices", with_present_patterns(self)))
 
     def row_offsets(self) -> Indices:
         """Where each row's entries start, and then their number."""
-        return Indices(_graph.write("row_offsets", self))
+        return Indices(_graph.write("row_offsets", with_present_patterns(self)))
 
     # Arithmetic
 

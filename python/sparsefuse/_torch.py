@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -51,6 +52,8 @@ def _dense(tensor: Any) -> _core.Item:
         raise _errors.TypeError(f"a tensor holds real numbers of 16 to 64 bits, not {tensor.dtype}")
     # A handle of our own keeps the memory, even if the tensor is given other data.
     own = tensor.detach().resolve_neg()
+    if own._is_zerotensor():  # a gradient that is known to be 0 has no memory
+        own = torch.zeros(own.shape, dtype=own.dtype, device=own.device)
     gpu = own.get_device() if own.is_cuda else None
     found = _core.view_at(own, own.data_ptr(), name, own.shape, own.stride(), gpu)
     return found or _dense(own.clone(memory_format=torch.contiguous_format))
@@ -64,6 +67,7 @@ def _sparse(tensor: Any) -> _core.Item:
     rows, cols = tensor.shape
     matrix, known_by = tensor.detach(), tensor
     if matrix.layout != torch.sparse_csr:
+        _check_indices(matrix)
         matrix = known_by = matrix.to_sparse_coo().coalesce().to_sparse_csr()
     values = matrix.values()
     if not values.is_floating_point() and values.dtype != torch.bool and not values.is_complex():
@@ -72,6 +76,18 @@ def _sparse(tensor: Any) -> _core.Item:
     offsets, columns, numbers = (_dense(array.contiguous()) for array in arrays)
     stamp = _once_for_each_version(known_by, _pattern_stamps.__next__) if matrix.is_cuda else 0
     return _core.csr(rows, cols, offsets, columns, numbers, stamp)
+
+
+def _check_indices(matrix: Any) -> None:
+    """PyTorch's conversions trust them."""
+    if matrix.layout == torch.sparse_csc and matrix.is_cpu:
+        _sparse(matrix.t())
+    if matrix.layout == torch.sparse_coo and matrix._nnz():
+        lowest, highest = matrix._indices().aminmax(dim=1)
+        if lowest.min() < 0 or any(map(operator.ge, highest.tolist(), matrix.shape)):
+            raise _errors.IndexError(
+                f"a sparse input has an index outside its shape {tuple(matrix.shape)}"
+            )
 
 
 def stamp(tensor: Any) -> object:

@@ -175,3 +175,60 @@ def test_a_plan_is_text_data_and_a_drawing():
     page = sf.explain(x.named("<b>") + 1)._repr_html_()
     assert "&lt;b&gt;" in page and "<b>" not in page
     assert ("<svg" in page) == (shutil.which("dot") is not None)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x * kept[:, None]",
+        "x * kept.reshape(3, 1)",
+        "edges.T @ x",
+        "edges[:2] @ x",
+        "x / ids[0][:, None]",
+        "x[ids.T]",
+        "x[ids.reshape(3, -1)]",
+        "x[ids.flatten()[: ids.max()]]",
+        "x[ids.min() : ids[0, 0]]",
+        "ids[0][ids]",
+        "ids[:, ids[1] ]",
+        "ids[1, None, [-1, 0]]",
+        "np.ones(3) * ids.astype(float)",
+        "np.hstack(x)",
+        "np.vstack(x[:, None])",
+    ],
+)
+def test_bools_and_integers_are_rearranged_as_in_numpy(text):
+    function = eval(f"lambda x, kept, edges, ids: {text}")
+    x, kept, ids = X.astype(np.float32), np.array([1, 0, 1], bool), np.array([[2, 1, 1], [1, 2, 2]])
+    edges = sparse(3, 3) != 0
+    expected = function(x, kept, edges.toarray(), ids)
+    found = sf.jit(function, lowering="library")(x, kept, edges, ids)
+    assert found.dtype == expected.dtype
+    assert_close(found, expected, 1e-6)
+
+
+def test_integers_are_checked_where_they_index_integers():
+    with pytest.raises(sf.IndexError, match="out of range"):
+        sf.Indices([1, 2])[[0, 2]]
+    with pytest.raises(sf.TypeError, match="astype"):
+        np.sqrt(sf.Indices([1, 2]))
+
+
+@pytest.mark.parametrize("form", ["csr", "coo", "dia"])
+def test_a_product_with_scipy_s_array_on_the_left_stays_lazy(form):
+    loss = (S.asformat(form) * x).sum() + (x * x).sum()
+    assert_close(sf.grad(loss, x), S.toarray() + 2 * X)
+
+
+def test_an_input_that_is_copied_is_still_one_variable():
+    listed, crossed = S.tocoo(), dense(2, 3, 2, 2).swapaxes(0, 1)
+    assert_close(sf.grad(sf.hadamard(listed, listed).sum(), listed), 2 * S.toarray())
+    assert_close(sf.grad(sf.hadamard(crossed, crossed).sum(), crossed), 2 * crossed)
+
+
+@pytest.mark.parametrize(("place", "offset"), [(0, 1), (1, -5), (1, 10**6), (-1, 10**6)])
+def test_the_offsets_of_a_csc_matrix_are_checked(place, offset):
+    malformed = S.tocsc()
+    malformed.indptr[place] = offset
+    with pytest.raises(sf.IndexError, match="offset"):
+        sf.tensor(malformed)

@@ -1,5 +1,6 @@
 """A function is traced once, and still follows everything that changes."""
 
+import collections
 import gc
 import pickle
 import signal
@@ -140,6 +141,39 @@ def test_what_a_function_reads_beside_its_arguments_is_followed(monkeypatch):
     check(9)
 
 
+@pytest.mark.parametrize(
+    ("reading", "change"),
+    [
+        ("history[-1]", "history.append(2)"),
+        ("sum(vars(settings).values())", "settings.other = 2"),
+        ("getattr(settings, name)", "settings.gain = 2"),
+        ("look_up(name)", "table[name] = 2"),
+        ("chained[name]", "table[name] = 2"),
+        ("proxy[name]", "table[name] = 2"),
+        ("wrapped[name]", "wrapped[name] = 2"),
+    ],
+)
+def test_what_a_function_reads_through_a_library_is_followed(reading, change):
+    table = {"gain": 1}
+    variables = {
+        "name": "gain",
+        "table": table,
+        "history": collections.deque([1]),
+        "settings": types.SimpleNamespace(**table),
+        "look_up": table.get,
+        "chained": collections.ChainMap(table),
+        "proxy": types.MappingProxyType(table),
+        "wrapped": collections.UserDict(table),
+    }
+    jitted, traces = counted(eval(f"lambda x: x * {reading}", variables))
+    for _ in range(2):
+        assert_close(jitted(np.ones(1)), [1])
+    assert len(traces) == 1
+    exec(change, variables)
+    assert_close(jitted(np.ones(1)), [eval(reading, variables)])
+    assert eval(reading, variables) != 1
+
+
 def test_what_cannot_be_replayed_runs_each_time():
     weights = dense(3, 3)
     layer = types.SimpleNamespace(scale=2.0)
@@ -210,6 +244,31 @@ def test_a_matrix_that_is_changed_in_place_is_followed(change):
     change(s)
     assert_close(jitted(s, x), formula(s.toarray(), x))
     assert_close(lazy, formula(s.toarray(), x))
+
+
+def test_what_is_written_after_such_a_change_sees_the_new_pattern():
+    s = sparse(8, 8)
+    lazy = 2 * sf.tensor(s)
+    s.data[::2] = 0
+    s.eliminate_zeros()
+    assert lazy.values().shape == lazy.col_indices().shape == (s.nnz,)
+    assert_close(lazy.with_values(s.data), s.toarray())
+
+
+def test_the_values_of_a_dropout_have_its_mask():
+    dropped = sf.dropout(sparse(8, 8).tocoo(), 0.5, sf.Rng(1))
+    matrix, values = sf.eval(dropped, dropped.values())
+    assert_close(values, matrix.data)
+
+
+def test_copies_of_inputs_last_as_long_as_they_are_read():
+    # They are large enough for freed memory to go back to the system.
+    n = 5_000_000
+    columns = sf.jit(lambda kept: sf.row_argmax(kept[None]), lowering="library")
+    assert_close(columns(np.arange(n) == 7), [7])
+    s = sparse(300, 300)
+    expected, s.indices = s.indices, np.repeat(s.indices, 2)[::2]
+    assert_close(sf.jit(lambda s: s.col_indices())(s), expected)
 
 
 def test_indices_that_are_changed_in_place_are_followed():

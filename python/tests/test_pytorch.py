@@ -180,6 +180,83 @@ def test_no_gradient_is_kept_where_none_is_wanted():
             assert not jitted(variable(2, 2))[0].requires_grad
 
 
+def test_no_grad_inside_a_function_holds_whatever_the_first_call_s_mode():
+    @library
+    def scaled(x):
+        with torch.no_grad():
+            total = x.sum()
+        return x * total
+
+    x = variable(3)
+    with torch.no_grad():
+        scaled(x)
+    scaled(x).sum().backward()
+    assert_close(x.grad.numpy(), np.full(3, dense(3).sum()))
+
+
+def test_a_gradient_within_no_grad_is_an_error_and_not_0():
+    with pytest.raises(sf.GradientError, match="no_grad"):
+        library(torch.no_grad()(lambda x: sf.grad((x * x).sum(), x)))(variable(3))
+
+
+def test_pytorch_s_tensor_may_be_indexed_by_an_argument():
+    table, ids = variable(3, 3), torch.tensor([2, 0])
+    rows, columns = library(lambda ids: (table[ids], table[:, ids]))(ids)
+    torch.testing.assert_close((rows, columns), (table[ids], table[:, ids]))
+    assert_close(torch.autograd.grad(rows.sum(), table)[0].numpy(), [[1] * 3, [0] * 3, [1] * 3])
+
+
+@pytest.mark.parametrize("operator", ["+", "-", "*", "/", "**", "@", "<", "=="])
+def test_pytorch_s_tensor_may_be_on_the_left(operator):
+    left, right = torch.full((2, 2), 2.0), torch.tensor([[1.0, 2.0], [3.0, 4.0]])
+    function = eval(f"lambda right: left {operator} right", {"left": left})
+    torch.testing.assert_close(library(function)(right), function(right).float())
+
+
+def test_pytorch_s_functions_refuse_a_lazy_array():
+    with pytest.raises(sf.TypeError, match="relu"):
+        library(torch.relu)(variable(2))
+
+
+def test_a_tangent_is_not_dropped():
+    forward = torch.autograd.forward_ad
+    with forward.dual_level():
+        assert library(sf.exp)(torch.zeros(1)).item() == 1
+        with pytest.raises(sf.GradientError, match="forward-mode"):
+            library(sf.exp)(forward.make_dual(torch.ones(2), torch.ones(2)))
+
+
+@pytest.mark.parametrize(
+    "then", [lambda y: torch.nn.functional.embedding(IDS[:3], y, sparse=True), torch.sgn]
+)
+def test_a_cotangent_may_be_sparse_or_have_no_memory(then):
+    x = variable(4, 3)
+    (found,) = torch.autograd.grad(then(library(sf.exp)(x)).sum(), x)
+    (expected,) = torch.autograd.grad(then(x.exp()).sum(), x)
+    assert_close(found.numpy(), torch.zeros(4, 3).double().add(expected).numpy())
+
+
+def test_a_malformed_sparse_tensor_is_an_error():
+    values, unchecked = torch.ones(2), {"size": (2, 2), "check_invariants": False}
+    for malformed in (
+        torch.sparse_coo_tensor([[0, 10**7], [0, 1]], values, **unchecked),
+        torch.sparse_coo_tensor([[0, -1], [0, 1]], values, **unchecked),
+        torch.sparse_csc_tensor([0, 10**7, 2], [0, 1], values, **unchecked),
+    ):
+        with pytest.raises(sf.IndexError):
+            sf.tensor(malformed)
+
+
+def test_a_scheduler_s_rate_is_followed():
+    optimizer = torch.optim.SGD([variable(1)], lr=1)
+    scheduler = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.5)
+    jitted = library(lambda x: x * scheduler.get_last_lr()[0])
+    for rate in (1, 0.5, 0.25):
+        assert jitted(torch.ones(1)).item() == rate
+        optimizer.step()
+        scheduler.step()
+
+
 @pytest.mark.skipif(not (torch.cuda.is_available() and sf.cuda_available()), reason="needs a GPU")
 def test_on_a_gpu_it_uses_the_current_stream():
     on_cpu = [*(variable(64, 8, seed=seed) for seed in range(3)), csr(sparse(64, 64))]
