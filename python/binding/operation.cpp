@@ -116,9 +116,9 @@ const Operations::value_type& operation_named(std::string_view name) {
          {elementwise_operations, reduction_operations, shape_operations, indexing_operations,
           structure_operations, solver_operations, gradient_operations, factory_operations})
       merged.merge(family());
-    for (const char* name : {"getitem", "take_rows", "take_cols", "reshape", "transpose",
+    for (const char* each : {"getitem", "take_rows", "take_cols", "reshape", "transpose",
                              "swapaxes", "squeeze", "dense", "tril", "triu", "detach"})
-      merged.at(name) = keeping_weakness(merged.at(name));
+      merged.at(each) = keeping_weakness(merged.at(each));
     return merged;
   }();
   const auto found = all.find(name);
