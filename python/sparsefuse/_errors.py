@@ -67,3 +67,10 @@ class CompileError(Error, RuntimeError):
 
 class GradientError(Error, RuntimeError):
     """A gradient that would have been wrong or partial."""
+
+
+def lost_gradient() -> GradientError:
+    return GradientError(
+        "a value that needs a gradient was taken as plain numbers, so that would be lost; "
+        "use the functions of sparsefuse, or for a constant call .numpy() or .item()"
+    )

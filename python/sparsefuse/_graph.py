@@ -60,6 +60,7 @@ class Trace:
     guards: dict[tuple[int, str], Guard] = field(default_factory=dict)
     constants: list[object] = field(default_factory=list)  # sources that nobody can change
     parameters: list[Node] = field(default_factory=list)
+    taken_as_numbers: list[Node] = field(default_factory=list)  # by NumPy, SciPy or `float`
     is_reusable: bool = True
     began_with_gradients: bool = field(default_factory=_sources.are_gradients_enabled)
 

@@ -47,6 +47,10 @@ def _gradients(value: Operand, cotangent: object, operands: tuple[Any, ...]) -> 
     listed = operands[0] if is_listed else operands
     root = Tensor(value)
     variables = [_graph.variable_in(root, operand(each)) for each in listed]
+    if (trace := _graph.current_trace.get()) is not None:
+        constant = set(map(id, _graph.nodes_beneath(trace.taken_as_numbers)))
+        if any(id(variable) in constant for variable in variables):
+            raise _errors.lost_gradient()
     several = write("grad", root, cotangent, *variables)
     gradients = [write("element", several, place) for place in range(len(listed))]
     return gradients if is_listed else gradients[0] if len(gradients) == 1 else tuple(gradients)

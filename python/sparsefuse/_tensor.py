@@ -191,10 +191,9 @@ class _Array(Node):
 
     def _check_that_no_gradient_is_lost(self) -> None:
         if any(map(_sources.needs_gradient, _graph.sources_beneath([self]))):
-            raise _errors.GradientError(
-                "a value that needs a gradient was taken as plain numbers, so that would be lost; "
-                "use the functions of sparsefuse, or for a constant call .numpy() or .item()"
-            )
+            raise _errors.lost_gradient()
+        if (trace := _graph.current_trace.get()) is not None:
+            trace.taken_as_numbers.append(self)
 
     def _subscripted(self, subscript: Any) -> Any:
         parts = subscript if isinstance(subscript, tuple) else (subscript,)

@@ -203,6 +203,12 @@ def test_operations_that_run_at_once_run_in_each_call():
     assert len(traces) == 1
 
 
+def test_a_gradient_through_numpy_s_own_product_is_refused():
+    a = dense(3, 3)
+    with pytest.raises(sf.GradientError, match="lost"):
+        sf.jit(lambda x: sf.grad((a.dot(x) * x).sum(), x))(dense(3))
+
+
 def test_arguments_may_share_memory_or_not():
     jitted = sf.jit(lambda a, b: a @ b.T - a + sf.grad((a * a * b).sum(), a))
     x, y = dense(4, 4), dense(4, 4, seed=1)
