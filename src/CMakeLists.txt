@@ -8,6 +8,7 @@ add_custom_command(
   VERBATIM)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "^${CMAKE_CURRENT_SOURCE_DIR}/mpi/")
 if(SPARSEFUSE_HAS_CUDA)
   list(FILTER sources EXCLUDE REGEX "/runtime/cuda/absent\\.cpp$")
 else()

@@ -37,7 +37,9 @@ class Lazy : public Expression<Lazy<Tensor>, typename Tensor::value_type, Tensor
   explicit Lazy(detail::TermPtr term) : term_(std::move(term)) {}
 
   const detail::TermPtr& term() const { return term_; }
-  detail::Signature signature() const { return {Tensor::kind, term_->type.shape, term_->name}; }
+  detail::Signature signature() const {
+    return {Tensor::kind, term_->type.shape, term_->name, term_->distribution};
+  }
 
   detail::TermPtr term_;
 };

@@ -193,6 +193,7 @@ def test_every_function_of_the_headers_has_its_name_here():
         "view",
     }
     of_cpp_alone |= {"from_dlpack", "to_dlpack", "to_dlpack_versioned", "to_eigen", "from_eigen"}
+    of_cpp_alone |= {"distribute", "local", "all_gather", "read_sparse_rows", "read_dense_rows"}
     names = {name for name in names - of_cpp_alone if name.islower()}
     assert len(names) > 100
     assert sorted(names - set(sf.__all__)) == []

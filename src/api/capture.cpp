@@ -57,7 +57,8 @@ std::array<Index, 2> longest_lines(const Pattern& pattern, const Machine& machin
 Index code_of(const Term& term) {
   return static_cast<Index>(term.operation.op) | static_cast<Index>(term.operation.function) << 8 |
          static_cast<Index>(term.type.dtype) << 16 | static_cast<Index>(term.type.kind) << 24 |
-         std::ssize(term.operands) << 32;
+         Index{term.operation.core_op} << 32 | Index{term.operation.order} << 40 |
+         std::ssize(term.operands) << 42;
 }
 
 Shape corner_of(const Term& term) {
@@ -65,7 +66,9 @@ Shape corner_of(const Term& term) {
   return block != nullptr ? Shape{0, block->row, block->col} : Shape{0, 0, 0};
 }
 
-/// Nodes have compute types, so a cast to 16 bits is a rounding.
+}  // namespace
+
+// Nodes have compute types, so a cast to 16 bits is a rounding.
 NodeId add_written_node(Program& program, const Term& term, NodeList operands) {
   const auto add = [&](const WrittenOperation& operation, DType dtype) {
     const WrittenNode node{operation,  dtype,    program.symbols->extents(term.type.shape),
@@ -82,6 +85,8 @@ NodeId add_written_node(Program& program, const Term& term, NodeList operands) {
   return add(term.operation, compute_type(stored));
 }
 
+namespace {
+
 /// Whether both write some rows of one tensor, and none the same.
 bool write_other_rows(const Output& a, const Output& b) {
   const Term &x = *a.target, &y = *b.target;
@@ -90,6 +95,8 @@ bool write_other_rows(const Output& a, const Output& b) {
     return false;
   return !share_an_index(*a.rows->array.pattern, *b.rows->array.pattern);
 }
+
+}  // namespace
 
 void check_apart(std::span<const Output> outputs, std::span<const Term* const> targets) {
   const OverlapSearch search(targets);
@@ -102,8 +109,6 @@ void check_apart(std::span<const Output> outputs, std::span<const Term* const> t
     }
   }
 }
-
-}  // namespace
 
 std::size_t Capture::LeafHash::operator()(const LeafIdentity& identity) const {
   std::size_t hash = 0;
@@ -196,7 +201,7 @@ void Capture::add_entry(const Term* term) {
     key_.push_back(entry.operands.emplace_back(places_[operand.get()]));
   const WrittenAttributes& attributes = term->operation.attributes;
   if (!std::holds_alternative<attr::None>(attributes)) {
-    const AttributeWords words = words_of(without_extents(attributes));
+    const attr::Words words = words_of(without_extents(attributes));
     key_.insert(key_.end(), words.begin(), words.end());
     add_size(term->type.shape.batch);
     add_size(term->type.shape.rows);
@@ -264,6 +269,7 @@ int Capture::add_pattern(const Term& leaf) {
 
 void Capture::add_input(Entry& entry) {
   const Term& tensor = *entry.term;
+  check_not_distributed("this call", tensor);
   if (!is_host_scalar(tensor)) note_device(tensor);
   if (tensor.array.pattern) entry.pattern = add_pattern(tensor);
 

@@ -20,6 +20,12 @@ namespace dsl::detail {
 /// 64-bit ones wherever they might be.
 enum class Widths : bool { narrow_first, safe };
 
+/// Throws `Error` if two of the outputs' targets, which may be null, overlap.
+void check_apart(std::span<const Output> outputs, std::span<const Term* const> targets);
+
+/// Adds the node of a term that is no leaf, whose operands have these nodes.
+NodeId add_written_node(Program& program, const Term& term, NodeList operands);
+
 class Capture {
  public:
   /// Throws if targets overlap, or devices differ. The outputs must outlive the capture.

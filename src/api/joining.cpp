@@ -43,7 +43,7 @@ TermPtr write_stack(WrittenOp op, std::vector<TermPtr> parts) {
 TermPtr write_kron(const TermPtr& a, const TermPtr& b) {
   if (!is_sparse(a->type.kind) && !is_sparse(b->type.kind)) return apply({WrittenOp::kron}, {a, b});
   const std::array factors = {a, b};
-  result_shape({WrittenOp::kron}, std::array{signature_of(*a), signature_of(*b)});
+  result_dimensions({WrittenOp::kron}, std::array{signature_of(*a), signature_of(*b)});
   std::array<PatternPtr, 2> patterns;
   const auto factor = [&](std::size_t side) -> KroneckerFactor {
     const Type& type = factors[side]->type;

@@ -112,8 +112,11 @@ void check_setting(std::string_view optimizer, std::string_view name, double val
 
 void check_weights_apart(std::string_view optimizer, const std::vector<TermPtr>& tensors) {
   std::vector<const Term*> weights(tensors.size());
-  std::ranges::transform(tensors, weights.begin(),
-                         [](const TermPtr& tensor) { return tensor.get(); });
+  std::vector<TermPtr> here(tensors.size());
+  std::ranges::transform(tensors, here.begin(), [](const TermPtr& tensor) {
+    return tensor->array.shard ? own_elements(*tensor) : tensor;
+  });
+  std::ranges::transform(here, weights.begin(), [](const TermPtr& tensor) { return tensor.get(); });
   const OverlapSearch search(weights);
   for (int index = 1; index < std::ssize(weights); ++index) {
     const OverlapSearch::Places others = search.overlapping(*weights[index]);
@@ -147,8 +150,7 @@ std::shared_ptr<const OptimizerState> new_state(std::string_view name,
     const DType dtype = compute_type(tensor->type.dtype);
     const auto zeros = [&](bool needed) -> TermPtr {
       if (!needed) return nullptr;
-      return new_tensor({dtype, tensor->type.kind, tensor->type.shape}, tensor->array.device,
-                        Contents::zeros, tensor->array.pattern);
+      return new_tensor_like(*tensor, dtype, Contents::zeros);
     };
     state->weights.push_back({tensor, zeros(averages > 0), zeros(averages > 1)});
     if (!state->scalars.contains(dtype))

@@ -4,10 +4,12 @@
 #include <fmt/format.h>
 
 #include "api/binding.hpp"
+#include "api/compiled_plan.hpp"
 #include "api/executables.hpp"
 #include "api/gradients/history_recorder.hpp"
 #include "api/indices.hpp"
 #include "api/overlap.hpp"
+#include "api/ranks.hpp"
 #include "api/tensors/tensors.hpp"
 #include "codegen/emit.hpp"
 #include "dsl/errors.hpp"
@@ -97,46 +99,78 @@ BoundPlan bound_plan(std::span<const Output> outputs, const Options& options, Us
   });
 }
 
-struct CompiledPlan {
-  CompiledPlan(const Options& chosen, std::vector<Output> assignments)
-      : options(chosen),
-        outputs(std::move(assignments)),
-        bound(bound_plan(outputs, options, Use::repeatedly)),
-        replayed(bound),
-        histories(outputs) {
-    histories.reserve();
+Report report_on(std::span<const Output> outputs, const Options& options, Use use,
+                 const BoundPlan* bound, const Profile& profile) {
+  return with_stack_room(stack_for_planning, [&] {
+    const Capture capture(outputs, options, use);
+    if (bound == nullptr) return report_on(schedule_for(capture, options), capture);
+    return report_on(bound->schedule(), capture, bound, bound->details(), profile);
+  });
+}
+
+namespace {
+
+class LocalPlan final : public CompiledPlan {
+ public:
+  LocalPlan(const Options& options, std::vector<Output> assignments)
+      : CompiledPlan(std::move(assignments)),
+        options_(options),
+        bound_(bound_plan(outputs, options, Use::repeatedly)),
+        replayed_(bound_) {}
+
+  void run(const std::shared_ptr<CompiledPlan>& self) override { replayed_.run(self); }
+  Report explain() const override { return report({}); }
+  void run_profiled() override { bound_.run(&(profile_ = {})); }
+  Report profile() const override { return report(profile_); }
+
+  std::optional<Index> loop_on_device(const Term& go, Index most) override {
+    if (&queue_for(go.array.device) != &bound_.queue() || is_reordered_view(go)) return {};
+    return replayed_.run_while(go.array.data, go.type.dtype, most);
   }
 
-  Report report(const Profile& profile = {}) const {
+ private:
+  Report report(const Profile& profile) const {
     return with_stack_room(stack_for_planning, [&] {
-      return report_on(bound.schedule(), Capture(outputs, options, Use::repeatedly), &bound,
-                       replayed.details(), profile);
+      return report_on(bound_.schedule(), Capture(outputs, options_, Use::repeatedly), &bound_,
+                       replayed_.details(), profile);
     });
   }
 
-  template <class Run>
-  void run_by(const Run& run) {
-    with_stack_room(stack_for_running, run);
-    histories.record();
-  }
-
-  /// With no answer, the host must do the looping.
-  std::optional<Index> loop_on_device(const Term& go, Index most) {
-    if (&queue_for(go.array.device) != &bound.queue() || is_reordered_view(go)) return {};
-    const std::optional<Index> runs = with_stack_room(
-        stack_for_running, [&] { return replayed.run_while(go.array.data, go.type.dtype, most); });
-    // Each run can pass a tensor's sources on to one more target.
-    for (Index run = 0; run < std::min(runs.value_or(0), std::ssize(outputs) + 1); ++run)
-      histories.record();
-    return runs;
-  }
-
-  Options options;
-  std::vector<Output> outputs;  ///< they keep the storage alive
-  BoundPlan bound;
-  ReplayedPlan replayed;
-  HistoryRecorder histories;
+  Options options_;
+  BoundPlan bound_;
+  ReplayedPlan replayed_;
+  Profile profile_;
 };
+
+class SharedPlan final : public CompiledPlan {
+ public:
+  SharedPlan(const Ranks& ranks, const Options& options, std::vector<Output> assignments)
+      : CompiledPlan(std::move(assignments)),
+        plan_(ranks.bind(outputs, options, Use::repeatedly)) {}
+
+  void run(const std::shared_ptr<CompiledPlan>& /*self*/) override { plan_->run(); }
+  Report explain() const override { return plan_->report(false); }
+  void run_profiled() override { plan_->run(true); }
+  Report profile() const override { return plan_->report(true); }
+
+ private:
+  std::unique_ptr<DistributedPlan> plan_;
+};
+
+void check_distributions_match(const Term& target, const Term& value) {
+  const auto fits = [](const Partitioning* to, const Partitioning* from) {
+    return from == nullptr || (to != nullptr && *to == *from);
+  };
+  if (fits(target.distribution.rows, value.distribution.rows) &&
+      fits(target.distribution.cols, value.distribution.cols))
+    return;
+  throw ShapeError(fmt::format(
+      "assign: {} is distributed, and {} is not{}", name_or(value, "the value"),
+      name_or(target, "the target"),
+      target.array.shard ? " distributed in the same way" : "; distribute it, or use all_gather"));
+}
+
+}  // namespace
 
 void check_assignment(const Term& target, const Type& to, const Term& value) {
   const Type& from = value.type;
@@ -146,6 +180,9 @@ void check_assignment(const Term& target, const Type& to, const Term& value) {
                     name_or(target, "the target"), shape_text(to.shape, is_batch(to.kind)),
                     name_or(value, "the value"), shape_text(from.shape, is_batch(from.kind))));
   }
+  check_distributions_match(target, value);
+  // What one rank's memory is like is checked when all of them bind the plan.
+  if (target.array.shard) return;
   check_writable(target);
   if (overlaps_itself(target)) {
     throw Error(fmt::format("assign: {} has strides that make its elements overlap",
@@ -162,6 +199,13 @@ void evaluate_outputs(const Options& options, std::span<const Output> outputs,
                       std::span<TermPtr> results) {
   check_runs_here(options);
   with_stack_room(stack_for_running, [&] {
+    if (const Ranks* ranks = ranks_of(outputs)) {
+      const std::unique_ptr<DistributedPlan> plan = ranks->bind(outputs, options, Use::once);
+      plan->run();
+      for (std::size_t index = 0; index < results.size(); ++index)
+        results[index] = plan->result(index);
+      return;
+    }
     BoundPlan plan = bound_plan(outputs, options, Use::once);
     plan.run();
     for (std::size_t index = 0; index < results.size(); ++index) {
@@ -183,21 +227,22 @@ void write_in_place(const TermPtr& target, const TermPtr& value) {
 
 Index entry_count(const TermPtr& term) {
   if (is_reordered_view(*term)) return entry_count(term->operands.front());
+  if (term->array.shard) return term->array.shard->entries;
   return pattern_of(term)->entries();
 }
 
 PatternPtr pattern_of(const TermPtr& term) {
   if (term->array.pattern) return term->array.pattern;
+  check_not_distributed("reading a pattern", *term);
   return with_stack_room(stack_for_planning, [&] { return built_pattern(term); });
 }
 
 Report explain_outputs(const Options& options, std::span<const Output> outputs) {
-  return with_stack_room(stack_for_planning, [&] {
-    const bool assigns =
-        std::ranges::any_of(outputs, [](const Output& of) { return of.target != nullptr; });
-    const Capture capture(outputs, options, assigns ? Use::repeatedly : Use::once);
-    return report_on(schedule_for(capture, options), capture);
-  });
+  const bool assigns =
+      std::ranges::any_of(outputs, [](const Output& of) { return of.target != nullptr; });
+  const Use use = assigns ? Use::repeatedly : Use::once;
+  if (const Ranks* ranks = ranks_of(outputs)) return ranks->explain(outputs, options, use);
+  return report_on(outputs, options, use);
 }
 
 }  // namespace detail
@@ -205,30 +250,42 @@ Report explain_outputs(const Options& options, std::span<const Output> outputs) 
 Plan::Plan() : Plan(compile({}, {})) {}
 
 void Plan::run() const {
-  compiled_->run_by([&] { compiled_->replayed.run(compiled_); });
+  compiled_->run_by([&] { compiled_->run(compiled_); });
 }
 
 Index Plan::run_while_set(const detail::Term& go, Index most) const {
   if (most < 0) throw Error(fmt::format("run_while: the most runs is {}, which is negative", most));
-  if (const std::optional<Index> runs = compiled_->loop_on_device(go, most)) return *runs;
+  const std::optional<Index> looped = detail::with_stack_room(
+      detail::stack_for_running, [&] { return compiled_->loop_on_device(go, most); });
+  if (looped) {
+    // Each run can pass a tensor's sources on to one more target.
+    for (Index run = 0; run < std::min(*looped, std::ssize(compiled_->outputs) + 1); ++run)
+      compiled_->histories.record();
+    return *looped;
+  }
   Index runs = 0;
   for (; runs < most && detail::scalar_value(go) != 0; ++runs) run();
   return runs;
 }
 
-Report Plan::explain() const { return compiled_->report(); }
+Report Plan::explain() const { return compiled_->explain(); }
 
 Report Plan::profile() const {
-  detail::Profile profile;
-  compiled_->run_by([&] { compiled_->bound.run(&profile); });
-  return compiled_->report(profile);
+  compiled_->run_by([&] { compiled_->run_profiled(); });
+  return compiled_->profile();
 }
 
 Plan compile(const Options& options, const std::vector<Assignment>& assignments) {
-  detail::check_runs_here(options);
-  return detail::Internals::make<Plan>(detail::with_stack_room(detail::stack_for_running, [&] {
-    return std::make_shared<detail::CompiledPlan>(options, detail::outputs_for(assignments));
-  }));
+  using namespace detail;
+  check_runs_here(options);
+  const auto compiled = with_stack_room(stack_for_running, [&]() -> std::shared_ptr<CompiledPlan> {
+    std::vector<Output> outputs = outputs_for(assignments);
+    if (const Ranks* ranks = ranks_of(outputs))
+      return std::make_shared<SharedPlan>(*ranks, options, std::move(outputs));
+    return std::make_shared<LocalPlan>(options, std::move(outputs));
+  });
+  compiled->histories.reserve();
+  return Internals::make<Plan>(compiled);
 }
 
 void detail::run_assignments(const Options& options, const std::vector<Assignment>& assignments) {

@@ -8,8 +8,23 @@
 #include <boost/container/small_vector.hpp>
 
 #include "dsl/errors.hpp"
+#include "graph/distribution.hpp"
 
 namespace dsl::detail {
+namespace {
+
+void note_distribution(Term& term) {
+  const auto distributed =
+      std::ranges::find_if(term.operands, [](const TermPtr& of) { return of->ranks != nullptr; });
+  if (distributed == term.operands.end()) return;
+  term.ranks = (*distributed)->ranks;
+  std::vector<Signature> operands;
+  operands.reserve(term.operands.size());
+  for (const TermPtr& operand : term.operands) operands.push_back(signature_of(*operand));
+  term.distribution = result_distribution({term.operation, operands}, term.type.shape);
+}
+
+}  // namespace
 
 Term::~Term() {
   // The outermost destructor frees the others in a loop. They only hand it their operands.
@@ -54,6 +69,7 @@ TermPtr make_term(const WrittenOperation& operation, const Type& type,
   term->has_gradient =
       operation.op == WrittenOp::grad ||
       std::ranges::any_of(term->operands, [](const TermPtr& of) { return of->has_gradient; });
+  note_distribution(*term);
   return term;
 }
 

@@ -10,7 +10,7 @@ TermPtr make_term(const WrittenOperation& operation, const Type& type,
                   std::vector<TermPtr> operands);
 
 inline Signature signature_of(const Term& term) {
-  return {term.type.kind, term.type.shape, term.name};
+  return {term.type.kind, term.type.shape, term.name, term.distribution};
 }
 
 }  // namespace dsl::detail

@@ -7,10 +7,10 @@
 
 namespace dsl::detail {
 
-AttributeWords words_of(const WrittenAttributes& attributes) {
+attr::Words words_of(const WrittenAttributes& attributes) {
   return std::visit(
       []<class Given>(const Given& given) {
-        AttributeWords words = {};
+        attr::Words words = {};
         if constexpr (!std::is_empty_v<Given>) {
           static_assert(std::has_unique_object_representations_v<Given> &&
                         sizeof(Given) <= sizeof(words));

@@ -42,8 +42,7 @@ class WrittenGraph : public BasicGraph<WrittenNode> {
 };
 
 /// Attributes as plain numbers, for keys.
-using AttributeWords = std::array<Index, 4>;
-AttributeWords words_of(const WrittenAttributes& attributes);
+attr::Words words_of(const WrittenAttributes& attributes);
 
 /// The attributes with 0 in place of each extent of the result, and of a block's corner.
 WrittenAttributes without_extents(const WrittenAttributes& attributes);

@@ -62,6 +62,7 @@ const OutputFormat& output_format_for(const std::string& path, Kind kind) {
 }  // namespace io
 
 void write_tensor(const std::string& path, const TermPtr& tensor) {
+  check_not_distributed("write", *tensor);
   io::naming_errors(path, [&] {
     const io::OutputFormat& format = io::output_format_for(path, tensor->type.kind);
     // NumPy has no bfloat16, and SciPy's sparse matrices no half. `float` holds either exactly.

@@ -81,7 +81,7 @@ TermPtr with_factor(WrittenOp op, const FactorState& state, std::vector<TermPtr>
 std::shared_ptr<FactorState> new_factor(const TermPtr& matrix, attr::Factoring method) {
   const auto& [dtype, kind, shape] = matrix->type;
   const Signature signature = signature_of(*matrix);
-  result_shape({WrittenOp::factor, method}, {&signature, 1});
+  result_dimensions({WrittenOp::factor, method}, {&signature, 1});
   auto state = std::make_shared<FactorState>(FactorState{method, shape});
   if (!is_sparse(kind)) {
     state->tensor = with_name(*evaluate(dense_factor(*state, matrix)), "factor");
@@ -104,6 +104,7 @@ std::shared_ptr<FactorState> new_factor(const TermPtr& matrix, attr::Factoring m
 }
 
 void update_factor(FactorState& state, const TermPtr& matrix) {
+  check_not_distributed("update", *matrix);
   const Shape& shape = matrix->type.shape;
   if (state.pattern ? shape.batch != state.shape.batch : shape != state.shape) {
     const bool batched = is_batch(matrix->type.kind);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "api/binding.hpp"
+#include "api/ranks.hpp"
 #include "api/untyped.hpp"
 
 namespace dsl::detail {
@@ -19,22 +20,28 @@ inline Output assignment(const Untyped& target, const Untyped& value) {
 class InnerPlan {
  public:
   InnerPlan(const Options& options, std::vector<Output> assignments)
-      : assignments_(std::move(assignments)),
-        bound_(bound_plan(assignments_, options, Use::repeatedly)) {}
+      : assignments_(std::move(assignments)) {
+    if (const Ranks* ranks = ranks_of(assignments_)) {
+      shared_ = ranks->bind(assignments_, options, Use::repeatedly);
+    } else {
+      own_ = std::make_unique<BoundPlan>(bound_plan(assignments_, options, Use::repeatedly));
+    }
+  }
 
-  void run() { bound_.run(); }
+  void run() { own_ ? own_->run() : shared_->run(); }
 
   /// A recording would keep the values that the host gave to one run.
   bool can_be_recorded() const {
-    return !bound_.first_step_that_needs_the_host() && bound_.host_values().empty();
+    return own_ && !own_->first_step_that_needs_the_host() && own_->host_values().empty();
   }
 
-  Index bytes() const { return bound_.bytes(); }
+  Index bytes() const { return own_ ? own_->bytes() : shared_->bytes(); }
 
   /// The names of its steps, with no more than a line holds.
   std::string steps() const {
+    if (shared_) return shared_->outline();
     constexpr std::size_t most_named = 8;
-    const std::vector<StepPlan>& all = bound_.procedure().steps;
+    const std::vector<StepPlan>& all = own_->procedure().steps;
     std::vector<std::string> names;
     for (const StepPlan& step : std::span(all).first(std::min(all.size(), most_named)))
       names.push_back(step.name);
@@ -45,7 +52,9 @@ class InnerPlan {
 
  private:
   std::vector<Output> assignments_;
-  BoundPlan bound_;
+  // It has one of these.
+  std::unique_ptr<BoundPlan> own_;
+  std::unique_ptr<DistributedPlan> shared_;
 };
 
 }  // namespace dsl::detail

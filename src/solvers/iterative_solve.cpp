@@ -101,6 +101,25 @@ class Iterating final : public BoundStep {
     bind();
   }
 
+  Iterating(const DistributedSystem& given, const KrylovSettings& settings,
+            const LinearOperator& matrix)
+      : settings_(settings), options_(given.options) {
+    std::vector<Untyped> parts;
+    for (const TermPtr& part : std::span(given.operands).subspan(IterationOperands::first_part))
+      parts.push_back({part});
+    system_ = {.matrix = matrix.with_parts(parts),
+               .transposed = given.transposed,
+               .b = {given.operands[IterationOperands::right_side]},
+               .guess = {given.operands[IterationOperands::guess]},
+               .x = {given.x}};
+    if (settings.prepared) {
+      precondition_with(settings.prepared);
+    } else if (settings.preconditioner == Preconditioner::jacobi) {
+      system_.scales = {given.operands[IterationOperands::preconditioner]};
+    }
+    bind();
+  }
+
   void run() override {
     // A hierarchy's patterns depend on the values, so the plans are bound again to each new one.
     if (preconditioning_ != nullptr) {
@@ -164,6 +183,9 @@ class KrylovSolver final : public IterativeSolver {
   std::unique_ptr<BoundStep> bind_iteration(const StepContext& context) const override {
     return std::make_unique<Iterating>(context, settings_, matrix_);
   }
+  std::unique_ptr<BoundStep> bind_iteration(const DistributedSystem& system) const override {
+    return std::make_unique<Iterating>(system, settings_, matrix_);
+  }
 
  private:
   KrylovSettings settings_;
@@ -198,8 +220,9 @@ void check_fits(std::string_view what, const Type& type, Index cols, const Type&
 
 TermPtr write_iterative_solve(const TermPtr& matrix, const TermPtr& b, KrylovSettings settings) {
   const WrittenOperation operation{WrittenOp::iterative_solve, settings.method};
-  const Type solution{matrix->type.dtype, Kind::batch,
-                      result_shape(operation, std::array{signature_of(*matrix), signature_of(*b)})};
+  const Type solution{
+      matrix->type.dtype, Kind::batch,
+      result_dimensions(operation, std::array{signature_of(*matrix), signature_of(*b)}).shape};
   const Shape& shape = solution.shape;
   check_settings(settings);
   if (settings.guess) check_fits("guess", settings.guess->type, shape.cols, solution);

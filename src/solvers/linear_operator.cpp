@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "api/indices.hpp"
+#include "api/tensors/shards.hpp"
 #include "api/terms.hpp"
 #include "dsl/ops/shapes.hpp"
 #include "graph/ops/definition.hpp"
@@ -40,9 +41,11 @@ std::vector<const TermPtr*> operands_first(const TermPtr& root, const Enters& en
 }
 
 Index stored_elements(const Term& leaf) {
-  const PatternPtr& pattern = leaf.array.pattern;
-  return pattern ? saturating_product(leaf.type.shape.batch, pattern->entries())
-                 : element_count(leaf.type.shape);
+  const Type& type = leaf.type;
+  return is_sparse(type.kind) ? saturating_product(type.shape.batch,
+                                                   leaf.array.shard ? leaf.array.shard->entries
+                                                                    : leaf.array.pattern->entries())
+                              : element_count(type.shape);
 }
 
 /// Whether the planner can multiply by its result without storing that.
@@ -135,6 +138,7 @@ class UnformedTerms {
   }
 
   bool is_large_and_dense(const Term& term) const {
+    if (term.distribution.rows != nullptr && term.distribution.cols != nullptr) return true;
     const Shape& shape = term.type.shape;
     const bool is_thin =
         shape.rows != shape.cols && std::min(shape.rows, shape.cols) <= widest_thin_factor;

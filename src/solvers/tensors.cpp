@@ -51,6 +51,7 @@ void Mirrored::upload() {
 }
 
 Index bytes_of(const Untyped& tensor) {
+  if (tensor.term->array.shard) return bytes_of({own_elements(*tensor.term)});
   const Shape& shape = tensor.shape();
   const PatternPtr& pattern = tensor.term->array.pattern;
   const Index each = size_of(tensor.type().dtype);

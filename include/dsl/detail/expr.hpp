@@ -83,18 +83,20 @@ class Expr : public Expression<Expr<How, Operands...>, typename How::template El
   explicit Expr(const WrittenAttributes& attributes, const Operands&... operands)
       : operands_(operands...),
         operation_{How::op, How::function, attributes},
-        shape_(result_shape(operation_, std::array{Internals::signature(operands)...})) {}
+        dimensions_(result_dimensions(operation_, std::array{Internals::signature(operands)...})) {}
 
  private:
   friend struct Internals;
 
-  Signature signature() const { return {Expr::kind, shape_}; }
+  Signature signature() const {
+    return {Expr::kind, dimensions_.shape, {}, dimensions_.distribution};
+  }
 
   TermPtr term() const { return hana::unpack(operands_, TermWriter{operation_}); }
 
   hana::basic_tuple<Operands...> operands_;
   WrittenOperation operation_;
-  Shape shape_;
+  Dimensions dimensions_;
 };
 
 template <class E>

@@ -2,6 +2,7 @@
 // the program is compiled and `result_shape` when the expression is written.
 #pragma once
 
+#include <array>
 #include <span>
 #include <string_view>
 #include <variant>
@@ -98,13 +99,16 @@ struct Factoring {
   bool operator==(const Factoring&) const = default;
 };
 
+/// Those of a core operation, as plain numbers.
+using Words = std::array<Index, 4>;
+
 }  // namespace attr
 
 using WrittenAttributes =
     std::variant<attr::None, attr::Slot, attr::Diagonal, attr::Block, attr::Member, attr::Entries,
                  attr::Matrices, attr::Heads, attr::Reshaping, attr::Sequences, attr::Repeats,
-                 attr::Kept, attr::Triangle, attr::Factoring, Krylov, Shape, DType, Kind, Reduce,
-                 Semiring>;
+                 attr::Kept, attr::Triangle, attr::Factoring, attr::Words, Krylov, Shape, DType,
+                 Kind, Reduce, Semiring>;
 
 struct WrittenOperation {
   constexpr WrittenOperation(WrittenOp code = WrittenOp::input, const WrittenAttributes& given = {})
@@ -119,7 +123,8 @@ struct WrittenOperation {
   bool operator==(const WrittenOperation&) const = default;
 
   WrittenOp op;
-  Function function = Function::copy;  ///< of a `map` or a `paste`
+  Function function = Function::copy;   ///< of a `map` or a `paste`
+  std::uint8_t core_op = 0, order = 0;  ///< of a `core`
   WrittenAttributes attributes;
 };
 
@@ -154,14 +159,33 @@ constexpr Kind result_kind(const WrittenOperation& operation, std::span<const Ki
   __builtin_unreachable();
 }
 
+class Partitioning;
+
+/// Which extents of a value are divided among ranks. Its tensors keep these alive.
+struct Distribution {
+  const Partitioning *rows = nullptr, *cols = nullptr;
+  bool is_diagonal = false;  ///< it is the `diag` of a distributed vector
+
+  bool any() const { return rows != nullptr || cols != nullptr; }
+};
+
 /// What a shape check needs to know of an operand.
 struct Signature {
   Kind kind = Kind::scalar;
   Shape shape;
   std::string_view name = {};
+  Distribution distribution = {};
+};
+
+struct Dimensions {
+  Shape shape;
+  Distribution distribution;
 };
 
 /// Throws `ShapeError` or `IndexError` on a misfit.
 Shape result_shape(const WrittenOperation& operation, std::span<const Signature> operands);
+/// The same, and throws `Error` for what cannot be done with distributed operands.
+Dimensions result_dimensions(const WrittenOperation& operation,
+                             std::span<const Signature> operands);
 
 }  // namespace dsl::detail

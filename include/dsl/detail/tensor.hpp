@@ -47,7 +47,8 @@ class Tensor : public Expression<Derived, T, K> {
   Device device() const { return term_->array.device; }
   /// The first element; for a sparse tensor, the first stored value.
   T* data() const {
-    if (term_->operation.op != WrittenOp::input) check_in_memory("data()", *term_);
+    if (term_->operation.op != WrittenOp::input || term_->array.shard)
+      check_in_memory("data()", *term_);
     return reinterpret_cast<T*>(term_->array.data);
   }
 
@@ -116,7 +117,7 @@ class Tensor : public Expression<Derived, T, K> {
  private:
   friend struct Internals;
 
-  Signature signature() const { return {K, term_->type.shape, term_->name}; }
+  Signature signature() const { return {K, term_->type.shape, term_->name, term_->distribution}; }
 
   template <Function F, class E>
   const Derived& update(const E& value) const {

@@ -17,7 +17,9 @@ namespace dsl::detail {
 
 class History;
 class Pattern;
+class Ranks;
 class Solver;
+struct Shard;
 struct Term;
 using TermPtr = std::shared_ptr<const Term>;
 
@@ -39,6 +41,8 @@ struct Array {
   Device device;
   bool read_only = false;
   Origin origin = {};
+  /// Of a distributed tensor. The memory is then this rank's alone, and there is no `pattern`.
+  std::shared_ptr<const Shard> shard = nullptr;
 };
 
 /// A C++ number, a `dropout` call, a use of an `Info`, or a solver. Copies share the identity;
@@ -66,7 +70,9 @@ struct Term {
   Array array;
   Argument argument;
   std::string name;
-  bool has_gradient = false;  ///< in it or in any term beneath
+  Distribution distribution;
+  const Ranks* ranks = nullptr;  ///< that must run it together, if a tensor beneath is distributed
+  bool has_gradient = false;     ///< in it or in any term beneath
 };
 
 std::uint64_t new_identity();

@@ -104,6 +104,7 @@ void check_on_host(std::string_view call, const Term& tensor) {
 }
 
 CsrIndices csr_indices(std::string_view call, const Term& tensor, bool wide) {
+  check_not_distributed(call, tensor);
   const Pattern& pattern = *tensor.array.pattern;
   if (!wide && std::max({pattern.rows(), pattern.cols(), pattern.entries()}) >
                    std::numeric_limits<std::int32_t>::max()) {

@@ -90,6 +90,7 @@ TermPtr largest_stored(const Term& matrix, const Type& type, Index count) {
 }  // namespace
 
 TermPtr sparse_from_largest(const TermPtr& matrix, Index count) {
+  check_not_distributed("row_topk", *matrix);
   if (count < 0) throw ShapeError(fmt::format("row_topk: k is {}, which is negative", count));
   const Type type{matrix->type.dtype, Kind::sparse, matrix->type.shape};
   check_sparse_type(type, cpu());

@@ -74,6 +74,7 @@ TermPtr evaluated_at(const TermPtr& matrix, const TermPtr& positions) {
 }  // namespace
 
 TermPtr pruned(const TermPtr& matrix) {
+  check_not_distributed("prune", *matrix);
   TermPtr values = matrix->operation.op == WrittenOp::input ? matrix : nullptr;
   if (!values && is_dense_matrix(*matrix)) {
     if (const TermPtr positions = union_of_patterns(*matrix))

@@ -256,6 +256,7 @@ TermPtr sparse_from_coo(const Type& type, IndexList rows, IndexList cols, TypedV
 
 TermPtr sparse_from_coo(const Type& type, const Indices& rows, const Indices& cols,
                         const TermPtr& values) {
+  check_not_distributed("from_coo", *values);
   const TermPtr stored = in_memory(values);
   const Device device = stored->array.device;
   const Index count = stored->type.shape.rows;
@@ -333,6 +334,7 @@ TermPtr sparse_identity(const Type& type, Device device) {
 }
 
 TermPtr sparse_from_nonzeros(const Term& matrix, Device device) {
+  check_not_distributed("from_dense", matrix);
   const Type type{matrix.type.dtype, Kind::sparse, matrix.type.shape};
   check_sparse_type(type, device);
   const TermPtr stored = in_memory(std::make_shared<Term>(matrix));

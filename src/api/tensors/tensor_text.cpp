@@ -77,6 +77,7 @@ std::string tensor_text(const Term& tensor) {
   std::string text = fmt::format("{}{}{}<{}> {}", tensor.name, tensor.name.empty() ? "" : ": ",
                                  classes[static_cast<std::size_t>(kind)], name_of(dtype),
                                  shape_text(shape, is_batch(kind)));
+  if (const auto& shard = tensor.array.shard) return text + ", " + shard->description();
   if (is_sparse(kind)) text += fmt::format(" with {} entries", tensor.array.pattern->entries());
   if (shape.empty()) return text;
   for (const Index k : shown_of(shape.batch, 2)) {

@@ -44,12 +44,36 @@ Origin origin_of_part(const Term& tensor, const WrittenOperation& part) {
   return origin;
 }
 
+TermPtr copied_to(const TermPtr& tensor, Device device) {
+  const Device home = tensor->array.device;
+  const PatternPtr& pattern = tensor->array.pattern;
+  TermPtr copy = new_tensor(tensor->type, device, Contents::any,
+                            pattern ? owning(pattern_on(device, pattern)) : nullptr);
+  const Shape stored = stored_shape(operand_of(*tensor));
+  const bool contiguous = stored.empty() || is_row_major(stored, tensor->array.layout);
+  const TermPtr source = contiguous ? tensor : evaluate(tensor);
+  const Index bytes = element_count(stored) * size_of(tensor->type.dtype);
+  if (device.is_cpu()) {
+    queue_for(home).copy_to_host(copy->array.data, source->array.data, bytes);
+  } else if (home.is_cpu()) {
+    queue_for(device).copy_from_host(copy->array.data, source->array.data, bytes);
+  } else {
+    queue_for(device).copy_on_device({copy->array.data, source->array.data, bytes},
+                                     queue_for(home));
+  }
+  return copy;
+}
+
 }  // namespace
 
 TermPtr make_tensor(const Type& type, Array array) {
   auto term = std::make_shared<Term>();
   term->type = type;
   term->array = std::move(array);
+  if (const auto& shard = term->array.shard) {
+    term->distribution = shard->distribution();
+    term->ranks = shard->partitioning->ranks().get();
+  }
   if (Origin& origin = term->array.origin; origin.identity == 0) {
     origin.identity = new_identity();
     origin.history = std::make_shared<History>();
@@ -75,6 +99,13 @@ TermPtr new_tensor(const Type& type, Device device, Contents contents, PatternPt
   return make_tensor(type, {std::move(owner), data, row_major(stored), std::move(pattern), device});
 }
 
+TermPtr new_tensor_like(const Term& like, DType dtype, Contents contents) {
+  if (like.array.shard)
+    return distributed_like(like, *new_tensor_like(*own_elements(like), dtype, contents));
+  return new_tensor({dtype, like.type.kind, like.type.shape}, like.array.device, contents,
+                    like.array.pattern);
+}
+
 TermPtr sparse_tensor_of(const Type& type, SparseArrays arrays) {
   const Device device = arrays.pattern->device();
   const Layout layout = row_major(Shape{1, arrays.pattern->entries(), 1});
@@ -84,6 +115,7 @@ TermPtr sparse_tensor_of(const Type& type, SparseArrays arrays) {
 }
 
 BoundOperand operand_of(const Term& tensor) {
+  check_not_distributed("this call", tensor);
   const Array& array = tensor.array;
   if (array.pattern && array.device.is_cpu()) array.pattern->columns();
   return {array.data, tensor.type.dtype, tensor.type.shape, array.layout, array.pattern.get()};
@@ -109,6 +141,7 @@ TermPtr in_memory(const TermPtr& tensor) {
 }
 
 void check_in_memory(std::string_view call, const Term& tensor) {
+  check_not_distributed(call, tensor);
   if (!is_reordered_view(tensor)) return;
   throw Error(fmt::format(
       "{}: {} is a read-only view of a column-major sparse matrix, so its values do not "
@@ -117,7 +150,7 @@ void check_in_memory(std::string_view call, const Term& tensor) {
 }
 
 void check_writable(const Term& tensor) {
-  check_in_memory("writing", tensor);
+  if (!tensor.array.shard) check_in_memory("writing", tensor);
   if (!tensor.array.read_only) return;
   throw Error(fmt::format("{} is a read-only view of const memory{}, and cannot be written",
                           name_or(tensor, "the target"),
@@ -125,14 +158,17 @@ void check_writable(const Term& tensor) {
 }
 
 TermPtr part_of(const Term& tensor, const WrittenOperation& operation, Kind kind) {
-  const Signature whole{tensor.type.kind, tensor.type.shape, tensor.name};
-  const Shape shape = result_shape(operation, {&whole, 1});
+  const Signature whole = signature_of(tensor);
+  const auto [shape, distribution] = result_dimensions(operation, {&whole, 1});
+  if (tensor.array.shard && !distribution.any())
+    return evaluate(apply(operation, {std::make_shared<Term>(tensor)}));
   if (is_reordered_view(tensor))
     return reordered_view(operation, {tensor.type.dtype, kind, shape},
                           std::make_shared<Term>(tensor));
   Array array = tensor.array;
   const auto [k, i, j] = corner_of(operation);
-  if (!shape.empty()) array.data += array.layout.at(k, i, j) * size_of(tensor.type.dtype);
+  if (!shape.empty() && array.data != nullptr)
+    array.data += array.layout.at(k, i, j) * size_of(tensor.type.dtype);
   if (!is_sparse(kind)) array.pattern = nullptr;
   array.origin = origin_of_part(tensor, operation);
   return make_tensor({tensor.type.dtype, kind, shape}, std::move(array));
@@ -149,30 +185,17 @@ TermPtr converted(const TermPtr& tensor, DType dtype) {
 }
 
 TermPtr moved_to(const TermPtr& tensor, Device device) {
-  const Device home = tensor->array.device;
-  if (home == device) return tensor;
+  if (tensor->array.device == device) return tensor;
   if (is_reordered_view(*tensor)) return moved_to(in_memory(tensor), device);
-
-  const PatternPtr& pattern = tensor->array.pattern;
-  const TermPtr copy = new_tensor(tensor->type, device, Contents::any,
-                                  pattern ? owning(pattern_on(device, pattern)) : nullptr);
-  const Shape stored = stored_shape(operand_of(*tensor));
-  const bool contiguous = stored.empty() || is_row_major(stored, tensor->array.layout);
-  const TermPtr source = contiguous ? tensor : evaluate(tensor);
-  const Index bytes = element_count(stored) * size_of(tensor->type.dtype);
-  if (device.is_cpu()) {
-    queue_for(home).copy_to_host(copy->array.data, source->array.data, bytes);
-  } else if (home.is_cpu()) {
-    queue_for(device).copy_from_host(copy->array.data, source->array.data, bytes);
-  } else {
-    queue_for(device).copy_on_device({copy->array.data, source->array.data, bytes},
-                                     queue_for(home));
-  }
+  const TermPtr copy = tensor->array.shard
+                           ? distributed_like(*tensor, *copied_to(own_elements(*tensor), device))
+                           : copied_to(tensor, device);
   record_copy(*copy, *tensor);
   return with_name(*copy, tensor->name);
 }
 
 TermPtr on_host(const Term& tensor) {
+  check_not_distributed("reading elements", tensor);
   return moved_to(in_memory(std::make_shared<Term>(tensor)), cpu());
 }
 
@@ -211,6 +234,7 @@ void* element_address(const Term& tensor, Index k, Index i, Index j) {
 
 double sparse_element(const Term& tensor, Index k, Index i, Index j) {
   check_position(tensor, k, i, j);
+  check_not_distributed("reading an element", tensor);
   if (is_reordered_view(tensor)) return sparse_element(*tensor.operands.front(), k, j, i);
   const Index entry = tensor.array.pattern->find(i, j);
   return entry < 0 ? 0 : stored_element(tensor, k, entry, 0);
@@ -231,6 +255,7 @@ void copy_entries(const Term& tensor, Index* rows, Index* cols, void* values) {
 }
 
 std::vector<Index> argmax_of_rows(const Term& tensor) {
+  check_not_distributed("row_argmax", tensor);
   const Shape& shape = tensor.type.shape;
   MemoryLimit().check(saturating_product(shape.rows, sizeof(Index)), [] { return "row_argmax"; });
   std::vector<Index> columns(shape.rows, -1);

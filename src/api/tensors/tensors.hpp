@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "api/tensors/shards.hpp"
 #include "api/terms.hpp"
 #include "dsl/detail/tensor_calls.hpp"
 #include "runtime/device_tensors.hpp"
@@ -14,6 +15,9 @@ TermPtr make_tensor(const Type& type, Array array);
 /// A tensor with new storage. It is sparse if it is given a pattern.
 TermPtr new_tensor(const Type& type, Device device, Contents contents,
                    PatternPtr pattern = nullptr);
+
+/// The same, with the shape, pattern, device and distribution of a tensor.
+TermPtr new_tensor_like(const Term& like, DType dtype, Contents contents);
 
 /// A sparse tensor of arrays that a GPU made.
 TermPtr sparse_tensor_of(const Type& type, SparseArrays arrays);

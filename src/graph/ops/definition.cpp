@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "dsl/errors.hpp"
+#include "graph/distribution.hpp"
+#include "graph/ops/embedding.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -60,6 +62,7 @@ Operation::Operation(Op code, Function applied)
     : op(code), function(applied), attributes(listing_of(code).default_attributes) {}
 
 std::string name_of(const WrittenOperation& operation) {
+  if (operation.op == WrittenOp::core) return name_of(embedded_in(operation));
   if (operation.op == WrittenOp::semiring_product) return "product";
   if (operation.op == WrittenOp::factored_solve || operation.op == WrittenOp::iterative_solve)
     return "solve";
@@ -82,6 +85,12 @@ bool is_arrangement(Op op) { return definition_of(op).nature == Nature::arrangem
 
 Shape result_shape(const WrittenOperation& operation, std::span<const Signature> operands) {
   return definition_of(operation.op).shape({operation, operands});
+}
+
+Dimensions result_dimensions(const WrittenOperation& operation,
+                             std::span<const Signature> operands) {
+  const Shape shape = result_shape(operation, operands);
+  return {shape, result_distribution({operation, operands}, shape)};
 }
 
 }  // namespace dsl::detail

@@ -41,7 +41,7 @@ struct OperandCheck {
   /// The shape of two operands that differ only in a batch of 1.
   Shape equal_shapes() const;
 
- private:
+  /// The operation, each operand's name and shape, and the cause.
   std::string describe(std::string_view cause) const;
 };
 

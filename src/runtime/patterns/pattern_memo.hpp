@@ -34,7 +34,8 @@ class PatternMemo {
       suits_tiles,
       moved,
       vendor_product,
-      comparison
+      comparison,
+      distributed
     };
 
     Kind kind = Kind::derived;

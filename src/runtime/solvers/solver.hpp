@@ -3,6 +3,8 @@
 
 #include <memory>
 
+#include "dsl/detail/term.hpp"
+#include "dsl/options.hpp"
 #include "runtime/solvers/sparse_factor.hpp"
 
 namespace dsl::detail {
@@ -22,11 +24,21 @@ class DirectSolver final : public Solver {
   bool is_stored = false;  ///< in a `Factor`, so that no step of a plan makes it
 };
 
+/// An `iterate` whose solution is distributed.
+struct DistributedSystem {
+  std::vector<TermPtr> operands;  ///< tensors or their transposes, as `IterationOperands` has them
+  TermPtr x;
+  bool transposed = false;
+  Options options;
+};
+
 /// A method that is written in expressions, above the runtime, and so binds its own steps.
 class IterativeSolver : public Solver {
  public:
   virtual std::unique_ptr<BoundStep> bind_preconditioning(const StepContext& context) const = 0;
   virtual std::unique_ptr<BoundStep> bind_iteration(const StepContext& context) const = 0;
+  /// Binding and running it are collective.
+  virtual std::unique_ptr<BoundStep> bind_iteration(const DistributedSystem& system) const = 0;
 };
 
 std::unique_ptr<BoundStep> bind_solver_call(const Queue& queue, const StepContext& context);

@@ -259,6 +259,7 @@ class EigenSearch {
 }  // namespace
 
 std::array<TermPtr, 2> extreme_eigenpairs(const TermPtr& matrix, Index count, SpectrumEnd end) {
+  check_not_distributed("eigsh", *matrix);
   const Shape& shape = matrix->type.shape;
   if (shape.rows != shape.cols || count < 0 || count > shape.rows) {
     throw ShapeError(fmt::format(

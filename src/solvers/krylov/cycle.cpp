@@ -10,14 +10,20 @@ std::shared_ptr<void> ColumnSpace::memory(Index count, Index size) {
 }
 
 Untyped ColumnSpace::tensor(Kind kind, const Shape& shape) {
-  Untyped made{new_tensor({dtype_, kind, shape}, device_, Contents::any)};
+  Untyped made{new_tensor({dtype(), kind, shape}, x_.term->array.device, Contents::any)};
+  bytes_ += bytes_of(made);
+  return made;
+}
+
+Untyped ColumnSpace::vectors() {
+  Untyped made{new_tensor_like(*x_.term, dtype(), Contents::any)};
   bytes_ += bytes_of(made);
   return made;
 }
 
 Untyped ColumnSpace::numbers() {
   if (columns() == 1) return scalar();
-  return tensor(matrix_kind(false, shape_.batch != 1), {shape_.batch, 1, shape_.cols});
+  return tensor(matrix_kind(false, shape().batch != 1), {shape().batch, 1, shape().cols});
 }
 
 Untyped ColumnSpace::dots(const Untyped& a, const Untyped& b) const {

@@ -19,19 +19,19 @@ using LinearMap = std::function<Untyped(const Untyped&)>;
 /// The vectors of one solve.
 class ColumnSpace {
  public:
-  ColumnSpace(DType dtype, const Shape& shape, Device device)
-      : dtype_(dtype), shape_(shape), device_(device) {}
+  /// Its vectors are like the tensor `x`.
+  explicit ColumnSpace(Untyped x) : x_(std::move(x)) {}
 
-  DType dtype() const { return dtype_; }
-  const Shape& shape() const { return shape_; }
-  const Queue& queue() const { return queue_for(device_); }
-  Index columns() const { return shape_.batch * shape_.cols; }
+  DType dtype() const { return x_.type().dtype; }
+  const Shape& shape() const { return x_.shape(); }
+  const Queue& queue() const { return queue_for(x_.term->array.device); }
+  Index columns() const { return shape().batch * shape().cols; }
   /// Of all that it has made.
   Index bytes() const { return bytes_; }
 
   std::shared_ptr<void> memory(Index count, Index size);
   Untyped tensor(Kind kind, const Shape& shape);
-  Untyped vectors() { return tensor(matrix_kind(false, shape_.batch != 1), shape_); }
+  Untyped vectors();
   /// One for each column.
   Untyped numbers();
   Untyped scalar() { return tensor(Kind::scalar, {}); }
@@ -41,9 +41,7 @@ class ColumnSpace {
   Untyped lengths(const Untyped& a) const;
 
  private:
-  DType dtype_;
-  Shape shape_;
-  Device device_;
+  Untyped x_;
   Index bytes_ = 0;
 };
 

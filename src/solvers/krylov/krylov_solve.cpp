@@ -27,7 +27,7 @@ KrylovSolve::KrylovSolve(const KrylovSettings& settings, const LinearSystem& sys
                          const Options& options)
     : settings_(settings),
       is_adjoint_(system.transposed),
-      space_(system.x.type().dtype, system.x.shape(), system.x.term->array.device),
+      space_(system.x),
       progress_(settings, space_) {
   const Untyped &scale_of_b = progress_.scale(), &last_length = progress_.length();
   const Untyped &x = system.x, residual = space_.vectors(), correction = space_.vectors();
@@ -42,7 +42,8 @@ KrylovSolve::KrylovSolve(const KrylovSettings& settings, const LinearSystem& sys
 
   // Each iteration would gather the values of a lazy transpose again.
   Untyped matrix = system.transposed ? system.matrix.t() : system.matrix;
-  if (system.transposed && is_sparse_tensor(system.matrix)) {
+  const bool is_distributed = x.term->distribution.any();
+  if (system.transposed && is_sparse_tensor(system.matrix) && !is_distributed) {
     const Array& array = system.matrix.term->array;
     const Untyped copy{
         new_tensor(matrix.type(), array.device, Contents::any, transposed_pattern(*array.pattern))};
@@ -54,7 +55,9 @@ KrylovSolve::KrylovSolve(const KrylovSettings& settings, const LinearSystem& sys
   // Near the tolerance, a residual in `float` is mostly its own rounding.
   const DType wide = is_sparse_tensor(matrix) ? DType::f64 : space_.dtype();
   const Untyped next_x = x + hadamard(last_length, correction).map(Function::finite_part);
-  const Untyped rest = (system.b.as(wide) - matrix.as(wide) * next_x.as(wide)).as(space_.dtype());
+  const Untyped image = is_distributed ? plain_product(matrix.as(wide), next_x.as(wide))
+                                       : matrix.as(wide) * next_x.as(wide);
+  const Untyped rest = (system.b.as(wide) - image).as(space_.dtype());
   const Untyped length = space_.lengths(rest);
   const bool is_seldom = is_sparse_tensor(matrix) && settings.method != Krylov::gmres;
   measure_ = std::make_unique<InnerPlan>(

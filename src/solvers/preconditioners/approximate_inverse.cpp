@@ -74,7 +74,11 @@ Untyped as_diagonal_blocks(const Untyped& batch) {
 }  // namespace
 
 void check_preconditioner(std::string_view call, const Term& matrix, Preconditioner kind) {
-  if (!needs_entries(kind) || is_sparse(matrix.type.kind)) return;
+  if (!needs_entries(kind)) return;
+  if (matrix.distribution.any()) {
+    throw Error(fmt::format("{}: a distributed operator takes only Jacobi's preconditioner", call));
+  }
+  if (is_sparse(matrix.type.kind)) return;
   throw Error(fmt::format(
       "{}: the {} preconditioner needs a sparse operator, and {} is dense; use jacobi, or "
       "`.with(precondition(S, kind))` for a sparse S that is near it",
