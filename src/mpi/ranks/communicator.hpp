@@ -31,8 +31,14 @@ class Communicator final : public Ranks {
   /// It may outlive both that and MPI itself.
   static std::shared_ptr<const Communicator> of(MPI_Comm users);
 
-  int rank() const;
-  int size() const;
+  Communicator(const Communicator&) = delete;
+  Communicator& operator=(const Communicator&) = delete;
+  ~Communicator() override;
+
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+  /// An error in a call on it ends the program, as the ranks could not agree on it.
+  MPI_Comm handle() const { return handle_; }
 
   /// One all-reduce, unless a rank has failed. Returns whether any rank raised its hand.
   bool agree(const Ballot& ballot = {}) const;
@@ -43,13 +49,13 @@ class Communicator final : public Ranks {
 
   /// Runs `work`, which may hold agreements, and ends with one.
   template <class Work>
-  void together(const Work& work) const {
+  void together(const Work& work, const Ballot& ballot = {}) const {
     try {
       work();
     } catch (...) {
       fail(std::current_exception());
     }
-    agree();
+    agree(ballot);
   }
 
   // Each of these begins with an agreement, and so may be called within `together`.
@@ -75,6 +81,16 @@ class Communicator final : public Ranks {
   std::unique_ptr<DistributedPlan> bind(std::span<const Output> outputs, const Options& options,
                                         Use use) const override;
   Report explain(std::span<const Output> outputs, const Options& options, Use use) const override;
+
+ private:
+  explicit Communicator(MPI_Comm duplicate);
+
+  bool vote(const Ballot& ballot, const std::exception_ptr& failure) const;
+  [[noreturn]] void throw_agreed(const std::exception_ptr& failure) const;
+
+  MPI_Comm handle_;
+  int rank_ = 0, size_ = 0;
+  mutable std::exception_ptr agreed_failure_;
 };
 
 }  // namespace dsl::detail

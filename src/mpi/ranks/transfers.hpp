@@ -8,7 +8,8 @@
 namespace dsl::detail {
 
 /// All ranks start their transfers in one order. Neither call allocates, and each does its part in
-/// MPI even if it then throws, so that no other rank hangs.
+/// MPI even if it then throws, so that no other rank hangs. One that was started and not finished
+/// waits for its messages when it is destroyed, so its memory must outlive it.
 class Transfer {
  public:
   virtual ~Transfer() = default;
@@ -46,7 +47,7 @@ std::unique_ptr<Transfer> new_exchange(const Communicator& ranks, const Queue& q
 enum class Combination : std::uint8_t { sum, max, min, norm };
 
 /// This rank's term of a result, which takes its place. It may be empty.
-struct Partial {
+struct PartialResult {
   std::byte* data;
   Index count;
   DType dtype;  ///< `float` or `double`
@@ -55,9 +56,9 @@ struct Partial {
 
 /// One all-reduce for them all. Every rank gets the same bits, and so does every run.
 std::unique_ptr<Transfer> new_all_reduce(const Communicator& ranks, const Queue& queue,
-                                         std::vector<Partial> partials);
+                                         std::vector<PartialResult> partials);
 
 /// What such an all-reduce carries.
-Index all_reduce_bytes(std::span<const Partial> partials);
+Index all_reduce_bytes(std::span<const PartialResult> partials);
 
 }  // namespace dsl::detail

@@ -1,0 +1,8 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(sparsefuse_mpi ${sources})
+sparsefuse_library(sparsefuse_mpi mpi)
+target_link_libraries(sparsefuse_mpi PUBLIC sparsefuse sparsefuse::mpi_c_api)
+target_compile_definitions(sparsefuse_mpi PRIVATE ${sanitizers_definition})
+if(BUILD_SHARED_LIBS)
+  set_property(TARGET sparsefuse_mpi APPEND PROPERTY INSTALL_RPATH $ORIGIN)
+endif()
