@@ -1,4 +1,6 @@
 // The public readers: a parser's findings, made into a tensor.
+#include "io/read.hpp"
+
 #include <fmt/core.h>
 
 #include <cmath>
@@ -44,28 +46,44 @@ TermPtr tensor_from(const Source& file, Kind kind, const Parse& parse) {
   }
 }
 
+template <class T>
+TermPtr matrix_from(Source& file, Kind kind, std::optional<std::string_view> array,
+                    const RowChoice& choose) {
+  if constexpr (is_narrow(dtype_of<T>)) {
+    if (const auto found = parse_binary_array<T>(file, kind, array, choose))
+      return tensor_over(std::get<Buffer<T>>(found->data), {dtype_of<T>, kind, found->shape});
+  }
+  return tensor_from<T>(
+      file, kind, [&]<class As>(As) { return parse_matrix_file<As>(file, kind, array, choose); });
+}
+
 /// `read(T{}, file)` makes the tensor on the host.
 template <class Read>
-TermPtr read_to(const std::string& path, DType dtype, Device device, const Read& read) {
+TermPtr read_to(const std::string& path, DType dtype, Device device, int readers,
+                const Read& read) {
   backend_for(device);  // a missing GPU should not wait for a long read
   return naming_errors(path, [&] {
-    FileSource file(path);
+    FileSource file(path, readers);
     return moved_to(with_storage_type(dtype, [&](auto zero) { return read(zero, file); }), device);
   });
 }
 
 }  // namespace
+
+TermPtr read_rows(const std::string& path, DType dtype, Kind kind, Device device,
+                  const RowChoice& choose, int readers) {
+  return read_to(path, dtype, device, readers, [&]<class T>(T, Source& file) {
+    check_readable_by_rows(file);
+    return matrix_from<T>(file, kind, {}, choose);
+  });
+}
+
 }  // namespace io
 
 TermPtr read_matrix_file(const std::string& path, DType dtype, Kind kind,
                          std::optional<std::string_view> array, Device device) {
-  return io::read_to(path, dtype, device, [&]<class T>(T, io::Source& file) {
-    if constexpr (is_narrow(dtype_of<T>)) {
-      if (const auto found = io::parse_binary_array<T>(file, kind, array))
-        return io::tensor_over(std::get<io::Buffer<T>>(found->data), {dtype, kind, found->shape});
-    }
-    return io::tensor_from<T>(
-        file, kind, [&]<class As>(As) { return io::parse_matrix_file<As>(file, kind, array); });
+  return io::read_to(path, dtype, device, 1, [&]<class T>(T, io::Source& file) {
+    return io::matrix_from<T>(file, kind, array, io::all_rows);
   });
 }
 
@@ -85,7 +103,7 @@ Indices read_index_file(const std::string& path, std::optional<std::string_view>
 
 TermPtr read_edge_file(const std::string& path, DType dtype, const EdgeList& options,
                        Device device) {
-  return io::read_to(path, dtype, device, [&]<class T>(T, io::Source& file) {
+  return io::read_to(path, dtype, device, 1, [&]<class T>(T, io::Source& file) {
     return io::tensor_from<T>(file, Kind::sparse,
                               [&]<class As>(As) { return io::parse_edge_file<As>(file, options); });
   });

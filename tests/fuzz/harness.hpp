@@ -12,6 +12,7 @@
 
 #include "dsl/errors.hpp"
 #include "io/formats/contents.hpp"
+#include "io/formats/row_range.hpp"
 #include "io/streams/stream.hpp"
 
 namespace fuzz {
@@ -48,6 +49,8 @@ class Input final : public io::Source {
   std::string_view bytes_;
   std::size_t next_ = 0;
 };
+
+inline io::RowRange middle_rows(dsl::Index rows) { return {rows / 3, rows - rows / 3}; }
 
 /// Checks what tensors rely on, and returns text that differs if the matrices do.
 template <class T>

@@ -1,5 +1,7 @@
 #include "io/formats/formats.hpp"
 
+#include <fmt/core.h>
+
 #include "io/formats/edge_list/edge_list.hpp"
 #include "io/formats/matrix_market/matrix_market.hpp"
 #include "io/formats/matrix_market/suitesparse.hpp"
@@ -23,28 +25,36 @@ auto parse_unpacked(Source& file, const Parse& parse) {
 
 }  // namespace
 
+void check_readable_by_rows(Source& file) {
+  if (!is_safetensors(file) && !is_zip(file)) return;
+  file.fail(fmt::format("a {} file is not read by rows; save the matrix as Matrix Market or .npy",
+                        is_zip(file) ? ".npz" : ".safetensors"));
+}
+
 template <class T>
-FileMatrix<T> parse_matrix_file(Source& file, Kind wanted, std::optional<std::string_view> array) {
+FileMatrix<T> parse_matrix_file(Source& file, Kind wanted, std::optional<std::string_view> array,
+                                const RowChoice& choose) {
   if (is_safetensors(file)) return parse_safetensors<T>(file, wanted, array);
   if (is_zip(file)) return parse_npz<T>(file, wanted, array);
   if (array) file.fail("not a .npz or .safetensors file, so its arrays have no names");
+  const auto parse_text = [&](Source& text) { return parse_matrix_market<T>(text, choose); };
   return parse_unpacked(file, [&](Source& source) {
-    if (is_npy(source)) return parse_npy<T>(source, wanted);
-    if (!is_tar(source)) return parse_matrix_market<T>(source);
+    if (is_npy(source)) return parse_npy<T>(source, wanted, choose);
+    if (!is_tar(source)) return parse_text(source);
     FileMatrix<T> matrix;
-    read_main_matrix(
-        source, [&](Source& member) { matrix = parse_unpacked(member, parse_matrix_market<T>); });
+    read_main_matrix(source, [&](Source& member) { matrix = parse_unpacked(member, parse_text); });
     return matrix;
   });
 }
 
 template <class T>
 std::optional<FileMatrix<T>> parse_binary_array(Source& file, Kind wanted,
-                                                std::optional<std::string_view> array) {
+                                                std::optional<std::string_view> array,
+                                                const RowChoice& choose) {
   if (is_safetensors(file)) return parse_safetensors<T>(file, wanted, array);
   if (array && is_zip(file))
     return parse_npy<T>(*ZipReader(file).open(npz_member_for(*array)), wanted);
-  if (!array && is_npy(file)) return parse_npy<T>(file, wanted);
+  if (!array && is_npy(file)) return parse_npy<T>(file, wanted, choose);
   return {};
 }
 
@@ -78,12 +88,14 @@ FileMatrix<T> parse_edge_file(Source& file, const EdgeList& options) {
   });
 }
 
-template FileMatrix<float> parse_matrix_file(Source&, Kind, std::optional<std::string_view>);
-template FileMatrix<double> parse_matrix_file(Source&, Kind, std::optional<std::string_view>);
+template FileMatrix<float> parse_matrix_file(Source&, Kind, std::optional<std::string_view>,
+                                             const RowChoice&);
+template FileMatrix<double> parse_matrix_file(Source&, Kind, std::optional<std::string_view>,
+                                              const RowChoice&);
 template std::optional<FileMatrix<prelude::BFloat16>> parse_binary_array(
-    Source&, Kind, std::optional<std::string_view>);
+    Source&, Kind, std::optional<std::string_view>, const RowChoice&);
 template std::optional<FileMatrix<prelude::Half>> parse_binary_array(
-    Source&, Kind, std::optional<std::string_view>);
+    Source&, Kind, std::optional<std::string_view>, const RowChoice&);
 template FileMatrix<float> parse_edge_file(Source&, const EdgeList&);
 template FileMatrix<double> parse_edge_file(Source&, const EdgeList&);
 

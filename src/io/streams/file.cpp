@@ -42,8 +42,8 @@ std::filesystem::path link_target(std::filesystem::path path) {
 
 }  // namespace
 
-FileSource::FileSource(const std::string& path)
-    : Source(path), descriptor_(open_descriptor(path, O_RDONLY)) {
+FileSource::FileSource(const std::string& path, int readers)
+    : Source(path, max_index, readers), descriptor_(open_descriptor(path, O_RDONLY)) {
   if (descriptor_ < 0) fail_to_read();
   struct stat status{};
   if (fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode)) most_bytes_ = status.st_size;

@@ -12,7 +12,7 @@ namespace dsl::detail::io {
 /// A file or a pipe. Each failure is a `FileError` with the system's reason.
 class FileSource final : public Source {
  public:
-  explicit FileSource(const std::string& path);
+  explicit FileSource(const std::string& path, int readers = 1);
   ~FileSource() override;
 
  private:

@@ -22,7 +22,8 @@ Bytef* zlib_bytes(const char* bytes) { return reinterpret_cast<Bytef*>(const_cas
 bool is_gzip(Source& source) { return source.peek(2) == "\x1F\x8B"; }
 
 GzipSource::GzipSource(Source& packed)
-    : Source(packed.name(), saturating_product(packed.most_left(), best_deflate_ratio)),
+    : Source(packed.name(), saturating_product(packed.most_left(), best_deflate_ratio),
+             packed.readers()),
       packed_(packed),
       input_(gzip_step, '\0') {
   if (inflateInit2(&zlib_, gzip_window_bits) != Z_OK) throw std::bad_alloc();
@@ -45,7 +46,7 @@ std::size_t GzipSource::produce(char* to, std::size_t count) {
     }
   }
   bytes_out_ += room - zlib_.avail_out;
-  check_unpacked_size(expected_size());
+  check_unpacked_size(expected_size() / readers());
   return room - zlib_.avail_out;
 }
 

@@ -10,7 +10,8 @@
 namespace dsl::detail::io {
 
 Source::Source(const Source& archive, std::string_view member, Index most_bytes)
-    : Source(fmt::format("{}: {}", archive.name(), printable(member)), most_bytes) {}
+    : Source(fmt::format("{}: {}", archive.name(), printable(member)), most_bytes,
+             archive.readers()) {}
 
 Index Source::most_left() const {
   return most_bytes_ == max_index ? max_index : std::max<Index>(most_bytes_ - position_, 0);
@@ -38,13 +39,20 @@ std::string_view Source::peek(std::size_t count) {
   return std::string_view(peeked_).substr(0, count);
 }
 
-void Source::skip(Index count) {
+Index Source::skip(Index count) {
   std::string dropped(std::min(count, Index{64} << 10), '\0');
-  while (count > 0) {
-    const std::size_t done = read(dropped.data(), std::min(count, std::ssize(dropped)));
-    if (done == 0) return;
-    count -= static_cast<Index>(done);
+  Index left = count;
+  while (left > 0) {
+    const std::size_t done = read(dropped.data(), std::min(left, std::ssize(dropped)));
+    if (done == 0) break;
+    left -= static_cast<Index>(done);
   }
+  return count - left;
+}
+
+Index Source::pass(Index count) {
+  const bool may_be_there = count > 0 && count <= most_left() && most_bytes_ != max_index;
+  return may_be_there && seek(position_ + count) ? count : skip(count);
 }
 
 bool Source::seek(Index position) {

@@ -23,6 +23,8 @@ class Source {
   const std::string& name() const { return name_; }
   /// No more bytes than this are unread. A header that claims more is wrong.
   Index most_left() const;
+  /// How many processes each keep a share of the contents.
+  int readers() const { return readers_; }
 
   /// Returns how many bytes it read, which is less than `count` only at the end.
   std::size_t read(char* to, std::size_t count);
@@ -30,8 +32,10 @@ class Source {
   std::string take(std::size_t count);
   /// The same, but leaves them unread.
   std::string_view peek(std::size_t count);
-  /// Reads and drops `count` bytes, or all that there are.
-  void skip(Index count);
+  /// Reads and drops `count` bytes, or all that there are, and returns how many.
+  Index skip(Index count);
+  /// The same, but seeks if it can.
+  Index pass(Index count);
   /// Goes to a byte, counted from the start. False if the source can only be read in order.
   bool seek(Index position);
   void rewind();
@@ -40,8 +44,8 @@ class Source {
   [[noreturn]] void fail(std::string_view cause) const;
 
  protected:
-  explicit Source(std::string name, Index most_bytes = max_index)
-      : most_bytes_(most_bytes), name_(std::move(name)) {}
+  explicit Source(std::string name, Index most_bytes = max_index, int readers = 1)
+      : most_bytes_(most_bytes), name_(std::move(name)), readers_(readers) {}
   Source(const Source& archive, std::string_view member, Index most_bytes);
 
   /// Delivers from 1 to `count` bytes, or 0 at the end.
@@ -55,6 +59,7 @@ class Source {
   std::size_t produce_all(char* to, std::size_t count);
 
   std::string name_;
+  int readers_;
   std::string peeked_;
   Index position_ = 0;
 };

@@ -32,7 +32,7 @@ class TarReader::Member final : public Source {
   Member(const TarReader& tar, Index size) : Source(tar.source_, tar.path_, size), tar_(tar) {
     if (size > tar.most_bytes_ - archive_filter_bytes(tar.archive_.get(), 0))
       fail(fmt::format("its header claims {} bytes, more than the archive can hold", size));
-    check_unpacked_size(size);
+    check_unpacked_size(size / readers());
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <compare>
+#include <optional>
 #include <span>
 
 #include "io/formats/matrix_market/matrix_market_header.hpp"
@@ -70,60 +71,85 @@ void expect_all_entries(TextFile& file, const MarketHeader& header, Index found)
 /// meant the sum or the same entry twice, so neither is assumed.
 class MirrorCheck {
  public:
+  explicit MirrorCheck(RowRange rows) : rows_(rows) {}
+
   void note(Index row, Index col, Index line) {
-    if (row < col) {
-      *above_.extend(1) = {row, col, line};
-    } else {
+    if (row > col) {
       any_below_ = true;
+    } else if (rows_.contains(row)) {
+      *above_.extend(1) = {row, col, line};
     }
   }
 
-  /// `entries` has each entry of the file that is off the diagonal, followed by its mirror image.
+  /// `entries` has those of the rows, mirror images included. So a position that it has more often
+  /// than the file does is listed below the diagonal too.
   template <class Entries>
   void verify(const Scanner& scanner, const Entries& entries) {
     if (above_.size() == 0 || !any_below_) return;
     std::sort(above_.begin(), above_.end());
-    for (Index e = 0; e < entries.size(); ++e) {
-      const Index row = entries[e].row, col = entries[e].col;
-      if (row != col) ++e;  // past the mirror image
-      if (row <= col) continue;
-      const Listed* twin = std::lower_bound(above_.begin(), above_.end(), Listed{col, row, 0});
-      if (twin == above_.end() || twin->row != col || twin->col != row) continue;
-      scanner.fail_at(twin->line,
-                      fmt::format("both ({0}, {1}) and ({1}, {0}) are listed, but the banner "
-                                  "promises one triangle; if this is the whole matrix, write "
-                                  "'general' there",
-                                  col + 1, row + 1));
+    const Buffer<Index> counts(above_.size());
+    std::fill(counts.begin(), counts.end(), 0);
+    for (const auto& entry : entries) {
+      if (const auto at = first_above(rows_.begin + entry.row, entry.col)) ++counts[*at];
+    }
+    for (Index first = 0, next = 0; first < above_.size(); first = next) {
+      const auto [row, col, line] = above_[first];
+      while (next < above_.size() && above_[next].is_at(row, col)) ++next;
+      if (counts[first] == next - first) continue;
+      scanner.fail_at(line, fmt::format("both ({0}, {1}) and ({1}, {0}) are listed, but the banner "
+                                        "promises one triangle; if this is the whole matrix, write "
+                                        "'general' there",
+                                        row + 1, col + 1));
     }
   }
 
  private:
   struct Listed {
-    Index row, col, line;
+    bool is_at(Index i, Index j) const { return row == i && col == j; }
     auto operator<=>(const Listed&) const = default;
+
+    Index row, col, line;
   };
 
+  std::optional<Index> first_above(Index row, Index col) const {
+    if (row >= col) return {};
+    const Listed* found = std::lower_bound(above_.begin(), above_.end(), Listed{row, col, 0});
+    if (found == above_.end() || !found->is_at(row, col)) return {};
+    return found - above_.begin();
+  }
+
+  RowRange rows_;
   Buffer<Listed> above_;
   bool any_below_ = false;
 };
 
+/// How many of the matrix's entries to make room for: a little over the rows' even share.
+Index likely_entries(Index entries, RowRange rows, Index all) {
+  if (rows.size() == all) return entries;
+  const double share = 1.125 * static_cast<double>(rows.size()) / static_cast<double>(all);
+  return share < 1 ? static_cast<Index>(share * static_cast<double>(entries)) : entries;
+}
+
 template <class T>
-EntryList<T> read_coordinates(TextFile& file, const MarketHeader& header) {
+EntryList<T> read_coordinates(TextFile& file, const MarketHeader& header, RowRange rows) {
   const bool mirrored = header.symmetry != MarketSymmetry::general;
   const Index copies = mirrored ? 2 : 1;
-  EntryList<T> list = entry_list_for<T>({1, header.rows, header.cols});
-  std::visit([&](auto& entries) { entries.reserve(saturating_product(header.entries, copies)); },
-             list);
+  const Index room = likely_entries(saturating_product(header.entries, copies), rows, header.rows);
+  EntryList<T> list = entry_list_for<T>({1, rows.size(), header.cols});
+  std::visit([&](auto& entries) { entries.reserve(room); }, list);
 
-  MirrorCheck mirror_check;
+  MirrorCheck mirror_check(rows);
   const auto parse = [&](Scanner& scanner) { return read_entry<T>(scanner, header); };
   const auto keep = [&](std::span<const MarketEntry<T>> found, Index lines_before) {
     const auto append_to = [&](auto& entries) {
       auto* next = entries.extend(std::ssize(found) * copies);
+      const auto put = [&next, rows](Index row, Index col, T value) {
+        if (rows.contains(row)) next = put_entry(next, row - rows.begin, col, value);
+      };
       for (const auto& [i, j, value, line] : found) {
-        next = put_entry(next, i, j, value);
+        put(i, j, value);
         if (!mirrored || i == j) continue;
-        next = put_entry(next, j, i, mirror_value(value, header.symmetry));
+        put(j, i, mirror_value(value, header.symmetry));
         mirror_check.note(i, j, lines_before + line);
       }
       entries.truncate(next - entries.begin());
@@ -135,47 +161,58 @@ EntryList<T> read_coordinates(TextFile& file, const MarketHeader& header) {
   return list;
 }
 
-/// The list runs down each column in turn: from the diagonal, or from below it if that is zero.
-template <class T>
-Buffer<T> unfold_triangle(const Buffer<T>& listed, Index n, MarketSymmetry symmetry) {
-  const Buffer<T> elements(n * n);
-  const T* next = listed.data();
-  for (Index j = 0; j < n; ++j) {
-    elements[j * n + j] = symmetry == MarketSymmetry::skew ? 0 : *next++;
-    for (Index i = j + 1; i < n; ++i, ++next) {
-      elements[i * n + j] = *next;
-      elements[j * n + i] = mirror_value(*next, symmetry);
-    }
-  }
-  return elements;
+/// Gives each value of an array file to `take`, in order.
+template <class T, class Take>
+void read_values(TextFile& file, const MarketHeader& header, Take take) {
+  const auto parse = [&](Scanner& scanner) { return read_value<T>(scanner, header.field); };
+  const auto keep = [&](std::span<const T> found, Index) {
+    for (const T value : found) take(value);
+  };
+  expect_all_entries(file, header, file.read_records<T>(header.entries, parse, keep));
 }
 
 template <class T>
-Buffer<T> read_array(TextFile& file, const MarketHeader& header) {
-  Buffer<T> listed;
-  listed.reserve(header.entries);
-  const auto parse = [&](Scanner& scanner) { return read_value<T>(scanner, header.field); };
-  const auto keep = [&](std::span<const T> found, Index) {
-    std::copy(found.begin(), found.end(), listed.extend(std::ssize(found)));
+Buffer<T> read_columns(TextFile& file, const MarketHeader& header, RowRange rows) {
+  const Buffer<T> columns(rows.size() * header.cols);
+  read_values<T>(file, header, [&, next = columns.data(), i = Index{0}](T value) mutable {
+    if (rows.contains(i)) *next++ = value;
+    if (++i == header.rows) i = 0;
+  });
+  return to_row_major(columns, {1, rows.size(), header.cols});
+}
+
+/// The file runs down each column in turn: from the diagonal, or from below it if that is zero.
+template <class T>
+Buffer<T> read_triangle(TextFile& file, const MarketHeader& header, RowRange rows) {
+  const Index n = header.cols, below = header.symmetry == MarketSymmetry::skew ? 1 : 0;
+  const Buffer<T> elements(rows.size() * n);
+  const auto put = [&](Index row, Index col, T value) {
+    if (rows.contains(row)) elements[(row - rows.begin) * n + col] = value;
   };
-  expect_all_entries(file, header, file.read_records<T>(header.entries, parse, keep));
-  return header.symmetry == MarketSymmetry::general
-             ? to_row_major(listed, {1, header.rows, header.cols})
-             : unfold_triangle(listed, header.rows, header.symmetry);
+  read_values<T>(file, header, [&, i = below, j = Index{0}](T value) mutable {
+    put(i, j, value);
+    put(j, i, mirror_value(value, header.symmetry));
+    if (++i == n) i = ++j + below;
+  });
+  for (Index i = rows.begin; below != 0 && i < rows.end; ++i) put(i, i, 0);
+  return elements;
 }
 
 }  // namespace
 
 template <class T>
-FileMatrix<T> parse_matrix_market(Source& source) {
+FileMatrix<T> parse_matrix_market(Source& source, const RowChoice& choose) {
   TextFile file(source, Dialect::matrix_market);
   const MarketHeader header = read_market_header(file);
-  const Shape shape{1, header.rows, header.cols};
-  if (header.format == MarketFormat::array) return {shape, read_array<T>(file, header)};
-  return {shape, read_coordinates<T>(file, header)};
+  const RowRange rows = choose(header.rows);
+  const Shape shape{1, rows.size(), header.cols};
+  if (header.format == MarketFormat::coordinate)
+    return {shape, read_coordinates<T>(file, header, rows)};
+  return {shape, header.symmetry == MarketSymmetry::general ? read_columns<T>(file, header, rows)
+                                                            : read_triangle<T>(file, header, rows)};
 }
 
-template FileMatrix<float> parse_matrix_market(Source&);
-template FileMatrix<double> parse_matrix_market(Source&);
+template FileMatrix<float> parse_matrix_market(Source&, const RowChoice&);
+template FileMatrix<double> parse_matrix_market(Source&, const RowChoice&);
 
 }  // namespace dsl::detail::io

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <span>
 #include <type_traits>
 
 #include "io/text/words.hpp"
@@ -109,35 +110,105 @@ Shape npy_tensor_shape(const Source& source, std::vector<Index> extents, Kind wa
   return {1, extents[0], extents[1]};
 }
 
-}  // namespace
+/// Some of an array's elements, by their places in the file: `count` runs, `stride` apart.
+struct ElementRuns {
+  Index end() const { return first + (count - 1) * stride + length; }
+
+  Index first, length, count = 1, stride = 0;
+};
+
+ElementRuns runs_of(RowRange rows, const Shape& shape, const NpyHeader& header) {
+  // A pipe may claim more elements than can be counted, and is then refused for lack of memory.
+  if (rows.size() == shape.rows || header.elements == max_index) return {0, header.elements};
+  if (header.fortran_order && rows.size() > 0)
+    return {rows.begin, rows.size(), shape.cols, shape.rows};
+  return {rows.begin * shape.cols, rows.size() * shape.cols};
+}
+
+/// The bytes of an array's elements before `end`, seen through a window that only moves on.
+class ElementWindow {
+ public:
+  ElementWindow(Source& source, const NpyHeader& header, Index end)
+      : source_(source),
+        header_(header),
+        end_(end),
+        bytes_(std::min(end, most) * header.item_bytes) {}
+
+  /// In this machine's byte order, at least one element from `first` on, and none from `last` on.
+  std::span<const char> elements(Index first, Index last) {
+    if (first >= last_) load(first);
+    return {&bytes_[(first - first_) * header_.item_bytes],
+            &bytes_[(std::min(last, last_) - first_) * header_.item_bytes]};
+  }
+
+  void finish() {
+    pass_to(header_.elements);
+    expect_end_of_array(source_);
+  }
+
+ private:
+  static constexpr Index most = 8192;
+
+  void load(Index first) {
+    pass_to(first);
+    first_ = first;
+    const Index size = header_.item_bytes, count = std::min(most, end_ - first);
+    advance(count, static_cast<Index>(source_.read(bytes_.data(), count * size)));
+    for (Index at = 0; header_.big_endian && at < count; ++at) {
+      std::reverse(&bytes_[at * size], &bytes_[at * size] + size);
+    }
+  }
+
+  void pass_to(Index element) {
+    const Index count = element - last_;
+    advance(count, source_.pass(saturating_product(count, header_.item_bytes)));
+  }
+
+  void advance(Index count, Index bytes_found) {
+    if (const Index found = bytes_found / header_.item_bytes; found < count) {
+      source_.fail(fmt::format("the file ends after {} of its {} elements", last_ + found,
+                               header_.elements));
+    }
+    last_ += count;
+  }
+
+  Source& source_;
+  const NpyHeader& header_;
+  Index end_;
+  Buffer<char> bytes_;
+  Index first_ = 0, last_ = 0;
+};
 
 template <class T>
-Buffer<T> read_npy_elements(Source& source, const NpyHeader& header) {
+Buffer<T> read_runs(Source& source, const NpyHeader& header, const ElementRuns& runs) {
   const ItemConverter<T> convert = converter_for<T>(header);
   if (convert == nullptr) {
     source.fail(fmt::format("the type {} is not {} type", quote(header.type),
                             std::is_integral_v<T> ? "an integer" : "a real or integer"));
   }
-  const Index size = header.item_bytes, step = std::min<Index>(header.elements, 8192);
-  const Buffer<T> elements(header.elements);
-  const Buffer<char> bytes(step * size);
-  for (Index first = 0; first < header.elements; first += step) {
-    const Index count = std::min(step, header.elements - first);
-    const Index found = static_cast<Index>(source.read(bytes.data(), count * size)) / size;
-    if (found < count) {
-      source.fail(
-          fmt::format("the file ends after {} of its {} elements", first + found, header.elements));
-    }
-    for (Index at = 0; header.big_endian && at < count; ++at) {
-      std::reverse(&bytes[at * size], &bytes[at * size] + size);
-    }
-    if (const Index done = convert(bytes.data(), count, &elements[first]); done < count) {
-      source.fail(
-          fmt::format("element {} is outside the range of {}", first + done, number_name<T>));
+  const Buffer<T> elements(runs.count * runs.length);
+  ElementWindow window(source, header, std::max<Index>(runs.end(), 0));
+  T* next = elements.data();
+  for (Index run = 0; run < runs.count; ++run) {
+    for (Index at = runs.first + run * runs.stride, last = at + runs.length; at < last;) {
+      const std::span<const char> bytes = window.elements(at, last);
+      const Index count = std::ssize(bytes) / header.item_bytes;
+      if (const Index done = convert(bytes.data(), count, next); done < count)
+        source.fail(
+            fmt::format("element {} is outside the range of {}", at + done, number_name<T>));
+      at += count;
+      next += count;
     }
   }
-  expect_end_of_array(source);
+  window.finish();
   return elements;
+}
+
+}  // namespace
+
+template <class T>
+Buffer<T> read_npy_elements(Source& source, const NpyHeader& header) {
+  return read_runs<T>(source, header, {0, header.elements});
 }
 
 Buffer<Index> parse_integers(Source& source, const NpyHeader& header) {
@@ -162,18 +233,22 @@ std::string parse_npy_string(Source& source) {
 }
 
 template <class T>
-FileMatrix<T> parse_array(Source& source, const NpyHeader& header, Kind wanted) {
-  const Shape shape = npy_tensor_shape(source, header.shape, wanted);
-  const Buffer<T> elements = read_npy_elements<T>(source, header);
+FileMatrix<T> parse_array(Source& source, const NpyHeader& header, Kind wanted,
+                          const RowChoice& choose) {
+  const Shape whole = npy_tensor_shape(source, header.shape, wanted);
+  const RowRange rows = choose(whole.rows);
+  const Shape shape{whole.batch, rows.size(), whole.cols};
+  const Buffer<T> elements = read_runs<T>(source, header, runs_of(rows, whole, header));
   return {shape, header.fortran_order ? to_row_major(elements, shape) : elements};
 }
 
 template Buffer<float> read_npy_elements(Source&, const NpyHeader&);
 template Buffer<double> read_npy_elements(Source&, const NpyHeader&);
 template Buffer<Index> read_npy_elements(Source&, const NpyHeader&);
-template FileMatrix<float> parse_array(Source&, const NpyHeader&, Kind);
-template FileMatrix<double> parse_array(Source&, const NpyHeader&, Kind);
-template FileMatrix<prelude::BFloat16> parse_array(Source&, const NpyHeader&, Kind);
-template FileMatrix<prelude::Half> parse_array(Source&, const NpyHeader&, Kind);
+template FileMatrix<float> parse_array(Source&, const NpyHeader&, Kind, const RowChoice&);
+template FileMatrix<double> parse_array(Source&, const NpyHeader&, Kind, const RowChoice&);
+template FileMatrix<prelude::BFloat16> parse_array(Source&, const NpyHeader&, Kind,
+                                                   const RowChoice&);
+template FileMatrix<prelude::Half> parse_array(Source&, const NpyHeader&, Kind, const RowChoice&);
 
 }  // namespace dsl::detail::io
