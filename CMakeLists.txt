@@ -62,6 +62,7 @@ endif()
 # What is EXCLUDE_FROM_ALL is built only when asked for by name, as ./dev demo and ./dev bench do.
 if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
   include(cmake/Archive.cmake)
+  include(tests/mpi/Launch.cmake)
   if(BUILD_TESTING)
     enable_testing()
     add_subdirectory(examples)

@@ -10,6 +10,7 @@ file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS fixtures/*.cpp property/*.cp
 list(FILTER support_sources EXCLUDE REGEX "_test\\.cpp$")
 file(GLOB oracle_sources CONFIGURE_DEPENDS oracle/*.cpp)
 
+list(FILTER test_sources EXCLUDE REGEX "/tests/mpi/[^/]*$")
 list(FILTER test_sources EXCLUDE REGEX "/tests/interop/(eigen|dlpack.*)_test\\.cpp$")
 if(NOT SPARSEFUSE_HAS_CUDA)
   list(FILTER test_sources EXCLUDE REGEX "/tests/cuda/(emulator/)?[^/]*$")
@@ -97,3 +98,6 @@ set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY
 
 add_subdirectory(compile_errors)
 add_subdirectory(docs)
+if(TARGET sparsefuse_mpi)
+  add_subdirectory(mpi)
+endif()

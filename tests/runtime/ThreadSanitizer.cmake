@@ -1,5 +1,6 @@
 # Under ThreadSanitizer, only the tests with several threads are built. A report fails its process.
-add_executable(sparsefuse_tests runtime/concurrency_test.cpp fixtures/main.cpp fixtures/process.cpp)
+add_executable(sparsefuse_tests runtime/concurrency_test.cpp fixtures/main.cpp fixtures/gpu.cpp
+               fixtures/process.cpp)
 target_include_directories(sparsefuse_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(sparsefuse_tests PRIVATE sparsefuse::dsl GTest::gmock)
 target_compile_definitions(sparsefuse_tests PRIVATE
