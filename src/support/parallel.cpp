@@ -6,6 +6,7 @@
 #include <array>
 #include <atomic>
 #include <exception>
+#include <limits>
 
 #include "dsl/errors.hpp"
 #include "dsl/runtime.hpp"
@@ -13,6 +14,7 @@
 #include "support/openmp.hpp"
 #include "support/sanitizers.hpp"
 #include "support/stack_room.hpp"
+#include "support/thread_limit.hpp"
 
 namespace dsl {
 namespace {
@@ -32,10 +34,14 @@ void set_num_threads(int count) {
 
 int num_threads() {
   const int chosen = chosen_threads;
-  return chosen > 0 ? chosen : detail::openmp::max_threads();
+  if (chosen > 0) return chosen;
+  return std::min(detail::openmp::max_threads(), detail::most_default_threads.load());
 }
 
 namespace detail {
+
+constinit std::atomic<int> most_default_threads = std::numeric_limits<int>::max();
+
 namespace {
 
 /// One loop, as the threads of a team share it. An even one is cut into portions, and each thread

@@ -39,17 +39,28 @@ constexpr std::array<CgroupVersion, 2> cgroup_versions = {{
 }};
 
 /// Such as "/system.slice/solver.service", from a line of the form `id:controllers:path`.
-std::string own_cgroup(const CgroupVersion& version) {
+std::string own_cgroup(std::string_view controller) {
   std::ifstream file = open_system_file("/proc/self/cgroup");
   for (std::string id, controllers, path; std::getline(file, id, ':') &&
                                           std::getline(file, controllers, ':') &&
                                           std::getline(file, path);) {
-    if (fmt::format(",{},", controllers).find(fmt::format(",{},", version.controller)) !=
+    if (fmt::format(",{},", controllers).find(fmt::format(",{},", controller)) !=
         std::string::npos) {
       return path;
     }
   }
   return "";
+}
+
+/// Calls `visit` on the process's group and those above it.
+template <class Visit>
+void for_own_cgroups(std::string_view controller, const Visit& visit) {
+  // A container may have its own group mounted at the top, and the folders below then missing.
+  visit("");
+  for (std::string group = own_cgroup(controller); group.size() > 1 && group.starts_with('/');
+       group.resize(group.rfind('/'))) {
+    visit(group);
+  }
 }
 
 void tighten(ContainerMemory& bounds, const CgroupVersion& version, std::string_view group) {
@@ -88,14 +99,30 @@ std::optional<Index> available_memory() {
 ContainerMemory container_memory() {
   ContainerMemory bounds{max_index, max_index};
   for (const CgroupVersion& version : cgroup_versions) {
-    // A container may have its own group mounted at the top, and the folders below then missing.
-    tighten(bounds, version, "");
-    for (std::string group = own_cgroup(version); group.size() > 1 && group.starts_with('/');
-         group.resize(group.rfind('/'))) {
-      tighten(bounds, version, group);
-    }
+    for_own_cgroups(version.controller,
+                    [&](std::string_view group) { tighten(bounds, version, group); });
   }
   return bounds;
+}
+
+std::optional<double> container_cores() {
+  std::optional<double> cores;
+  // For no quota, version 2 writes "max", and version 1 writes -1.
+  const auto limit_to = [&](Index quota, Index period) {
+    if (quota <= 0 || period <= 0) return;
+    const double allowed = static_cast<double>(quota) / static_cast<double>(period);
+    cores = std::min(cores.value_or(allowed), allowed);
+  };
+  for_own_cgroups("", [&](std::string_view group) {
+    Index quota = 0, period = 0;
+    open_system_file(fmt::format("/sys/fs/cgroup{}/cpu.max", group)) >> quota >> period;
+    limit_to(quota, period);
+  });
+  for_own_cgroups("cpu", [&](std::string_view group) {
+    const std::string stem = fmt::format("/sys/fs/cgroup/cpu{}/cpu.cfs_", group);
+    limit_to(number_in(stem + "quota_us").value_or(0), number_in(stem + "period_us").value_or(0));
+  });
+  return cores;
 }
 
 }  // namespace dsl::detail

@@ -26,4 +26,7 @@ struct ContainerMemory {
 
 ContainerMemory container_memory();
 
+/// How many cores' worth of time those groups allow, if they have a quota.
+std::optional<double> container_cores();
+
 }  // namespace dsl::detail

@@ -346,8 +346,10 @@ TEST(GpuEmulatedFailures, EachGivesADeviceErrorThatNamesItAndLeaksNothing) {
     output += result.output;
   }
 
-  // These are made only to clean up, to describe or escape a failure, or in another type or format.
+  // These are made only to clean up, to describe or escape a failure, or in another type or format,
+  // or for MPI.
   const std::set<std::string> elsewhere = {"cuGetErrorName",
+                                           "cuDeviceGetUuid",
                                            "cuDevicePrimaryCtxRelease",
                                            "cuStreamDestroy",
                                            "cuUserObjectRelease",

@@ -105,6 +105,14 @@ CUresult cuDeviceGet(CUdevice* device, int ordinal) {
   return CUDA_SUCCESS;
 }
 
+/// Every process finds the same cards.
+CUresult cuDeviceGetUuid(CUuuid* identity, CUdevice device) {
+  if (!device_exists(device)) return CUDA_ERROR_INVALID_DEVICE;
+  *identity = {};
+  identity->bytes[15] = static_cast<char>(device);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
   if (!device_exists(device)) return CUDA_ERROR_INVALID_DEVICE;
   switch (attribute) {
@@ -180,6 +188,7 @@ Exports context_exports() {
           SPARSEFUSE_EMULATED(cuDriverGetVersion),
           SPARSEFUSE_EMULATED(cuDeviceGetCount),
           SPARSEFUSE_EMULATED(cuDeviceGet),
+          SPARSEFUSE_EMULATED(cuDeviceGetUuid),
           SPARSEFUSE_EMULATED(cuDeviceGetAttribute),
           SPARSEFUSE_EMULATED(cuDevicePrimaryCtxRetain),
           SPARSEFUSE_EMULATED(cuDevicePrimaryCtxRelease),

@@ -40,9 +40,11 @@ class DoubledLibraries : public dsl::detail::cuda_api::SymbolSource {
   std::string open(Library library) override {
     const Machine machine = with_state([](const State& now) { return now.machine; });
     const std::array present{machine.driver_installed, machine.has_nvrtc,    machine.has_cusparse,
-                             machine.has_cublas,       machine.has_cusolver, machine.has_cudss};
+                             machine.has_cublas,       machine.has_cusolver, machine.has_cudss,
+                             machine.has_nccl};
     const std::array files{"libcuda.so.1",    "libnvrtc.so.13",    "libcusparse.so.12",
-                           "libcublas.so.13", "libcusolver.so.12", "libcudss.so.1"};
+                           "libcublas.so.13", "libcusolver.so.12", "libcudss.so.1",
+                           "libnccl.so.2"};
     const auto place = static_cast<std::size_t>(library);
     if (!present.at(place)) {
       return fmt::format("{}: cannot open shared object file: No such file or directory",
@@ -64,9 +66,14 @@ class DoubledLibraries : public dsl::detail::cuda_api::SymbolSource {
            installed_libraries().identity(library);
   }
 
+  void provide(Library library, Exports exports) {
+    exports_.at(static_cast<std::size_t>(library)) = std::move(exports);
+  }
+
  private:
-  std::array<Exports, 6> exports_{context_exports(), nvrtc_exports(),    cusparse_exports(),
-                                  cublas_exports(),  cusolver_exports(), cudss_exports()};
+  std::array<Exports, 7> exports_{context_exports(), nvrtc_exports(),    cusparse_exports(),
+                                  cublas_exports(),  cusolver_exports(), cudss_exports(),
+                                  Exports()};
 };
 
 Verdict verdict_on(const char* name) {
@@ -114,12 +121,16 @@ CUresult report_current_exception(const char* name) {
 
 bool releases(std::string_view name) {
   return std::ranges::any_of(
-      std::array{"Destroy", "destroy", "Free", "Unload", "Release", "Pop", "Synchronize",
-                 "EndCapture"},
+      std::array{"Abort", "GroupEnd", "Destroy", "destroy", "Free", "Unload", "Release", "Pop",
+                 "Synchronize", "EndCapture"},
       [&](const char* word) { return name.find(word) != std::string_view::npos; });
 }
 
 dsl::detail::cuda_api::SymbolSource& symbols() { return immortal<DoubledLibraries>(); }
+
+void provide_nccl(Exports exports) {
+  immortal<DoubledLibraries>().provide(Library::nccl, std::move(exports));
+}
 
 void install() { dsl::detail::cuda_api::use_symbol_source(symbols()); }
 

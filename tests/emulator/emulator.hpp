@@ -47,6 +47,8 @@ struct Machine {
   bool has_cublas = true;
   bool has_cusolver = true;
   bool has_cudss = true;
+  /// Only a program that can reach other processes has one, from `provide_nccl`.
+  bool has_nccl = false;
   /// Bytes on each device.
   std::size_t memory = std::size_t{16} << 30;
 };

@@ -11,6 +11,7 @@
 
 #include "emulator/state.hpp"
 #include "runtime/cuda/driver/cudss_api.hpp"
+#include "runtime/cuda/driver/nccl_api.hpp"
 
 namespace sparsefuse_test::emulator {
 
@@ -38,6 +39,8 @@ Exports cublas_factorization_exports();
 Exports cusolver_exports();
 Exports cusolver_decomposition_exports();
 
+void provide_nccl(Exports exports);
+
 enum class Verdict { proceed, injected_failure, device_fault };
 
 /// Logs a call, and says what becomes of it. The lock must be held.
@@ -60,6 +63,8 @@ Status error_for(Verdict verdict, CUresult violated = CUDA_ERROR_INVALID_VALUE) 
                 CUSPARSE_STATUS_EXECUTION_FAILED);
   } else if constexpr (std::is_same_v<Status, dsl::detail::cuda_api::dss::Status>) {
     return pick(Status::invalid_value, Status::internal_error, Status::execution_failed);
+  } else if constexpr (std::is_same_v<Status, dsl::detail::cuda_api::nccl::Status>) {
+    return pick(Status::invalid_usage, Status::system_error, Status::cuda_error);
   } else if constexpr (std::is_same_v<Status, cusolverStatus_t>) {
     return pick(CUSOLVER_STATUS_INVALID_VALUE, CUSOLVER_STATUS_INTERNAL_ERROR,
                 CUSOLVER_STATUS_EXECUTION_FAILED);

@@ -65,9 +65,25 @@ void run_task(Task& task) {
   }
 }
 
+/// Takes it as far as it can go.
+bool waits_for_another_process(Ticket goal) {
+  for (const Ticket ticket :
+       with_dependencies({goal}, [](const Task& task) { return !task.has_run; })) {
+    const auto found = schedule().pending.find(ticket);
+    if (found == schedule().pending.end() || !found->second.work.advance) continue;
+    run_unseen(found->second.after);
+    if (!found->second.work.advance()) return true;
+  }
+  return false;
+}
+
+void run_if_able(Ticket goal) {
+  if (!waits_for_another_process(goal)) run_unseen({goal});
+}
+
 void run_early(Ticket newest) {
-  if (state().stream_order == StreamOrder::earliest) run_unseen({newest});
-  if (state().stream_order == StreamOrder::shuffled) run_unseen({newest - state().draws() % 16});
+  if (state().stream_order == StreamOrder::earliest) run_if_able(newest);
+  if (state().stream_order == StreamOrder::shuffled) run_if_able(newest - state().draws() % 16);
   if (schedule().pending.size() <= most_pending_tasks) return;
   const Tickets oldest{schedule().pending.begin()->first};
   run_unseen(oldest);
@@ -168,6 +184,7 @@ bool poll(Ticket goal) {
     Task& task = found->second;
     if (!task.has_run && ++task.polls < polls_until_ready) return false;
   }
+  if (waits_for_another_process(goal)) return false;
   wait_for({goal});
   return true;
 }

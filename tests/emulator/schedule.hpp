@@ -23,6 +23,8 @@ struct Work {
   int device = current_device();
   /// Whatever the call's checks have looked at.
   std::vector<Resource> uses = state().noted_uses;
+  /// For work that needs other processes: does what it can, and says whether `run` would not block.
+  std::function<bool()> advance = nullptr;
 };
 
 /// Runs it here and now, on its device. Throws a `Violation`.

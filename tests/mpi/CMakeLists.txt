@@ -23,5 +23,11 @@ if(SPARSEFUSE_HAS_CUDA)
 endif()
 
 foreach(ranks 1 2 3)
-  add_mpi_test(mpi.ranks${ranks} ${ranks} sparsefuse_mpi_tests --gtest_brief=1)
+  add_mpi_test(mpi.ranks${ranks} ${ranks} sparsefuse_mpi_tests --gtest_brief=1 --gtest_filter=-Huge*)
 endforeach()
+add_mpi_test(mpi.huge 2 sparsefuse_mpi_tests --gtest_brief=1 --gtest_filter=Huge*)
+set_tests_properties(mpi.huge PROPERTIES LABELS large)
+
+# The ranks' wiring is the emulator's, even beside a GPU.
+set_property(TEST mpi.ranks1 mpi.ranks2 mpi.ranks3 APPEND PROPERTY ENVIRONMENT
+             SPARSEFUSE_TEST_GPU=emulated)

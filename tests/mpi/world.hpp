@@ -18,4 +18,17 @@ inline int world_size() {
   return size;
 }
 
+inline bool is_last_rank() { return world_rank() == world_size() - 1; }
+
+/// The same ranks, in a communicator that the library has not met.
+class FreshWorld {
+ public:
+  FreshWorld() { MPI_Comm_dup(MPI_COMM_WORLD, &handle); }
+  FreshWorld(const FreshWorld&) = delete;
+  FreshWorld& operator=(const FreshWorld&) = delete;
+  ~FreshWorld() { MPI_Comm_free(&handle); }
+
+  MPI_Comm handle = MPI_COMM_NULL;
+};
+
 }  // namespace sparsefuse_test

@@ -17,6 +17,8 @@
 
 namespace dsl::detail {
 
+class GpuRoute;
+
 /// What a rank brings to an agreement.
 struct Ballot {
   /// Of what the ranks are about to do. If two differ, all throw `ShapeError`, saying `mismatch`.
@@ -74,8 +76,11 @@ class Communicator final : public Ranks {
   /// the rest.
   void all_gather_in_place(std::byte* whole, std::span<const Index> cuts) const;
 
-  /// Makes ready for transfers in a device's memory. All ranks give a GPU, or none does.
+  /// Makes ready for transfers in a device's memory. All ranks give a GPU, or none does, and each
+  /// always gives the same one.
   void connect(Device device) const;
+  /// After `connect` with a GPU.
+  GpuRoute& gpu_route() const { return *gpu_route_; }
 
   // These two are in mpi/plans.
   std::unique_ptr<DistributedPlan> bind(std::span<const Output> outputs, const Options& options,
@@ -91,6 +96,7 @@ class Communicator final : public Ranks {
   MPI_Comm handle_;
   int rank_ = 0, size_ = 0;
   mutable std::exception_ptr agreed_failure_;
+  mutable std::unique_ptr<GpuRoute> gpu_route_;
 };
 
 }  // namespace dsl::detail

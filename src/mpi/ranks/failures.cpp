@@ -115,6 +115,16 @@ Items broadcast_items(MPI_Comm ranks, int source,
 
 }  // namespace
 
+bool is_secondary(const std::exception_ptr& failure) noexcept {
+  try {
+    std::rethrow_exception(failure);
+  } catch (const SecondaryFailure&) {
+    return true;
+  } catch (...) {
+    return false;
+  }
+}
+
 std::exception_ptr share_failure(MPI_Comm ranks, int source,
                                  const std::exception_ptr& mine) noexcept {
   int rank = 0;

@@ -52,8 +52,7 @@ Communicator::Lists Communicator::all_to_all(const Lists& sent) const {
   std::optional<Requests> requests;
   together([&] {
     received.items.resize(std::reduce(received.counts.begin(), received.counts.end()));
-    requests.emplace(handle_, Requests::Tag::lists, messages_of_lists(sent),
-                     messages_of_lists(received));
+    requests.emplace(handle_, lists_tag, messages_of_lists(sent), messages_of_lists(received));
   });
   // NOLINTBEGIN(bugprone-unchecked-optional-access): `together` throws if it was not made
   requests->start();

@@ -110,6 +110,7 @@ class HostAllReduce final : public Transfer {
 
   void start() override {
     if (packed_.empty()) return;
+    require_mpi();
     T* next = packed_.data();
     for (const PartialResult& partial : partials_)
       visit_numbers(partial, [&](auto numbers) { next = std::ranges::copy(numbers, next).out; });

@@ -5,12 +5,9 @@
 
 namespace dsl::detail {
 
-Requests::Requests(MPI_Comm ranks, Tag tag, std::vector<Message> sent,
+Requests::Requests(MPI_Comm ranks, int tag, std::vector<Message> sent,
                    std::vector<Message> received)
-    : ranks_(ranks),
-      tag_(static_cast<int>(tag)),
-      sent_(std::move(sent)),
-      received_(std::move(received)) {
+    : ranks_(ranks), tag_(tag), sent_(std::move(sent)), received_(std::move(received)) {
   Index pieces = 0;
   for (const Message& message : sent_) pieces += ceil_div(message.bytes, longest_piece);
   for (const Message& message : received_) pieces += ceil_div(message.bytes, longest_piece);
@@ -22,6 +19,7 @@ Requests::~Requests() {
 }
 
 void Requests::start() {
+  require_mpi();
   wait();
   for (const Message& message : received_) {
     for_each_piece(message.data, message.bytes, [&](std::byte* data, int bytes) {

@@ -8,6 +8,9 @@
 
 namespace dsl::detail {
 
+/// Messages between two ranks are matched in their order, among those of one tag.
+inline constexpr int lists_tag = 0, exchange_tag = 1, alarm_tag = 2;
+
 /// MPI counts in `int`, so a longer run of bytes travels in pieces.
 inline constexpr Index longest_piece = Index{1} << 30;
 
@@ -21,10 +24,7 @@ void for_each_piece(std::byte* data, Index bytes, const Visit& visit) {
 /// Sends and receives that can be started again and again, with no allocation.
 class Requests {
  public:
-  /// Messages between two ranks are matched in their order, among those of one tag.
-  enum class Tag : std::uint8_t { lists, exchange };
-
-  Requests(MPI_Comm ranks, Tag tag, std::vector<Message> sent, std::vector<Message> received);
+  Requests(MPI_Comm ranks, int tag, std::vector<Message> sent, std::vector<Message> received);
   Requests(const Requests&) = delete;
   Requests& operator=(const Requests&) = delete;
   ~Requests();

@@ -9,7 +9,7 @@ namespace dsl::detail {
 
 /// All ranks start their transfers in one order. Neither call allocates, and each does its part in
 /// MPI even if it then throws, so that no other rank hangs. One that was started and not finished
-/// waits for its messages when it is destroyed, so its memory must outlive it.
+/// waits for its messages when it is destroyed, so its memory and its communicator must outlive it.
 class Transfer {
  public:
   virtual ~Transfer() = default;

@@ -2,6 +2,7 @@
 #include "dsl/errors.hpp"
 #include "dsl/runtime.hpp"
 #include "runtime/cuda/cuda_backend.hpp"
+#include "runtime/cuda/links/gpu_links.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -25,6 +26,15 @@ std::vector<KernelResources> gpu_resources(std::span<const KernelSource> /*sourc
                                            int /*architecture*/) {
   refuse_cuda();
 }
+
+std::array<Index, 2> card_identity(const Queue& /*queue*/) { refuse_cuda(); }
+
+std::unique_ptr<PinnedMirror> new_pinned_mirror(const Queue& /*queue*/,
+                                                std::span<const PinnedMirror::Range> /*ranges*/) {
+  refuse_cuda();
+}
+
+std::shared_ptr<NcclLink> new_nccl_link(const Queue& /*queue*/) { refuse_cuda(); }
 
 }  // namespace dsl::detail
 

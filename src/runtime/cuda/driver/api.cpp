@@ -13,6 +13,7 @@
 
 #include "dsl/errors.hpp"
 #include "runtime/cuda/driver/cudss_api.hpp"
+#include "runtime/cuda/driver/nccl_api.hpp"
 #include "support/locks.hpp"
 #include "support/log.hpp"
 
@@ -25,12 +26,13 @@ struct LibraryName {
 };
 
 const LibraryName& name_of(Library library) {
-  static constexpr std::array<LibraryName, 6> names = {{{"the NVIDIA driver", "libcuda.so.1"},
+  static constexpr std::array<LibraryName, 7> names = {{{"the NVIDIA driver", "libcuda.so.1"},
                                                         {"NVRTC", "libnvrtc.so.13"},
                                                         {"cuSPARSE", "libcusparse.so.12"},
                                                         {"cuBLAS", "libcublas.so.13"},
                                                         {"cuSOLVER", "libcusolver.so.12"},
-                                                        {"cuDSS", "libcudss.so.1"}}};
+                                                        {"cuDSS", "libcudss.so.1"},
+                                                        {"NCCL", "libnccl.so.2"}}};
   return names[static_cast<std::size_t>(library)];
 }
 
@@ -91,7 +93,7 @@ class InstalledLibraries final : public SymbolSource {
  private:
   void*& handle_of(Library library) { return handles_[static_cast<std::size_t>(library)]; }
 
-  std::array<void*, 6> handles_ = {};
+  std::array<void*, 7> handles_ = {};
 };
 
 constinit std::atomic<SymbolSource*> chosen_source = nullptr;
@@ -109,6 +111,8 @@ void open_library(Library library) {
     throw DeviceError(
         fmt::format("there is no NVIDIA driver: {} cannot be loaded ({})", name.soname, cause));
   }
+  if (library == Library::nccl)
+    throw DeviceError(fmt::format("{} cannot be loaded ({})", name.soname, cause));
   throw DeviceError(
       fmt::format("{} is missing: {} cannot be loaded ({}); install the CUDA 13 toolkit, or add "
                   "its libraries to LD_LIBRARY_PATH",
@@ -277,6 +281,20 @@ void dss::check(Status status, const char* call) {
         named(Status::internal_error, "CUDSS_STATUS_INTERNAL_ERROR")});
 }
 
+void nccl::check(Status status, const char* call) {
+  if (status == Status::success) return;
+  const auto named = [](Status known, std::string_view name) {
+    return std::pair(static_cast<int>(known), name);
+  };
+  fail(call, static_cast<int>(status),
+       {named(Status::cuda_error, "ncclUnhandledCudaError"),
+        named(Status::system_error, "ncclSystemError"),
+        named(Status::internal_error, "ncclInternalError"),
+        named(Status::invalid_argument, "ncclInvalidArgument"),
+        named(Status::invalid_usage, "ncclInvalidUsage"),
+        named(Status::remote_error, "ncclRemoteError")});
+}
+
 // The symbol is named after macro expansion: the bare `cuMemAlloc` has an obsolete signature.
 #define SPARSEFUSE_SYMBOL(function) #function
 #define SPARSEFUSE_RESOLVE(function) resolve(library, calls.function, SPARSEFUSE_SYMBOL(function));
@@ -312,19 +330,29 @@ const Cusolver& cusolver() {
   });
 }
 
+#define SPARSEFUSE_RESOLVE_DECLARED(function, ...) SPARSEFUSE_RESOLVE(function)
+
 const Cudss* cudss() {
-#define SPARSEFUSE_RESOLVE_CUDSS(function, ...) SPARSEFUSE_RESOLVE(function)
   try {
     return &loaded_table<Cudss>(Library::cudss, [](Cudss& calls, Library library) {
-      SPARSEFUSE_CUDSS_CALLS(SPARSEFUSE_RESOLVE_CUDSS)
+      SPARSEFUSE_CUDSS_CALLS(SPARSEFUSE_RESOLVE_DECLARED)
     });
   } catch (const DeviceError& error) {
     log_line(error.what());
     return nullptr;
   }
-#undef SPARSEFUSE_RESOLVE_CUDSS
 }
 
+Nccl load_nccl() {
+  const Library library = Library::nccl;
+  const auto lock = hold(Lock::libraries);
+  open_library(library);
+  Nccl calls;
+  SPARSEFUSE_NCCL_CALLS(SPARSEFUSE_RESOLVE_DECLARED)
+  return calls;
+}
+
+#undef SPARSEFUSE_RESOLVE_DECLARED
 #undef SPARSEFUSE_RESOLVE
 #undef SPARSEFUSE_SYMBOL
 

@@ -12,7 +12,7 @@
 
 namespace dsl::detail::cuda_api {
 
-enum class Library : std::uint8_t { driver, nvrtc, cusparse, cublas, cusolver, cudss };
+enum class Library : std::uint8_t { driver, nvrtc, cusparse, cublas, cusolver, cudss, nccl };
 
 /// Where functions come from. Tests put an emulator in place of the installed libraries.
 class SymbolSource {
@@ -64,7 +64,7 @@ struct Call<Status(Parameters...)> {
   X(cuInit) X(cuDriverGetVersion) X(cuGetErrorName) X(cuDeviceGetCount) X(cuDeviceGet)             \
   X(cuDeviceGetAttribute) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease)                 \
   X(cuDevicePrimaryCtxGetState) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuCtxSynchronize)         \
-  X(cuDeviceCanAccessPeer) X(cuCtxEnablePeerAccess)                                                \
+  X(cuDeviceCanAccessPeer) X(cuCtxEnablePeerAccess) X(cuDeviceGetUuid)                             \
   X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamWaitEvent)                 \
   X(cuStreamGetCtx) X(cuStreamIsCapturing)                                                         \
   X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventQuery) X(cuEventSynchronize)        \
