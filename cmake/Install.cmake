@@ -11,6 +11,11 @@ block()
           INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/dsl TYPE INCLUDE)
   install(EXPORT sparsefuse-targets NAMESPACE sparsefuse:: DESTINATION ${package_dir})
+  if(TARGET sparsefuse_mpi)  # apart, as a machine with no MPI must not load it
+    install(TARGETS sparsefuse_mpi EXPORT sparsefuse-mpi-targets)
+    install(EXPORT sparsefuse-mpi-targets NAMESPACE sparsefuse:: DESTINATION ${package_dir})
+    install(FILES ${CMAKE_CURRENT_LIST_DIR}/Mpi.cmake DESTINATION ${package_dir})
+  endif()
 
   configure_file(${CMAKE_CURRENT_LIST_DIR}/sparsefuse-config.cmake.in sparsefuse-config.cmake @ONLY)
   write_basic_package_version_file(sparsefuse-config-version.cmake COMPATIBILITY SameMinorVersion)

@@ -9,6 +9,11 @@ set_tests_properties(package.find_package PROPERTIES ENVIRONMENT "${settings}")
 add_library(package_consumer OBJECT EXCLUDE_FROM_ALL consumer/main.cpp)
 target_link_libraries(package_consumer PRIVATE sparsefuse::dsl)
 sparsefuse_warnings(package_consumer)
+if(TARGET sparsefuse_mpi)
+  add_library(package_mpi_consumer OBJECT EXCLUDE_FROM_ALL consumer/distributed.cpp)
+  target_link_libraries(package_mpi_consumer PRIVATE sparsefuse::mpi)
+  sparsefuse_warnings(package_mpi_consumer)
+endif()
 
 foreach(setting BLA_SIZEOF_INTEGER=8 BLA_VENDOR=Intel10_64ilp)
   add_test(NAME package.refuses_${setting}

@@ -15,5 +15,10 @@ set_target_properties(consumer PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(consumer PRIVATE sparsefuse::dsl)
 install(TARGETS consumer)
 
+if(USES_MPI)
+  add_executable(distributed distributed.cpp)
+  target_link_libraries(distributed PRIVATE sparsefuse::mpi)
+endif()
+
 include(CTest)
 add_test(NAME attention COMMAND consumer)
