@@ -97,6 +97,19 @@ TEST_F(GpuRoutes, NcclIsJoinedOnceAndLeftWithTheCommunicator) {
   EXPECT_EQ(emulator::nccl_use().communicators, before);
 }
 
+TEST_F(GpuRoutes, TheEmulatedNcclSendsStaleBytesUnlessItFollowsTheQueue) {
+  if (world_size() == 1) GTEST_SKIP();
+  const dsl::Device card = wire_gpus(GpuWiring::nccl);
+  ranks->connect(card);
+  const AllPairsExchange exchange(*ranks, queue_for(card));
+  EXPECT_TRUE(exchange.works(1));
+  emulator::clear_calls();
+  emulator::ignore_event_wait(0);
+  exchange.start(2);
+  exchange.transfer->finish();
+  EXPECT_TRUE(exchange.has_delivered(1));
+}
+
 TEST_F(GpuRoutes, ARankDrivesOneCard) {
   const dsl::Device card = wire_gpus(GpuWiring::shared_card);
   EXPECT_ERROR(dsl::DeviceError, (ranks->connect(is_last_rank() ? dsl::cuda(9) : card), 0),

@@ -92,6 +92,7 @@ class StagedTransfer final : public GpuTransfer {
 
 std::vector<NcclLink::Range> nccl_ranges(std::span<const Message> messages) {
   std::vector<NcclLink::Range> ranges;
+  ranges.reserve(messages.size());
   for (const auto& [rank, data, bytes] : messages) ranges.push_back({rank, data, bytes});
   return ranges;
 }
@@ -156,6 +157,7 @@ std::unique_ptr<Transfer> new_gpu_exchange(const Communicator& ranks, const Queu
     return std::make_unique<NcclExchange>(ranks, queue, std::move(messages));
 
   std::vector<PinnedMirror::Range> ranges;
+  ranges.reserve(messages.sent.size() + messages.received.size());
   for (const Message& message : messages.sent)
     ranges.push_back({message.data, message.bytes, /*is_downloaded=*/true, /*is_uploaded=*/false});
   for (const Message& message : messages.received)

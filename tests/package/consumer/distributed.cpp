@@ -9,9 +9,9 @@ namespace {
 bool counts_all_rows() {
   constexpr dsl::Index n = 101;
   const dsl::Partition rows(MPI_COMM_WORLD, n);
-  const auto x = distribute(dsl::Vector<double>::ones(rows.size()), rows);
+  const auto x = distribute(dsl::Vector<double>::full(rows.size(), 1), rows);
   const dsl::Scalar<double> total = sum(x);
-  return rows.size() < n && total.item() == n;
+  return rows.size() < n && total.value() == n;
 }
 
 }  // namespace
