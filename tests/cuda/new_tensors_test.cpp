@@ -11,7 +11,7 @@
 
 #include "codegen/prelude/tensors/factory_elements.hpp"
 #include "cuda/on_a_gpu.hpp"
-#include "emulator/emulator.hpp"
+#include "cuda/traffic.hpp"
 #include "fixtures/random.hpp"
 #include "runtime/patterns/pattern.hpp"
 
@@ -197,8 +197,8 @@ TEST(GpuEmulatedNewTensors, OnlyCountsReachTheHost) {
   const Matrix M = Matrix::randn(40, 40, 1, the_gpu);
   const Sparse S = prune(relu(M));
   const dsl::Indices rows = S.row_indices().to(the_gpu), cols = S.col_indices().to(the_gpu);
-  const auto nothing = testing::Pair(0, 0);
-  const auto counts = testing::Pair(testing::Lt(128), 1);
+  const auto nothing = testing::Pair(0, are_waits(0));
+  const auto counts = testing::Pair(testing::Lt(128), are_waits(1));
   EXPECT_THAT(traffic_of([] { Matrix::full(40, 40, 2, the_gpu); }), nothing);
   EXPECT_THAT(traffic_of([] { Matrix::random(40, 40, 2, the_gpu); }), nothing);
   EXPECT_THAT(traffic_of([] { Matrix::randn(40, 40, 2, the_gpu); }), nothing);
@@ -212,7 +212,7 @@ TEST(GpuEmulatedNewTensors, OnlyCountsReachTheHost) {
   EXPECT_THAT(traffic_of([&] { Sparse::from_coo(40, 40, cols, rows, S.values()); }), counts);
   EXPECT_THAT(traffic_of([&] { row_topk(M, 3); }), counts);
   EXPECT_THAT(traffic_of([&] { row_topk(M * M.t(), 3); }), counts);
-  EXPECT_THAT(traffic_of([&] { row_argmax(M); }), testing::Pair(40 * 8, 1));
+  EXPECT_THAT(traffic_of([&] { row_argmax(M); }), testing::Pair(40 * 8, are_waits(1)));
   EXPECT_TRUE(holds(S.to(dsl::cuda(1)), contents(S)));
 }
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "cuda/on_a_gpu.hpp"
-#include "emulator/emulator.hpp"
+#include "cuda/traffic.hpp"
 #include "fixtures/random.hpp"
 #include "runtime/patterns/pattern.hpp"
 
@@ -226,7 +226,7 @@ TEST(GpuEmulatedProductTraffic, IsOneWaitForAFewCounts) {
     const emulator::Traffic traffic = emulator::traffic();
     EXPECT_GT(C.nnz(), 0);
     EXPECT_LT(traffic.bytes_to_device + traffic.bytes_to_host, 256);
-    EXPECT_EQ(traffic.waits, 1);
+    EXPECT_THAT(traffic.waits, are_waits(1));
     EXPECT_THAT(emulator::calls(),
                 testing::Not(testing::Contains(testing::StartsWith("cusparse"))));
   };
