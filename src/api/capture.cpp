@@ -70,9 +70,12 @@ Shape corner_of(const Term& term) {
 
 // Nodes have compute types, so a cast to 16 bits is a rounding.
 NodeId add_written_node(Program& program, const Term& term, NodeList operands) {
+  const auto extents = [&](const Shape& of) {
+    return program.symbols ? program.symbols->extents(of) : Extents(of);
+  };
   const auto add = [&](const WrittenOperation& operation, DType dtype) {
-    const WrittenNode node{operation,  dtype,    program.symbols->extents(term.type.shape),
-                           no_pattern, operands, program.symbols->extents(corner_of(term))};
+    const WrittenNode node{operation,  dtype,    extents(term.type.shape),
+                           no_pattern, operands, extents(corner_of(term))};
     return program.written.add_inferring(program.graph.patterns, node, is_sparse(term.type.kind));
   };
   const DType stored = term.type.dtype;

@@ -45,6 +45,8 @@ class Graph : public BasicGraph<Node> {
  public:
   PatternTable patterns;
   std::vector<std::shared_ptr<const TiledComputation>> tiled_computations;
+  /// Gradients then take a cotangent as dense before they multiply it by a sparse factor.
+  bool avoids_sparse_products = false;
 };
 
 }  // namespace dsl::detail

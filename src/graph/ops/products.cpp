@@ -142,7 +142,10 @@ NodeId pulled_through_product(Graph& graph, const Node& node, NodeId g, std::siz
 Pulled product_gradient(const Pullback& at) {
   Graph& graph = at.graph;
   const Node& node = at.node;
-  const CotangentTerm& g = at.g;
+  const bool densifies = graph.avoids_sparse_products && !node.sparse() &&
+                         graph.operand(node, 1 - at.position).sparse();
+  const CotangentTerm g =
+      densifies ? at.g.moved(graph, [&](NodeId term) { return densified(graph, term); }) : at.g;
   const std::size_t side = at.position;
   // A guard would make the planner form a matrix that it could otherwise apply term by term.
   const auto may_guard = [&](NodeId id) {

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "graph/sizes/shapes.hpp"
+#include "graph/units.hpp"
 #include "planner/report/summary.hpp"
 
 namespace dsl::detail {
@@ -76,18 +77,33 @@ class Picture {
   std::string text_;
 };
 
+/// A rank's steps compute no node of the whole graph, so they are drawn in a line of their own.
+std::string steps_in_order(const Summary& summary) {
+  std::string text;
+  for (std::size_t index = 0; index < summary.steps.size(); ++index) {
+    const Step& step = summary.steps[index];
+    text += fmt::format("    s{} [label=\"{}. {}\\n{}\"];\n", index, index + 1,
+                        dot_escaped(step.name), bytes_text(step.bytes));
+    if (index > 0) text += fmt::format("    s{} -> s{};\n", index - 1, index);
+  }
+  return fmt::format("  subgraph cluster_s {{\n    label=\"on rank {}\";\n{}  }}\n", summary.rank,
+                     text);
+}
+
 }  // namespace
 
-std::string render_dot(const ReportSubject& subject, const Notation& notation) {
+std::string render_dot(const ReportSubject& subject, const Notation& notation,
+                       const Summary& summary) {
   const Schedule& schedule = subject.schedule;
   Picture<WrittenNode> written(schedule.program.written, notation, 'w', schedule.program.outputs);
   Picture<Node> planned(schedule.program.graph, notation, 'p', schedule.rewritten);
-  for (std::size_t index = 0; index < schedule.steps.size(); ++index)
+  for (std::size_t index = 0; summary.rank.empty() && index < schedule.steps.size(); ++index)
     planned.add_step(schedule, index);
   return fmt::format(
       "digraph plan {{\n  fontname=Helvetica;\n  node [shape=box, style=\"rounded,filled\", "
-      "fillcolor=white, fontname=Helvetica];\n{}{}}}\n",
-      written.finished("as written"), planned.finished("as planned"));
+      "fillcolor=white, fontname=Helvetica];\n{}{}{}}}\n",
+      written.finished("as written"), planned.finished("as planned"),
+      summary.rank.empty() ? "" : steps_in_order(summary));
 }
 
 }  // namespace dsl::detail

@@ -42,18 +42,19 @@ std::string render_json(const ReportSubject& subject, const Notation& notation,
     if (!step.details.empty()) steps.back()["details"] = step.details;
     if (!step.transfers.empty()) steps.back()["transfers"] = step.transfers;
   }
-  const Json report = {{"expression", summary.written},
-                       {"operands", operands},
-                       {"rewrites", rewrites},
-                       {"rewritten", summary.rewritten},
-                       {"target", name_of(schedule.program.machine)},
-                       {"lowering", schedule.lowering == Lowering::jit ? "jit" : "library"},
-                       {"steps", steps},
-                       {"flops", summary.planned.flops},
-                       {"peak_bytes", summary.peak_bytes},
-                       {"as_written",
-                        {{"flops", summary.unplanned.flops},
-                         {"temporary_bytes", summary.unplanned.temporary_bytes}}}};
+  Json report = {{"expression", summary.written},
+                 {"operands", operands},
+                 {"rewrites", rewrites},
+                 {"rewritten", summary.rewritten},
+                 {"target", name_of(schedule.program.machine)},
+                 {"lowering", schedule.lowering == Lowering::jit ? "jit" : "library"},
+                 {"steps", steps},
+                 {"flops", summary.planned.flops},
+                 {"peak_bytes", summary.peak_bytes},
+                 {"as_written",
+                  {{"flops", summary.unplanned.flops},
+                   {"temporary_bytes", summary.unplanned.temporary_bytes}}}};
+  if (!summary.rank.empty()) report["rank"] = summary.rank;
   return report.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 

@@ -89,6 +89,8 @@ Totals unplanned_totals(const Schedule& schedule, std::span<const double> entrie
   return totals;
 }
 
+}  // namespace
+
 Summary summary_of(const ReportSubject& subject, const Notation& notation) {
   const Schedule& schedule = subject.schedule;
   const Graph& graph = schedule.program.graph;
@@ -133,17 +135,18 @@ Summary summary_of(const ReportSubject& subject, const Notation& notation) {
   return summary;
 }
 
-}  // namespace
-
 Report make_report(const ReportSubject& subject) {
   const Notation notation(subject.schedule, subject.labels);
-  Summary summary = summary_of(subject, notation);
+  return rendered(subject, notation, summary_of(subject, notation));
+}
+
+Report rendered(const ReportSubject& subject, const Notation& notation, Summary summary) {
   ReportData data;
   for (const Firing& firing : subject.schedule.firings)
     data.rewrites.emplace_back(firing.rule->name);
   data.peak_bytes = summary.peak_bytes;
   data.text = render_text(subject, notation, summary);
-  data.dot = render_dot(subject, notation);
+  data.dot = render_dot(subject, notation, summary);
   data.json = render_json(subject, notation, summary);
   data.steps = std::move(summary.steps);
   return Internals::make<Report>(std::move(data));

@@ -22,12 +22,17 @@ struct Summary {
   Totals unplanned;  ///< one operation at a time as written, keeping every intermediate
   Totals planned;
   Index peak_bytes = 0;
+  std::string rank;  ///< whose steps these are, if the plan is distributed
 };
+
+Summary summary_of(const ReportSubject& subject, const Notation& notation);
+Report rendered(const ReportSubject& subject, const Notation& notation, Summary summary);
 
 std::string render_text(const ReportSubject& subject, const Notation& notation,
                         const Summary& summary);
 std::string render_json(const ReportSubject& subject, const Notation& notation,
                         const Summary& summary);
-std::string render_dot(const ReportSubject& subject, const Notation& notation);
+std::string render_dot(const ReportSubject& subject, const Notation& notation,
+                       const Summary& summary);
 
 }  // namespace dsl::detail

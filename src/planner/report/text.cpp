@@ -116,7 +116,9 @@ std::string render_text(const ReportSubject& subject, const Notation& notation,
   if (summary.rewritten != summary.written) append_section(text, "becomes", summary.rewritten);
   const Machine& machine = subject.schedule.program.machine;
   if (machine.gpu()) append_section(text, "target", {name_of(machine)});
-  append_section(text, "steps", step_lines(subject, summary), !subject.seconds.empty());
+  if (!summary.rank.empty()) append_section(text, "rank", {summary.rank});
+  append_section(text, "steps", step_lines(subject, summary),
+                 !subject.seconds.empty() || !summary.rank.empty());
   append_section(text, "as written", {totals_line(summary.unplanned)});
   append_section(text, "as planned", {totals_line(summary.planned)});
   return text;

@@ -1,0 +1,88 @@
+// Values that come from other ranks.
+#include "api/indices.hpp"
+#include "mpi/planner/localizer.hpp"
+
+namespace dsl::detail {
+
+LocalId Localizer::moved(LocalId value, const IndexSet& from, const IndexSet& to, NodeId subject) {
+  if (from == to) return value;
+  if (from.owned == to.owned) return with_ghosts(value, to.halo, subject);
+  if (!from.is_whole()) value = gathered(value, from.owned->begin(), from.owned->extent());
+  if (to.is_whole()) return value;
+  if (!to.is_extended()) return program_.rows_of(value, to.owned->begin(), to.owned->count());
+  return program_.rows_of(value, halos_[to.halo].extended->halo.extended_columns());
+}
+
+const Halo& Localizer::exchanged(int halo) {
+  HaloUse& use = halos_[halo];
+  if (!std::exchange(use.is_exchanged, true))
+    program_.exchanged_halos.emplace_back(use.pattern, &use.extended->halo);
+  return use.extended->halo;
+}
+
+LocalId Localizer::with_ghosts(LocalId own, int halo, NodeId subject) {
+  if (const auto known = extended_.find({own, halo}); known != extended_.end())
+    return known->second;
+  const Halo& ghosts = exchanged(halo);
+  const auto [batch, rows, cols] = program_.shape_of(own);
+  const TermPtr leaf = program_[own].leaf;
+  const HaloExchange exchange{&ghosts, program_.rows_of(own, ghosts.wanted()), own};
+  return extended_[{own, halo}] =
+             program_.transferred({exchange, none, leaf ? leaf->name : ""}, graph_[subject].dtype,
+                                  {batch, ghosts.width(), cols});
+}
+
+/// It is needed so seldom that it is a sum, with zeros in the other ranks' places.
+LocalId Localizer::gathered(LocalId own, Index first, Index extent) {
+  gathers_operands_ = true;
+  const auto [batch, rows, cols] = program_.shape_of(own);
+  const DType dtype = compute_type(program_[own].type.dtype);
+  const LocalId above = program_.constant(dtype, 0, {batch, first, cols});
+  const LocalId below = program_.constant(dtype, 0, {batch, extent - first - rows, cols});
+  return combined(program_.written(WrittenOp::vstack, {batch, extent, cols}, {above, own, below}),
+                  Combination::sum);
+}
+
+LocalId Localizer::combined(LocalId partial, Combination combination) {
+  const Type type = program_[partial].type;
+  return program_.transferred({AllReduce{partial, combination}, none, {}}, type.dtype, type.shape);
+}
+
+LocalId Localizer::summed_by_column(NodeId sparse, const IndexSet& to,
+                                    const std::function<LocalId(LocalId)>& terms, LocalId factor) {
+  const Partitioning& rows = *owners_.home_of(sparse).rows;
+  if (to.is_whole()) return combined(terms(at(sparse, {{&rows}, {}})), Combination::sum);
+
+  const IndexSet columns = columns_for(graph_[sparse].pattern, rows, to.owned);
+  const Halo& halo = exchanged(columns.halo);
+  const LocalId matrix = at(sparse, {{&rows}, columns}), all = terms(matrix);
+  const auto [dtype, kind, shape] = program_[all].type;
+  const auto with_rows = [batch = shape.batch, cols = shape.cols](Index count) {
+    return Shape{batch, count, cols};
+  };
+
+  // Only the boundary has terms for ghosts, so they can leave before the rest is computed.
+  const bool overlaps = factor != none && has_thin_boundary(halo);
+  LocalId sent = none;
+  if (overlaps) {
+    const LocalId by_ghost = program_.rows_of(
+        program_.transposed(program_.rows_of(matrix, halo.boundary())), halo.ghost_places());
+    sent = program_.core({Op::product}, dtype, with_rows(halo.ghost_count()),
+                         {by_ghost, program_.rows_of(factor, halo.boundary())});
+  } else {
+    sent = program_.rows_of(all, halo.ghost_places());
+  }
+  const LocalId received = program_.transferred({HaloExchange{&halo, sent}, none, {}}, dtype,
+                                                with_rows(halo.wanted()->rows()));
+  if (overlaps) program_.values[all].overlapped = program_[received].transfer;
+  program_.values[all].is_worth_storing = true;
+
+  const Shape own = with_rows(to.owned->count());
+  const LocalId list = program_.leaf(pattern_term(WrittenOp::indices, dtype, halo.wanted()));
+  const LocalId others =
+      program_.written({WrittenOp::scatter_rows, Reduce::sum}, own, {received, list});
+  return program_.core({Op::map, Function::add}, dtype, own,
+                       {program_.rows_of(all, halo.own_begin(), own.rows), others});
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,120 @@
+// What one rank computes: local operations, and the transfers between them. Its shapes differ from
+// rank to rank, but which transfer depends on which does not.
+#pragma once
+
+#include <variant>
+
+#include "graph/operation.hpp"
+#include "mpi/patterns/row_pattern.hpp"
+#include "mpi/ranks/transfers.hpp"
+
+namespace dsl::detail {
+
+using LocalId = int;
+
+/// An operation on earlier values, a leaf, or what a transfer brings.
+struct LocalValue {
+  WrittenOperation operation;
+  Type type;
+  std::vector<LocalId> operands = {};
+  TermPtr leaf = nullptr;
+  int transfer = none;  ///< that brings it
+
+  PatternPtr pattern = nullptr;  ///< of a sparse one that can be stored
+  /// Its elements, or those of what it is made from if the local planner may never form it.
+  Index footprint = 0;
+  /// If not, each stage that reads it computes it again.
+  bool is_worth_storing = false;
+
+  int overlapped = none;  ///< an exchange, during which it is computed
+  /// If it reads that exchange's ghosts too early: a list of rows, and their right values.
+  LocalId late_rows = none, late_values = none;
+};
+
+/// Sends rows to the ranks that have them as ghosts, and brings all the extended rows. Reversed, it
+/// sends a row for each ghost to its owner, and brings a row for each that others want.
+struct HaloExchange {
+  const Halo* halo;
+  LocalId sent;
+  LocalId own = none;  ///< the rows between the ghosts; none if it is reversed
+
+  bool is_reversed() const { return own == none; }
+};
+
+struct AllReduce {
+  LocalId partial;
+  Combination combination;
+};
+
+/// An iterative solve, which makes transfers of its own.
+struct JointSolve {
+  struct Operand {
+    LocalId value;
+    TermPtr given = nullptr;  ///< the user's own tensor or number, if it serves as it is
+    Type type = {};           ///< otherwise the value is stored, as a share of a tensor like this
+    std::shared_ptr<const Shard> shard = nullptr;
+    bool is_transposed = false;
+  };
+
+  attr::Iteration iteration;
+  std::vector<Operand> operands;
+  Operand solution;
+};
+
+struct PlannedTransfer {
+  std::variant<HaloExchange, AllReduce, JointSolve> form;
+  LocalId result = none;
+  std::string subject;  ///< for reports: the name of what it moves, if that has one
+
+  std::vector<LocalId> sources() const;
+};
+
+struct LocalOutput {
+  LocalId value;
+  TermPtr target = nullptr, rows = nullptr;      ///< in this rank's memory
+  std::shared_ptr<const Shard> shard = nullptr;  ///< of a new result that is distributed
+};
+
+/// Operands come before their users, and so do transfers.
+class RankProgram {
+ public:
+  const LocalValue& operator[](LocalId id) const { return values[id]; }
+  const Shape& shape_of(LocalId id) const { return values[id].type.shape; }
+
+  LocalId leaf(const TermPtr& term);
+  /// Ones on the pattern.
+  LocalId pattern(const PatternPtr& positions, Device device, bool is_list = false);
+  /// A sparse result is at the pattern of the value `mask`.
+  LocalId core(const Operation& operation, DType dtype, const Shape& shape,
+               std::vector<LocalId> operands, LocalId mask = none);
+  /// In the element type of its first operand, unless it is a cast.
+  LocalId written(const WrittenOperation& operation, const Shape& shape,
+                  std::vector<LocalId> operands);
+  /// The value that the transfer brings.
+  LocalId transferred(PlannedTransfer transfer, DType dtype, const Shape& shape);
+
+  LocalId constant(DType dtype, double number, const Shape& shape);
+  LocalId transposed(LocalId a);
+  LocalId rows_of(LocalId a, Index first, Index count);
+  LocalId rows_of(LocalId a, const PatternPtr& list);
+  /// The stored values of a sparse one, as a column.
+  LocalId values_of(LocalId a, Index entries);
+
+  std::vector<LocalValue> values;
+  std::vector<PlannedTransfer> transfers;
+  std::vector<LocalOutput> outputs;
+  /// A step can fail for some values, as a solve can.
+  bool may_fail = false;
+
+  // What the ranks must have worked out together before it can run, in one order on all of them.
+  std::vector<std::shared_ptr<Halo>> exchanged_halos;
+  std::vector<RowPatternPtr> counted_patterns;
+
+ private:
+  LocalId add(LocalValue value);
+  bool is_light(const LocalValue& value) const;
+
+  LocalId unread_operand_ = none;
+};
+
+}  // namespace dsl::detail

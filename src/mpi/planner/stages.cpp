@@ -1,0 +1,237 @@
+#include "mpi/planner/stages.hpp"
+
+#include "api/overlap.hpp"
+#include "support/overloaded.hpp"
+
+namespace dsl::detail {
+namespace {
+
+/// For each value, how many rounds must be over before it can be computed. `round_of(transfer,
+/// earliest)` places each transfer.
+template <class RoundOf>
+std::vector<int> rounds_awaited(const RankProgram& program, const RoundOf& round_of) {
+  std::vector<int> awaited;
+  for (const LocalValue& value : program.values) {
+    const bool arrives = value.transfer != none;
+    int most = 0;
+    for (const LocalId id : arrives ? program.transfers[value.transfer].sources() : value.operands)
+      most = std::max(most, awaited[id]);
+    awaited.push_back(arrives ? round_of(value.transfer, most) + 1 : most);
+  }
+  return awaited;
+}
+
+/// Exchanges go as early as they can. Reductions go as late as they can, so that they share a
+/// round, and with it one all-reduce.
+void assign_rounds(const RankProgram& program, Stages& stages) {
+  rounds_awaited(program, [&](int transfer, int earliest) {
+    stages.rounds = std::max(stages.rounds, earliest + 1);
+    return stages.transfers[transfer].round = earliest;
+  });
+  std::vector<int> deadlines(program.values.size(), stages.rounds);
+  for (LocalId id = static_cast<LocalId>(deadlines.size()) - 1; id >= 0; --id) {
+    const LocalValue& value = program[id];
+    for (const LocalId operand : value.operands)
+      deadlines[operand] = std::min(deadlines[operand], deadlines[id]);
+    if (value.transfer == none) continue;
+    const PlannedTransfer& transfer = program.transfers[value.transfer];
+    int& round = stages.transfers[value.transfer].round;
+    if (std::holds_alternative<AllReduce>(transfer.form)) round = deadlines[id] - 1;
+    for (const LocalId source : transfer.sources())
+      deadlines[source] = std::min(deadlines[source], round);
+  }
+}
+
+class Stager {
+ public:
+  Stager(const RankProgram& program, Stages& stages)
+      : program_(program),
+        stages_(stages),
+        awaited_(rounds_awaited(
+            program, [&](int transfer, int) { return stages.transfers[transfer].round; })),
+        first_stages_(program.values.size(), none),
+        last_stages_(program.values.size(), none),
+        is_output_(program.values.size()) {
+    for (const LocalOutput& output : program.outputs) is_output_[output.value] = true;
+  }
+
+  void run() {
+    for (std::size_t index = 0; index < program_.transfers.size(); ++index)
+      place(program_.transfers[index], stages_.transfers[index]);
+    for (LocalId id = 0; id < std::ssize(program_.values); ++id) {
+      if (program_[id].overlapped != none) place_overlapped(id);
+    }
+    for (int index = 0; index < std::ssize(program_.outputs); ++index) place_output(index);
+    for (int stage = 0; stage < std::ssize(stages_.writes); ++stage) {
+      // It may add to the writes of earlier stages.
+      for (const StageWrite& write : std::vector(stages_.writes[stage]))
+        require(write.value, stage);
+    }
+    write_outputs_early();
+  }
+
+ private:
+  BufferRows new_buffer(LocalId like, int stage, bool is_sent_by_rows = false) {
+    const LocalValue& value = program_[like];
+    stages_.buffers.push_back({value.type, value.pattern, is_sent_by_rows, stage, stage});
+    return {static_cast<int>(stages_.buffers.size()) - 1, 0, value.type.shape.rows};
+  }
+
+  void keep_until(const BufferRows& place, int stage) {
+    int& last = stages_.buffers[place.buffer].last_stage;
+    last = std::max(last, stage);
+  }
+
+  /// Later stages read the value from there.
+  void store(LocalId id, const BufferRows& place, int stage) {
+    stages_.writes[stage].push_back({id, place});
+    Stages::Home& home = stages_.homes[id];
+    if (!program_[id].leaf && (home.stage == none || stage < home.stage)) home = {place, stage};
+  }
+
+  void place(const PlannedTransfer& transfer, StagedTransfer& staged) {
+    const int before = Stages::before(staged.round);
+    const auto source = [&](LocalId id, int stage, bool is_sent_by_rows) {
+      const BufferRows place = staged.sources.emplace_back(new_buffer(id, stage, is_sent_by_rows));
+      keep_until(place, Stages::after(staged.round));
+      return place;
+    };
+    const BufferRows result = match(
+        transfer.form,
+        [&](const HaloExchange& exchange) {
+          stages_.writes[before].push_back({exchange.sent, source(exchange.sent, before, true)});
+          const BufferRows arriving = new_buffer(transfer.result, before, true);
+          if (!exchange.is_reversed())
+            store(
+                exchange.own,
+                {arriving.buffer, exchange.halo->own_begin(), program_.shape_of(exchange.own).rows},
+                before);
+          return arriving;
+        },
+        [&](const AllReduce& reduction) {
+          // As soon as it can be, so that it fuses with what it reduces.
+          const int stage = Stages::before(awaited_[reduction.partial]);
+          const BufferRows place = source(reduction.partial, stage, false);
+          stages_.writes[stage].push_back({reduction.partial, place});
+          return place;
+        },
+        [&](const JointSolve& solve) {
+          for (const JointSolve::Operand& operand : solve.operands) {
+            operand.given ? void(staged.sources.emplace_back())
+                          : store(operand.value, source(operand.value, before, false), before);
+          }
+          return new_buffer(transfer.result, before);
+        });
+    keep_until(result, Stages::after(staged.round));
+    staged.result = result.buffer;
+    // An overlapped product reads it while it arrives.
+    stages_.homes[transfer.result] = {result, before};
+  }
+
+  void place_overlapped(LocalId id) {
+    const LocalValue& value = program_[id];
+    StagedTransfer& exchange = stages_.transfers[value.overlapped];
+    exchange.is_overlapped = true;
+    const int during = Stages::during(exchange.round), after = Stages::after(exchange.round);
+    const BufferRows place = new_buffer(id, during);
+    store(id, place, during);
+    keep_until(place, after);
+    if (value.late_rows != none)
+      stages_.writes[after].push_back({value.late_values, place, value.late_rows});
+  }
+
+  void place_output(int index) {
+    const LocalOutput& output = program_.outputs[index];
+    const int last = stages_.last_computing();
+    if (!program_.may_fail || !output.target)
+      return stages_.writes[last].push_back({output.value, {}, none, index});
+    stages_.writes[stages_.committing()].push_back({output.value, {}, none, index});
+    if (!program_[output.value].leaf && stages_.homes[output.value].stage == none)
+      store(output.value, new_buffer(output.value, last), last);
+  }
+
+  /// Sees that the stage can compute the value, from what earlier ones store or from the leaves.
+  void require(LocalId root, int stage) {
+    for (std::vector<LocalId> pending = {root}; !pending.empty();) {
+      const LocalId id = pending.back();
+      pending.pop_back();
+      if (std::exchange(last_stages_[id], stage) == stage) continue;
+      const LocalValue& value = program_[id];
+      if (value.leaf) continue;
+      int& first = first_stages_[id];
+      const bool is_kept = value.is_worth_storing || is_output_[id];
+      if (first != none && is_kept && !stages_.stored_for(id, stage))
+        store(id, new_buffer(id, first), first);
+      if (const std::optional<BufferRows> place = stages_.stored_for(id, stage)) {
+        keep_until(*place, stage);
+        continue;
+      }
+      if (first == none) first = stage;
+      pending.insert(pending.end(), value.operands.begin(), value.operands.end());
+    }
+  }
+
+  /// The last stage that reads what the target holds before the run.
+  std::vector<int> last_reads_of_targets() const {
+    std::vector<const Term*> tensors(program_.values.size());
+    for (std::size_t id = 0; id < tensors.size(); ++id) {
+      const TermPtr& leaf = program_.values[id].leaf;
+      if (leaf && leaf->operation.op == WrittenOp::input) tensors[id] = leaf.get();
+    }
+    const OverlapSearch search(tensors);
+    std::vector<int> stages;
+    for (const LocalOutput& output : program_.outputs) {
+      int& last = stages.emplace_back(none);
+      if (!output.target) continue;
+      for (const int id : search.overlapping(*output.target))
+        last = std::max(last, last_stages_[id]);
+    }
+    return stages;
+  }
+
+  /// An output that an earlier stage computes anyway is written there, if nothing can then tell.
+  void write_outputs_early() {
+    const std::vector<int> last_reads = last_reads_of_targets();
+    std::vector<StageWrite> late;
+    for (const StageWrite& write : std::exchange(stages_.writes[stages_.last_computing()], {})) {
+      if (write.output == none || !goes_early(write, last_reads[write.output]))
+        late.push_back(write);
+    }
+    stages_.writes[stages_.last_computing()] = std::move(late);
+  }
+
+  bool goes_early(const StageWrite& write, int last_read) {
+    const LocalOutput& output = program_.outputs[write.output];
+    const LocalValue& value = program_[write.value];
+    const auto& [place, stage] = stages_.homes[write.value];
+    if (stage == none || stage >= stages_.last_computing() || last_read > stage || output.rows)
+      return false;
+    // What a transfer fills must be packed, as a new tensor is.
+    if (value.transfer != none && output.target) return false;
+    StageBuffer& buffer = stages_.buffers[place.buffer];
+    if (buffer.output == none && !buffer.is_sent_by_rows) {
+      buffer.output = write.output;
+      return true;
+    }
+    if (value.transfer != none || value.overlapped != none) return false;
+    stages_.writes[stage].push_back(write);
+    return true;
+  }
+
+  const RankProgram& program_;
+  Stages& stages_;
+  std::vector<int> awaited_;
+  std::vector<int> first_stages_, last_stages_;  ///< by value: that compute it, and that need it
+  std::vector<bool> is_output_;
+};
+
+}  // namespace
+
+Stages::Stages(const RankProgram& program)
+    : transfers(program.transfers.size()), homes(program.values.size()) {
+  assign_rounds(program, *this);
+  writes.resize(committing() + 1);
+  Stager(program, *this).run();
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,73 @@
+// Cuts a rank's program at its transfers into *stages*, each of which the local planner takes
+// whole.
+//
+// Transfers go in rounds. A round has a stage before they start, one while they are under way, and
+// one after they finish. After the last round, a stage computes the outputs.
+#pragma once
+
+#include <optional>
+
+#include "mpi/planner/rank_program.hpp"
+
+namespace dsl::detail {
+
+/// Memory that passes a value from one stage to another, or to a transfer.
+struct StageBuffer {
+  Type type;
+  PatternPtr pattern = nullptr;
+  /// A row of each matrix follows the same row of the one before, so that rows travel in one piece.
+  bool is_sent_by_rows = false;
+  int first_stage = 0, last_stage = 0;
+  int output = none;  ///< whose tensor it is, if it has no memory of its own
+};
+
+/// A run of a buffer's rows.
+struct BufferRows {
+  int buffer = none;
+  Index first = 0, count = 0;
+};
+
+struct StageWrite {
+  LocalId value;
+  BufferRows to;
+  LocalId rows = none;  ///< a list of those that are written, if not all
+  int output = none;    ///< in place of a buffer
+};
+
+struct StagedTransfer {
+  int round = 0;
+  /// For each of its sources; a solve has none for an operand that is given.
+  std::vector<BufferRows> sources;
+  int result = none;  ///< a buffer
+  bool is_overlapped = false;
+};
+
+struct Stages {
+  explicit Stages(const RankProgram& program);
+
+  static int before(int round) { return 3 * round; }
+  static int during(int round) { return 3 * round + 1; }
+  static int after(int round) { return 3 * round + 2; }
+  int last_computing() const { return before(rounds); }
+  /// If the plan may fail, this one alone writes targets.
+  int committing() const { return last_computing() + 1; }
+
+  /// Where a stage finds a value that it does not compute, if anywhere.
+  std::optional<BufferRows> stored_for(LocalId value, int stage) const {
+    const Home& home = homes[value];
+    return home.stage != none && home.stage < stage ? std::optional(home.place) : std::nullopt;
+  }
+
+  struct Home {
+    BufferRows place;
+    int stage = none;  ///< that writes it
+  };
+
+  int rounds = 0;
+  std::vector<std::vector<StageWrite>> writes;  ///< by stage
+  std::vector<StagedTransfer> transfers;
+  std::vector<StageBuffer> buffers;
+  std::vector<Home> homes;  ///< by value
+};
+
+}  // namespace dsl::detail

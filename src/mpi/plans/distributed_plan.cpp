@@ -1,0 +1,217 @@
+// Binding and running one rank's share of a plan.
+#include <chrono>
+
+#include "api/binding.hpp"
+#include "graph/ops/iterative_solves.hpp"
+#include "mpi/plans/rank_report.hpp"
+#include "mpi/plans/shared_arguments.hpp"
+#include "support/stack_room.hpp"
+
+namespace dsl::detail {
+namespace {
+
+class BoundRankPlan final : public DistributedPlan {
+ public:
+  /// Collective.
+  BoundRankPlan(RankPlan agreed, Options options, Use use)
+      : plan_(std::move(agreed)),
+        options_(std::move(options)),
+        use_(use),
+        limit_(options_.memory_limit),
+        memory_(plan_, limit_, Backing::memory),
+        arguments_(plan_.global->arguments),
+        actions_(actions_of(plan_)),
+        bound_(actions_.size()) {
+    if (plan_.global->device.is_cuda()) plan_.ranks->connect(plan_.global->device);
+    for (std::size_t place = 0; place < actions_.size(); ++place) {
+      bind(actions_[place], bound_[place]);
+      if (limit_.is_chosen()) limit_.check(bytes(), [] { return "this rank's share of the plan"; });
+    }
+  }
+
+  void run(bool is_profiled) override {
+    using Clock = std::chrono::steady_clock;
+    std::exception_ptr failure;
+    arguments_.start_run();
+    for (std::size_t place = 0; place < actions_.size(); ++place) {
+      Bound& bound = bound_[place];
+      if (!is_profiled) {
+        carry_out(actions_[place], bound, nullptr, failure);
+        continue;
+      }
+      const Clock::time_point start = Clock::now();
+      carry_out(actions_[place], bound, &(bound.profile = {}), failure);
+      bound.seconds = std::chrono::duration<double>(Clock::now() - start).count();
+    }
+    arguments_.finish_run();
+    if (failure) std::rethrow_exception(failure);
+  }
+
+  TermPtr result(std::size_t output) const override {
+    return whole_tensor(*memory_.output(output), plan_.global->outputs[output].value->type,
+                        plan_.program.outputs[output].shard);
+  }
+
+  Report report(bool with_profile) const override {
+    const std::vector<ActionFacts> all = facts(with_profile);
+    return with_stack_room(stack_for_planning, [&] {
+      return rank_report(
+          {plan_, memory_, options_, use_, actions_, all, with_profile, joint_bytes()});
+    });
+  }
+
+  std::string outline() const override {
+    return rank_outline({plan_, memory_, options_, use_, actions_, facts(false)});
+  }
+
+  Index bytes() const override {
+    return memory_.buffer_bytes() + memory_.result_bytes() + stage_bytes_ + joint_bytes();
+  }
+
+ private:
+  /// An action has one of these, or none.
+  struct Bound {
+    std::vector<Output> assignments;
+    std::unique_ptr<BoundPlan> stage;
+    Transfer* transfer = nullptr;
+    std::unique_ptr<BoundStep> solve;
+
+    // Of the latest run that was profiled.
+    Profile profile;
+    double seconds = 0;
+  };
+
+  /// With the memory that is left.
+  Options inner_options() const {
+    Options options = options_;
+    if (options.memory_limit) *options.memory_limit -= static_cast<std::size_t>(bytes());
+    return options;
+  }
+
+  void bind(const Action& action, Bound& bound) {
+    using enum Action::Kind;
+    const Queue& queue = queue_for(plan_.global->device);
+    switch (action.kind) {
+      case compute:
+        bound.assignments = memory_.assignments_of(action.index);
+        if (bound.assignments.empty()) break;
+        bound.stage =
+            std::make_unique<BoundPlan>(bound_plan(bound.assignments, inner_options(), use_));
+        stage_bytes_ += bound.stage->bytes();
+        break;
+      case start_exchange:
+        return start_with(
+            new_exchange(*plan_.ranks, queue, messages_of(plan_, memory_, action.index)), bound);
+      case start_all_reduce:
+        return start_with(
+            new_all_reduce(*plan_.ranks, queue, partials_of(plan_, memory_, action.index)), bound);
+      // They finish in the order that they start.
+      case finish_exchange:
+      case finish_all_reduce: bound.transfer = transfers_[finished_transfers_++].get(); break;
+      case solve: bound.solve = bound_solve(action.index); break;
+      case agree: break;
+    }
+  }
+
+  void start_with(std::unique_ptr<Transfer> transfer, Bound& bound) {
+    bound.transfer = transfers_.emplace_back(std::move(transfer)).get();
+  }
+
+  std::unique_ptr<BoundStep> bound_solve(int index) const {
+    const auto& solve = std::get<JointSolve>(plan_.program.transfers[index].form);
+    const StagedTransfer& staged = plan_.stages.transfers[index];
+    const auto tensor = [&](const JointSolve::Operand& operand, int buffer) {
+      const TermPtr stored =
+          operand.given ? operand.given
+                        : whole_tensor(*memory_.tensor_of(buffer), operand.type, operand.shard);
+      return operand.is_transposed ? apply(WrittenOp::transpose, {stored}) : stored;
+    };
+    DistributedSystem system{
+        {}, tensor(solve.solution, staged.result), solve.iteration.transposed, inner_options()};
+    for (std::size_t place = 0; place < solve.operands.size(); ++place)
+      system.operands.push_back(tensor(solve.operands[place], staged.sources[place].buffer));
+    return dynamic_cast<const IterativeSolver&>(
+               *system.operands[IterationOperands::solver]->argument.solver)
+        .bind_iteration(system);
+  }
+
+  /// After a failure, a rank goes on with its transfers, so that the others reach an agreement too.
+  void carry_out(const Action& action, Bound& bound, Profile* profile,
+                 std::exception_ptr& failure) {
+    using enum Action::Kind;
+    if (action.kind == agree) {
+      if (failure) plan_.ranks->fail(failure);
+      plan_.ranks->agree();
+    } else if (action.kind == solve) {
+      plan_.ranks->together([&] { bound.solve->run(); });
+    } else {
+      try {
+        if (bound.transfer != nullptr) {
+          const bool starts = action.kind == start_exchange || action.kind == start_all_reduce;
+          starts ? bound.transfer->start() : bound.transfer->finish();
+        } else if (bound.stage && !failure) {
+          bound.stage->run(profile);
+          arguments_.finish_stage();
+        }
+      } catch (...) {
+        if (!failure) failure = std::current_exception();
+      }
+    }
+  }
+
+  Index joint_bytes() const {
+    Index bytes = 0;
+    for (const std::unique_ptr<Transfer>& transfer : transfers_)
+      bytes += transfer->workspace_bytes();
+    for (const Bound& bound : bound_) bytes += bound.solve ? bound.solve->workspace_bytes() : 0;
+    return bytes;
+  }
+
+  std::vector<ActionFacts> facts(bool with_profile) const {
+    std::vector<ActionFacts> all;
+    for (const Bound& bound : bound_) {
+      ActionFacts& own = all.emplace_back(ActionFacts{bound.stage.get()});
+      if (with_profile) own = {own.stage, bound.profile, bound.seconds};
+      if (bound.solve) own.details = bound.solve->details();
+      if (bound.transfer != nullptr && plan_.global->device.is_cuda())
+        own.details = {"by " + std::string(bound.transfer->route())};
+    }
+    return all;
+  }
+
+  RankPlan plan_;
+  Options options_;
+  Use use_;
+  MemoryLimit limit_;
+  StageMemory memory_;
+  SharedArguments arguments_;
+  std::vector<Action> actions_;
+  std::vector<std::unique_ptr<Transfer>> transfers_;
+  std::size_t finished_transfers_ = 0;
+  Index stage_bytes_ = 0;
+  std::vector<Bound> bound_;
+};
+
+}  // namespace
+
+std::unique_ptr<DistributedPlan> Communicator::bind(std::span<const Output> outputs,
+                                                    const Options& options, Use use) const {
+  std::unique_ptr<DistributedPlan> plan;
+  together([&] {
+    plan = std::make_unique<BoundRankPlan>(RankPlan::agreed(outputs, *this, options), options, use);
+  });
+  return plan;
+}
+
+Report Communicator::explain(std::span<const Output> outputs, const Options& options,
+                             Use use) const {
+  return with_stack_room(stack_for_planning, [&] {
+    const RankPlan plan(outputs, *this, options);
+    const StageMemory memory(plan, MemoryLimit(), Backing::none);
+    const std::vector<Action> actions = actions_of(plan);
+    return rank_report(
+        {plan, memory, options, use, actions, std::vector<ActionFacts>(actions.size())});
+  });
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,85 @@
+#include "mpi/plans/rank_plan.hpp"
+
+#include <boost/container_hash/hash.hpp>
+
+#include "api/capture.hpp"
+#include "api/tensors/tensors.hpp"
+#include "mpi/planner/localizer.hpp"
+#include "support/log.hpp"
+#include "support/stack_room.hpp"
+
+namespace dsl::detail {
+namespace {
+
+void check_targets(const RankProgram& program) {
+  std::vector<Output> outputs;
+  std::vector<const Term*> targets;
+  for (const LocalOutput& output : program.outputs) {
+    outputs.push_back({nullptr, output.target, output.rows});
+    targets.push_back(output.target.get());
+    if (output.target) check_assignment(*output.target, output.target->type, *output.target);
+  }
+  check_apart(outputs, targets);
+}
+
+}  // namespace
+
+RankPlan::RankPlan(std::span<const Output> outputs, const Communicator& communicator,
+                   const Options& options)
+    : ranks(&communicator), program(localized(outputs, options.rewrite)), stages(program) {
+  check_targets(program);
+}
+
+/// The order of products that is cheapest on one machine is taken if it can be distributed as well.
+RankProgram RankPlan::localized(std::span<const Output> outputs, bool reorders) {
+  return with_stack_room(stack_for_planning, [&] {
+    global = std::make_unique<GlobalProgram>(outputs, *ranks, reorders);
+    patterns = std::make_unique<PatternShares>(*global);
+    try {
+      Localizer localizer(*global, *patterns);
+      RankProgram local = localizer.run();
+      if (!global->was_reordered || !localizer.gathers_operands()) return local;
+    } catch (const NotDistributable& error) {
+      if (!global->was_reordered) throw Error(error.what());
+      log_line(error.what());
+    }
+    return localized(outputs, false);
+  });
+}
+
+RankPlan RankPlan::agreed(std::span<const Output> outputs, const Communicator& communicator,
+                          const Options& options) {
+  RankPlan plan(outputs, communicator, options);
+  // One rank may have forgotten a halo that the others remember.
+  if (!communicator.agree(
+          {plan.fingerprint(),
+           "the ranks are not running the same expression on operands of the same shapes",
+           plan.lacks_news_from_others()}))
+    return plan;
+  for (const std::shared_ptr<Halo>& halo : plan.program.exchanged_halos) halo->link();
+  for (const RowPatternPtr& pattern : plan.program.counted_patterns) pattern->count_entries();
+  plan.program = Localizer(*plan.global, *plan.patterns).run();
+  plan.stages = Stages(plan.program);
+  return plan;
+}
+
+std::uint64_t RankPlan::fingerprint() const {
+  std::size_t hash = global->fingerprint;
+  for (std::size_t index = 0; index < program.transfers.size(); ++index) {
+    const PlannedTransfer& transfer = program.transfers[index];
+    boost::hash_combine(hash, transfer.form.index());
+    boost::hash_combine(hash, stages.transfers[index].round);
+    boost::hash_combine(hash, program.shape_of(transfer.result).cols);
+  }
+  boost::hash_combine(hash, program.exchanged_halos.size());
+  return hash;
+}
+
+bool RankPlan::lacks_news_from_others() const {
+  return !std::ranges::all_of(program.exchanged_halos, &Halo::is_linked) ||
+         !std::ranges::all_of(program.counted_patterns, [](const RowPatternPtr& of) {
+           return of->global_entries().has_value();
+         });
+}
+
+}  // namespace dsl::detail

@@ -1,0 +1,173 @@
+#include "mpi/plans/stage_memory.hpp"
+
+#include <bit>
+#include <numeric>
+#include <set>
+#include <unordered_map>
+
+#include "api/tensors/tensors.hpp"
+#include "graph/sizes/layouts.hpp"
+#include "graph/sizes/shapes.hpp"
+#include "runtime/patterns/pattern_algebra.hpp"
+
+namespace dsl::detail {
+namespace {
+
+Shape stored_shape_of(const StageBuffer& buffer) {
+  return buffer.pattern ? Shape{buffer.type.shape.batch, buffer.pattern->entries(), 1}
+                        : buffer.type.shape;
+}
+
+Index bytes_of_buffer(const StageBuffer& buffer) {
+  return saturating_product(element_count(stored_shape_of(buffer)), size_of(buffer.type.dtype));
+}
+
+TermPtr tensor_in(const std::shared_ptr<void>& block, const StageBuffer& buffer, Device device) {
+  const Shape shape = stored_shape_of(buffer);
+  const Layout layout = buffer.is_sent_by_rows ? Layout{0, shape.cols, shape.batch * shape.cols, 1}
+                                               : row_major(shape);
+  return make_tensor(buffer.type, {block, static_cast<std::byte*>(block.get()), layout,
+                                   buffer.pattern ? owning(buffer.pattern) : nullptr, device});
+}
+
+struct Slots {
+  std::vector<int> of_buffer;
+  std::vector<Index> bytes;
+};
+
+/// The largest buffers are placed first, each in the first slot that is free while it lives.
+Slots shared_slots(std::span<const StageBuffer> buffers) {
+  std::vector<int> order(buffers.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](int id) { return bytes_of_buffer(buffers[id]); });
+  Slots slots{std::vector(buffers.size(), none), {}};
+  std::vector<std::vector<int>> tenants;
+  for (const int id : order) {
+    const StageBuffer& buffer = buffers[id];
+    if (buffer.output != none) continue;
+    const auto is_free = [&](const std::vector<int>& others) {
+      return std::ranges::all_of(others, [&](int other) {
+        return buffers[other].last_stage < buffer.first_stage ||
+               buffers[other].first_stage > buffer.last_stage;
+      });
+    };
+    const auto slot = std::ranges::find_if(tenants, is_free) - tenants.begin();
+    if (slot == std::ssize(tenants)) {
+      tenants.emplace_back();
+      slots.bytes.push_back(bytes_of_buffer(buffer));
+    }
+    tenants[slot].push_back(id);
+    slots.of_buffer[id] = static_cast<int>(slot);
+  }
+  return slots;
+}
+
+}  // namespace
+
+StageMemory::StageMemory(const RankPlan& plan, const MemoryLimit& limit, Backing backing)
+    : plan_(plan), backing_(backing) {
+  const Device device = plan.global->device;
+  const auto result_of = [&](const LocalOutput& output) {
+    return StageBuffer{plan.program[output.value].type, plan.program[output.value].pattern};
+  };
+  const Slots slots = shared_slots(plan.stages.buffers);
+  for (const Index bytes : slots.bytes) buffer_bytes_ = saturating_sum(buffer_bytes_, bytes);
+  for (const LocalOutput& output : plan.program.outputs) {
+    if (!output.target)
+      result_bytes_ = saturating_sum(result_bytes_, bytes_of_buffer(result_of(output)));
+  }
+  if (backing == Backing::memory) {
+    limit.on(queue_for(device)).check(saturating_sum(buffer_bytes_, result_bytes_), [] {
+      return "this rank's share of the plan, with its halos,";
+    });
+  }
+
+  for (const LocalOutput& output : plan.program.outputs) {
+    const StageBuffer result = result_of(output);
+    outputs_.push_back(output.target
+                           ? output.target
+                           : tensor_in(new_block(bytes_of_buffer(result)), result, device));
+  }
+  std::vector<std::shared_ptr<void>> blocks;
+  blocks.reserve(slots.bytes.size());
+  for (const Index bytes : slots.bytes) blocks.push_back(new_block(bytes));
+  for (std::size_t id = 0; id < slots.of_buffer.size(); ++id) {
+    const StageBuffer& buffer = plan.stages.buffers[id];
+    buffers_.push_back(buffer.output != none
+                           ? outputs_[buffer.output]
+                           : tensor_in(blocks[slots.of_buffer[id]], buffer, device));
+  }
+}
+
+std::shared_ptr<void> StageMemory::new_block(Index bytes) {
+  if (backing_ == Backing::memory)
+    return queue_for(plan_.global->device).allocate(bytes, Contents::any);
+  constexpr Index beyond_all_memory = Index{1} << 60, page = 4096;
+  const Index address =
+      beyond_all_memory +
+      std::exchange(pretended_bytes_, pretended_bytes_ + (bytes / page + 1) * page);
+  return {std::shared_ptr<void>(), std::bit_cast<void*>(address)};
+}
+
+TermPtr StageMemory::tensor_of(const BufferRows& place) const {
+  const TermPtr& whole = buffers_[place.buffer];
+  const auto& [dtype, kind, shape] = whole->type;
+  if (place.count == shape.rows) return whole;
+  return part_of(*whole, {WrittenOp::block, attr::Block{place.first, 0, place.count, shape.cols}},
+                 kind);
+}
+
+std::vector<Output> StageMemory::assignments_of(int stage) const {
+  const RankProgram& program = plan_.program;
+  const Stages& stages = plan_.stages;
+  std::vector<StageWrite> writes = stages.writes[stage];
+  std::erase_if(writes,
+                [&](const StageWrite& write) { return program.shape_of(write.value).empty(); });
+
+  std::set<LocalId> needed;
+  std::vector<LocalId> pending(writes.size());
+  std::ranges::transform(writes, pending.begin(), &StageWrite::value);
+  while (!pending.empty()) {
+    const LocalId id = pending.back();
+    pending.pop_back();
+    if (needed.insert(id).second && !stages.stored_for(id, stage))
+      pending.insert(pending.end(), program[id].operands.begin(), program[id].operands.end());
+  }
+
+  std::unordered_map<LocalId, TermPtr> terms;
+  for (const LocalId id : needed) {
+    const LocalValue& value = program[id];
+    const std::optional<BufferRows> place = stages.stored_for(id, stage);
+    TermPtr& term = terms[id] = place ? tensor_of(*place) : value.leaf;
+    if (term) continue;
+    std::vector<TermPtr> operands;
+    operands.reserve(value.operands.size());
+    for (const LocalId operand : value.operands) operands.push_back(terms.at(operand));
+    term = make_term(value.operation, value.type, std::move(operands));
+  }
+
+  std::vector<Output> assignments;
+  for (const StageWrite& write : writes) {
+    const bool is_output = write.output != none;
+    TermPtr target = is_output ? outputs_[write.output] : tensor_of(write.to),
+            value = terms.at(write.value);
+    if (const DType dtype = target->type.dtype; dtype != value->type.dtype)
+      value = apply({WrittenOp::cast, dtype}, {value});
+    assignments.push_back({std::move(value), std::move(target),
+                           is_output            ? program.outputs[write.output].rows
+                           : write.rows != none ? program[write.rows].leaf
+                                                : nullptr});
+  }
+  return assignments;
+}
+
+TermPtr whole_tensor(const Term& share, const Type& type, std::shared_ptr<const Shard> shard) {
+  Array array = share.array;
+  array.origin = {};
+  if (shard) array.pattern = nullptr;
+  array.shard = std::move(shard);
+  return make_tensor(type, std::move(array));
+}
+
+}  // namespace dsl::detail
