@@ -120,6 +120,7 @@ class Program {
     const auto transposed_product = [](auto a, auto b) { return a.t() * b; };
     const auto added = [](auto a, auto b) { return a + b; };
     const Index d = d_;
+    // Square features are a graph, whose columns are distributed too.
     return {
         into(rows_, product, graphs_, rows_),
         into(rows_, product, graphs_, rows_),
@@ -161,12 +162,13 @@ class Program {
         into(
             columns_, [](auto x) { return row_max(x); }, rows_),
         into(small_, transposed_product, rows_, rows_),
-        into(small_, transposed_product, features_, rows_),
+        into(n_ == d ? rows_ : small_, transposed_product, features_, rows_),
         into(small_, transposed_product, replicated_rows_, rows_),
         into(
             small_, [](auto w, auto x) { return tanh(w) + col_max(x); }, small_, rows_),
         into(
-            small_, [](auto w, auto f) { return w + col_sum(f); }, small_, features_),
+            n_ == d ? rows_ : small_, [](auto w, auto f) { return w + col_sum(f).t(); }, small_,
+            features_),
         into(
             graphs_, [](auto q, auto k, auto a) { return (q * k.t()).mask(a); }, rows_, rows_,
             graphs_),

@@ -1,6 +1,7 @@
 // Distributing what the oracle holds.
 #pragma once
 
+#include <algorithm>
 #include <dsl/mpi.hpp>
 #include <vector>
 
