@@ -3,8 +3,10 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <dsl/mpi.hpp>
 
+#include "emulator/emulator.hpp"
 #include "fixtures/tensors.hpp"
 #include "mpi/gpu_nccl.hpp"
 #include "mpi/traffic.hpp"
@@ -25,9 +27,9 @@ class GpuRanks : public testing::TestWithParam<GpuWiring> {
   }
 
   /// Of three ranks, the middle one has none.
-  static Index own_row_count() {
-    if (world_size() == 1) return n;
-    return world_rank() == 0 ? 60 : is_last_rank() ? n - 60 : 0;
+  static dsl::Partition new_partition() {
+    const Index mine = (world_rank() == 0 ? 60 : 0) + (is_last_rank() ? n - 60 : 0);
+    return dsl::Partition::from_counts(FreshWorld().handle, mine);
   }
 
   /// Those rows of a matrix that joins each row to those `reach` away. With no `skew` it is
@@ -64,7 +66,7 @@ class GpuRanks : public testing::TestWithParam<GpuWiring> {
   static bool uses_nccl() { return GetParam() == GpuWiring::nccl; }
 
   const dsl::Device card = wire_gpus(GetParam());
-  const dsl::Partition rows = dsl::Partition::from_counts(FreshWorld().handle, own_row_count());
+  dsl::Partition rows = new_partition();
   const dsl::Matrix<double> whole_x = dsl::Matrix<double>::random(n, width, 1);
   const oracle::Reference a = contents(coupling(0, n, 0.5, dsl::cpu())), x = contents(whole_x);
 };
@@ -83,6 +85,29 @@ TEST_P(GpuRanks, AProductSendsItsHaloByTheRoute) {
     EXPECT_EQ(mpi_traffic_during([&] { plan.run(); }).bytes, uses_nccl() ? 0 : halo_bytes);
     EXPECT_EQ(emulator::nccl_use().sent_bytes - nccl_before, uses_nccl() ? halo_bytes : 0);
     EXPECT_TRUE(has_own_rows_of(Y, a * x));
+  }
+}
+
+TEST_P(GpuRanks, WhicheverCallOfARunFailsOnOneRankAllGetTheError) {
+  for (std::size_t call = 0;; ++call) {
+    rows = new_partition();  // as NCCL is not used again after a failure
+    const auto Y = distribute(dsl::Matrix<double>::zeros(rows.size(), width, card), rows);
+    dsl::Plan plan = dsl::compile(assign(Y, distributed_coupling(0.5) * distributed_x()));
+    emulator::clear_calls();
+    if (is_last_rank()) emulator::fail_call(call);
+    bool has_thrown = false;
+    try {
+      plan.run();
+    } catch (const dsl::DeviceError&) {
+      has_thrown = true;
+    }
+    const std::string failed = emulator::failed_call();
+    emulator::clear_calls();
+    std::array<int, 2> ranks_that = {has_thrown ? 1 : 0, failed.empty() ? 0 : 1};
+    MPI_Allreduce(MPI_IN_PLACE, ranks_that.data(), 2, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    const auto [threw, failed_a_call] = ranks_that;
+    EXPECT_EQ(threw, failed_a_call * world_size()) << "call " << call << ' ' << failed;
+    if (failed_a_call == 0) return;
   }
 }
 
