@@ -123,11 +123,20 @@ class MirrorCheck {
   bool any_below_ = false;
 };
 
-/// How many of the matrix's entries to make room for: a little over the rows' even share.
+/// In place of a `RowRange`, it spares a whole read the test of each entry.
+struct EveryRow {
+  static constexpr Index begin = 0;
+  static bool contains(Index /*row*/) { return true; }
+};
+
+/// How many of the matrix's entries to make room for: a little over the rows' even share, and all
+/// that a block of text can add before those of other rows are dropped.
 Index likely_entries(Index entries, RowRange rows, Index all) {
   if (rows.size() == all) return entries;
   const double share = 1.125 * static_cast<double>(rows.size()) / static_cast<double>(all);
-  return share < 1 ? static_cast<Index>(share * static_cast<double>(entries)) : entries;
+  const auto most = static_cast<double>(entries);
+  const double likely = share * most + static_cast<double>(text_block_bytes()) / 2;
+  return likely < most ? static_cast<Index>(likely) : entries;
 }
 
 template <class T>
@@ -141,10 +150,10 @@ EntryList<T> read_coordinates(TextFile& file, const MarketHeader& header, RowRan
   MirrorCheck mirror_check(rows);
   const auto parse = [&](Scanner& scanner) { return read_entry<T>(scanner, header); };
   const auto keep = [&](std::span<const MarketEntry<T>> found, Index lines_before) {
-    const auto append_to = [&](auto& entries) {
+    const auto append_to = [&](auto& entries, auto kept) {
       auto* next = entries.extend(std::ssize(found) * copies);
-      const auto put = [&next, rows](Index row, Index col, T value) {
-        if (rows.contains(row)) next = put_entry(next, row - rows.begin, col, value);
+      const auto put = [&](Index row, Index col, T value) {
+        if (kept.contains(row)) next = put_entry(next, row - kept.begin, col, value);
       };
       for (const auto& [i, j, value, line] : found) {
         put(i, j, value);
@@ -154,7 +163,11 @@ EntryList<T> read_coordinates(TextFile& file, const MarketHeader& header, RowRan
       }
       entries.truncate(next - entries.begin());
     };
-    std::visit(append_to, list);
+    std::visit(
+        [&](auto& entries) {
+          rows.size() == header.rows ? append_to(entries, EveryRow()) : append_to(entries, rows);
+        },
+        list);
   };
   expect_all_entries(file, header, file.read_records<MarketEntry<T>>(header.entries, parse, keep));
   std::visit([&](const auto& entries) { mirror_check.verify(file.scanner(), entries); }, list);
