@@ -7,6 +7,7 @@
 #include <mpi.h>
 
 #include <memory>
+#include <string>
 #include <utility>
 
 #include "dsl/dsl.hpp"
@@ -49,6 +50,17 @@ namespace detail {
 TermPtr distributed_rows(const TermPtr& my_rows, const Partition& rows);
 TermPtr local_rows(const TermPtr& distributed);
 TermPtr gathered_rows(const TermPtr& distributed);
+Partition partition_of_rows(const Term& distributed);
+TermPtr read_distributed(const std::string& path, DType dtype, Kind kind, const Partition& rows,
+                         Device device);
+TermPtr read_distributed(const std::string& path, DType dtype, Kind kind, MPI_Comm communicator,
+                         Device device);
+
+template <class Tensor, class Rows>
+Tensor read_rows_as(const Path& path, const Rows& rows, Device device) {
+  return Internals::wrap<Tensor>(read_distributed(path.text, dtype_of<typename Tensor::value_type>,
+                                                  Tensor::kind, rows, device));
+}
 
 }  // namespace detail
 
@@ -74,6 +86,37 @@ template <AnyExpression E>
 ResultOf<E> all_gather(const E& distributed) {
   return detail::Internals::wrap<ResultOf<E>>(
       detail::gathered_rows(detail::Internals::term(distributed)));
+}
+
+/// How the rows of a distributed value are divided.
+template <AnyExpression E>
+Partition partition_of(const E& distributed) {
+  return detail::partition_of_rows(*detail::Internals::term(distributed));
+}
+
+/// What `read_sparse` gives for a Matrix Market file, distributed. Each rank holds only its own
+/// rows, even while it reads. Collective.
+template <class T>
+Sparse<T> read_sparse_rows(const detail::Path& path, const Partition& rows, Device device = cpu()) {
+  return detail::read_rows_as<Sparse<T>>(path, rows, device);
+}
+
+/// The same, in even runs of however many rows the file has.
+template <class T>
+Sparse<T> read_sparse_rows(const detail::Path& path, MPI_Comm communicator, Device device = cpu()) {
+  return detail::read_rows_as<Sparse<T>>(path, communicator, device);
+}
+
+/// As `read_sparse_rows`, for what `read_dense` gives for a Matrix Market or .npy file.
+template <class T>
+Matrix<T> read_dense_rows(const detail::Path& path, const Partition& rows, Device device = cpu()) {
+  return detail::read_rows_as<Matrix<T>>(path, rows, device);
+}
+
+/// The same, in even runs of however many rows the file has.
+template <class T>
+Matrix<T> read_dense_rows(const detail::Path& path, MPI_Comm communicator, Device device = cpu()) {
+  return detail::read_rows_as<Matrix<T>>(path, communicator, device);
 }
 
 }  // namespace dsl

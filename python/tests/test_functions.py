@@ -194,6 +194,7 @@ def test_every_function_of_the_headers_has_its_name_here():
     }
     of_cpp_alone |= {"from_dlpack", "to_dlpack", "to_dlpack_versioned", "to_eigen", "from_eigen"}
     of_cpp_alone |= {"distribute", "local", "all_gather", "read_sparse_rows", "read_dense_rows"}
+    of_cpp_alone |= {"partition_of"}
     names = {name for name in names - of_cpp_alone if name.islower()}
     assert len(names) > 100
     assert sorted(names - set(sf.__all__)) == []

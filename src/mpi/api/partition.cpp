@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 
+#include "api/tensors/tensors.hpp"
 #include "dsl/mpi.hpp"
 #include "graph/distribution.hpp"
+#include "mpi/api/even_runs.hpp"
 #include "mpi/ranks/communicator.hpp"
 #include "support/index_arithmetic.hpp"
 
@@ -19,7 +21,7 @@ std::vector<Index> even_cuts(std::span<const Index> extents) {
           "count, use Partition::from_counts",
           rows, rank, extents[rank]));
     }
-    cuts.push_back(cuts.back() + rows / ranks + (rank < rows % ranks ? 1 : 0));
+    cuts.push_back(even_cut(rows, ranks, rank + 1));
   }
   return cuts;
 }
@@ -49,6 +51,15 @@ std::shared_ptr<const Partitioning> new_partitioning(
 }
 
 }  // namespace
+
+Partition partition_of_rows(const Term& distributed) {
+  if (distributed.distribution.rows == nullptr) {
+    throw Error(fmt::format("partition_of: the rows of {} are not distributed",
+                            name_or(distributed, "the operand")));
+  }
+  return Internals::make<Partition>(distributed.distribution.rows->shared_from_this());
+}
+
 }  // namespace detail
 
 Partition::Partition(MPI_Comm communicator, Index rows)
