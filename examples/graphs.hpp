@@ -11,7 +11,7 @@
 
 namespace graphs {
 
-/// A square matrix with sorted rows and no duplicates.
+/// A square matrix, or some of its rows. They are sorted, with no duplicates.
 template <class T>
 struct Csr {
   std::int32_t n = 0;
@@ -60,15 +60,15 @@ Csr<T> rmat(int scale) {
   return from_edges<T>(1 << scale, std::move(edges));
 }
 
-/// The 5-point Laplacian of a square grid, which is symmetric and positive definite.
+/// The rows from `begin` up to `end` of `stencil`, with that matrix's columns.
 template <class T>
-Csr<T> stencil(std::int32_t side) {
-  Csr<T> matrix{side * side, {0}, {}, {}};
+Csr<T> stencil_rows(std::int32_t side, std::int32_t begin, std::int32_t end) {
+  Csr<T> matrix{end - begin, {0}, {}, {}};
   const auto add = [&matrix](std::int32_t col, T value) {
     matrix.cols.push_back(col);
     matrix.values.push_back(value);
   };
-  for (std::int32_t point = 0; point < matrix.n; ++point) {
+  for (std::int32_t point = begin; point < end; ++point) {
     const std::int32_t y = point / side, x = point % side;
     if (y > 0) add(point - side, -1);
     if (x > 0) add(point - 1, -1);
@@ -78,6 +78,12 @@ Csr<T> stencil(std::int32_t side) {
     matrix.offsets.push_back(static_cast<std::int32_t>(matrix.cols.size()));
   }
   return matrix;
+}
+
+/// The 5-point Laplacian of a square grid, which is symmetric and positive definite.
+template <class T>
+Csr<T> stencil(std::int32_t side) {
+  return stencil_rows<T>(side, 0, side * side);
 }
 
 /// A copy as a `dsl::Sparse`, which is a parameter so that this header needs no library.
