@@ -47,6 +47,15 @@ if(SPARSEFUSE_HAS_CUDA)
   add_subdirectory(gpu)
 endif()
 
+if(TARGET sparsefuse::mpi)
+  add_bench_program(bench_all sparsefuse_mpi mpi/sparsefuse.cpp sparsefuse::mpi)
+  # It must be the system's, to share SparseFuse's MPI.
+  pkg_check_modules(PETSC QUIET IMPORTED_TARGET PETSc)
+  if(PETSC_FOUND)
+    add_bench_program(bench_all petsc mpi/petsc.cpp PkgConfig::PETSC sparsefuse::mpi_c_api)
+  endif()
+endif()
+
 # A peer's worker links only what is in the prefix, its OpenMP runtime included.
 function(add_peer name header)
   find_path(include_dir ${header} PATHS ${SPARSEFUSE_PEERS}/include

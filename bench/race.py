@@ -5,15 +5,18 @@ form in which it can do the operation (none, if it cannot) and an empty line. Th
 
     time I      prepares form I, runs it once, and prints the seconds that the run took
     result I    prints a count of bytes, then form I's latest result as that many bytes of doubles
+
+A worker may be the ranks that an MPI launcher starts, of which the first does the talking.
 """
 
 import itertools
 import math
+import os
 import signal
 import statistics
 import subprocess
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -34,6 +37,8 @@ class Contender:
     environment: dict[str, str]
     # They take the place of the workload's.
     parameters: dict[str, int | str] = field(default_factory=dict)
+    # The command is an MPI launcher, and its children do the work.
+    has_ranks: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,8 +51,21 @@ class Outcome:
     # Of all its forms, from the first contender's result. None where nothing was compared.
     difference: float | None
     other_forms: list[tuple[float, str]]
-    # The most that the first contender's process had resident, set-up included.
+    # The most that a process of it had resident, set-up included.
     peak_bytes: int = 0
+
+
+def status_of(pid: int, name: str) -> int:
+    return int(Path(f"/proc/{pid}/status").read_text().partition(f"\n{name}:")[2].split()[0])
+
+
+def children_of(parent: int) -> list[int]:
+    children = []
+    for pid in (int(folder.name) for folder in Path("/proc").glob("[0-9]*")):
+        with suppress(OSError):  # it has ended since
+            if status_of(pid, "PPid") == parent:
+                children.append(pid)
+    return children
 
 
 class Worker:
@@ -64,11 +82,14 @@ class Worker:
             stdout=subprocess.PIPE,
         )
         cleanup.enter_context(self._process)
-        cleanup.callback(self._process.kill)
+        # A launcher must live to end its ranks, and to remove what they share.
+        cleanup.callback(self._process.terminate if contender.has_ranks else self._process.kill)
         assert self._process.stdin and self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
-        with self._awake():
-            self.forms = list(iter(self._read_line, ""))
+        self.forms = list(iter(self._read_line, ""))
+        self._pids = children_of(self._process.pid) if contender.has_ranks else [self._process.pid]
+        self._signal(signal.SIGSTOP)
+        cleanup.callback(self._signal, signal.SIGCONT)
         self.times: list[list[float]] = [[] for _ in self.forms]
 
     def run_form(self, form: int) -> None:
@@ -83,14 +104,18 @@ class Worker:
             return self._replies.read(int(self._ask("result", form)))
 
     def peak_bytes(self) -> int:
-        status = Path(f"/proc/{self._process.pid}/status").read_text()
-        return 1024 * int(status.partition("VmHWM:")[2].split()[0])
+        return max(1024 * status_of(pid, "VmHWM") for pid in self._pids)
+
+    def _signal(self, number: signal.Signals) -> None:
+        for pid in self._pids if self._process.poll() is None else []:
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
 
     @contextmanager
     def _awake(self) -> Iterator[None]:
-        self._process.send_signal(signal.SIGCONT)
+        self._signal(signal.SIGCONT)
         yield
-        self._process.send_signal(signal.SIGSTOP)
+        self._signal(signal.SIGSTOP)
 
     def _ask(self, request: str, form: int) -> str:
         self._requests.write(f"{request} {form}\n".encode())
@@ -125,9 +150,11 @@ def reference_outcome(worker: Worker) -> Outcome:
 
 def peer_outcome(worker: Worker, reference: Callable[[], bytes]) -> Outcome:
     (seconds, form), *slower_forms = sorted(timed_forms(worker))
+    peak_bytes = worker.peak_bytes()  # before its results add to it
     results = map(worker.result, range(len(worker.forms)))
     differences = (relative_difference(result, reference()) for result in results if result)
-    return Outcome(worker.name, form, seconds, max(differences, default=None), slower_forms)
+    difference = max(differences, default=None)
+    return Outcome(worker.name, form, seconds, difference, slower_forms, peak_bytes)
 
 
 def race(workload: Workload, contenders: list[Contender], rounds: int) -> list[Outcome]:

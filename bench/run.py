@@ -22,6 +22,7 @@ from workloads import (
     FASTEST_PEER,
     FROM_CPP,
     MEMORY_TARGETS,
+    ONE_PROCESS,
     STORED_MASK,
     WORKLOADS,
     YARDSTICKS,
@@ -54,6 +55,18 @@ SOLVER_WORKERS = {
     "PyAMG": "solvers/pyamg_worker.py",
     "PyTorch": "solvers/krylov_worker.py",
     "SuperLU": "solvers/superlu_worker.py",
+}
+
+# Open MPI's settings. Each rank has a hardware thread to itself, as each thread would.
+ONE_THREAD_EACH = {
+    "OMP_NUM_THREADS": "1",
+    "OMPI_MCA_hwloc_base_use_hwthreads_as_cpus": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_plm": "isolated",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
 }
 
 # Eigen, GraphBLAS and the read and peak loops have no such switch, and keep every instruction.
@@ -136,6 +149,25 @@ def package_path(build: Path) -> dict[str, str]:
     return {"PYTHONPATH": f"{build.parent / 'python'}{os.pathsep}{HERE.parent / 'examples/python'}"}
 
 
+def distributed_contenders(
+    workload: Workload, build: Path, ranks: int, environment: dict[str, str]
+) -> list[Contender]:
+    def on_ranks(name: str, program: Path, more: dict[str, str]) -> Contender:
+        command = ["mpiexec", "-n", str(ranks), str(program)]
+        return Contender(name, command, environment | ONE_THREAD_EACH | more, has_ranks=True)
+
+    ours, petsc = build / "sparsefuse_mpi", build / "petsc"
+    field = [
+        on_ranks("SparseFuse", ours, {}),
+        Contender(ONE_PROCESS, [str(ours), "alone"], environment),
+    ]
+    if "PETSc" in workload.targets and petsc.exists():
+        field.append(on_ranks("PETSc", petsc, WARM_ALLOCATOR))
+    elif "PETSc" in workload.targets:
+        print("  PETSc is left out; './dev bench mpi' installs it", flush=True)
+    return field
+
+
 def contenders_for(
     workload: Workload, arguments: argparse.Namespace, environment: dict[str, str]
 ) -> list[Contender]:
@@ -146,6 +178,8 @@ def contenders_for(
         command = [peers / "bin/python", HERE / script, *more] if peers else []
         return [Contender(name, list(map(str, command)), for_python)] if peers else []
 
+    if workload.is_distributed:
+        return distributed_contenders(workload, build, arguments.threads, environment)
     if workload.is_everyday:
         return [
             Contender("SparseFuse", [str(build / "sparsefuse_everyday")], environment),
@@ -217,6 +251,16 @@ def report_race(workload: Workload, outcomes: list[Outcome], all_forms: bool) ->
         for seconds, form in peer.other_forms if all_forms else []:
             print_row("", duration(seconds), f"{seconds / ours.seconds:.2f}", "", "", form)
     return all_agree
+
+
+def report_memory_share(workload: Workload, outcomes: list[Outcome], ranks: int) -> None:
+    rank, whole = (outcome.peak_bytes for outcome in outcomes[:2])
+    most = workload.memory_share if ranks == 2 else None
+    target = f"<= {most} {verdict(rank / whole <= most)}" if most else ""
+    of_what = f"of one process's {whole / 1e6:.0f} MB"
+    print_row(
+        "memory of a rank", f"{rank / 1e6:.0f} MB", f"{rank / whole:.2f}", target, "", of_what
+    )
 
 
 def report_latency(latency: Latency) -> None:
@@ -329,6 +373,8 @@ def main() -> int:
             field = contenders_for(workload, arguments, environment)
             races[workload.name] = race(workload, field, arguments.rounds)
             all_agree &= report_race(workload, races[workload.name], arguments.all_forms)
+            if workload.is_distributed:
+                report_memory_share(workload, races[workload.name], arguments.threads)
     if arguments.chart:
         chart.draw(arguments.chart, races)
     for name, measure in LATENCIES.items():

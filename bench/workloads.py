@@ -2,7 +2,7 @@
 
 To add a workload, add a row here. If its operation is new, add a function of that name to
 workers/sparsefuse.cpp and to each peer's worker that can do it; the others sit it out.
-The everyday workloads and the solvers' have their own workers, in the folders everyday and solvers.
+The folders everyday, solvers and mpi have workers of their own, for the workloads of those names.
 Inputs and expressions that the GPU programs use too are in the folder workloads.
 """
 
@@ -24,10 +24,14 @@ class Workload:
     is_solver: bool = False
     # SparseFuse runs it from its Python package, in the peers' interpreter.
     is_from_python: bool = False
+    # It has the workers of the folder mpi, with a rank in place of each thread.
+    is_distributed: bool = False
+    # The most that a rank's peak memory over one process's should be, on 2 ranks.
+    memory_share: float | None = None
 
     @property
     def needs_peers(self) -> bool:
-        return self.is_everyday or self.is_solver or self.is_from_python
+        return self.is_everyday or self.is_solver or self.is_from_python or self.is_distributed
 
 
 FASTEST_PEER = "the fastest peer"
@@ -35,8 +39,10 @@ FASTEST_PEER = "the fastest peer"
 STORED_MASK = "a stored mask"
 # SparseFuse itself, beside its Python package.
 FROM_CPP = "the same from C++"
+# SparseFuse itself, with threads in place of ranks.
+ONE_PROCESS = "one process"
 # The contenders that are not other libraries.
-YARDSTICKS = ("read time", "peak rate", STORED_MASK, FROM_CPP)
+YARDSTICKS = ("read time", "peak rate", STORED_MASK, FROM_CPP, ONE_PROCESS)
 
 RMAT: dict[str, int | str] = {"graph": "rmat", "size": 17, "k": 64}
 STENCIL: dict[str, int | str] = {"graph": "stencil", "size": 640, "k": 64}
@@ -247,6 +253,27 @@ WORKLOADS += [
     solver("gmres", "gmres", "convection-40x40x40", {"PyTorch": 1.3}, 1e-6, restart=30),
     solver(
         "eigsh", "smallest_eigenvalues", "triangles-40000", {"ARPACK": 1.0}, 1e-5, k=8, planar=1
+    ),
+]
+
+
+def distributed(
+    name: str, operation: str, parameters: dict[str, int | str], tolerance: float, *peers: str
+) -> Workload:
+    targets = {ONE_PROCESS: 0.8} | dict.fromkeys(peers, 1.0)
+    workload = Workload(f"mpi-{name}", operation, parameters, targets, tolerance)
+    return replace(workload, is_distributed=True, memory_share=0.6)
+
+
+PAPERS: dict[str, int | str] = {"nodes": 1 << 19, "k": 64}
+# mpi/sparsefuse.cpp has their code.
+WORKLOADS += [
+    distributed("cg", "jacobi_cg", {"size": 2000, "iterations": 40}, 1e-10, "PETSc"),
+    distributed("gcn", "gcn_step", PAPERS | {"percent_far": 1}, 1e-4),
+    # Each rank needs nearly all of the other's rows, and so room for them.
+    replace(
+        distributed("gcn-scattered", "gcn_step", PAPERS | {"percent_far": 100}, 1e-4),
+        memory_share=None,
     ),
 ]
 

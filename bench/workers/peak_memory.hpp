@@ -9,6 +9,13 @@
 
 namespace bench {
 
+/// Makes the high-water mark what is in use now. False if the system cannot.
+inline bool restart_peak_memory() {
+  malloc_trim(0);
+  constexpr char reset_high_water_mark = '5';
+  return (std::ofstream("/proc/self/clear_refs") << reset_high_water_mark << std::flush).good();
+}
+
 /// Counts from what is resident when it is made.
 class PeakMemory {
  public:
@@ -20,9 +27,7 @@ class PeakMemory {
   /// The most bytes in use while `work` ran. Nothing, if the system cannot tell.
   template <class Work>
   std::optional<double> during(const Work& work) const {
-    constexpr char reset_high_water_mark = '5';
-    const bool was_reset =
-        (std::ofstream("/proc/self/clear_refs") << reset_high_water_mark << std::flush).good();
+    const bool was_reset = restart_peak_memory();
     work();
     const std::optional<double> peak = status_bytes("VmHWM:");
     if (!was_reset || !peak || !baseline_) return std::nullopt;

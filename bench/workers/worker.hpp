@@ -9,6 +9,7 @@
 #include <iostream>
 #include <limits>
 #include <map>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -68,8 +69,22 @@ inline void send_result(const Form& form) {
   std::cout.write(reinterpret_cast<const char*>(result.data()), bytes);
 }
 
+struct Request {
+  bool is_for_time = false;
+  std::size_t form = 0;
+};
+
+/// Nothing at the end. Reading flushes the last reply.
+inline std::optional<Request> read_request() {
+  std::string what;
+  std::size_t form = 0;
+  if (std::cin >> what >> form) return Request{what == "time", form};
+  return std::nullopt;
+}
+
 /// The whole of a worker's `main`.
-inline int serve(int argc, char** argv, const Operations& operations) try {
+inline int serve(int argc, char** argv, const Operations& operations,
+                 std::optional<Request> (*next_request)() = read_request) try {
   if (argc < 2) throw std::invalid_argument("expected an operation and its parameters");
   const auto found = operations.find(argv[1]);
   const Parameters parameters({argv + 2, argv + argc});
@@ -77,10 +92,8 @@ inline int serve(int argc, char** argv, const Operations& operations) try {
   for (const Form& form : forms) std::cout << form.description << '\n';
   std::cout << '\n';
 
-  std::string request;
-  for (std::size_t index = 0; std::cin >> request >> index;) {  // reading flushes the reply
-    (request == "time" ? send_time : send_result)(forms.at(index));
-  }
+  while (const std::optional<Request> request = next_request())
+    (request->is_for_time ? send_time : send_result)(forms.at(request->form));
   return 0;
 } catch (const std::exception& error) {
   std::cerr << argv[0] << ": " << error.what() << '\n';
