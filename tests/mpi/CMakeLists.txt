@@ -5,7 +5,8 @@ endif()
 set(fixtures allocations gpu process tensors)
 list(TRANSFORM fixtures REPLACE ".+" "../fixtures/\\0.cpp")
 
-add_executable(sparsefuse_mpi_tests ${sources} ${fixtures})
+# All are one batch. The oracle comes first, as its names would shadow those that tests import.
+add_executable(sparsefuse_mpi_tests ${fixtures} ${sources})
 target_include_directories(sparsefuse_mpi_tests PRIVATE ${PROJECT_SOURCE_DIR}/src
                            ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(sparsefuse_mpi_tests PRIVATE sparsefuse::mpi sparsefuse_oracle GTest::gmock
@@ -14,7 +15,7 @@ target_compile_definitions(sparsefuse_mpi_tests PRIVATE
                            SPARSEFUSE_TEST_BINARY_DIR="${CMAKE_CURRENT_BINARY_DIR}")
 target_compile_options(sparsefuse_mpi_tests PRIVATE -O0)
 sparsefuse_warnings(sparsefuse_mpi_tests)
-set_target_properties(sparsefuse_mpi_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
+set_target_properties(sparsefuse_mpi_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 if(SPARSEFUSE_HAS_CUDA)
   target_link_libraries(sparsefuse_mpi_tests PRIVATE sparsefuse_emulator)
