@@ -45,6 +45,11 @@ class Program {
     for (Index count = dice_.between(2, 9); count > 0; --count) dice_.pick(operations())();
   }
 
+  dsl::Report on_one_machine() const {
+    return explain(rows_.back().whole, small_.back().whole, graphs_.back().whole,
+                   columns_.back().whole, numbers_.back().whole);
+  }
+
   void check_values(const dsl::Options& options) const {
     const auto &x = rows_.back(), &w = small_.back();
     const auto& a = graphs_.back();
@@ -262,9 +267,9 @@ void check_seeds(std::uint64_t count, dsl::Lowering lowering, dsl::Device device
     SCOPED_TRACE("SPARSEFUSE_TEST_SEED=" + std::to_string(seed));
     const dsl::Options options{.lowering = lowering, .rewrite = seed % 4 != 3};
     const Program program(seed, device);
-    EXPECT_NO_THROW(program.check_values(options));
-    EXPECT_NO_THROW(program.check_gradients(options));
-    EXPECT_NO_THROW(program.check_assignments(options));
+    EXPECT_NO_THROW(program.check_values(options)) << program.on_one_machine();
+    EXPECT_NO_THROW(program.check_gradients(options)) << program.on_one_machine();
+    EXPECT_NO_THROW(program.check_assignments(options)) << program.on_one_machine();
   }
 }
 

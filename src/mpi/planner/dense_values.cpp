@@ -25,9 +25,6 @@ Combination combination_for(const Node& reduction) {
 
 LocalId Localizer::dense_at(NodeId id, const Window& window) {
   const Window home = Window::of(owners_.home_of(id));
-  if (!home.rows.is_whole() && !home.cols.is_whole())
-    refuse_to_distribute(
-        "a dense matrix whose rows and columns are both distributed, but under a mask");
   if (stays_home(window, home)) {
     if (const std::optional<LocalId> value = computed_in(id, window)) return *value;
   }

@@ -36,8 +36,7 @@ KeptLines lines_kept_by(const Graph& graph, const Node& node) {
     return {.rows = true};
   if (node.op() == Op::gather || node.op() == Op::scatter) return {.cols = true};
 
-  const bool is_part = node.op() == Op::block || node.op() == Op::paste ||
-                       (node.op() == Op::stack && !node.sparse()) ||
+  const bool is_part = node.op() == Op::block || node.op() == Op::paste || node.op() == Op::stack ||
                        (node.op() == Op::realign && node.get<attr::Realignment>().row == 0 &&
                         !node.get<attr::Realignment>().transposed);
   const auto keeps = [&](Extent Extents::* extent) {
@@ -56,7 +55,7 @@ bool is_on_diagonal(const Graph& graph, const Node& node) {
          graph.patterns[matrix.pattern].op == PatternOp::identity;
 }
 
-Distribution Ownership::home_of(NodeId id) {
+Distribution Ownership::lines_of(NodeId id) {
   while (std::ssize(homes_) <= id) {
     const Node& node = graph_[static_cast<NodeId>(homes_.size())];
     Distribution home = node.sparse() ? patterns_.holder_of(node.pattern) : Distribution();
@@ -96,7 +95,9 @@ Distribution Ownership::of_kept_lines(const Node& node) {
     Distribution own = homes_[id];
     if (!kept.rows || shape.rows != node.shape.rows) own.rows = nullptr;
     if (!kept.cols || shape.cols != node.shape.cols) own.cols = nullptr;
-    if (node.sparse() && graph_[id].sparse() && own.any()) return own;
+    if (node.sparse() && graph_[id].scalar()) continue;
+    if (node.sparse() && graph_[id].sparse() && graph_[id].op() != Op::sample && own.any())
+      return own;
     home = {either(home.rows, own.rows), either(home.cols, own.cols)};
   }
   return home;
@@ -104,7 +105,7 @@ Distribution Ownership::of_kept_lines(const Node& node) {
 
 Distribution Ownership::of_reduction(const Node& node, Axis axis) {
   if (axis == Axis::all) return {};
-  const Distribution& operand = homes_[node.operands[0]];
+  const Distribution operand = home_of(node.operands[0]);
   const Distribution lines = axis == Axis::row ? operand : mirrored(operand);
   const Distribution home{is_square_sparse(graph_.operand(node)) ? either(lines.rows, lines.cols)
                                                                  : lines.rows};
@@ -113,7 +114,9 @@ Distribution Ownership::of_reduction(const Node& node, Axis axis) {
 
 Distribution Ownership::of_product(const Node& product) {
   const Distribution &a = homes_[product.operands[0]], &b = homes_[product.operands[1]];
-  if (a.rows != nullptr || b.cols != nullptr) return {a.rows, b.cols};
+  const bool sums_sparse_lines = (graph_.operand(product, 0).sparse() && a.cols != nullptr) ||
+                                 (graph_.operand(product, 1).sparse() && b.rows != nullptr);
+  if (!sums_sparse_lines && (a.rows != nullptr || b.cols != nullptr)) return {a.rows, b.cols};
   const Partitioning* const inner = either(a.cols, b.rows);
   if (is_square_sparse(graph_.operand(product, 0))) return {.rows = inner};
   return {.cols = is_square_sparse(graph_.operand(product, 1)) ? inner : nullptr};

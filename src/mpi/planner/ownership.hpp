@@ -22,7 +22,13 @@ class Ownership {
       : global_(global), graph_(global.graph()), patterns_(patterns) {}
 
   /// Nodes may be added to the graph at any time.
-  Distribution home_of(NodeId id);
+  Distribution home_of(NodeId id) {
+    const Distribution lines = lines_of(id);
+    return lines.rows != nullptr ? Distribution{lines.rows} : lines;
+  }
+  /// The extents that its operands distribute. Those of a dense node may be both, as in `Q *
+  /// K.t()`.
+  Distribution lines_of(NodeId id);
 
   /// The transpose of a node. A sparse one that is held by its columns so becomes one that is held
   /// by its rows, with no entry moved.

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "api/indices.hpp"
-#include "api/untyped.hpp"
 #include "dsl/errors.hpp"
 #include "runtime/patterns/pattern_algebra.hpp"
 #include "runtime/patterns/pattern_memo.hpp"
@@ -12,17 +10,54 @@
 namespace dsl::detail {
 namespace {
 
-Untyped ones_on(const PatternPtr& pattern) {
-  return {pattern_term(WrittenOp::pattern, DType::f32, pattern)};
+/// The pattern whose formula `write(table)` adds, to a table whose first ids are these inputs.
+template <class Write>
+PatternPtr built_from(std::initializer_list<PatternPtr> inputs, const Write& write) {
+  PatternTable table;
+  table.widen_patterns_that_may_exceed(most_narrow_entries);
+  for (const PatternPtr& input : inputs)
+    table.input(input->rows(), input->cols(), size_class(input->entries()), input->wide());
+  const PatternId id = write(table);
+  std::vector<bool> wanted(table.size());
+  wanted[id] = true;
+  return build_patterns(table, wanted, inputs, MemoryLimit())[id];
+}
+
+/// Of this rank's rows, which are those of pattern 0 and of pattern 1 in the table.
+PatternId local_formula(PatternTable& table, const PatternFormula& formula,
+                        const Partitioning& rows) {
+  if (formula.op == PatternOp::unite) return table.unite(0, 1);
+  if (formula.op == PatternOp::intersect) return table.intersect(0, 1);
+  if (formula.op == PatternOp::subtract) return table.subtract(0, 1);
+  if (formula.op == PatternOp::beside) return table.stacked(formula.op, 0, 1);
+  if (formula.op == PatternOp::tril || formula.op == PatternOp::triu)
+    return table.triangle(formula.op, 0, formula.arguments[0] + rows.begin());
+  if (formula.op != PatternOp::block || formula.rows != rows.extent() || formula.arguments[0] != 0)
+    refuse_to_distribute("some of the rows of a sparse matrix, or a stack of them");
+  return table.block(0, 0, formula.arguments[1], rows.count(), formula.cols);
+}
+
+/// That of the transpose, from the transposes of its operands.
+PatternFormula transposed_formula(PatternFormula formula) {
+  std::swap(formula.rows, formula.cols);
+  const auto exchange = [&](PatternOp one, PatternOp other) {
+    if (formula.op != one && formula.op != other) return false;
+    formula.op = formula.op == one ? other : one;
+    return true;
+  };
+  if (exchange(PatternOp::tril, PatternOp::triu)) formula.arguments[0] = -formula.arguments[0];
+  exchange(PatternOp::beside, PatternOp::above);
+  if (formula.op == PatternOp::block) std::swap(formula.arguments[0], formula.arguments[1]);
+  return formula;
 }
 
 /// `details` must say all that the global pattern depends on, or its halo would be another's.
-template <class Write>
+template <class Build>
 RowPatternPtr remembered_share(const std::array<const Pattern*, 4>& sources,
                                const std::array<Index, 6>& details, const Partitioning& rows,
-                               const Write& write) {
+                               const Build& build) {
   return PatternMemo::get<RowPattern>({PatternMemo::Key::Kind::distributed, sources, details}, [&] {
-    return std::make_shared<const RowPattern>(pattern_of(write().term), rows.shared_from_this());
+    return std::make_shared<const RowPattern>(build(), rows.shared_from_this());
   });
 }
 
@@ -88,47 +123,35 @@ RowPatternPtr PatternShares::share(PatternId id, bool is_transposed, const Parti
 
 RowPatternPtr PatternShares::cut_share(PatternId id, bool is_transposed, const Partitioning& rows) {
   const PatternPtr all = whole(id);
-  return remembered_share({all.get()}, {none, identity_of(rows), is_transposed ? 1 : 0}, rows, [&] {
-    return is_transposed ? ones_on(all).block(0, rows.begin(), all->rows(), rows.count()).t()
-                         : ones_on(all).block(rows.begin(), 0, rows.count(), all->cols());
-  });
+  const auto cut = [&](PatternTable& table) {
+    return is_transposed
+               ? table.transpose(table.block(0, 0, rows.begin(), all->rows(), rows.count()))
+               : table.block(0, rows.begin(), 0, rows.count(), all->cols());
+  };
+  return remembered_share({all.get()}, {none, identity_of(rows), is_transposed ? 1 : 0}, rows,
+                          [&] { return built_from({all}, cut); });
 }
 
-RowPatternPtr PatternShares::derived_share(const PatternFormula& formula, bool is_transposed,
+RowPatternPtr PatternShares::derived_share(const PatternFormula& given, bool is_transposed,
                                            const Partitioning& rows) {
-  const auto operand = [&](PatternId id) {
-    return id == no_pattern ? nullptr : share(id, is_transposed, rows);
-  };
-  const RowPatternPtr a = operand(formula.a), b = operand(formula.b);
-  const Index cols = is_transposed ? formula.rows : formula.cols;
-  const auto triangle = [&](const Untyped& of, bool is_lower, Index diagonal) {
-    return of.op(
-        {is_lower ? WrittenOp::tril : WrittenOp::triu, attr::Diagonal{rows.begin() + diagonal}});
-  };
-  const Index argument =
-      formula.arguments[formula.op == PatternOp::block && !is_transposed ? 1 : 0];
-  const auto write = [&]() -> Untyped {
-    if (formula.op == PatternOp::identity)
-      return ones_on(implicit_pattern({rows.count(), cols, rows.begin(), rows.begin()}));
-    const Untyped x = ones_on(a->with_global_columns());
-    const Untyped y = b ? ones_on(b->with_global_columns()) : Untyped();
-    if (formula.op == PatternOp::unite) return x + y;
-    if (formula.op == PatternOp::intersect) return x.op(WrittenOp::mask, y);
-    if (formula.op == PatternOp::subtract) return x.op(WrittenOp::mask_out, y);
-    if (formula.op == PatternOp::tril || formula.op == PatternOp::triu)
-      return triangle(x, (formula.op == PatternOp::tril) != is_transposed,
-                      is_transposed ? -argument : argument);
-    const bool is_run_of_columns = formula.op == PatternOp::block && argument >= 0 &&
-                                   argument + cols <= x.shape().cols &&
-                                   (is_transposed ? formula.cols : formula.rows) == rows.extent();
-    if (!is_run_of_columns) refuse_to_distribute("a product or a stack of sparse matrices");
-    return x.block(0, argument, rows.count(), cols);
-  };
-  const Index code = 2 * static_cast<Index>(formula.op) + (is_transposed ? 1 : 0);
+  const PatternFormula formula = is_transposed ? transposed_formula(given) : given;
+  const auto code = static_cast<Index>(formula.op);
+  if (formula.op == PatternOp::identity) {
+    return remembered_share({}, {code, identity_of(rows), formula.cols}, rows, [&] {
+      return implicit_pattern({rows.count(), formula.cols, rows.begin(), rows.begin()});
+    });
+  }
+  if (formula.op == PatternOp::product) refuse_to_distribute("a product of sparse matrices");
+  const RowPatternPtr a = share(formula.a, is_transposed, rows);
+  const RowPatternPtr b = formula.b != no_pattern ? share(formula.b, is_transposed, rows) : a;
   return remembered_share(
-      {a ? &a->stored() : nullptr, b ? &b->stored() : nullptr},
-      {code, identity_of(rows), a ? identity_of(*a) : 0, b ? identity_of(*b) : 0, argument, cols},
-      rows, write);
+      {&a->stored(), &b->stored()},
+      {code, identity_of(*a), identity_of(*b), formula.arguments[0], formula.arguments[1],
+       formula.cols},
+      rows, [&] {
+        return built_from({a->with_global_columns(), b->with_global_columns()},
+                          [&](PatternTable& table) { return local_formula(table, formula, rows); });
+      });
 }
 
 }  // namespace dsl::detail

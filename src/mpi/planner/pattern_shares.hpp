@@ -29,7 +29,7 @@ class PatternShares {
 
  private:
   RowPatternPtr share(PatternId id, bool is_transposed, const Partitioning& rows);
-  RowPatternPtr derived_share(const PatternFormula& formula, bool is_transposed,
+  RowPatternPtr derived_share(const PatternFormula& given, bool is_transposed,
                               const Partitioning& rows);
   RowPatternPtr cut_share(PatternId id, bool is_transposed, const Partitioning& rows);
 

@@ -20,7 +20,9 @@ LocalId Localizer::sparse_at(NodeId id, const Window& window) {
   const Node& node = graph_[id];
   const Distribution home = owners_.home_of(id);
   const bool wants_own_columns = window.rows.is_whole() && !window.cols.is_whole();
-  if (home.cols != nullptr || wants_own_columns) {
+  const bool is_computed_by_rows = !window.rows.is_whole() && window.cols != IndexSet{home.cols} &&
+                                   patterns_.holder_of(node.pattern).cols == nullptr;
+  if ((home.cols != nullptr && !is_computed_by_rows) || wants_own_columns) {
     const NodeId turned = owners_.turned(id);
     if (graph_[turned].op() == Op::transpose && home.any())
       refuse_to_distribute(name_of(node.operation) + " of the transpose of a sparse matrix");
@@ -72,8 +74,6 @@ Localizer::SparseRows Localizer::sparse_rows(NodeId id, const Partitioning& rows
     return known->second;
   const Node& node = graph_[id];
   const Distribution home = owners_.home_of(id);
-  if (home.any() && home.rows != &rows)
-    refuse_to_distribute("the entries of a sparse matrix beside those of a transpose");
   std::optional<SparseRows> result =
       with_stack_room(stack_for_running, [&] { return computed_rows(id, rows); });
   if (!result) {
@@ -146,7 +146,7 @@ Localizer::SparseRows Localizer::entrywise_rows(const Node& node, const Partitio
 std::optional<Localizer::SparseRows> Localizer::sampled_rows(const Node& node,
                                                              const Partitioning& rows) {
   const NodeId last = node.operands.back();
-  const Distribution home = owners_.home_of(last);
+  const Distribution home = owners_.lines_of(last);
   const Partitioning* const columns =
       graph_[last].shape.cols == node.shape.cols ? home.cols : nullptr;
   Window window{{&rows}, columns_for(node.pattern, rows, columns)};
@@ -165,7 +165,7 @@ std::optional<Localizer::SparseRows> Localizer::sampled_rows(const Node& node,
   if (window.cols.is_extended() && !is_broadcast) {
     if (const std::optional<NodeId> beneath = owners_.sampled_beneath(node))
       return sparse_rows(*beneath, rows);
-    if (columns == nullptr) window.cols = {};
+    if (columns == nullptr || home.rows != nullptr) window.cols = {};
   }
   return rows_with(node, window, {at(last, within(node, last, window))});
 }
