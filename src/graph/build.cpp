@@ -90,7 +90,7 @@ NodeId view_of(Graph& graph, const Operation& view, NodeId a, const Extents& sha
     return constant(graph, node.dtype, constant_value(node), shape, pattern);
   }
   // `values` and `with_values` renumber elements by entry, which no layout of positions can say.
-  if (is_generator(node.op()) && node.sparse() == (pattern != no_pattern)) {
+  if (is_generator(node.op()) && view.op != Op::values && view.op != Op::with_values) {
     const Strides positions = view_strides(view, shape, node.get<Strides>());
     return graph.add({{node.op(), positions}, node.dtype, shape, pattern, node.operands});
   }

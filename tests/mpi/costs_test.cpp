@@ -5,6 +5,7 @@
 #include <set>
 
 #include "fixtures/allocations.hpp"
+#include "mpi/resident_memory.hpp"
 #include "mpi/shares.hpp"
 #include "mpi/traffic.hpp"
 
@@ -175,20 +176,27 @@ TEST_F(DistributedCosts, IncludeNoAllocationInARun) {
   EXPECT_EQ(allocations_during([&] { plan.run(); }).value_or(0), 0);
 }
 
-// Any array of the global size would take terabytes.
-TEST(DistributedMemory, FollowsTheColumnsThatAreNamed) {
+TEST(DistributedMemory, HoldsNothingOfTheGlobalSize) {
   if (world_size() == 1) GTEST_SKIP() << "one rank has all the rows";
-  constexpr Index vast = Index{1} << 40, few = 4;
-  const dsl::Partition columns =
-      dsl::Partition::from_counts(MPI_COMM_WORLD, world_rank() == 0 ? vast : few);
-  const dsl::Partition rows(MPI_COMM_WORLD, few * world_size());
-  const Matrix one{{1}};
-  const Matrix X = distribute(Matrix::view(one.data(), columns.size(), 1, 0, 0), columns);
-  const Sparse A = distribute(
-      Sparse::from_coo(few, X.rows(), {Index{0}, Index{1}}, {Index{5}, X.rows() - 1}, {2.0, 3.0}),
-      rows);
-  if (world_rank() == 0) return;
-  EXPECT_LT(explain(A * X, grad(sum(square(A * X)), X)).peak_bytes(), 4096);
+  const auto work_on_grid = [](Index side) {
+    constexpr Index few = 8;
+    const Index n = side * side;
+    const auto rows = dsl::Partition::from_counts(
+        MPI_COMM_WORLD, world_rank() == 0 ? n - few * (world_size() - 1) : few);
+    const Sparse A = distributed_grid(side, rows);
+    const auto x = distribute(dsl::Vector<double>::full(rows.size(), 1), rows);
+    const dsl::Lazy attention = softmax((x * x.t()).mask(A + diag(x))) * x;
+    const dsl::Lazy solution =
+        solve(A, A.t() * x, dsl::Cg{1e-8, 1, dsl::Preconditioner::jacobi}, dsl::Convergence());
+    eval({.lowering = dsl::Lowering::library}, grad(mean(square(attention)), x), solution,
+         ones_like(x) / sum(col_sum(A)));
+  };
+  work_on_grid(8);  // brings in the code
+  constexpr Index side = 800;
+  const double growth = resident_growth_during([&] { work_on_grid(side); });
+  if (world_rank() > 0) {
+    EXPECT_LT(growth, side * side * sizeof(std::int32_t) / 2);
+  }
 }
 
 }  // namespace sparsefuse_test::distributed_costs_test

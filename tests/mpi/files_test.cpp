@@ -1,10 +1,9 @@
 // Reading distributed tensors from files. io/rows_test.cpp goes through the formats.
-#include <malloc.h>
-
 #include "dsl/mpi.hpp"
 #include "fixtures/errors.hpp"
 #include "io/fixture.hpp"
 #include "io/packing.hpp"
+#include "mpi/resident_memory.hpp"
 #include "mpi/world.hpp"
 
 namespace files_test {
@@ -12,6 +11,7 @@ namespace {
 
 using namespace file_test;
 using dsl::Partition;
+using sparsefuse_test::resident_growth_during;
 using sparsefuse_test::world_rank;
 using sparsefuse_test::world_size;
 
@@ -95,25 +95,6 @@ TEST_F(FilesOnRanks, FailOnAllIfTheyDoOnOne) {
 TEST(PartitionOf, RefusesAnOrdinaryTensor) {
   EXPECT_ERROR(dsl::Error, partition_of(dsl::Vector<float>::zeros(3).named("v")),
                "partition_of: the rows of ", " are not distributed");
-}
-
-double status_bytes(const std::string& label) {
-  std::ifstream status("/proc/self/status");
-  std::string line;
-  while (std::getline(status, line) && !line.starts_with(label)) {
-  }
-  return 1024 * std::stod(line.substr(label.size()));
-}
-
-/// The most that the resident set grew while `action` ran.
-double resident_growth_during(const std::function<void()>& action) {
-  dsl::release_memory();
-  malloc_trim(0);
-  constexpr char reset_high_water_mark = '5';
-  EXPECT_TRUE(std::ofstream("/proc/self/clear_refs") << reset_high_water_mark << std::flush);
-  const double before = status_bytes("VmRSS:");
-  action();
-  return status_bytes("VmHWM:") - before;
 }
 
 TEST_F(FilesOnRanks, TakeEachItsShareOfTheMemory) {

@@ -65,6 +65,7 @@ class GlobalCapture {
     if (const auto& shard = tensor.array.shard) {
       if (tensor.ranks != &ranks_)
         throw Error(fmt::format("{} is distributed over another communicator than others", name));
+      global_.interned(shard->partitioning.get());
       note(shard->partitioning->cuts(), shard->entries);
     }
     const Device device = tensor.array.device;

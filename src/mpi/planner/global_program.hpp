@@ -20,6 +20,11 @@ struct GlobalProgram {
   /// The one object that stands for all equal partitions here, so that addresses compare.
   const Partitioning* interned(const Partitioning* partitioning);
   Distribution interned(const Distribution& of) { return {interned(of.rows), interned(of.cols)}; }
+  /// Whether a partition gives this rank none.
+  bool lacks_rows_here() const {
+    return std::ranges::any_of(partitionings_,
+                               [](const Partitioning* of) { return of->count() == 0; });
+  }
 
   /// An input pattern is distributed, or else every rank has all of it.
   struct InputPattern {

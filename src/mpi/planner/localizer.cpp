@@ -140,7 +140,11 @@ LocalId Localizer::applied(const Node& node, const Window& window, std::vector<L
       operands.push_back(program_.leaf(global_.arguments[info]));
   }
   if (node.sparse() && mask == none) mask = mask_in(node.pattern, window);
-  return program_.core(operation, node.dtype, shape_in(node, window), std::move(operands), mask);
+  const LocalId value =
+      program_.core(operation, node.dtype, shape_in(node, window), std::move(operands), mask);
+  if ((node.op() == Op::checked || node.op() == Op::iterate) && global_.lacks_rows_here())
+    program_.reporting.push_back(value);
+  return value;
 }
 
 Window Localizer::within(const Node& node, NodeId operand, Window window) const {

@@ -103,6 +103,9 @@ class RankProgram {
   std::vector<LocalValue> values;
   std::vector<PlannedTransfer> transfers;
   std::vector<LocalOutput> outputs;
+  /// Replicated values that report to an `Info` or a `Convergence`. A rank with no rows would
+  /// otherwise have no use for them.
+  std::vector<LocalId> reporting;
   /// A step can fail for some values, as a solve can.
   bool may_fail = false;
 

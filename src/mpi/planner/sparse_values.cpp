@@ -104,6 +104,11 @@ std::optional<Localizer::SparseRows> Localizer::computed_rows(NodeId id, const P
   }
   if (node.op() == Op::sample || node.op() == Op::product) return sampled_rows(node, rows);
   if (!lines_kept_by(graph_, node).rows) return {};
+  const bool takes_diagonal =
+      is_repatterning(graph_, node) && graph_.patterns[node.pattern].op == PatternOp::identity;
+  if (takes_diagonal && node.shape.rows == node.shape.cols &&
+      owners_.home_of(node.operands[0]).cols != nullptr)
+    return sparse_rows(owners_.turned(id), rows);
   if (is_on_diagonal(graph_, node))
     return rows_with(node, {own, columns_for(node.pattern, rows)},
                      {at(node.operands[0], {own, {}})});

@@ -61,6 +61,10 @@ class Stager {
     for (LocalId id = 0; id < std::ssize(program_.values); ++id) {
       if (program_[id].overlapped != none) place_overlapped(id);
     }
+    for (const LocalId id : program_.reporting) {
+      const int stage = Stages::before(awaited_[id]);
+      stages_.writes[stage].push_back({id, new_buffer(id, stage)});
+    }
     for (int index = 0; index < std::ssize(program_.outputs); ++index) place_output(index);
     for (int stage = 0; stage < std::ssize(stages_.writes); ++stage) {
       // It may add to the writes of earlier stages.
