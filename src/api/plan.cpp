@@ -92,10 +92,12 @@ PatternPtr built_pattern(const TermPtr& term) {
 
 }  // namespace
 
-BoundPlan bound_plan(std::span<const Output> outputs, const Options& options, Use use) {
+BoundPlan bound_plan(std::span<const Output> outputs, const Options& options, Use use,
+                     ArenaLender* lender) {
   return with_wide_enough_indices(outputs, options, use, [&](const Capture& capture) {
     return BoundPlan(executable_for(capture, options), capture.bindings(),
-                     queue_for(capture.bindings().device), MemoryLimit(options.memory_limit));
+                     queue_for(capture.bindings().device), MemoryLimit(options.memory_limit),
+                     lender);
   });
 }
 

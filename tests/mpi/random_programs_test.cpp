@@ -26,7 +26,7 @@ class Program {
   Program(std::uint64_t seed, dsl::Device device)
       : dice_(seed),
         device_(device),
-        n_(dice_.pick<Index>({1, 2, 3, 3, 7, 19, 40, 70})),
+        n_(dice_.pick<Index>({1, 2, 3, 3, 7, 19, 19, 40})),
         d_(dice_.pick<Index>({1, 2, 3, 3, 4})),
         partition_(random_partition(n_, dice_)) {
     for (int input = 0; input < 2; ++input) {

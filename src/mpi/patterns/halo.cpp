@@ -65,7 +65,19 @@ Halo::Halo(const Pattern& own_rows, std::shared_ptr<const Partitioning> columns)
   boundary_ =
       list_from(std::ssize(boundary), own_rows.rows(), [&](Index at) { return boundary[at]; });
   ghost_places_ = list_from(ghost_count(), width(), [&](Index at) { return place_of_ghost(at); });
-  wanted_ = list_from(0, columns_->count(), std::identity());
+  note_wanted({});
+}
+
+void Halo::note_wanted(const std::vector<Index>& rows) {
+  std::vector<Index> distinct = rows;
+  sort_and_deduplicate(distinct);
+  wanted_ = list_from(std::ssize(rows), columns_->count(),
+                      [&](Index at) { return rows[at] - columns_->begin(); });
+  distinct_wanted_ = list_from(std::ssize(distinct), width(),
+                               [&](Index at) { return extended_column(distinct[at]); });
+  places_of_wanted_ = list_from(std::ssize(rows), std::ssize(distinct), [&](Index at) {
+    return std::ranges::lower_bound(distinct, rows[at]) - distinct.begin();
+  });
 }
 
 void Halo::link() {
@@ -74,8 +86,7 @@ void Halo::link() {
   const Communicator::Lists asked = communicator_of(*columns_).all_to_all(needs);
   if (is_linked_) return;
 
-  wanted_ = list_from(std::ssize(asked.items), columns_->count(),
-                      [&](Index at) { return asked.items[at] - columns_->begin(); });
+  note_wanted(asked.items);
   wanted_runs_.clear();
   Index first = 0;
   for (int rank = 0; rank < columns_->rank_count(); first += asked.counts[rank++]) {
@@ -90,9 +101,8 @@ Index Halo::extended_column(Index global) const {
 }
 
 Index Halo::global_column(Index extended) const {
-  const Index own = extended - ghosts_below_;
-  if (own < 0) return ghosts_[extended];
-  return own < columns_->count() ? columns_->begin() + own : ghosts_[extended - columns_->count()];
+  const Index ghost = ghost_at(extended);
+  return ghost != none ? ghosts_[ghost] : columns_->begin() + extended - ghosts_below_;
 }
 
 PatternPtr Halo::renumbered(const Pattern& global) const {
@@ -109,7 +119,7 @@ PatternPtr Halo::extended_columns() const {
 }
 
 Index Halo::bytes() const {
-  return ghost_count() * Index{sizeof(Index)} + wanted_->bytes() + boundary_->bytes() +
+  return ghost_count() * Index{sizeof(Index)} + 3 * wanted_->bytes() + boundary_->bytes() +
          ghost_places_->bytes();
 }
 

@@ -35,6 +35,11 @@ class Halo {
   Index place_of_ghost(Index ghost) const {
     return ghost < ghosts_below_ ? ghost : ghost + columns_->count();
   }
+  /// The other way; none for a column of this rank's own.
+  Index ghost_at(Index place) const {
+    if (place < ghosts_below_) return place;
+    return place < ghosts_below_ + columns_->count() ? none : place - columns_->count();
+  }
 
   /// With extended columns, of which the pattern must name no others.
   PatternPtr renumbered(const Pattern& global) const;
@@ -47,6 +52,9 @@ class Halo {
   // Lists of indices.
   /// The rows of this rank that others read, counted from its first. None until it is linked.
   const PatternPtr& wanted() const { return wanted_; }
+  /// The same, each once and among the extended columns, and the place there of each wanted row.
+  const PatternPtr& distinct_wanted() const { return distinct_wanted_; }
+  const PatternPtr& places_of_wanted() const { return places_of_wanted_; }
   /// The rows of the pattern that name a ghost.
   const PatternPtr& boundary() const { return boundary_; }
   /// The ghosts, among the extended columns.
@@ -57,6 +65,7 @@ class Halo {
   Index bytes() const;
 
  private:
+  void note_wanted(const std::vector<Index>& rows);
   Index extended_column(Index global) const;
   Index global_column(Index extended) const;
 
@@ -64,7 +73,7 @@ class Halo {
   std::vector<Index> ghosts_;
   Index ghosts_below_ = 0;
   std::vector<Run> ghost_runs_, wanted_runs_;
-  PatternPtr wanted_, boundary_, ghost_places_;
+  PatternPtr wanted_, distinct_wanted_, places_of_wanted_, boundary_, ghost_places_;
   bool is_linked_ = false;
 };
 

@@ -164,13 +164,9 @@ LocalId Localizer::product_of_own_rows(const Node& node, const Window& window, L
 
   Shape shape = program_.shape_of(value);
   shape.rows = halo.boundary()->rows();
-  const LocalId rows = program_.rows_of(left, halo.boundary());
+  const LocalId rows = entries_of(left, boundary_rows(*halos_[inner.halo].extended->pattern, halo));
   const LocalId again = program_.core(node.operation, node.dtype, shape, {rows, right});
-  LocalValue& early = program_.values[value];
-  early.overlapped = exchange;
-  early.late_rows = program_[rows].operands[1];
-  early.late_values = again;
-  return value;
+  return program_.mended(value, program_.list(halo.boundary(), node.dtype), again, exchange, true);
 }
 
 LocalId Localizer::solution_of(NodeId id) {

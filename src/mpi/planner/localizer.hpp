@@ -7,6 +7,7 @@
 
 #include <functional>
 
+#include "mpi/patterns/boundary.hpp"
 #include "mpi/planner/ownership.hpp"
 #include "mpi/planner/rank_program.hpp"
 
@@ -86,6 +87,7 @@ class Localizer {
   LocalId summed_by_column(NodeId sparse, const IndexSet& to,
                            const std::function<LocalId(LocalId)>& terms, LocalId factor = none);
   const Halo& exchanged(int halo);
+  LocalId entries_of(LocalId sparse, const std::shared_ptr<const SelectedEntries>& selected);
 
   // In localizer.cpp.
   LocalOutput output_for(const Output& output, NodeId id);
@@ -112,13 +114,5 @@ class Localizer {
   std::map<std::pair<PatternId, Window>, LocalId> masks_;
   std::map<std::pair<LocalId, int>, LocalId> extended_;
 };
-
-/// Whether most rows of a product need no ghost, so that it pays to compute them during the
-/// exchange.
-inline bool has_thin_boundary(const Halo& halo) {
-  constexpr Index rows_for_each_on_the_boundary = 8;
-  const Pattern& boundary = *halo.boundary();
-  return boundary.rows() > 0 && boundary.rows() * rows_for_each_on_the_boundary <= boundary.cols();
-}
 
 }  // namespace dsl::detail

@@ -1,5 +1,4 @@
 // Values that come from other ranks.
-#include "api/indices.hpp"
 #include "mpi/planner/localizer.hpp"
 
 namespace dsl::detail {
@@ -26,7 +25,7 @@ LocalId Localizer::with_ghosts(LocalId own, int halo, NodeId subject) {
   const Halo& ghosts = exchanged(halo);
   const auto [batch, rows, cols] = program_.shape_of(own);
   const TermPtr leaf = program_[own].leaf;
-  const HaloExchange exchange{&ghosts, program_.rows_of(own, ghosts.wanted()), own};
+  const HaloExchange exchange{&ghosts, program_.rows_of(own, ghosts.wanted()), {own}, own};
   return extended_[{own, halo}] =
              program_.transferred({exchange, none, leaf ? leaf->name : ""}, graph_[subject].dtype,
                                   {batch, ghosts.width(), cols});
@@ -63,26 +62,39 @@ LocalId Localizer::summed_by_column(NodeId sparse, const IndexSet& to,
 
   // Only the boundary has terms for ghosts, so they can leave before the rest is computed.
   const bool overlaps = factor != none && has_thin_boundary(halo);
-  LocalId sent = none;
+  HaloExchange exchange{&halo, none, {}};
   if (overlaps) {
-    const LocalId by_ghost = program_.rows_of(
-        program_.transposed(program_.rows_of(matrix, halo.boundary())), halo.ghost_places());
-    sent = program_.core({Op::product}, dtype, with_rows(halo.ghost_count()),
-                         {by_ghost, program_.rows_of(factor, halo.boundary())});
+    const LocalId by_ghost =
+        entries_of(matrix, ghost_columns(*halos_[columns.halo].extended->pattern, halo));
+    exchange.sent =
+        program_.core({Op::product}, dtype, with_rows(halo.ghost_count()), {by_ghost, factor});
+    exchange.stored = {matrix, factor};
   } else {
-    sent = program_.rows_of(all, halo.ghost_places());
+    exchange.sent = program_.rows_of(all, halo.ghost_places());
   }
-  const LocalId received = program_.transferred({HaloExchange{&halo, sent}, none, {}}, dtype,
-                                                with_rows(halo.wanted()->rows()));
-  if (overlaps) program_.values[all].overlapped = program_[received].transfer;
-  program_.values[all].is_worth_storing = true;
+  const LocalId received =
+      program_.transferred({exchange, none, {}}, dtype, with_rows(halo.wanted()->rows()));
 
-  const Shape own = with_rows(to.owned->count());
-  const LocalId list = program_.leaf(pattern_term(WrittenOp::indices, dtype, halo.wanted()));
+  const Shape wanted = with_rows(halo.distinct_wanted()->rows());
   const LocalId others =
-      program_.written({WrittenOp::scatter_rows, Reduce::sum}, own, {received, list});
-  return program_.core({Op::map, Function::add}, dtype, own,
-                       {program_.rows_of(all, halo.own_begin(), own.rows), others});
+      program_.written({WrittenOp::scatter_rows, Reduce::sum}, wanted,
+                       {received, program_.list(halo.places_of_wanted(), dtype)});
+  const LocalId sums = program_.core({Op::map, Function::add}, dtype, wanted,
+                                     {program_.rows_of(all, halo.distinct_wanted()), others});
+  const LocalId whole = program_.mended(all, program_.list(halo.distinct_wanted(), dtype), sums,
+                                        program_[received].transfer, overlaps);
+  return program_.rows_of(whole, halo.own_begin(), to.owned->count());
+}
+
+LocalId Localizer::entries_of(LocalId sparse,
+                              const std::shared_ptr<const SelectedEntries>& selected) {
+  const PatternPtr pattern(selected, selected->pattern.get()),
+      sources(selected, selected->sources.get());
+  const LocalId values = program_.rows_of(program_.values_of(sparse, sources->cols()), sources);
+  const Type type = program_[values].type;
+  return program_.core({Op::with_values}, type.dtype,
+                       {type.shape.batch, pattern->rows(), pattern->cols()}, {values},
+                       program_.pattern(pattern, global_.device));
 }
 
 }  // namespace dsl::detail

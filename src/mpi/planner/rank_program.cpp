@@ -4,7 +4,6 @@
 
 #include "api/indices.hpp"
 #include "graph/ops/definition.hpp"
-#include "graph/ops/embedding.hpp"
 #include "graph/sizes/shapes.hpp"
 #include "support/overloaded.hpp"
 
@@ -104,6 +103,7 @@ LocalId RankProgram::core(const Operation& operation, DType dtype, const Shape& 
   if (mask != none) value.pattern = values[mask].pattern;
 
   const Nature nature = definition_of(operation.op).nature;
+  value.is_view = nature == Nature::view && operation.op != Op::result;
   const bool computes =
       nature == Nature::computed || nature == Nature::merge || nature == Nature::arrangement;
   value.is_worth_storing =
@@ -124,7 +124,9 @@ LocalId RankProgram::written(const WrittenOperation& operation, const Shape& sha
        .type = local_type(converted_to != nullptr ? *converted_to : compute_type(first.type.dtype),
                           shape, is_sparse_result),
        .operands = std::move(operands),
-       .pattern = converted_to != nullptr ? first.pattern : nullptr});
+       .pattern = converted_to != nullptr ? first.pattern : nullptr,
+       .is_view = !is_sparse_result &&
+                  (operation.op == WrittenOp::transpose || operation.op == WrittenOp::block)});
 }
 
 LocalId RankProgram::transferred(PlannedTransfer transfer, DType dtype, const Shape& shape) {
@@ -132,6 +134,18 @@ LocalId RankProgram::transferred(PlannedTransfer transfer, DType dtype, const Sh
                          .type = local_type(dtype, shape, false),
                          .transfer = static_cast<int>(transfers.size())});
   return transfers.emplace_back(std::move(transfer)).result;
+}
+
+LocalId RankProgram::mended(LocalId base, LocalId list, LocalId rows, int exchange, bool overlaps) {
+  return add({.operation = {},
+              .type = values[base].type,
+              .operands = {base, list, rows},
+              .mended_after = exchange,
+              .overlaps = overlaps});
+}
+
+LocalId RankProgram::list(const PatternPtr& indices, DType dtype) {
+  return leaf(pattern_term(WrittenOp::indices, compute_type(dtype), indices));
 }
 
 LocalId RankProgram::constant(DType dtype, double number, const Shape& shape) {
@@ -151,11 +165,10 @@ LocalId RankProgram::rows_of(LocalId a, Index first, Index count) {
   return written({WrittenOp::block, attr::Block{first, 0, count, cols}}, {batch, count, cols}, {a});
 }
 
-LocalId RankProgram::rows_of(LocalId a, const PatternPtr& list) {
+LocalId RankProgram::rows_of(LocalId a, const PatternPtr& indices) {
   const auto [batch, rows, cols] = shape_of(a);
-  const LocalId ids =
-      leaf(pattern_term(WrittenOp::indices, compute_type(values[a].type.dtype), list));
-  return written(WrittenOp::take_rows, {batch, list->rows(), cols}, {a, ids});
+  return written(WrittenOp::take_rows, {batch, indices->rows(), cols},
+                 {a, list(indices, values[a].type.dtype)});
 }
 
 LocalId RankProgram::values_of(LocalId a, Index entries) {

@@ -4,7 +4,7 @@
 
 #include <variant>
 
-#include "graph/operation.hpp"
+#include "graph/ops/embedding.hpp"
 #include "mpi/patterns/row_pattern.hpp"
 #include "mpi/ranks/transfers.hpp"
 
@@ -14,6 +14,10 @@ using LocalId = int;
 
 /// An operation on earlier values, a leaf, or what a transfer brings.
 struct LocalValue {
+  bool is(Op op) const {
+    return operation.op == WrittenOp::core && embedded_in(operation).op == op;
+  }
+
   WrittenOperation operation;
   Type type;
   std::vector<LocalId> operands = {};
@@ -25,10 +29,12 @@ struct LocalValue {
   Index footprint = 0;
   /// If not, each stage that reads it computes it again.
   bool is_worth_storing = false;
+  bool is_view = false;  ///< of its first operand
 
-  int overlapped = none;  ///< an exchange, during which it is computed
-  /// If it reads that exchange's ghosts too early: a list of rows, and their right values.
-  LocalId late_rows = none, late_values = none;
+  /// An exchange, after which it is made in the memory of its first operand: the rows that the
+  /// second lists are replaced by the third.
+  int mended_after = none;
+  bool overlaps = false;  ///< that first operand is computed while the exchange is under way
 };
 
 /// Sends rows to the ranks that have them as ghosts, and brings all the extended rows. Reversed, it
@@ -36,7 +42,8 @@ struct LocalValue {
 struct HaloExchange {
   const Halo* halo;
   LocalId sent;
-  LocalId own = none;  ///< the rows between the ghosts; none if it is reversed
+  std::vector<LocalId> stored;  ///< what that is taken from
+  LocalId own = none;           ///< the rows between the ghosts; none if it is reversed
 
   bool is_reversed() const { return own == none; }
 };
@@ -93,10 +100,14 @@ class RankProgram {
   /// The value that the transfer brings.
   LocalId transferred(PlannedTransfer transfer, DType dtype, const Shape& shape);
 
+  /// `base`, with `rows` in place of those that `list` names, once the exchange has finished.
+  LocalId mended(LocalId base, LocalId list, LocalId rows, int exchange, bool overlaps);
+
+  LocalId list(const PatternPtr& indices, DType dtype);
   LocalId constant(DType dtype, double number, const Shape& shape);
   LocalId transposed(LocalId a);
   LocalId rows_of(LocalId a, Index first, Index count);
-  LocalId rows_of(LocalId a, const PatternPtr& list);
+  LocalId rows_of(LocalId a, const PatternPtr& indices);
   /// The stored values of a sparse one, as a column.
   LocalId values_of(LocalId a, Index entries);
 

@@ -59,7 +59,7 @@ class Stager {
     for (std::size_t index = 0; index < program_.transfers.size(); ++index)
       place(program_.transfers[index], stages_.transfers[index]);
     for (LocalId id = 0; id < std::ssize(program_.values); ++id) {
-      if (program_[id].overlapped != none) place_overlapped(id);
+      if (program_[id].mended_after != none) place_mended(id);
     }
     for (const LocalId id : program_.reporting) {
       const int stage = Stages::before(awaited_[id]);
@@ -93,6 +93,15 @@ class Stager {
     if (!program_[id].leaf && (home.stage == none || stage < home.stage)) home = {place, stage};
   }
 
+  /// A view of what is stored, or of a leaf, needs no copy.
+  void make_available(LocalId id, int stage) {
+    for (; !program_[id].leaf && program_[id].is_view; id = program_[id].operands[0]) {
+    }
+    const int stored_at = stages_.homes[id].stage;
+    if (!program_[id].leaf && (stored_at == none || stored_at > stage))
+      store(id, new_buffer(id, stage), stage);
+  }
+
   void place(const PlannedTransfer& transfer, StagedTransfer& staged) {
     const int before = Stages::before(staged.round);
     const auto source = [&](LocalId id, int stage, bool is_sent_by_rows) {
@@ -103,18 +112,25 @@ class Stager {
     const BufferRows result = match(
         transfer.form,
         [&](const HaloExchange& exchange) {
-          stages_.writes[before].push_back({exchange.sent, source(exchange.sent, before, true)});
-          const BufferRows arriving = new_buffer(transfer.result, before, true);
+          const int packing = Stages::packing(staged.round);
+          stages_.writes[packing].push_back({exchange.sent, source(exchange.sent, packing, true)});
+          const BufferRows arriving =
+              new_buffer(transfer.result, exchange.is_reversed() ? packing : before, true);
           if (!exchange.is_reversed())
             store(
                 exchange.own,
                 {arriving.buffer, exchange.halo->own_begin(), program_.shape_of(exchange.own).rows},
                 before);
+          for (const LocalId id : exchange.stored) make_available(id, before);
           return arriving;
         },
         [&](const AllReduce& reduction) {
-          // As soon as it can be, so that it fuses with what it reduces.
-          const int stage = Stages::before(awaited_[reduction.partial]);
+          // As soon as it can be, so that it fuses with what it reduces. A product seldom does,
+          // and is work to do while the round's exchanges are under way.
+          const int round = awaited_[reduction.partial];
+          const bool is_product = program_[reduction.partial].is(Op::product);
+          const int stage =
+              is_product && round < staged.round ? Stages::during(round) : Stages::before(round);
           const BufferRows place = source(reduction.partial, stage, false);
           stages_.writes[stage].push_back({reduction.partial, place});
           return place;
@@ -132,16 +148,18 @@ class Stager {
     stages_.homes[transfer.result] = {result, before};
   }
 
-  void place_overlapped(LocalId id) {
+  void place_mended(LocalId id) {
     const LocalValue& value = program_[id];
-    StagedTransfer& exchange = stages_.transfers[value.overlapped];
-    exchange.is_overlapped = true;
+    const LocalId base = value.operands[0];
+    StagedTransfer& exchange = stages_.transfers[value.mended_after];
     const int during = Stages::during(exchange.round), after = Stages::after(exchange.round);
-    const BufferRows place = new_buffer(id, during);
-    store(id, place, during);
+    exchange.is_read_meanwhile = awaited_[base] > exchange.round;
+    const int stage = value.overlaps ? during : Stages::before(exchange.round);
+    const BufferRows place = new_buffer(base, stage);
+    store(base, place, stage);
     keep_until(place, after);
-    if (value.late_rows != none)
-      stages_.writes[after].push_back({value.late_values, place, value.late_rows});
+    stages_.writes[after].push_back({value.operands[2], place, value.operands[1]});
+    stages_.homes[id] = {place, after};
   }
 
   void place_output(int index) {
@@ -208,16 +226,16 @@ class Stager {
     const LocalOutput& output = program_.outputs[write.output];
     const LocalValue& value = program_[write.value];
     const auto& [place, stage] = stages_.homes[write.value];
-    if (stage == none || stage >= stages_.last_computing() || last_read > stage || output.rows)
-      return false;
+    if (stage == none || stage >= stages_.last_computing() || output.rows) return false;
     // What a transfer fills must be packed, as a new tensor is.
     if (value.transfer != none && output.target) return false;
     StageBuffer& buffer = stages_.buffers[place.buffer];
+    if (last_read > buffer.first_stage) return false;
     if (buffer.output == none && !buffer.is_sent_by_rows) {
       buffer.output = write.output;
       return true;
     }
-    if (value.transfer != none || value.overlapped != none) return false;
+    if (value.transfer != none || value.mended_after != none) return false;
     stages_.writes[stage].push_back(write);
     return true;
   }

@@ -1,8 +1,9 @@
 // Cuts a rank's program at its transfers into *stages*, each of which the local planner takes
 // whole.
 //
-// Transfers go in rounds. A round has a stage before they start, one while they are under way, and
-// one after they finish. After the last round, a stage computes the outputs.
+// Transfers go in rounds. A round has a stage before them, one that packs what they send, one while
+// they are under way, and one after they finish. After the last round, a stage computes the
+// outputs.
 #pragma once
 
 #include <optional>
@@ -39,15 +40,17 @@ struct StagedTransfer {
   /// For each of its sources; a solve has none for an operand that is given.
   std::vector<BufferRows> sources;
   int result = none;  ///< a buffer
-  bool is_overlapped = false;
+  bool is_read_meanwhile = false;
 };
 
 struct Stages {
   explicit Stages(const RankProgram& program);
 
-  static int before(int round) { return 3 * round; }
-  static int during(int round) { return 3 * round + 1; }
-  static int after(int round) { return 3 * round + 2; }
+  static int before(int round) { return 4 * round; }
+  /// With a stage of its own, the local planner cannot compute the rows that are sent twice.
+  static int packing(int round) { return 4 * round + 1; }
+  static int during(int round) { return 4 * round + 2; }
+  static int after(int round) { return 4 * round + 3; }
   int last_computing() const { return before(rounds); }
   /// If the plan may fail, this one alone writes targets.
   int committing() const { return last_computing() + 1; }

@@ -40,7 +40,7 @@ std::vector<Action> actions_of(const RankPlan& plan) {
   for (int round = 0; round < plan.stages.rounds; ++round) {
     const std::vector<int> exchanges = transfers_in<HaloExchange>(plan, round);
     const std::vector<int> reduction(transfers_in<AllReduce>(plan, round).empty() ? 0 : 1, round);
-    add(compute, {Stages::before(round)});
+    add(compute, {Stages::before(round), Stages::packing(round)});
     add(start_exchange, exchanges);
     add(start_all_reduce, reduction);
     add(compute, {Stages::during(round)});
@@ -70,7 +70,7 @@ Messages messages_of(const RankPlan& plan, const StageMemory& memory, int exchan
   return {messages_for(halo.wanted_runs(), sent, std::identity()),
           messages_for(halo.ghost_runs(), received,
                        [&](Index ghost) { return halo.place_of_ghost(ghost); }),
-          staged.is_overlapped};
+          staged.is_read_meanwhile};
 }
 
 std::vector<PartialResult> partials_of(const RankPlan& plan, const StageMemory& memory, int round) {

@@ -1,4 +1,5 @@
 // Binding and running one rank's share of a plan.
+#include <bit>
 #include <chrono>
 
 #include "api/binding.hpp"
@@ -10,6 +11,51 @@
 namespace dsl::detail {
 namespace {
 
+/// A solve's plans are bound within that of the solve, by way of the solver, and borrow from it.
+struct SolveInProgress {
+  ScratchMemory& memory;
+  int stage;
+};
+
+thread_local constinit const SolveInProgress* solve_being_bound = nullptr;
+
+/// It counts what it gives.
+class NewMemory final : public ArenaLender {
+ public:
+  /// `check(bytes)` may refuse so many more.
+  NewMemory(Device device, std::function<void(Index)> check)
+      : queue_(queue_for(device)), check_(std::move(check)) {}
+
+  std::shared_ptr<void> lend(Index more) override {
+    check_(more);
+    std::shared_ptr<void> block = queue_.allocate(more, Contents::any);
+    bytes += more;
+    return block;
+  }
+
+  Index bytes = 0;
+
+ private:
+  const Queue& queue_;
+  std::function<void(Index)> check_;
+};
+
+/// For `explain`: addresses that are apart, and have no memory behind them.
+class PretendedMemory final : public ArenaLender {
+ public:
+  std::shared_ptr<void> lend(Index more) override {
+    constexpr Index page = 4096;
+    bytes += more;
+    return {std::shared_ptr<void>(),
+            std::bit_cast<void*>(std::exchange(next_, next_ + (more / page + 1) * page))};
+  }
+
+  Index bytes = 0;
+
+ private:
+  Index next_ = Index{1} << 60;
+};
+
 class BoundRankPlan final : public DistributedPlan {
  public:
   /// Collective.
@@ -18,14 +64,21 @@ class BoundRankPlan final : public DistributedPlan {
         options_(std::move(options)),
         use_(use),
         limit_(options_.memory_limit),
-        memory_(plan_, limit_, Backing::memory),
+        results_(plan_.global->device, [this](Index more) { check_room_for(more); }),
+        temporaries_(plan_.global->device, [this](Index more) { check_room_for(more); }),
+        borrowed_(solve_being_bound != nullptr
+                      ? std::make_unique<ScratchMemory::Loan>(solve_being_bound->memory,
+                                                              solve_being_bound->stage)
+                      : nullptr),
+        scratch_(borrowed_ ? static_cast<ArenaLender&>(*borrowed_) : temporaries_),
+        memory_(plan_, scratch_, results_),
         arguments_(plan_.global->arguments),
         actions_(actions_of(plan_)),
         bound_(actions_.size()) {
     if (plan_.global->device.is_cuda()) plan_.ranks->connect(plan_.global->device);
     for (std::size_t place = 0; place < actions_.size(); ++place) {
       bind(actions_[place], bound_[place]);
-      if (limit_.is_chosen()) limit_.check(bytes(), [] { return "this rank's share of the plan"; });
+      check_room_for(0);
     }
   }
 
@@ -56,7 +109,7 @@ class BoundRankPlan final : public DistributedPlan {
     const std::vector<ActionFacts> all = facts(with_profile);
     return with_stack_room(stack_for_planning, [&] {
       return rank_report(
-          {plan_, memory_, options_, use_, actions_, all, with_profile, joint_bytes()});
+          {plan_, memory_, options_, use_, actions_, all, with_profile, bytes() - results_.bytes});
     });
   }
 
@@ -64,9 +117,7 @@ class BoundRankPlan final : public DistributedPlan {
     return rank_outline({plan_, memory_, options_, use_, actions_, facts(false)});
   }
 
-  Index bytes() const override {
-    return memory_.buffer_bytes() + memory_.result_bytes() + stage_bytes_ + joint_bytes();
-  }
+  Index bytes() const override { return results_.bytes + temporaries_.bytes + step_bytes_; }
 
  private:
   /// An action has one of these, or none.
@@ -81,10 +132,19 @@ class BoundRankPlan final : public DistributedPlan {
     double seconds = 0;
   };
 
-  /// With the memory that is left.
+  /// Memory that is set aside is not yet missing from what is free.
+  void check_room_for(Index more) const {
+    limit_.on(queue_for(plan_.global->device))
+        .check(limit_.is_chosen() || plan_.global->device.is_cpu() ? saturating_sum(bytes(), more)
+                                                                   : more,
+               [] { return "this rank's share of the plan"; });
+  }
+
+  /// With the memory that is left, and that which a stage may borrow.
   Options inner_options() const {
     Options options = options_;
-    if (options.memory_limit) *options.memory_limit -= static_cast<std::size_t>(bytes());
+    if (options.memory_limit)
+      *options.memory_limit -= static_cast<std::size_t>(bytes() - temporaries_.bytes);
     return options;
   }
 
@@ -92,13 +152,7 @@ class BoundRankPlan final : public DistributedPlan {
     using enum Action::Kind;
     const Queue& queue = queue_for(plan_.global->device);
     switch (action.kind) {
-      case compute:
-        bound.assignments = memory_.assignments_of(action.index);
-        if (bound.assignments.empty()) break;
-        bound.stage =
-            std::make_unique<BoundPlan>(bound_plan(bound.assignments, inner_options(), use_));
-        stage_bytes_ += bound.stage->bytes();
-        break;
+      case compute: return bind_stage(action.index, bound);
       case start_exchange:
         return start_with(
             new_exchange(*plan_.ranks, queue, messages_of(plan_, memory_, action.index)), bound);
@@ -108,16 +162,29 @@ class BoundRankPlan final : public DistributedPlan {
       // They finish in the order that they start.
       case finish_exchange:
       case finish_all_reduce: bound.transfer = transfers_[finished_transfers_++].get(); break;
-      case solve: bound.solve = bound_solve(action.index); break;
+      case solve:
+        bound.solve = bound_solve(action.index);
+        step_bytes_ += bound.solve->workspace_bytes();
+        break;
       case agree: break;
     }
   }
 
-  void start_with(std::unique_ptr<Transfer> transfer, Bound& bound) {
-    bound.transfer = transfers_.emplace_back(std::move(transfer)).get();
+  void bind_stage(int stage, Bound& bound) {
+    bound.assignments = memory_.assignments_of(stage);
+    if (bound.assignments.empty()) return;
+    ScratchMemory::Loan loan(scratch_, stage);
+    bound.stage =
+        std::make_unique<BoundPlan>(bound_plan(bound.assignments, inner_options(), use_, &loan));
+    step_bytes_ += bound.stage->bytes();
   }
 
-  std::unique_ptr<BoundStep> bound_solve(int index) const {
+  void start_with(std::unique_ptr<Transfer> transfer, Bound& bound) {
+    bound.transfer = transfers_.emplace_back(std::move(transfer)).get();
+    step_bytes_ += bound.transfer->workspace_bytes();
+  }
+
+  std::unique_ptr<BoundStep> bound_solve(int index) {
     const auto& solve = std::get<JointSolve>(plan_.program.transfers[index].form);
     const StagedTransfer& staged = plan_.stages.transfers[index];
     const auto tensor = [&](const JointSolve::Operand& operand, int buffer) {
@@ -130,6 +197,10 @@ class BoundRankPlan final : public DistributedPlan {
         {}, tensor(solve.solution, staged.result), solve.iteration.transposed, inner_options()};
     for (std::size_t place = 0; place < solve.operands.size(); ++place)
       system.operands.push_back(tensor(solve.operands[place], staged.sources[place].buffer));
+    const SolveInProgress lender{scratch_, Stages::after(staged.round)};
+    const auto restore = [](const SolveInProgress** outer) { solve_being_bound = *outer; };
+    const SolveInProgress* outer = std::exchange(solve_being_bound, &lender);
+    const std::unique_ptr<const SolveInProgress*, decltype(restore)> until_return(&outer);
     return dynamic_cast<const IterativeSolver&>(
                *system.operands[IterationOperands::solver]->argument.solver)
         .bind_iteration(system);
@@ -159,14 +230,6 @@ class BoundRankPlan final : public DistributedPlan {
     }
   }
 
-  Index joint_bytes() const {
-    Index bytes = 0;
-    for (const std::unique_ptr<Transfer>& transfer : transfers_)
-      bytes += transfer->workspace_bytes();
-    for (const Bound& bound : bound_) bytes += bound.solve ? bound.solve->workspace_bytes() : 0;
-    return bytes;
-  }
-
   std::vector<ActionFacts> facts(bool with_profile) const {
     std::vector<ActionFacts> all;
     for (const Bound& bound : bound_) {
@@ -183,12 +246,15 @@ class BoundRankPlan final : public DistributedPlan {
   Options options_;
   Use use_;
   MemoryLimit limit_;
+  Index step_bytes_ = 0;  ///< what its steps have set aside for themselves
+  NewMemory results_, temporaries_;
+  std::unique_ptr<ScratchMemory::Loan> borrowed_;
+  ScratchMemory scratch_;
   StageMemory memory_;
   SharedArguments arguments_;
   std::vector<Action> actions_;
   std::vector<std::unique_ptr<Transfer>> transfers_;
   std::size_t finished_transfers_ = 0;
-  Index stage_bytes_ = 0;
   std::vector<Bound> bound_;
 };
 
@@ -207,10 +273,13 @@ Report Communicator::explain(std::span<const Output> outputs, const Options& opt
                              Use use) const {
   return with_stack_room(stack_for_planning, [&] {
     const RankPlan plan(outputs, *this, options);
-    const StageMemory memory(plan, MemoryLimit(), Backing::none);
+    PretendedMemory addresses;
+    ScratchMemory scratch(addresses);
+    const StageMemory memory(plan, scratch, addresses);
     const std::vector<Action> actions = actions_of(plan);
-    return rank_report(
-        {plan, memory, options, use, actions, std::vector<ActionFacts>(actions.size())});
+    return rank_report({plan, memory, options, use, actions,
+                        std::vector<ActionFacts>(actions.size()), false,
+                        addresses.bytes - memory.result_bytes()});
   });
 }
 

@@ -99,7 +99,8 @@ struct MergedSteps {
     if (own.lowering == Lowering::jit) schedule.lowering = own.lowering;
     steps.insert(steps.end(), report.steps().begin(), report.steps().end());
     for (const StepPlan& step : own.steps) origins.push_back(step.origin);
-    peak_bytes += static_cast<Index>(report.peak_bytes());
+    if (facts.stage == nullptr)
+      largest_arena = std::max(largest_arena, static_cast<Index>(report.peak_bytes()));
   }
 
   void add_joint(const RankReportSubject& subject, const Action& action, const ActionFacts& facts) {
@@ -126,7 +127,7 @@ struct MergedSteps {
   Schedule schedule;
   std::vector<Step> steps;
   std::vector<std::string_view> origins;
-  Index peak_bytes = 0;
+  Index largest_arena = 0;  ///< of the stages that are not bound
   double unclaimed_seconds = 0;
 };
 
@@ -159,7 +160,7 @@ Report rank_report(const RankReportSubject& subject) {
   }
   if (subject.is_profiled) whole.seconds = seconds;
   summary.steps = std::move(merged.steps);
-  summary.peak_bytes = merged.peak_bytes + subject.memory.buffer_bytes() + subject.workspace_bytes;
+  summary.peak_bytes = merged.largest_arena + subject.temporary_bytes;
   summary.planned.temporary_bytes = static_cast<double>(summary.peak_bytes);
   summary.rank = fmt::format("{} of {}", subject.plan.ranks->rank(), subject.plan.ranks->size());
   return rendered(whole, notation, std::move(summary));

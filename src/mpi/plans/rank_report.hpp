@@ -22,7 +22,8 @@ struct RankReportSubject {
   std::span<const Action> actions;
   std::span<const ActionFacts> facts;  ///< for each action
   bool is_profiled = false;
-  Index workspace_bytes = 0;  ///< of transfers and solves
+  /// Of all that a bound plan holds but its results. Otherwise of its buffers alone.
+  Index temporary_bytes = 0;
 };
 
 Report rank_report(const RankReportSubject& subject);

@@ -1,6 +1,5 @@
 #include "mpi/plans/stage_memory.hpp"
 
-#include <bit>
 #include <numeric>
 #include <set>
 #include <unordered_map>
@@ -30,84 +29,32 @@ TermPtr tensor_in(const std::shared_ptr<void>& block, const StageBuffer& buffer,
                                    buffer.pattern ? owning(buffer.pattern) : nullptr, device});
 }
 
-struct Slots {
-  std::vector<int> of_buffer;
-  std::vector<Index> bytes;
-};
-
-/// The largest buffers are placed first, each in the first slot that is free while it lives.
-Slots shared_slots(std::span<const StageBuffer> buffers) {
-  std::vector<int> order(buffers.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(),
-                           [&](int id) { return bytes_of_buffer(buffers[id]); });
-  Slots slots{std::vector(buffers.size(), none), {}};
-  std::vector<std::vector<int>> tenants;
-  for (const int id : order) {
-    const StageBuffer& buffer = buffers[id];
-    if (buffer.output != none) continue;
-    const auto is_free = [&](const std::vector<int>& others) {
-      return std::ranges::all_of(others, [&](int other) {
-        return buffers[other].last_stage < buffer.first_stage ||
-               buffers[other].first_stage > buffer.last_stage;
-      });
-    };
-    const auto slot = std::ranges::find_if(tenants, is_free) - tenants.begin();
-    if (slot == std::ssize(tenants)) {
-      tenants.emplace_back();
-      slots.bytes.push_back(bytes_of_buffer(buffer));
-    }
-    tenants[slot].push_back(id);
-    slots.of_buffer[id] = static_cast<int>(slot);
-  }
-  return slots;
-}
-
 }  // namespace
 
-StageMemory::StageMemory(const RankPlan& plan, const MemoryLimit& limit, Backing backing)
-    : plan_(plan), backing_(backing) {
+StageMemory::StageMemory(const RankPlan& plan, ScratchMemory& scratch, ArenaLender& results)
+    : plan_(plan), buffers_(plan.stages.buffers.size()) {
   const Device device = plan.global->device;
-  const auto result_of = [&](const LocalOutput& output) {
-    return StageBuffer{plan.program[output.value].type, plan.program[output.value].pattern};
-  };
-  const Slots slots = shared_slots(plan.stages.buffers);
-  for (const Index bytes : slots.bytes) buffer_bytes_ = saturating_sum(buffer_bytes_, bytes);
   for (const LocalOutput& output : plan.program.outputs) {
-    if (!output.target)
-      result_bytes_ = saturating_sum(result_bytes_, bytes_of_buffer(result_of(output)));
-  }
-  if (backing == Backing::memory) {
-    limit.on(queue_for(device)).check(saturating_sum(buffer_bytes_, result_bytes_), [] {
-      return "this rank's share of the plan, with its halos,";
-    });
-  }
-
-  for (const LocalOutput& output : plan.program.outputs) {
-    const StageBuffer result = result_of(output);
+    const StageBuffer result{plan.program[output.value].type, plan.program[output.value].pattern};
+    if (!output.target) result_bytes_ += bytes_of_buffer(result);
     outputs_.push_back(output.target
                            ? output.target
-                           : tensor_in(new_block(bytes_of_buffer(result)), result, device));
+                           : tensor_in(results.lend(bytes_of_buffer(result)), result, device));
   }
-  std::vector<std::shared_ptr<void>> blocks;
-  blocks.reserve(slots.bytes.size());
-  for (const Index bytes : slots.bytes) blocks.push_back(new_block(bytes));
-  for (std::size_t id = 0; id < slots.of_buffer.size(); ++id) {
-    const StageBuffer& buffer = plan.stages.buffers[id];
-    buffers_.push_back(buffer.output != none
-                           ? outputs_[buffer.output]
-                           : tensor_in(blocks[slots.of_buffer[id]], buffer, device));
+  // The largest first, so that the others can take turns in their blocks.
+  const std::vector<StageBuffer>& buffers = plan.stages.buffers;
+  std::vector<std::size_t> order(buffers.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](std::size_t id) { return bytes_of_buffer(buffers[id]); });
+  for (const std::size_t id : order) {
+    const StageBuffer& buffer = buffers[id];
+    buffers_[id] = buffer.output != none
+                       ? outputs_[buffer.output]
+                       : tensor_in(scratch.keep(bytes_of_buffer(buffer), buffer.first_stage,
+                                                buffer.last_stage),
+                                   buffer, device);
   }
-}
-
-std::shared_ptr<void> StageMemory::new_block(Index bytes) {
-  if (backing_ == Backing::memory)
-    return queue_for(plan_.global->device).allocate(bytes, Contents::any);
-  constexpr Index beyond_all_memory = Index{1} << 60, page = 4096;
-  const Index address =
-      beyond_all_memory +
-      std::exchange(pretended_bytes_, pretended_bytes_ + (bytes / page + 1) * page);
-  return {std::shared_ptr<void>(), std::bit_cast<void*>(address)};
 }
 
 TermPtr StageMemory::tensor_of(const BufferRows& place) const {

@@ -2,17 +2,14 @@
 #pragma once
 
 #include "mpi/plans/rank_plan.hpp"
+#include "mpi/plans/scratch_memory.hpp"
 
 namespace dsl::detail {
 
-/// `explain` plans on addresses that have no memory behind them.
-enum class Backing : bool { none, memory };
-
 class StageMemory {
  public:
-  /// Buffers that are not in use at one time share memory. Throws `MemoryError` before it
-  /// allocates.
-  StageMemory(const RankPlan& plan, const MemoryLimit& limit, Backing backing);
+  /// Buffers come from `scratch`, and the new tensors of outputs from `results`.
+  StageMemory(const RankPlan& plan, ScratchMemory& scratch, ArenaLender& results);
 
   std::vector<Output> assignments_of(int stage) const;
 
@@ -21,15 +18,11 @@ class StageMemory {
   /// The target of an output, or this rank's share of its new tensor.
   const TermPtr& output(std::size_t index) const { return outputs_[index]; }
 
-  Index buffer_bytes() const { return buffer_bytes_; }
   Index result_bytes() const { return result_bytes_; }
 
  private:
-  std::shared_ptr<void> new_block(Index bytes);
-
   const RankPlan& plan_;
-  Backing backing_;
-  Index buffer_bytes_ = 0, result_bytes_ = 0, pretended_bytes_ = 0;
+  Index result_bytes_ = 0;
   std::vector<TermPtr> buffers_, outputs_;
 };
 

@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <numeric>
+
 #include "graph/sizes/layouts.hpp"
 #include "graph/sizes/shapes.hpp"
-#include "planner/memory/memory_needs.hpp"
 #include "runtime/patterns/pattern_algebra.hpp"
 #include "support/sanitizers.hpp"
 
@@ -36,14 +38,15 @@ Array new_result(const Buffer& buffer, const Analysis& analysis, Device device,
 }  // namespace
 
 Allocation::Allocation(const Procedure& procedure, const Analysis& analysis, Device device,
-                       const Queue& queue, const MemoryLimit& limit)
+                       const Queue& queue, const MemoryLimit& limit, ArenaLender* lender)
     : results_(procedure.results.size()) {
   const MemoryNeeds needs = memory_needs(procedure, analysis.sizes);
   bytes_ = saturating_sum(needs.arena, needs.results);
   limit.on(queue).check(bytes_, [&] { return describe_plan(*needs.hungriest, analysis); });
 
+  if (lender != nullptr) borrow_slots(needs, *lender);
   std::byte* next = nullptr;
-  for (const Index bytes : needs.slots) {
+  for (const Index bytes : std::span(needs.slots).subspan(slots_.size())) {
     if (allocations_are_exact || (next == nullptr && needs.arena > 0)) {
       arena_.push_back(queue.allocate(allocations_are_exact ? bytes : needs.arena, Contents::any));
       next = static_cast<std::byte*>(arena_.back().get());
@@ -60,6 +63,19 @@ Allocation::Allocation(const Procedure& procedure, const Analysis& analysis, Dev
       further_results_[index] =
           queue.allocate(buffer_bytes(buffer, analysis.sizes), Contents::zeros);
   }
+}
+
+/// The largest first, so that a small one does not take its place.
+void Allocation::borrow_slots(const MemoryNeeds& needs, ArenaLender& lender) {
+  std::vector<std::size_t> order(needs.slots.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](std::size_t slot) { return needs.slots[slot]; });
+  slots_.resize(order.size());
+  for (const std::size_t slot : order)
+    slots_[slot] =
+        static_cast<std::byte*>(arena_.emplace_back(lender.lend(needs.slots[slot])).get());
+  bytes_ = needs.results;
 }
 
 }  // namespace dsl::detail

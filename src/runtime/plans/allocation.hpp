@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "planner/memory/memory_needs.hpp"
 #include "runtime/plans/analysis.hpp"
 
 namespace dsl::detail {
@@ -11,9 +12,9 @@ class Allocation {
  public:
   /// Throws `MemoryError`, before it allocates, if the plan needs more than the limit.
   Allocation(const Procedure& procedure, const Analysis& analysis, Device device,
-             const Queue& queue, const MemoryLimit& limit);
+             const Queue& queue, const MemoryLimit& limit, ArenaLender* lender);
 
-  /// Of the arena and the results.
+  /// Of the results, and of the arena unless that is borrowed.
   Index bytes() const { return bytes_; }
 
   std::byte* slot(int index) const { return slots_[index]; }
@@ -28,6 +29,8 @@ class Allocation {
   }
 
  private:
+  void borrow_slots(const MemoryNeeds& needs, ArenaLender& lender);
+
   Index bytes_ = 0;
   ShortList<std::shared_ptr<void>> arena_;
   ShortList<std::byte*> slots_;

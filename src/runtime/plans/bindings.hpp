@@ -11,6 +11,13 @@ namespace dsl::detail {
 template <class T>
 using ShortList = boost::container::small_vector<T, 8>;
 
+/// Lends a plan the memory for its temporaries, which mean nothing between its runs.
+class ArenaLender {
+ public:
+  virtual ~ArenaLender() = default;
+  virtual std::shared_ptr<void> lend(Index bytes) = 0;
+};
+
 /// What fills a program's slots. The terms must outlive a plan that is bound to them.
 struct Bindings {
   Device device;

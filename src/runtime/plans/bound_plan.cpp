@@ -13,13 +13,13 @@
 namespace dsl::detail {
 
 BoundPlan::BoundPlan(std::shared_ptr<const Executable> executable, const Bindings& bindings,
-                     const Queue& queue, const MemoryLimit& limit)
+                     const Queue& queue, const MemoryLimit& limit, ArenaLender* lender)
     : executable_(std::move(executable)),
       queue_(queue),
       steering_(queue.steering()),
       waits_after_each_step_(queue.waits_after_each_step()),
       analysis_(procedure(), executable_->patterns, bindings, queue, limit),
-      allocation_(procedure(), analysis_, bindings.device, queue, limit),
+      allocation_(procedure(), analysis_, bindings.device, queue, limit, lender),
       cells_(procedure().buffers.size()),
       failures_(procedure(), bindings, allocation_, queue),
       host_values_(procedure(), bindings, queue) {

@@ -48,7 +48,7 @@ class BoundPlan {
  public:
   /// Raises every error that does not depend on values, before anything is written.
   BoundPlan(std::shared_ptr<const Executable> executable, const Bindings& bindings,
-            const Queue& queue, const MemoryLimit& limit);
+            const Queue& queue, const MemoryLimit& limit, ArenaLender* lender = nullptr);
 
   void run(Profile* profile = nullptr);
 
