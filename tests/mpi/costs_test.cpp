@@ -150,7 +150,7 @@ TEST_F(DistributedCosts, AreInTheReport) {
 
 TEST_F(DistributedCosts, AreHiddenBehindTheRowsThatNeedNoGhost) {
   if (world_size() == 1) GTEST_SKIP() << "one rank has no ghosts";
-  constexpr Index side = 60;
+  constexpr Index side = 120;
   const dsl::Partition unknowns(MPI_COMM_WORLD, side * side);
   const Sparse grid = distributed_grid(side, unknowns, 1),
                whole = grid_rows(side, 0, side * side, 1);
@@ -161,9 +161,12 @@ TEST_F(DistributedCosts, AreHiddenBehindTheRowsThatNeedNoGhost) {
       return is_transposed ? dsl::Lazy(tril(S).t() * Y + triu(S).t() * Y) : dsl::Lazy(S * Y);
     };
     const dsl::Report report = explain(built_in, product(grid, mine));
-    const auto wait = std::ranges::find(report.steps(), "wait", &dsl::Step::name);
-    ASSERT_NE(wait, report.steps().end()) << report;
-    EXPECT_GT(wait[-1].flops, static_cast<double>(unknowns.size())) << report;
+    const auto meanwhile = std::ranges::adjacent_find(
+        report.steps(),
+        [](const dsl::Step&, const dsl::Step& next) { return next.name == "wait"; });
+    EXPECT_TRUE(meanwhile != report.steps().end() &&
+                meanwhile->flops > static_cast<double>(unknowns.size()))
+        << report;
     EXPECT_LT(norm(all_gather(eval(built_in, product(grid, mine))) - product(whole, all)).value(),
               1e-12);
   }
