@@ -51,8 +51,8 @@ bool print_and_compare(const std::vector<float>& shared, const std::vector<float
 int main() {
   return ranks::run([] {
     const dsl::Partition rows(MPI_COMM_WORLD, sizes.papers);
-    const communities::Graph mine = generate(sizes, rows.begin(), rows.end());
-    const std::vector<float> shared = train(distribute(mine, rows), ranks::is_first());
+    const communities::Graph graph = distribute(generate(sizes, rows.begin(), rows.end()), rows);
+    const std::vector<float> shared = train(graph, ranks::is_first());
     if (!ranks::is_first()) return 0;
 
     const std::vector<float> alone = train(generate(sizes, 0, sizes.papers), false);

@@ -61,11 +61,12 @@ Forms cg_alone(const Parameters& parameters) {
 Forms cg_on_ranks(const Parameters& parameters) {
   const int side = parameters.number("size");
   const dsl::Partition rows(MPI_COMM_WORLD, Index{side} * side);
-  const System mine(side, rows.begin(), rows.end());
+  System system(side, rows.begin(), rows.end());
   start_counting_memory();
+  system.A = distribute(system.A, rows);
+  system.b = distribute(system.b, rows);
   const auto x = Vector::zeros(rows.size());
-  Form form = iterating(distribute(mine.A, rows), distribute(mine.b, rows), distribute(x, rows),
-                        parameters.number("iterations"));
+  Form form = iterating(system.A, system.b, distribute(x, rows), parameters.number("iterations"));
   form.result = [x] { return bench::gathered(x.data(), static_cast<int>(x.size())); };
   return {bench::in_step(form)};
 }
@@ -113,9 +114,10 @@ Forms gcn_on_ranks(const Parameters& parameters) {
   const communities::Sizes sizes = sizes_of(parameters);
   const dsl::Partition rows(MPI_COMM_WORLD, sizes.papers);
   const std::string halo = fmt::format("a halo of {:.1f}%", 100 * largest_halo(sizes, rows));
-  const communities::Graph mine = generate(sizes, rows.begin(), rows.end());
+  communities::Graph graph = generate(sizes, rows.begin(), rows.end());
   start_counting_memory();
-  return {bench::in_step(training(distribute(mine, rows), halo))};
+  graph = distribute(graph, rows);
+  return {bench::in_step(training(graph, halo))};
 }
 
 }  // namespace
