@@ -64,20 +64,14 @@ Halo::Halo(const Pattern& own_rows, std::shared_ptr<const Partitioning> columns)
   }
   boundary_ =
       list_from(std::ssize(boundary), own_rows.rows(), [&](Index at) { return boundary[at]; });
-  ghost_places_ = list_from(ghost_count(), width(), [&](Index at) { return place_of_ghost(at); });
   note_wanted({});
 }
 
 void Halo::note_wanted(const std::vector<Index>& rows) {
-  std::vector<Index> distinct = rows;
-  sort_and_deduplicate(distinct);
   wanted_ = list_from(std::ssize(rows), columns_->count(),
                       [&](Index at) { return rows[at] - columns_->begin(); });
-  distinct_wanted_ = list_from(std::ssize(distinct), width(),
-                               [&](Index at) { return extended_column(distinct[at]); });
-  places_of_wanted_ = list_from(std::ssize(rows), std::ssize(distinct), [&](Index at) {
-    return std::ranges::lower_bound(distinct, rows[at]) - distinct.begin();
-  });
+  wanted_places_ =
+      list_from(std::ssize(rows), width(), [&](Index at) { return extended_column(rows[at]); });
 }
 
 void Halo::link() {
@@ -119,8 +113,8 @@ PatternPtr Halo::extended_columns() const {
 }
 
 Index Halo::bytes() const {
-  return ghost_count() * Index{sizeof(Index)} + 3 * wanted_->bytes() + boundary_->bytes() +
-         ghost_places_->bytes();
+  return ghost_count() * Index{sizeof(Index)} + wanted_->bytes() + wanted_places_->bytes() +
+         boundary_->bytes();
 }
 
 }  // namespace dsl::detail

@@ -52,13 +52,10 @@ class Halo {
   // Lists of indices.
   /// The rows of this rank that others read, counted from its first. None until it is linked.
   const PatternPtr& wanted() const { return wanted_; }
-  /// The same, each once and among the extended columns, and the place there of each wanted row.
-  const PatternPtr& distinct_wanted() const { return distinct_wanted_; }
-  const PatternPtr& places_of_wanted() const { return places_of_wanted_; }
+  /// The same, among the extended columns.
+  const PatternPtr& wanted_places() const { return wanted_places_; }
   /// The rows of the pattern that name a ghost.
   const PatternPtr& boundary() const { return boundary_; }
-  /// The ghosts, among the extended columns.
-  const PatternPtr& ghost_places() const { return ghost_places_; }
   /// The extended columns, among the global ones.
   PatternPtr extended_columns() const;
 
@@ -73,7 +70,7 @@ class Halo {
   std::vector<Index> ghosts_;
   Index ghosts_below_ = 0;
   std::vector<Run> ghost_runs_, wanted_runs_;
-  PatternPtr wanted_, distinct_wanted_, places_of_wanted_, boundary_, ghost_places_;
+  PatternPtr wanted_, wanted_places_, boundary_;
   bool is_linked_ = false;
 };
 

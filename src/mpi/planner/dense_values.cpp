@@ -166,7 +166,7 @@ LocalId Localizer::product_of_own_rows(const Node& node, const Window& window, L
   shape.rows = halo.boundary()->rows();
   const LocalId rows = entries_of(left, boundary_rows(*halos_[inner.halo].extended->pattern, halo));
   const LocalId again = program_.core(node.operation, node.dtype, shape, {rows, right});
-  return program_.mended(value, program_.list(halo.boundary(), node.dtype), again, exchange, true);
+  return program_.mended({value, again, program_.list(halo.boundary(), node.dtype)}, exchange);
 }
 
 LocalId Localizer::solution_of(NodeId id) {

@@ -61,28 +61,20 @@ LocalId Localizer::summed_by_column(NodeId sparse, const IndexSet& to,
   };
 
   // Only the boundary has terms for ghosts, so they can leave before the rest is computed.
-  const bool overlaps = factor != none && has_thin_boundary(halo);
-  HaloExchange exchange{&halo, none, {}};
-  if (overlaps) {
+  HaloExchange exchange{&halo, all, {}};
+  if (factor != none && has_thin_boundary(halo)) {
     const LocalId by_ghost =
         entries_of(matrix, ghost_columns(*halos_[columns.halo].extended->pattern, halo));
     exchange.sent =
         program_.core({Op::product}, dtype, with_rows(halo.ghost_count()), {by_ghost, factor});
     exchange.stored = {matrix, factor};
-  } else {
-    exchange.sent = program_.rows_of(all, halo.ghost_places());
   }
   const LocalId received =
       program_.transferred({exchange, none, {}}, dtype, with_rows(halo.wanted()->rows()));
-
-  const Shape wanted = with_rows(halo.distinct_wanted()->rows());
-  const LocalId others =
-      program_.written({WrittenOp::scatter_rows, Reduce::sum}, wanted,
-                       {received, program_.list(halo.places_of_wanted(), dtype)});
-  const LocalId sums = program_.core({Op::map, Function::add}, dtype, wanted,
-                                     {program_.rows_of(all, halo.distinct_wanted()), others});
-  const LocalId whole = program_.mended(all, program_.list(halo.distinct_wanted(), dtype), sums,
-                                        program_[received].transfer, overlaps);
+  const LocalId others = program_.written({WrittenOp::scatter_rows, Reduce::sum}, shape,
+                                          {received, program_.list(halo.wanted_places(), dtype)});
+  const LocalId sums = program_.core({Op::map, Function::add}, dtype, shape, {all, others});
+  const LocalId whole = program_.mended({all, sums}, program_[received].transfer);
   return program_.rows_of(whole, halo.own_begin(), to.owned->count());
 }
 

@@ -136,12 +136,10 @@ LocalId RankProgram::transferred(PlannedTransfer transfer, DType dtype, const Sh
   return transfers.emplace_back(std::move(transfer)).result;
 }
 
-LocalId RankProgram::mended(LocalId base, LocalId list, LocalId rows, int exchange, bool overlaps) {
-  return add({.operation = {},
-              .type = values[base].type,
-              .operands = {base, list, rows},
-              .mended_after = exchange,
-              .overlaps = overlaps});
+LocalId RankProgram::mended(std::vector<LocalId> operands, int exchange) {
+  const Type type = values[operands.front()].type;
+  return add(
+      {.operation = {}, .type = type, .operands = std::move(operands), .mended_after = exchange});
 }
 
 LocalId RankProgram::list(const PatternPtr& indices, DType dtype) {

@@ -31,10 +31,9 @@ struct LocalValue {
   bool is_worth_storing = false;
   bool is_view = false;  ///< of its first operand
 
-  /// An exchange, after which it is made in the memory of its first operand: the rows that the
-  /// second lists are replaced by the third.
+  /// An exchange, after which it is made in the memory of its first operand. The second replaces
+  /// that, or those of its rows that a third lists.
   int mended_after = none;
-  bool overlaps = false;  ///< that first operand is computed while the exchange is under way
 };
 
 /// Sends rows to the ranks that have them as ghosts, and brings all the extended rows. Reversed, it
@@ -42,10 +41,12 @@ struct LocalValue {
 struct HaloExchange {
   const Halo* halo;
   LocalId sent;
-  std::vector<LocalId> stored;  ///< what that is taken from
-  LocalId own = none;           ///< the rows between the ghosts; none if it is reversed
+  std::vector<LocalId>
+      stored;          ///< what that is packed from; nothing if it has all the extended rows
+  LocalId own = none;  ///< the rows between the ghosts; none if it is reversed
 
   bool is_reversed() const { return own == none; }
+  bool is_packed() const { return !stored.empty(); }
 };
 
 struct AllReduce {
@@ -100,8 +101,8 @@ class RankProgram {
   /// The value that the transfer brings.
   LocalId transferred(PlannedTransfer transfer, DType dtype, const Shape& shape);
 
-  /// `base`, with `rows` in place of those that `list` names, once the exchange has finished.
-  LocalId mended(LocalId base, LocalId list, LocalId rows, int exchange, bool overlaps);
+  /// See `LocalValue::mended_after`.
+  LocalId mended(std::vector<LocalId> operands, int exchange);
 
   LocalId list(const PatternPtr& indices, DType dtype);
   LocalId constant(DType dtype, double number, const Shape& shape);

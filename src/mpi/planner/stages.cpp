@@ -113,7 +113,8 @@ class Stager {
         transfer.form,
         [&](const HaloExchange& exchange) {
           const int packing = Stages::packing(staged.round);
-          stages_.writes[packing].push_back({exchange.sent, source(exchange.sent, packing, true)});
+          const int stage = exchange.is_packed() ? packing : before;
+          store(exchange.sent, source(exchange.sent, stage, true), stage);
           const BufferRows arriving =
               new_buffer(transfer.result, exchange.is_reversed() ? packing : before, true);
           if (!exchange.is_reversed())
@@ -154,11 +155,12 @@ class Stager {
     StagedTransfer& exchange = stages_.transfers[value.mended_after];
     const int during = Stages::during(exchange.round), after = Stages::after(exchange.round);
     exchange.is_read_meanwhile = awaited_[base] > exchange.round;
-    const int stage = value.overlaps ? during : Stages::before(exchange.round);
-    const BufferRows place = new_buffer(base, stage);
-    store(base, place, stage);
+    // Unless it is itself what is sent, it is the work that the exchange overlaps.
+    if (stages_.homes[base].stage == none) store(base, new_buffer(base, during), during);
+    const BufferRows place = stages_.homes[base].place;
     keep_until(place, after);
-    stages_.writes[after].push_back({value.operands[2], place, value.operands[1]});
+    stages_.writes[after].push_back(
+        {value.operands[1], place, value.operands.size() > 2 ? value.operands[2] : none});
     stages_.homes[id] = {place, after};
   }
 

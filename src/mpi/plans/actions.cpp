@@ -64,13 +64,14 @@ Messages messages_of(const RankPlan& plan, const StageMemory& memory, int exchan
   const Halo& halo = *form.halo;
   const Term &sent = *memory.tensor_of(staged.sources.front().buffer),
              &received = *memory.tensor_of(staged.result);
-  if (form.is_reversed())
-    return {messages_for(halo.ghost_runs(), sent, std::identity()),
-            messages_for(halo.wanted_runs(), received, std::identity())};
-  return {messages_for(halo.wanted_runs(), sent, std::identity()),
-          messages_for(halo.ghost_runs(), received,
-                       [&](Index ghost) { return halo.place_of_ghost(ghost); }),
-          staged.is_read_meanwhile};
+  const auto extended = [&](Index ghost) { return halo.place_of_ghost(ghost); };
+  if (!form.is_reversed()) {
+    return {messages_for(halo.wanted_runs(), sent, std::identity()),
+            messages_for(halo.ghost_runs(), received, extended), staged.is_read_meanwhile};
+  }
+  return {form.is_packed() ? messages_for(halo.ghost_runs(), sent, std::identity())
+                           : messages_for(halo.ghost_runs(), sent, extended),
+          messages_for(halo.wanted_runs(), received, std::identity())};
 }
 
 std::vector<PartialResult> partials_of(const RankPlan& plan, const StageMemory& memory, int round) {

@@ -1,8 +1,14 @@
 #include "solvers/krylov/cycle.hpp"
 
 #include "api/tensors/tensors.hpp"
+#include "graph/sizes/shapes.hpp"
 
 namespace dsl::detail {
+
+const Options& ColumnSpace::for_seldom_work(const Options& of_iterations) const {
+  constexpr Index compiling_pays_from_elements = 1 << 19;
+  return element_count(shape()) < compiling_pays_from_elements ? without_compiling : of_iterations;
+}
 
 std::shared_ptr<void> ColumnSpace::memory(Index count, Index size) {
   bytes_ += count * size;
@@ -63,7 +69,8 @@ RecurrenceCycle::RecurrenceCycle(const CycleSystem& system, Method method)
        assignment(active_, still_active), assignment(broken, broken + (wants_more - still_active)),
        assignment(go,
                   system.space.columns() == 1 ? still_active : still_active.op(WrittenOp::max))});
-  start_ = std::make_unique<InnerPlan>(without_compiling, std::move(next.start));
+  start_ = std::make_unique<InnerPlan>(system.space.for_seldom_work(system.options),
+                                       std::move(next.start));
   step_ = std::make_unique<InnerPlan>(system.options, std::move(next.step));
 }
 

@@ -28,6 +28,9 @@ class ColumnSpace {
   Index columns() const { return shape().batch * shape().cols; }
   /// Of all that it has made.
   Index bytes() const { return bytes_; }
+  /// For a plan that runs only a few times in a solve. Just on long vectors does it repay a
+  /// compile.
+  const Options& for_seldom_work(const Options& of_iterations) const;
 
   std::shared_ptr<void> memory(Index count, Index size);
   Untyped tensor(Kind kind, const Shape& shape);

@@ -50,7 +50,7 @@ KrylovSolve::KrylovSolve(const KrylovSettings& settings, const LinearSystem& sys
     beginning.push_back(assignment(copy, matrix));
     matrix = copy;
   }
-  begin_ = std::make_unique<InnerPlan>(without_compiling, std::move(beginning));
+  begin_ = std::make_unique<InnerPlan>(space_.for_seldom_work(options), std::move(beginning));
 
   // Near the tolerance, a residual in `float` is mostly its own rounding.
   const DType wide = is_sparse_tensor(matrix) ? DType::f64 : space_.dtype();
@@ -61,7 +61,7 @@ KrylovSolve::KrylovSolve(const KrylovSettings& settings, const LinearSystem& sys
   const Untyped length = space_.lengths(rest);
   const bool is_seldom = is_sparse_tensor(matrix) && settings.method != Krylov::gmres;
   measure_ = std::make_unique<InnerPlan>(
-      is_seldom ? without_compiling : options,
+      is_seldom ? space_.for_seldom_work(options) : options,
       std::vector{assignment(x, next_x), assignment(last_length, length),
                   assignment(residual, (rest / length).map(Function::finite_part))});
 
