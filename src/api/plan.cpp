@@ -159,6 +159,17 @@ class SharedPlan final : public CompiledPlan {
   std::unique_ptr<DistributedPlan> plan_;
 };
 
+/// A check on the way to running the outputs, which fails on all their ranks if it does on one.
+template <class Check>
+void check_for_all_ranks(std::span<const Output> outputs, const Check& check) {
+  try {
+    check();
+  } catch (...) {
+    if (const Ranks* ranks = ranks_of(outputs)) ranks->fail(std::current_exception());
+    throw;
+  }
+}
+
 void check_distributions_match(const Term& target, const Term& value) {
   const auto fits = [](const Partitioning* to, const Partitioning* from) {
     return from == nullptr || (to != nullptr && *to == *from);
@@ -199,7 +210,7 @@ Output checked_assignment(TermPtr target, TermPtr value) {
 
 void evaluate_outputs(const Options& options, std::span<const Output> outputs,
                       std::span<TermPtr> results) {
-  check_runs_here(options);
+  check_for_all_ranks(outputs, [&] { check_runs_here(options); });
   with_stack_room(stack_for_running, [&] {
     if (const Ranks* ranks = ranks_of(outputs)) {
       const std::unique_ptr<DistributedPlan> plan = ranks->bind(outputs, options, Use::once);
@@ -224,7 +235,9 @@ TermPtr evaluate(const TermPtr& term) {
 }
 
 void write_in_place(const TermPtr& target, const TermPtr& value) {
-  evaluate_outputs({}, std::array{checked_assignment(target, value)}, {});
+  const std::array outputs{Output{value, target}};
+  check_for_all_ranks(outputs, [&] { check_assignment(*target, target->type, *value); });
+  evaluate_outputs({}, outputs, {});
 }
 
 Index entry_count(const TermPtr& term) {
@@ -279,9 +292,9 @@ Report Plan::profile() const {
 
 Plan compile(const Options& options, const std::vector<Assignment>& assignments) {
   using namespace detail;
-  check_runs_here(options);
   const auto compiled = with_stack_room(stack_for_running, [&]() -> std::shared_ptr<CompiledPlan> {
     std::vector<Output> outputs = outputs_for(assignments);
+    check_for_all_ranks(outputs, [&] { check_runs_here(options); });
     if (const Ranks* ranks = ranks_of(outputs))
       return std::make_shared<SharedPlan>(*ranks, options, std::move(outputs));
     return std::make_shared<LocalPlan>(options, std::move(outputs));

@@ -1,6 +1,8 @@
 // How the library hands an expression with a distributed operand to `sparsefuse::mpi`.
 #pragma once
 
+#include <exception>
+
 #include "dsl/plan.hpp"
 #include "graph/program.hpp"
 
@@ -33,6 +35,8 @@ class Ranks {
                                                 const Options& options, Use use) const = 0;
   virtual Report explain(std::span<const Output> outputs, const Options& options,
                          Use use) const = 0;
+  /// In place of `bind`, which then throws the same on the other ranks.
+  [[noreturn]] virtual void fail(const std::exception_ptr& failure) const = 0;
 };
 
 /// Those that must run the outputs together, or null.

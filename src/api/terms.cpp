@@ -8,7 +8,7 @@
 #include <boost/container/small_vector.hpp>
 
 #include "dsl/errors.hpp"
-#include "graph/distribution.hpp"
+#include "graph/sizes/distribution.hpp"
 
 namespace dsl::detail {
 namespace {

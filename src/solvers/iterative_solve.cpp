@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/container_hash/hash.hpp>
 #include <cmath>
 #include <iterator>
 
@@ -182,6 +183,10 @@ class KrylovSolver final : public IterativeSolver {
   }
   std::unique_ptr<BoundStep> bind_iteration(const StepContext& context) const override {
     return std::make_unique<Iterating>(context, settings_, matrix_);
+  }
+  std::size_t fingerprint() const override {
+    return boost::hash_value(
+        std::tuple(settings_.method, settings_.tolerance, settings_.max_iterations));
   }
   std::unique_ptr<BoundStep> bind_iteration(const DistributedSystem& system) const override {
     return std::make_unique<Iterating>(system, settings_, matrix_);

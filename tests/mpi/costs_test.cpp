@@ -172,6 +172,14 @@ TEST_F(DistributedCosts, AreHiddenBehindTheRowsThatNeedNoGhost) {
   }
 }
 
+TEST_F(DistributedCosts, AreHiddenBehindTheProductThatMakesTheQueries) {
+  const Matrix of_queries = Matrix::random(X.cols(), X.cols(), 1);
+  const dsl::Report report = explain(built_in, softmax((X * of_queries * X.t()).mask(A)) * X);
+  const auto wait = std::ranges::find(report.steps(), "wait", &dsl::Step::name);
+  EXPECT_TRUE(rows.size() == 0 || (wait != report.steps().end() && std::prev(wait)->flops > 0))
+      << report;
+}
+
 TEST_F(DistributedCosts, IncludeNoAllocationInARun) {
   if (world_size() > 1) GTEST_SKIP() << "MPI allocates";
   const dsl::Plan plan = plan_for(A * X / sum(X));

@@ -90,7 +90,27 @@ TEST_F(DistributedErrors, ABadShapeOnOneRankIsThrownOnAll) {
   EXPECT_ERROR(dsl::ShapeError, distribute(Matrix::zeros(rows.size(), is_last ? 3 : 2), rows),
                "columns");
   EXPECT_ERROR(dsl::ShapeError, eval(A * X * Matrix::zeros(2, is_last ? 3 : 2)), "same shapes");
+  EXPECT_ERROR(dsl::ShapeError, X.copy_from(Matrix::zeros(is_last ? 3 : n, 2)), "must be equal");
   EXPECT_ERROR(dsl::ShapeError, is_last ? eval(sum(X)) : eval(max(X)), "same expression");
+}
+
+TEST_F(DistributedErrors, OtherSettingsOnOneRankAreThrownOnAll) {
+  const dsl::Options options{.target = is_last ? "sm_90" : ""};
+  EXPECT_ERROR(dsl::Error, eval(options, A * X), "for explain only");
+  EXPECT_ERROR(dsl::Error, compile(options, assign(X, A * X)), "for explain only");
+  if (world_size() == 1) return;
+  EXPECT_ERROR(dsl::ShapeError, eval(solve(A, X, dsl::Cg{.max_iterations = is_last ? 2 : 100})),
+               "solver settings");
+  EXPECT_ERROR(dsl::ShapeError, eval(solve(A, X, dsl::Cg{.tolerance = is_last ? 1e-2 : 1e-9})),
+               "solver settings");
+}
+
+TEST_F(DistributedErrors, NoGradientPassesSilentlyThroughACopyOfRows) {
+  const Matrix W{{1, 2}, {3, 4}}, mine = local(X);
+  EXPECT_ERROR(dsl::Error, grad(sum(distribute(mine * W, rows)) + sum(W), W), "evaluated");
+  EXPECT_ERROR(dsl::Error, grad(sum(local(X * W)) + sum(W), W), "evaluated");
+  EXPECT_ERROR(dsl::Error, grad(sum(all_gather(X * W)) + sum(W), W), "evaluated");
+  EXPECT_ERROR(dsl::Error, grad(sum(all_gather(X)) + sum(X), X), "evaluated");
 }
 
 TEST_F(DistributedErrors, ALackOfMemoryOnOneRankIsThrownOnAll) {

@@ -108,6 +108,10 @@ TEST_P(GpuRanks, WhicheverCallOfARunFailsOnOneRankAllGetTheError) {
     const auto [threw, failed_a_call] = ranks_that;
     EXPECT_EQ(threw, failed_a_call * world_size()) << "call " << call << ' ' << failed;
     if (failed_a_call == 0) return;
+    // Only a failure in the writing of the targets comes too late to stop the others.
+    if (!is_last_rank() && norm(local(Y)).value() != 0) {
+      EXPECT_TRUE(has_own_rows_of(Y, a * x)) << "call " << call;
+    }
   }
 }
 

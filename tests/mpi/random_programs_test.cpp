@@ -32,10 +32,9 @@ class Program {
     for (int input = 0; input < 2; ++input) {
       add_input(rows_, dense_inputs_, random_dense(n_, d_, dice_), true);
       add_input(small_, dense_inputs_, random_dense(d_, d_, dice_), false);
-      add_input(
-          graphs_, sparse_inputs_,
-          random_sparse(n_, n_, dice_.pick<Index>({1, 1, n_}), dice_.pick({0.15, 0.8}), dice_),
-          true);
+      const auto reach = dice_.pick<Index>({1, 1, n_});
+      const double density = dice_.pick({0.15, 0.8});
+      add_input(graphs_, sparse_inputs_, random_sparse(n_, n_, reach, density, dice_), true);
     }
     add_input(columns_, dense_inputs_, random_dense(n_, 1, dice_), true);
     add_input(features_, sparse_inputs_, random_sparse(n_, d_, n_ + d_, 0.5, dice_), true);
@@ -262,8 +261,9 @@ void check_seeds(std::uint64_t count, dsl::Lowering lowering, dsl::Device device
   const char *only = std::getenv("SPARSEFUSE_TEST_SEED"),
              *more = std::getenv("SPARSEFUSE_TEST_MPI_SEEDS");
   const std::uint64_t first = only != nullptr ? std::stoull(only) : 0;
+  if (only != nullptr) count = 1;
   if (more != nullptr) count = std::stoull(more);
-  for (std::uint64_t seed = first; seed < first + (only != nullptr ? 1 : count); ++seed) {
+  for (std::uint64_t seed = first; seed < first + count; ++seed) {
     SCOPED_TRACE("SPARSEFUSE_TEST_SEED=" + std::to_string(seed));
     const dsl::Options options{.lowering = lowering, .rewrite = seed % 4 != 3};
     const Program program(seed, device);

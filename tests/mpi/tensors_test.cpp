@@ -42,6 +42,34 @@ TEST_F(DistributedTensors, HaveTheGlobalShapeAndShareTheirStorage) {
   EXPECT_EQ(Sparse(A + Sparse::identity(n)).nnz(), Sparse(whole_a + Sparse::identity(n)).nnz());
 }
 
+TEST_F(DistributedTensors, AreClonedByEachRankAlone) {
+  if (world_rank() != 0) return;
+  EXPECT_TRUE(holds(local(X.clone()), x.block(0, 0, rows.size(), 4)));
+  EXPECT_TRUE(holds(local(A.clone()), a.block(0, 0, rows.size(), n)));
+}
+
+TEST_F(DistributedTensors, GiveTheirColumnsByIndex) {
+  const dsl::Lazy taken = take_cols(X, dsl::Indices{3, 0, 0});
+  const oracle::Reference expected = take_cols(x, {3, 0, 0});
+  EXPECT_TRUE(holds(all_gather(taken), expected));
+  const oracle::Reference counts = hstack(
+      hstack(oracle::full({1, n, 1}, 2), oracle::full({1, n, 2}, 0)), oracle::full({1, n, 1}, 1));
+  EXPECT_TRUE(holds(all_gather(grad(sum(taken), X)), counts));
+}
+
+// The rank with all the rows has work enough for generated kernels, which round in their own way.
+TEST_F(DistributedTensors, LeaveReplicatedResultsWithTheSameBitsOnEveryRank) {
+  const auto lopsided =
+      dsl::Partition::from_counts(MPI_COMM_WORLD, world_rank() == 0 ? 400'000 : 1);
+  const Matrix Y = distribute(Matrix::random(lopsided.size(), 16, 1), lopsided),
+               W = Matrix::random(16, 16, 2);
+  const dsl::Lazy step = 0.3 * W / norm(Y);
+  dsl::run(assign(W, exp(W) * 1.7 + hadamard(step, W)), assign(Y, tanh(Y) + sum(step) * exp(Y)));
+  const Matrix of_first = W.clone();
+  MPI_Bcast(of_first.data(), 16 * 16, MPI_FLOAT, 0, MPI_COMM_WORLD);
+  EXPECT_EQ(max(abs(W - of_first)).value(), 0);
+}
+
 TEST_F(DistributedTensors, MayBeViewsOfAnyLayout) {
   const oracle::Reference own = x.block(rows.begin(), 0, rows.size(), 4);
   const Matrix columns = make_tensor<Matrix>(own.t(), dsl::cpu());

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dsl/detail/term.hpp"
-#include "graph/distribution.hpp"
+#include "graph/sizes/distribution.hpp"
 
 namespace dsl::detail {
 

@@ -175,7 +175,8 @@ TermPtr part_of(const Term& tensor, const WrittenOperation& operation, Kind kind
 }
 
 TermPtr cloned(const TermPtr& tensor) {
-  TermPtr copy = evaluate(tensor);
+  TermPtr copy = tensor->array.shard ? distributed_like(*tensor, *evaluate(own_elements(*tensor)))
+                                     : evaluate(tensor);
   record_constant(*copy);
   return copy;
 }

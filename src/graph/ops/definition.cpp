@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "dsl/errors.hpp"
-#include "graph/distribution.hpp"
 #include "graph/ops/embedding.hpp"
+#include "graph/sizes/distribution.hpp"
 
 namespace dsl::detail {
 namespace {

@@ -119,6 +119,7 @@ TermPtr distributed_rows(const TermPtr& my_rows, const Partition& rows) {
     Type type = mine->type;
     type.shape.rows = partitioning->extent();
     tensor = with_name(*make_tensor(type, std::move(array)), my_rows->name);
+    record_selection(*tensor, *mine);
   });
   return tensor;
 }
@@ -128,13 +129,16 @@ TermPtr local_rows(const TermPtr& distributed) {
     throw Error(fmt::format("local: {} is not distributed", name_or(*distributed, "the operand")));
   const TermPtr tensor = as_tensor(distributed);
   const Shard& shard = *tensor->array.shard;
-  TermPtr elements = own_elements(*tensor);
-  if (!shard.pattern) return elements;
-  Array array = elements->array;
-  array.pattern = pattern_on(array.device, shard.pattern->with_global_columns());
-  Type type = tensor->type;
-  type.shape.rows = shard.partitioning->count();
-  return with_name(*make_tensor(type, std::move(array)), tensor->name);
+  TermPtr mine = own_elements(*tensor);
+  if (shard.pattern) {
+    Array array = mine->array;
+    array.pattern = pattern_on(array.device, shard.pattern->with_global_columns());
+    Type type = tensor->type;
+    type.shape.rows = shard.partitioning->count();
+    mine = with_name(*make_tensor(type, std::move(array)), tensor->name);
+  }
+  record_selection(*mine, *tensor);
+  return mine;
 }
 
 TermPtr gathered_rows(const TermPtr& distributed) {
@@ -155,7 +159,7 @@ TermPtr gathered_rows(const TermPtr& distributed) {
                                          : gathered_dense(ranks, *tensor);
     whole = moved_to(whole, tensor->array.device);
   });
-  record_copy(*whole, *tensor);
+  record_selection(*whole, *tensor);
   return with_name(*whole, tensor->name);
 }
 

@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include "dsl/mpi.hpp"
-#include "graph/distribution.hpp"
+#include "graph/sizes/distribution.hpp"
 #include "io/read.hpp"
 #include "mpi/api/even_runs.hpp"
 #include "mpi/patterns/halo.hpp"

@@ -2,7 +2,7 @@
 
 #include "api/tensors/tensors.hpp"
 #include "dsl/mpi.hpp"
-#include "graph/distribution.hpp"
+#include "graph/sizes/distribution.hpp"
 #include "mpi/api/even_runs.hpp"
 #include "mpi/ranks/communicator.hpp"
 #include "support/index_arithmetic.hpp"

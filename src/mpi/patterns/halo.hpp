@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "graph/distribution.hpp"
+#include "graph/sizes/distribution.hpp"
 #include "mpi/ranks/communicator.hpp"
 #include "runtime/patterns/lists.hpp"
 

@@ -138,7 +138,7 @@ std::optional<LocalId> Localizer::product_in(const Node& node, const Window& win
   }
   if (graph_[a].sparse() && !window.rows.is_whole()) return product_of_own_rows(node, window, mask);
 
-  const bool has_distributed_result = left.rows != nullptr || right.cols != nullptr;
+  const bool has_distributed_result = left.rows != nullptr || owners_.lines_of(b).cols != nullptr;
   const IndexSet inner{has_distributed_result ? nullptr
                        : left.cols != nullptr ? left.cols
                                               : right.rows};

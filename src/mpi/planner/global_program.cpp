@@ -11,6 +11,7 @@
 #include "dsl/errors.hpp"
 #include "planner/desugar.hpp"
 #include "planner/rules/rules.hpp"
+#include "runtime/solvers/solver.hpp"
 
 namespace dsl::detail {
 namespace {
@@ -117,6 +118,9 @@ class GlobalCapture {
     if (is_new) {
       global_.arguments.push_back(argument);
       global_.labels.numbers.push_back(argument->argument.number);
+      if (const auto* solver =
+              dynamic_cast<const IterativeSolver*>(argument->argument.solver.get()))
+        note(solver->fingerprint());
     }
     return found->second;
   }

@@ -100,7 +100,11 @@ LocalOutput Localizer::output_for(const Output& output, NodeId id) {
   }
   if (const DType stored = output.value->type.dtype; stored != program_[local.value].type.dtype)
     local.value = program_.written({WrittenOp::cast, stored}, shape, {local.value});
-  if (!wanted.any()) return local;
+  if (!wanted.any()) {
+    local.is_computed_alike = !program_[local.value].operands.empty();
+    if (local.is_computed_alike) local.value = program_.again(local.value);
+    return local;
+  }
   if (!output.target) {
     local.shard = shard_of(node, window);
     return local;

@@ -128,6 +128,10 @@ bool Ownership::sums_across_ranks(const Node& product) {
 }
 
 NodeId Ownership::turned(NodeId id) {
+  return home_of(id).cols != nullptr ? computed_turned(id) : flipped(graph_, id);
+}
+
+NodeId Ownership::computed_turned(NodeId id) {
   const Node& node = graph_[id];
   if (!node.sparse() || !home_of(id).any() || node.op() == Op::transpose)
     return flipped(graph_, id);

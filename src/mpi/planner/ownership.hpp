@@ -26,13 +26,14 @@ class Ownership {
     const Distribution lines = lines_of(id);
     return lines.rows != nullptr ? Distribution{lines.rows} : lines;
   }
-  /// The extents that its operands distribute. Those of a dense node may be both, as in `Q *
-  /// K.t()`.
+  /// The extents that its operands distribute: both, in a dense `Q * K.t()`.
   Distribution lines_of(NodeId id);
 
   /// The transpose of a node. A sparse one that is held by its columns so becomes one that is held
   /// by its rows, with no entry moved.
   NodeId turned(NodeId id);
+  /// The same, but computed from the transposes of its operands wherever it is held.
+  NodeId computed_turned(NodeId id);
 
   /// A `sample`, with the mask taken one operation further down, if it can be.
   std::optional<NodeId> sampled_beneath(const Node& sample);

@@ -81,6 +81,7 @@ struct LocalOutput {
   LocalId value;
   TermPtr target = nullptr, rows = nullptr;      ///< in this rank's memory
   std::shared_ptr<const Shard> shard = nullptr;  ///< of a new result that is distributed
+  bool is_computed_alike = false;  ///< by every rank, which must all get the same bits
 };
 
 /// Operands come before their users, and so do transfers.
@@ -104,6 +105,8 @@ class RankProgram {
   /// See `LocalValue::mended_after`.
   LocalId mended(std::vector<LocalId> operands, int exchange);
 
+  /// The same operation on the same operands, which nothing reads yet.
+  LocalId again(LocalId a) { return add(values[a]); }
   LocalId list(const PatternPtr& indices, DType dtype);
   LocalId constant(DType dtype, double number, const Shape& shape);
   LocalId transposed(LocalId a);

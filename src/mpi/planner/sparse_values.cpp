@@ -99,7 +99,7 @@ std::optional<Localizer::SparseRows> Localizer::computed_rows(NodeId id, const P
     return SparseRows{at(id, {own, cols}), cols};
   }
   if (node.op() == Op::transpose && is_distributed) {
-    const NodeId turned = owners_.turned(node.operands[0]);
+    const NodeId turned = owners_.computed_turned(node.operands[0]);
     return turned != id ? std::optional(sparse_rows(turned, rows)) : std::nullopt;
   }
   if (node.op() == Op::sample || node.op() == Op::product) return sampled_rows(node, rows);
@@ -108,7 +108,7 @@ std::optional<Localizer::SparseRows> Localizer::computed_rows(NodeId id, const P
       is_repatterning(graph_, node) && graph_.patterns[node.pattern].op == PatternOp::identity;
   if (takes_diagonal && node.shape.rows == node.shape.cols &&
       owners_.home_of(node.operands[0]).cols != nullptr)
-    return sparse_rows(owners_.turned(id), rows);
+    return sparse_rows(owners_.computed_turned(id), rows);
   if (is_on_diagonal(graph_, node))
     return rows_with(node, {own, columns_for(node.pattern, rows)},
                      {at(node.operands[0], {own, {}})});
@@ -189,6 +189,8 @@ PatternPtr Localizer::pattern_in(PatternId id, const Window& window) {
   if (window.rows.is_whole()) return pattern_on(global_.device, patterns_.whole(id));
   const RowPatternPtr pattern = patterns_.own_rows(id, *window.rows.owned);
   if (window.cols.is_whole()) return pattern_on(global_.device, pattern->with_global_columns());
+  if (window.rows.is_extended() || !window.cols.is_extended())
+    refuse_to_distribute("the entries of a sparse matrix by both its rows and its columns");
   const HaloUse& use = halos_[window.cols.halo];
   return pattern_on(global_.device, use.pattern == pattern
                                         ? use.extended->pattern

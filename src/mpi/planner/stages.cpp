@@ -22,8 +22,8 @@ std::vector<int> rounds_awaited(const RankProgram& program, const RoundOf& round
 }
 
 /// Exchanges go as early as they can. Reductions go as late as they can, so that they share a
-/// round, and with it one all-reduce.
-void assign_rounds(const RankProgram& program, Stages& stages) {
+/// round, and with it one all-reduce. It returns the first round that needs each value.
+std::vector<int> assign_rounds(const RankProgram& program, Stages& stages) {
   rounds_awaited(program, [&](int transfer, int earliest) {
     stages.rounds = std::max(stages.rounds, earliest + 1);
     return stages.transfers[transfer].round = earliest;
@@ -40,6 +40,7 @@ void assign_rounds(const RankProgram& program, Stages& stages) {
     for (const LocalId source : transfer.sources())
       deadlines[source] = std::min(deadlines[source], round);
   }
+  return deadlines;
 }
 
 class Stager {
@@ -47,6 +48,7 @@ class Stager {
   Stager(const RankProgram& program, Stages& stages)
       : program_(program),
         stages_(stages),
+        deadlines_(assign_rounds(program, stages)),
         awaited_(rounds_awaited(
             program, [&](int transfer, int) { return stages.transfers[transfer].round; })),
         first_stages_(program.values.size(), none),
@@ -56,15 +58,16 @@ class Stager {
   }
 
   void run() {
+    stages_.writes.resize(stages_.committing() + 1);
     for (std::size_t index = 0; index < program_.transfers.size(); ++index)
       place(program_.transfers[index], stages_.transfers[index]);
     for (LocalId id = 0; id < std::ssize(program_.values); ++id) {
       if (program_[id].mended_after != none) place_mended(id);
     }
-    for (const LocalId id : program_.reporting) {
-      const int stage = Stages::before(awaited_[id]);
-      stages_.writes[stage].push_back({id, new_buffer(id, stage)});
-    }
+    overlap_products();
+    const int last = stages_.last_computing();
+    for (const LocalId id : program_.reporting)
+      stages_.writes[last].push_back({id, new_buffer(id, last)});
     for (int index = 0; index < std::ssize(program_.outputs); ++index) place_output(index);
     for (int stage = 0; stage < std::ssize(stages_.writes); ++stage) {
       // It may add to the writes of earlier stages.
@@ -146,7 +149,7 @@ class Stager {
     keep_until(result, Stages::after(staged.round));
     staged.result = result.buffer;
     // An overlapped product reads it while it arrives.
-    stages_.homes[transfer.result] = {result, before};
+    stages_.homes[transfer.result] = {result, before, true};
   }
 
   void place_mended(LocalId id) {
@@ -164,9 +167,31 @@ class Stager {
     stages_.homes[id] = {place, after};
   }
 
+  /// A product that is first used with what an exchange brings, as queries are with their keys, is
+  /// computed while that travels.
+  void overlap_products() {
+    std::vector<bool> has_exchange(stages_.rounds), meets_arrival(program_.values.size());
+    for (std::size_t index = 0; index < program_.transfers.size(); ++index) {
+      if (std::holds_alternative<HaloExchange>(program_.transfers[index].form))
+        has_exchange[stages_.transfers[index].round] = true;
+    }
+    for (LocalId id = static_cast<LocalId>(program_.values.size()) - 1; id >= 0; --id) {
+      const LocalValue& value = program_[id];
+      const bool passes_on = meets_arrival[id] && (value.is_view || value.is(Op::map));
+      for (const LocalId operand : value.operands) {
+        if (passes_on || awaited_[operand] < awaited_[id]) meets_arrival[operand] = true;
+      }
+      const int round = awaited_[id];
+      if (meets_arrival[id] && value.is(Op::product) && value.is_worth_storing && !value.pattern &&
+          stages_.homes[id].stage == none && deadlines_[id] == round + 1 && has_exchange[round])
+        store(id, new_buffer(id, Stages::during(round)), Stages::during(round));
+    }
+  }
+
   void place_output(int index) {
     const LocalOutput& output = program_.outputs[index];
-    const int last = stages_.last_computing();
+    const int last = stages_.last_computing(), alike = stages_.replicating();
+    if (output.is_computed_alike) store(output.value, new_buffer(output.value, alike), alike);
     if (!program_.may_fail || !output.target)
       return stages_.writes[last].push_back({output.value, {}, none, index});
     stages_.writes[stages_.committing()].push_back({output.value, {}, none, index});
@@ -183,14 +208,15 @@ class Stager {
       const LocalValue& value = program_[id];
       if (value.leaf) continue;
       int& first = first_stages_[id];
-      const bool is_kept = value.is_worth_storing || is_output_[id];
+      const bool shares_work = stage != stages_.replicating();
+      const bool is_kept = shares_work && (value.is_worth_storing || is_output_[id]);
       if (first != none && is_kept && !stages_.stored_for(id, stage))
         store(id, new_buffer(id, first), first);
       if (const std::optional<BufferRows> place = stages_.stored_for(id, stage)) {
         keep_until(*place, stage);
         continue;
       }
-      if (first == none) first = stage;
+      if (first == none && shares_work) first = stage;
       pending.insert(pending.end(), value.operands.begin(), value.operands.end());
     }
   }
@@ -227,24 +253,24 @@ class Stager {
   bool goes_early(const StageWrite& write, int last_read) {
     const LocalOutput& output = program_.outputs[write.output];
     const LocalValue& value = program_[write.value];
-    const auto& [place, stage] = stages_.homes[write.value];
+    const auto& [place, stage, is_received] = stages_.homes[write.value];
     if (stage == none || stage >= stages_.last_computing() || output.rows) return false;
     // What a transfer fills must be packed, as a new tensor is.
-    if (value.transfer != none && output.target) return false;
+    if (is_received && output.target) return false;
     StageBuffer& buffer = stages_.buffers[place.buffer];
     if (last_read > buffer.first_stage) return false;
     if (buffer.output == none && !buffer.is_sent_by_rows) {
       buffer.output = write.output;
       return true;
     }
-    if (value.transfer != none || value.mended_after != none) return false;
+    if (is_received || value.mended_after != none) return false;
     stages_.writes[stage].push_back(write);
     return true;
   }
 
   const RankProgram& program_;
   Stages& stages_;
-  std::vector<int> awaited_;
+  std::vector<int> deadlines_, awaited_;
   std::vector<int> first_stages_, last_stages_;  ///< by value: that compute it, and that need it
   std::vector<bool> is_output_;
 };
@@ -253,8 +279,6 @@ class Stager {
 
 Stages::Stages(const RankProgram& program)
     : transfers(program.transfers.size()), homes(program.values.size()) {
-  assign_rounds(program, *this);
-  writes.resize(committing() + 1);
   Stager(program, *this).run();
 }
 

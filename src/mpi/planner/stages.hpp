@@ -2,8 +2,8 @@
 // whole.
 //
 // Transfers go in rounds. A round has a stage before them, one that packs what they send, one while
-// they are under way, and one after they finish. After the last round, a stage computes the
-// outputs.
+// they are under way, and one after they finish. After the last round, one stage computes the
+// replicated outputs, and one the rest.
 #pragma once
 
 #include <optional>
@@ -51,19 +51,23 @@ struct Stages {
   static int packing(int round) { return 4 * round + 1; }
   static int during(int round) { return 4 * round + 2; }
   static int after(int round) { return 4 * round + 3; }
-  int last_computing() const { return before(rounds); }
+  /// It reads only leaves and all-reduces, and so is planned and rounded alike on every rank.
+  int replicating() const { return before(rounds); }
+  int last_computing() const { return replicating() + 1; }
   /// If the plan may fail, this one alone writes targets.
   int committing() const { return last_computing() + 1; }
 
   /// Where a stage finds a value that it does not compute, if anywhere.
   std::optional<BufferRows> stored_for(LocalId value, int stage) const {
     const Home& home = homes[value];
+    if (stage == replicating() && !home.is_received) return {};
     return home.stage != none && home.stage < stage ? std::optional(home.place) : std::nullopt;
   }
 
   struct Home {
     BufferRows place;
     int stage = none;  ///< that writes it
+    bool is_received = false;
   };
 
   int rounds = 0;

@@ -50,7 +50,7 @@ std::vector<Action> actions_of(const RankPlan& plan) {
     for (const int index : transfers_in<JointSolve>(plan, round))
       actions.insert(actions.end(), {{agree}, {solve, index}});
   }
-  add(compute, {plan.stages.last_computing()});
+  add(compute, {plan.stages.replicating(), plan.stages.last_computing()});
   if (plan.program.may_fail) actions.push_back({agree});
   add(compute, {plan.stages.committing()});
   // Any call to a GPU may find that it has failed.

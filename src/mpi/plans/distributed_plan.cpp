@@ -264,7 +264,8 @@ std::unique_ptr<DistributedPlan> Communicator::bind(std::span<const Output> outp
                                                     const Options& options, Use use) const {
   std::unique_ptr<DistributedPlan> plan;
   together([&] {
-    plan = std::make_unique<BoundRankPlan>(RankPlan::agreed(outputs, *this, options), options, use);
+    plan = std::make_unique<BoundRankPlan>(
+        RankPlan::agreed(outputs, *this, options, solve_being_bound != nullptr), options, use);
   });
   return plan;
 }

@@ -25,8 +25,11 @@ void check_targets(const RankProgram& program) {
 }  // namespace
 
 RankPlan::RankPlan(std::span<const Output> outputs, const Communicator& communicator,
-                   const Options& options)
-    : ranks(&communicator), program(localized(outputs, options.rewrite)), stages(program) {
+                   const Options& options, bool of_solver)
+    : ranks(&communicator),
+      has_private_targets(of_solver),
+      program(guarded(localized(outputs, options.rewrite))),
+      stages(program) {
   check_targets(program);
 }
 
@@ -47,18 +50,26 @@ RankProgram RankPlan::localized(std::span<const Output> outputs, bool reorders) 
   });
 }
 
+/// A rank whose GPU has failed sends stale values, which must reach no target of the others.
+RankProgram RankPlan::guarded(RankProgram local) const {
+  local.may_fail |= global->device.is_cuda() && !has_private_targets && !local.transfers.empty() &&
+                    std::ranges::any_of(local.outputs,
+                                        [](const LocalOutput& of) { return of.target != nullptr; });
+  return local;
+}
+
 RankPlan RankPlan::agreed(std::span<const Output> outputs, const Communicator& communicator,
-                          const Options& options) {
-  RankPlan plan(outputs, communicator, options);
+                          const Options& options, bool of_solver) {
+  RankPlan plan(outputs, communicator, options, of_solver);
   // One rank may have forgotten a halo that the others remember.
-  if (!communicator.agree(
-          {plan.fingerprint(),
-           "the ranks are not running the same expression on operands of the same shapes",
-           plan.lacks_news_from_others()}))
+  if (!communicator.agree({plan.fingerprint(),
+                           "the ranks are not running the same expression, with the same shapes "
+                           "and solver settings",
+                           plan.lacks_news_from_others()}))
     return plan;
   for (const std::shared_ptr<Halo>& halo : plan.program.exchanged_halos) halo->link();
   for (const RowPatternPtr& pattern : plan.program.counted_patterns) pattern->count_entries();
-  plan.program = Localizer(*plan.global, *plan.patterns).run();
+  plan.program = plan.guarded(Localizer(*plan.global, *plan.patterns).run());
   plan.stages = Stages(plan.program);
   return plan;
 }

@@ -11,13 +11,14 @@ namespace dsl::detail {
 struct RankPlan {
   /// This needs no other rank, and so it may lack what only they know.
   RankPlan(std::span<const Output> outputs, const Communicator& communicator,
-           const Options& options);
+           const Options& options, bool of_solver = false);
 
   /// Collective. It has that too.
   static RankPlan agreed(std::span<const Output> outputs, const Communicator& communicator,
-                         const Options& options);
+                         const Options& options, bool of_solver);
 
   const Communicator* ranks;
+  bool has_private_targets;  ///< those of a solver, which a failure may leave in any state
   std::unique_ptr<GlobalProgram> global;
   std::unique_ptr<PatternShares> patterns;
   RankProgram program;
@@ -25,6 +26,7 @@ struct RankPlan {
 
  private:
   RankProgram localized(std::span<const Output> outputs, bool reorders);
+  RankProgram guarded(RankProgram local) const;
   std::uint64_t fingerprint() const;
   bool lacks_news_from_others() const;
 };

@@ -47,7 +47,7 @@ class Communicator final : public Ranks {
 
   /// Has every rank throw what this one caught, and does so here. A failure that came from an
   /// agreement is only thrown again.
-  [[noreturn]] void fail(const std::exception_ptr& failure) const;
+  [[noreturn]] void fail(const std::exception_ptr& failure) const override;
 
   /// Runs `work`, which may hold agreements, and ends with one.
   template <class Work>

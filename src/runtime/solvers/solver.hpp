@@ -37,6 +37,8 @@ class IterativeSolver : public Solver {
  public:
   virtual std::unique_ptr<BoundStep> bind_preconditioning(const StepContext& context) const = 0;
   virtual std::unique_ptr<BoundStep> bind_iteration(const StepContext& context) const = 0;
+  /// Of the settings that decide when it stops, on which ranks must agree.
+  virtual std::size_t fingerprint() const = 0;
   /// Binding and running it are collective.
   virtual std::unique_ptr<BoundStep> bind_iteration(const DistributedSystem& system) const = 0;
 };

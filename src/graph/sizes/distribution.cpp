@@ -1,4 +1,4 @@
-#include "graph/distribution.hpp"
+#include "graph/sizes/distribution.hpp"
 
 #include <boost/container/small_vector.hpp>
 
@@ -53,7 +53,7 @@ class DistributionRules {
       case WrittenOp::log_softmax:
       case WrittenOp::split_cols:
       case WrittenOp::concat_cols: return by_rows();
-      case WrittenOp::take_cols:
+      case WrittenOp::take_cols: return is_sparse(a_.kind) ? unsupported() : of_whole_rows();
       case WrittenOp::hstack: return is_any_sparse() ? unsupported() : of_whole_rows();
       case WrittenOp::block:
       case WrittenOp::paste: return of_part();
