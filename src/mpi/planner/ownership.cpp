@@ -59,6 +59,9 @@ Distribution Ownership::lines_of(NodeId id) {
   while (std::ssize(homes_) <= id) {
     const Node& node = graph_[static_cast<NodeId>(homes_.size())];
     Distribution home = node.sparse() ? patterns_.holder_of(node.pattern) : Distribution();
+    const auto is_held = [&](NodeId operand) { return has_held_entries_[operand]; };
+    has_held_entries_.push_back(home.any() ||
+                                (node.sparse() && std::ranges::any_of(node.operands, is_held)));
     if (!home.any()) home = inferred(node);
     const bool is_diagonal = node.sparse() && is_square_sparse(node) &&
                              graph_.patterns[node.pattern].op == PatternOp::identity;
@@ -89,18 +92,19 @@ Distribution Ownership::inferred(const Node& node) {
 
 Distribution Ownership::of_kept_lines(const Node& node) {
   const KeptLines kept = lines_kept_by(graph_, node);
-  Distribution home;
+  Distribution home, of_entries;
   for (const NodeId id : node.operands) {
     const Extents& shape = graph_[id].shape;
     Distribution own = homes_[id];
     if (!kept.rows || shape.rows != node.shape.rows) own.rows = nullptr;
     if (!kept.cols || shape.cols != node.shape.cols) own.cols = nullptr;
     if (node.sparse() && graph_[id].scalar()) continue;
-    if (node.sparse() && graph_[id].sparse() && graph_[id].op() != Op::sample && own.any())
-      return own;
+    if (node.sparse() && has_held_entries_[id] && own.any()) return own;
+    if (node.sparse() && graph_[id].sparse() && graph_[id].op() != Op::sample && !of_entries.any())
+      of_entries = own;
     home = {either(home.rows, own.rows), either(home.cols, own.cols)};
   }
-  return home;
+  return of_entries.any() ? of_entries : home;
 }
 
 Distribution Ownership::of_reduction(const Node& node, Axis axis) {

@@ -52,6 +52,8 @@ class Ownership {
   Graph& graph_;
   PatternShares& patterns_;
   std::vector<Distribution> homes_;
+  /// It is made from entries at a distributed pattern, and so can be computed only where they are.
+  std::vector<bool> has_held_entries_;
   std::map<NodeId, NodeId> turned_;
 };
 
