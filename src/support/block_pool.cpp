@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "support/locks.hpp"
 
@@ -46,6 +47,19 @@ void BlockPool::give_back(Block block) {
 Index BlockPool::held() const {
   const auto lock = hold(Lock::pool);
   return held_;
+}
+
+Index BlockPool::release_up_to(Index bytes) {
+  auto lock = hold(Lock::pool);
+  Index kept = held_;
+  for (const Block& block : blocks_) {
+    if (std::cmp_greater(block.bytes, bytes)) break;
+    bytes -= static_cast<Index>(block.bytes);
+    kept -= static_cast<Index>(block.bytes);
+  }
+  lock.unlock();
+  shrink_to(kept);
+  return bytes;
 }
 
 void BlockPool::shrink_to(Index bytes) {

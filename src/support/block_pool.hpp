@@ -27,6 +27,8 @@ class BlockPool {
   void give_back(Block block);
   /// Releases the oldest blocks until it holds at most `bytes`.
   void shrink_to(Index bytes);
+  /// Releases the oldest blocks, as far as they fit in `bytes`. It returns what is left of those.
+  Index release_up_to(Index bytes);
   void release_all() { shrink_to(0); }
   Index held() const;
 

@@ -44,6 +44,24 @@ TEST(KeptMemory, FollowsTheMostThatWasInUse) {
   EXPECT_TRUE(succeeded(drop_hundreds_of_blocks.run()));
 }
 
+SPARSEFUSE_CHILD_PROGRAM(grow_past_a_freed_block) {
+  constexpr Index megabyte = 1'000'000;
+  dsl::detail::allocate_host(8 * megabyte).reset();
+  std::vector<std::shared_ptr<void>> kept;
+  const auto grow_to = [&](Index megabytes) {
+    while (std::ssize(kept) < megabytes) kept.push_back(dsl::detail::allocate_host(megabyte));
+  };
+  grow_to(15);
+  EXPECT_GE(dsl::detail::pooled_bytes(), 8 * megabyte);
+  grow_to(17);
+  EXPECT_EQ(dsl::detail::pooled_bytes(), 0);
+}
+
+TEST(KeptMemory, GivesWayToARisingPeak) {
+  if (dsl::detail::allocations_are_exact) GTEST_SKIP() << "a sanitized build has no pool";
+  EXPECT_TRUE(succeeded(grow_past_a_freed_block.run()));
+}
+
 SPARSEFUSE_CHILD_PROGRAM(alternate_between_derived_patterns) {
   const dsl::Sparse<float> S = ring_graph(2000, 10), other = ring_graph(2000, 2);
   const auto of_square = watch_pattern(eval(library_lowering, S * S));

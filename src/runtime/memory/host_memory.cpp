@@ -75,6 +75,14 @@ constinit HostUsage host_usage;
   throw MemoryError(fmt::format("the system refused an allocation of {}", amount_text(bytes)));
 }
 
+/// The pool gives way to a rising peak, so that what a program's setup left adds nothing to it. As
+/// it gives no more than the rise, a loop that keeps its results still finds its temporaries there.
+void make_way_for(Index rise) {
+  static constinit std::atomic<Index> owed = 0;
+  const Index left = host_pool().release_up_to(owed.exchange(0, std::memory_order_relaxed) + rise);
+  if (host_pool().held() > 0) owed.fetch_add(left, std::memory_order_relaxed);
+}
+
 /// Arrays that all start on a page boundary compete for the same cache sets when read in step.
 std::size_t next_stagger() {
   static constinit std::atomic<std::size_t> made = 0;
@@ -134,7 +142,9 @@ std::shared_ptr<void> allocate_host(Index bytes, Contents contents) {
   if (fresh) start = map_block(rounded);
   std::byte* const data = static_cast<std::byte*>(start) + (staggered ? next_stagger() : 0);
   if (!fresh && contents == Contents::zeros) std::memset(data, 0, size);
+  const Index peak_before = host_usage.peak();
   host_usage.add(bytes);
+  if (const Index rise = host_usage.peak() - peak_before; fresh && rise > 0) make_way_for(rise);
   if (fresh) host_pool().shrink_to(host_usage.room_for_pool());
   return {data, [start, rounded, bytes](void*) {
             host_usage.add(-bytes);
