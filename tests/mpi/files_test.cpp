@@ -5,6 +5,7 @@
 #include "io/packing.hpp"
 #include "mpi/resident_memory.hpp"
 #include "mpi/world.hpp"
+#include "support/thread_limit.hpp"
 
 namespace files_test {
 namespace {
@@ -111,15 +112,15 @@ TEST_F(FilesOnRanks, TakeEachItsShareOfTheMemory) {
   const Index few = n / 16;
   const auto rows =
       Partition::from_counts(MPI_COMM_WORLD, is_last_rank() ? n - (world_size() - 1) * few : few);
-  const int threads = dsl::num_threads();
-  dsl::set_num_threads(1);  // each has buffers of its own
+  // Each thread has buffers of its own. `set_num_threads` could not be undone.
+  const int threads = dsl::detail::most_default_threads.exchange(1);
   const double sparse = resident_growth_during([&] { dsl::read_sparse_rows<double>(chain, rows); });
   const double dense = resident_growth_during([&] { dsl::read_dense_rows<double>(columns, rows); });
   if (!is_last_rank()) {
     EXPECT_LT(sparse, resident_growth_during([&] { dsl::read_sparse<double>(chain); }) / 4);
     EXPECT_LT(dense, resident_growth_during([&] { dsl::read_dense<double>(columns); }) / 8);
   }
-  dsl::set_num_threads(threads);
+  dsl::detail::most_default_threads = threads;
 }
 
 }  // namespace
