@@ -167,8 +167,8 @@ TEST_F(DistributedTensors, FeedReplicatedWorkOfAnyKind) {
 }
 
 TEST_F(DistributedTensors, TrainWithAnOptimizerAsOneMachineDoes) {
-  std::vector<Index> labels;
-  for (Index i = 0; i < n; ++i) labels.push_back(i % 3);
+  std::vector<Index> labels(n);
+  for (Index i = 0; i < n; ++i) labels[i] = i % 3;
   const auto losses = [&](const Sparse& S, const Matrix& embedding) {
     const Matrix W = Matrix::random(4, 3, 7);
     const dsl::Scalar<float> loss(0);
@@ -176,8 +176,11 @@ TEST_F(DistributedTensors, TrainWithAnOptimizerAsOneMachineDoes) {
     std::vector<dsl::Assignment> step = dsl::Adam({.rate = 0.05}, embedding, W).step(objective);
     step.push_back(assign(loss, objective));
     const dsl::Plan plan = compile(built_in, step);
-    std::vector<float> history;
-    for (int epoch = 0; epoch < 8; ++epoch) history.push_back((plan.run(), loss.value()));
+    std::vector<float> history(8);
+    for (float& of_epoch : history) {
+      plan.run();
+      of_epoch = loss.value();
+    }
     return history;
   };
   const std::vector<float> expected = losses(whole_a, whole_x);

@@ -61,14 +61,14 @@ class GpuTransfer : public Transfer, private Obligation {
 };
 
 /// A transfer on the host, between a download and an upload.
-class StagedTransfer final : public GpuTransfer {
+class PinnedTransfer final : public GpuTransfer {
  public:
-  StagedTransfer(const Communicator& ranks, std::unique_ptr<PinnedMirror> mirror,
+  PinnedTransfer(const Communicator& ranks, std::unique_ptr<PinnedMirror> mirror,
                  std::unique_ptr<Transfer> on_host)
       : GpuTransfer(ranks, mirror->bytes() == 0),
         mirror_(std::move(mirror)),
         on_host_(std::move(on_host)) {}
-  ~StagedTransfer() override { settle(); }
+  ~PinnedTransfer() override { settle(); }
 
   Index workspace_bytes() const override { return mirror_->bytes() + on_host_->workspace_bytes(); }
   std::string_view route() const override { return "MPI, through pinned memory"; }
@@ -168,7 +168,7 @@ std::unique_ptr<Transfer> new_gpu_exchange(const Communicator& ranks, const Queu
   for (Message& message : messages.sent) message.data = mirror->twin_of(range++);
   for (Message& message : messages.received) message.data = mirror->twin_of(range++);
   messages.is_read_meanwhile = false;  // the upload comes after that work
-  return std::make_unique<StagedTransfer>(ranks, std::move(mirror),
+  return std::make_unique<PinnedTransfer>(ranks, std::move(mirror),
                                           new_host_exchange(ranks, std::move(messages)));
 }
 
@@ -185,7 +185,7 @@ std::unique_ptr<Transfer> new_gpu_all_reduce(const Communicator& ranks, const Qu
 
   std::size_t range = 0;
   for (PartialResult& partial : partials) partial.data = mirror->twin_of(range++);
-  return std::make_unique<StagedTransfer>(ranks, std::move(mirror),
+  return std::make_unique<PinnedTransfer>(ranks, std::move(mirror),
                                           new_host_all_reduce(ranks, std::move(partials)));
 }
 

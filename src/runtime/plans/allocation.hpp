@@ -8,6 +8,7 @@
 
 namespace dsl::detail {
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a small_vector that is moved never grows
 class Allocation {
  public:
   /// Throws `MemoryError`, before it allocates, if the plan needs more than the limit.

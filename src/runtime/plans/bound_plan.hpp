@@ -44,6 +44,7 @@ struct Profile {
   std::vector<std::vector<std::string>> transfers;
 };
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a small_vector that is moved never grows
 class BoundPlan {
  public:
   /// Raises every error that does not depend on values, before anything is written.

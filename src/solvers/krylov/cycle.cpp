@@ -5,7 +5,7 @@
 
 namespace dsl::detail {
 
-const Options& ColumnSpace::for_seldom_work(const Options& of_iterations) const {
+Options ColumnSpace::for_seldom_work(const Options& of_iterations) const {
   constexpr Index compiling_pays_from_elements = 1 << 19;
   return element_count(shape()) < compiling_pays_from_elements ? without_compiling : of_iterations;
 }

@@ -30,7 +30,7 @@ class ColumnSpace {
   Index bytes() const { return bytes_; }
   /// For a plan that runs only a few times in a solve. Just on long vectors does it repay a
   /// compile.
-  const Options& for_seldom_work(const Options& of_iterations) const;
+  Options for_seldom_work(const Options& of_iterations) const;
 
   std::shared_ptr<void> memory(Index count, Index size);
   Untyped tensor(Kind kind, const Shape& shape);
