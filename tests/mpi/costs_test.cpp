@@ -8,6 +8,7 @@
 #include "mpi/resident_memory.hpp"
 #include "mpi/shares.hpp"
 #include "mpi/traffic.hpp"
+#include "support/sanitizers.hpp"
 
 namespace sparsefuse_test::distributed_costs_test {
 
@@ -189,6 +190,7 @@ TEST_F(DistributedCosts, IncludeNoAllocationInARun) {
 
 TEST(DistributedMemory, HoldsNothingOfTheGlobalSize) {
   if (world_size() == 1) GTEST_SKIP() << "one rank has all the rows";
+  if (!dsl::detail::sanitizers.empty()) GTEST_SKIP() << "a sanitizer has a heap of its own";
   const auto work_on_grid = [](Index side) {
     constexpr Index few = 8;
     const Index n = side * side;

@@ -106,9 +106,11 @@ TEST_F(DistributedErrors, OtherSettingsOnOneRankAreThrownOnAll) {
 }
 
 TEST_F(DistributedErrors, NoGradientPassesSilentlyThroughACopyOfRows) {
-  const Matrix W{{1, 2}, {3, 4}}, mine = local(X);
-  EXPECT_ERROR(dsl::Error, grad(sum(distribute(mine * W, rows)) + sum(W), W), "evaluated");
-  EXPECT_ERROR(dsl::Error, grad(sum(local(X * W)) + sum(W), W), "evaluated");
+  const auto on_last = dsl::Partition::from_counts(MPI_COMM_WORLD, is_last ? n : 0);
+  const Matrix W{{1, 2}, {3, 4}}, mine = Matrix::zeros(on_last.size(), 2);
+  EXPECT_ERROR(dsl::Error, grad(sum(distribute(mine * W, on_last)) + sum(W), W), "evaluated");
+  EXPECT_ERROR(dsl::Error, grad(sum(local(distribute(mine, on_last) * W)) + sum(W), W),
+               "evaluated");
   EXPECT_ERROR(dsl::Error, grad(sum(all_gather(X * W)) + sum(W), W), "evaluated");
   EXPECT_ERROR(dsl::Error, grad(sum(all_gather(X)) + sum(X), X), "evaluated");
 }

@@ -37,7 +37,10 @@ Box box_in_whole(const Term& tensor) {
   const Shape &first = tensor.array.origin.first, &shape = tensor.type.shape;
   // The parts of a sparse tensor's values count entries in the place of rows.
   if (tensor.array.pattern) return {{first.batch, 0, 0}, {shape.batch, max_index, 1}};
-  return {first, shape};
+  if (tensor.array.origin.whole) return {first, shape};
+  // An empty tensor has a history too, so that a rank with no rows refuses what the others do.
+  const auto some = [](Index extent) { return std::max<Index>(extent, 1); };
+  return {first, Shape{some(shape.batch), some(shape.rows), some(shape.cols)}};
 }
 
 bool Source::is_current() const {

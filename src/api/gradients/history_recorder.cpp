@@ -44,7 +44,7 @@ void HistoryRecorder::record(std::span<const TermPtr> results) {
   if (inputs_changed()) trace_sources(now);
   for (std::size_t index = 0; index < outputs_.size(); ++index) {
     const Term& tensor = outputs_[index].target ? *outputs_[index].target : *results[index];
-    if (tensor.type.shape.empty()) continue;
+    if (tensor.type.shape.empty() && tensor.array.origin.whole) continue;
     Sources& sources = history_of(tensor).write(box_in_whole(tensor), now, !outputs_[index].rows);
     sources.add(sources_[paths_.roots[index]], most_sources_);
   }
