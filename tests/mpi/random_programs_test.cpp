@@ -257,20 +257,28 @@ class Program {
   Pool<Scalar> numbers_;
 };
 
+void check_seed(std::uint64_t seed, dsl::Lowering lowering, dsl::Device device = dsl::cpu()) {
+  SCOPED_TRACE("SPARSEFUSE_TEST_SEED=" + std::to_string(seed));
+  const dsl::Options options{.lowering = lowering, .rewrite = seed % 4 != 3};
+  const Program program(seed, device);
+  EXPECT_NO_THROW(program.check_values(options)) << program.on_one_machine();
+  EXPECT_NO_THROW(program.check_gradients(options)) << program.on_one_machine();
+  EXPECT_NO_THROW(program.check_assignments(options)) << program.on_one_machine();
+}
+
 void check_seeds(std::uint64_t count, dsl::Lowering lowering, dsl::Device device = dsl::cpu()) {
   const char *only = std::getenv("SPARSEFUSE_TEST_SEED"),
              *more = std::getenv("SPARSEFUSE_TEST_MPI_SEEDS");
   const std::uint64_t first = only != nullptr ? std::stoull(only) : 0;
   if (only != nullptr) count = 1;
   if (more != nullptr) count = std::stoull(more);
-  for (std::uint64_t seed = first; seed < first + count; ++seed) {
-    SCOPED_TRACE("SPARSEFUSE_TEST_SEED=" + std::to_string(seed));
-    const dsl::Options options{.lowering = lowering, .rewrite = seed % 4 != 3};
-    const Program program(seed, device);
-    EXPECT_NO_THROW(program.check_values(options)) << program.on_one_machine();
-    EXPECT_NO_THROW(program.check_gradients(options)) << program.on_one_machine();
-    EXPECT_NO_THROW(program.check_assignments(options)) << program.on_one_machine();
-  }
+  for (std::uint64_t seed = first; seed < first + count; ++seed) check_seed(seed, lowering, device);
+}
+
+// Few programs need a sparse value both by its rows and by its columns.
+TEST(DistributedPrograms, AgreeWithTheOracleWhereTheyTransposeAMask) {
+  for (const std::uint64_t seed : {488, 864, 952, 2086, 3775, 6865})
+    check_seed(seed, dsl::Lowering::library);
 }
 
 TEST(DistributedPrograms, AgreeWithTheOracle) { check_seeds(300, dsl::Lowering::library); }

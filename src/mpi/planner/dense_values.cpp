@@ -101,7 +101,7 @@ std::optional<LocalId> Localizer::reduction_in(const Node& node, Axis axis, cons
 
   if (is_sparse && axis == Axis::row) {
     if (!node.is(reductions::row_sum)) return {};
-    return summed_by_column(owners_.turned(operand), window.rows, [&](LocalId rows) {
+    return summed_by_column(operand, window.rows, [&](LocalId rows) {
       const auto [batch, count, cols] = program_.shape_of(rows);
       Operation column_sums = node.operation;
       column_sums.attributes = reductions::col_sum;
@@ -134,7 +134,7 @@ std::optional<LocalId> Localizer::product_in(const Node& node, const Window& win
       const Shape shape{node.shape.batch, program_.shape_of(rows).cols, node.shape.cols};
       return program_.core(node.operation, node.dtype, shape, {program_.transposed(rows), factor});
     };
-    return summed_by_column(owners_.turned(a), window.rows, terms, factor);
+    return summed_by_column(a, window.rows, terms, factor);
   }
   if (graph_[a].sparse() && !window.rows.is_whole()) return product_of_own_rows(node, window, mask);
 

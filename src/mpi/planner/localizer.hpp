@@ -84,7 +84,8 @@ class Localizer {
   LocalId gathered(LocalId own, Index first, Index extent);
   LocalId combined(LocalId partial, Combination combination);
   /// The sum over ranks of `terms(rows)`, which has a row for each column of those sparse rows.
-  LocalId summed_by_column(NodeId sparse, const IndexSet& to,
+  /// `transpose` is held by its columns, which are those rows.
+  LocalId summed_by_column(NodeId transpose, const IndexSet& to,
                            const std::function<LocalId(LocalId)>& terms, LocalId factor = none);
   const Halo& exchanged(int halo);
   LocalId entries_of(LocalId sparse, const std::shared_ptr<const SelectedEntries>& selected);

@@ -47,9 +47,10 @@ LocalId Localizer::combined(LocalId partial, Combination combination) {
   return program_.transferred({AllReduce{partial, combination}, none, {}}, type.dtype, type.shape);
 }
 
-LocalId Localizer::summed_by_column(NodeId sparse, const IndexSet& to,
+LocalId Localizer::summed_by_column(NodeId transpose, const IndexSet& to,
                                     const std::function<LocalId(LocalId)>& terms, LocalId factor) {
-  const Partitioning& rows = *owners_.home_of(sparse).rows;
+  const Partitioning& rows = *owners_.home_of(transpose).cols;
+  const NodeId sparse = owners_.turned(transpose);
   if (to.is_whole()) return combined(terms(at(sparse, {{&rows}, {}})), Combination::sum);
 
   const IndexSet columns = columns_for(graph_[sparse].pattern, rows, to.owned);
