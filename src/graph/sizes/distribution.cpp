@@ -7,8 +7,6 @@
 namespace dsl::detail {
 namespace {
 
-Distribution swapped(const Distribution& of) { return {of.cols, of.rows}; }
-
 /// A dense one, such as `Q * K.t()`, has rows and columns from other ranks. Only a mask computes
 /// it.
 bool is_two_sided(const Distribution& of) { return of.rows != nullptr && of.cols != nullptr; }
@@ -35,7 +33,7 @@ class DistributionRules {
       case WrittenOp::slice:
       case WrittenOp::batch_sum: return one_sided(plain());
       case WrittenOp::transpose:
-        return a_.distribution.is_diagonal ? plain() : swapped(a_.distribution);
+        return a_.distribution.is_diagonal ? plain() : mirrored(a_.distribution);
       case WrittenOp::diag: return {a_.distribution.rows, nullptr, true};
       case WrittenOp::diagonal: return of_diagonal();
 
@@ -46,7 +44,7 @@ class DistributionRules {
       case WrittenOp::min:
       case WrittenOp::norm: return of_total(plain());
       case WrittenOp::row_sum: return of_row_sums(plain());
-      case WrittenOp::col_sum: return swapped(of_row_sums(swapped(plain())));
+      case WrittenOp::col_sum: return mirrored(of_row_sums(mirrored(plain())));
       case WrittenOp::row_max:
       case WrittenOp::row_norm: return is_sparse(a_.kind) ? by_rows() : of_row_sums(plain());
       case WrittenOp::softmax:
@@ -173,7 +171,7 @@ class DistributionRules {
     const Distribution left = one_sided(a.distribution), right = one_sided(b.distribution);
     if (is_sparse(a.kind) && is_sparse(b.kind)) return of_scaling(a, b);
     if (!is_sparse(b.kind)) return of_product(a, left, right);
-    return swapped(of_product(b, swapped(right), swapped(left)));
+    return mirrored(of_product(b, mirrored(right), mirrored(left)));
   }
 
   /// The right factor is dense.

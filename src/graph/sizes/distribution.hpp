@@ -47,6 +47,9 @@ class Partitioning : public std::enable_shared_from_this<Partitioning> {
   std::uint64_t identity_;
 };
 
+/// That of the transpose.
+inline Distribution mirrored(const Distribution& of) { return {of.cols, of.rows}; }
+
 /// That of a result with this shape. A sparse value is held by its rows or by its columns, and
 /// never both. Throws `Error` for an operation that would need all of a distributed operand on one
 /// rank, and `ShapeError` for partitions that differ.

@@ -128,15 +128,10 @@ TermPtr local_rows(const TermPtr& distributed) {
   if (!distributed->distribution.any())
     throw Error(fmt::format("local: {} is not distributed", name_or(*distributed, "the operand")));
   const TermPtr tensor = as_tensor(distributed);
-  const Shard& shard = *tensor->array.shard;
-  TermPtr mine = own_elements(*tensor);
-  if (shard.pattern) {
-    Array array = mine->array;
-    array.pattern = pattern_on(array.device, shard.pattern->with_global_columns());
-    Type type = tensor->type;
-    type.shape.rows = shard.partitioning->count();
-    mine = with_name(*make_tensor(type, std::move(array)), tensor->name);
-  }
+  const RowPatternPtr& pattern = tensor->array.shard->pattern;
+  TermPtr mine =
+      share_of(*tensor, pattern ? pattern_on(tensor->array.device, pattern->with_global_columns())
+                                : nullptr);
   record_selection(*mine, *tensor);
   return mine;
 }

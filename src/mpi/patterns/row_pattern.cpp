@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "api/tensors/tensors.hpp"
 #include "runtime/patterns/pattern_algebra.hpp"
 #include "runtime/patterns/pattern_memo.hpp"
 
@@ -57,6 +58,17 @@ Index RowPattern::bytes() const {
   Index bytes = is_square() ? 0 : stored_->bytes();
   for (const auto& [halo, pattern] : extended_) bytes += halo.bytes() + pattern->bytes();
   return bytes;
+}
+
+TermPtr share_of(const Term& tensor, const PatternPtr& pattern) {
+  TermPtr elements = own_elements(tensor);
+  if (!pattern) return elements;
+  Array array = elements->array;
+  array.pattern = pattern;
+  const Type type{tensor.type.dtype,
+                  tensor.type.kind,
+                  {tensor.type.shape.batch, pattern->rows(), pattern->cols()}};
+  return with_name(*make_tensor(type, std::move(array)), tensor.name);
 }
 
 std::shared_ptr<const Shard> sparse_shard(const RowPatternPtr& pattern) {

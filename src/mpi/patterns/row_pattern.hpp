@@ -57,6 +57,9 @@ class RowPattern {
 
 using RowPatternPtr = std::shared_ptr<const RowPattern>;
 
+/// This rank's share of a distributed tensor, at the pattern if it is sparse.
+TermPtr share_of(const Term& tensor, const PatternPtr& pattern);
+
 /// Until the ranks have counted its entries, it has this rank's.
 std::shared_ptr<const Shard> sparse_shard(const RowPatternPtr& pattern);
 std::shared_ptr<const Shard> dense_shard(const Partitioning& partitioning, bool of_columns = false);

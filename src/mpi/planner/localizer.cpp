@@ -13,18 +13,6 @@
 namespace dsl::detail {
 namespace {
 
-/// This rank's share of a distributed tensor, at the pattern if it is sparse.
-TermPtr share_of(const Term& tensor, const PatternPtr& pattern) {
-  TermPtr elements = own_elements(tensor);
-  if (!pattern) return elements;
-  Array array = elements->array;
-  array.pattern = pattern;
-  const Type type{tensor.type.dtype,
-                  tensor.type.kind,
-                  {tensor.type.shape.batch, pattern->rows(), pattern->cols()}};
-  return with_name(*make_tensor(type, std::move(array)), tensor.name);
-}
-
 void check_can_be_formed(const Term& value, const Distribution& wanted) {
   const std::string_view name = name_or(value, "the result");
   if (wanted.rows != nullptr && wanted.cols != nullptr) {

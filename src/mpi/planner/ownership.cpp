@@ -2,6 +2,7 @@
 
 #include "graph/build.hpp"
 #include "graph/ops/iterative_solves.hpp"
+#include "graph/sizes/distribution.hpp"
 #include "support/stack_room.hpp"
 
 namespace dsl::detail {
@@ -10,8 +11,6 @@ namespace {
 const Partitioning* either(const Partitioning* a, const Partitioning* b) {
   return a != nullptr ? a : b;
 }
-
-Distribution mirrored(const Distribution& of) { return {of.cols, of.rows}; }
 
 bool is_square_sparse(const Node& node) {
   return node.sparse() && node.shape.rows == node.shape.cols;

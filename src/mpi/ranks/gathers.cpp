@@ -1,4 +1,5 @@
 // The communicator's collective calls on the host.
+#include <boost/container_hash/hash.hpp>
 #include <limits>
 #include <numeric>
 #include <optional>
@@ -20,12 +21,6 @@ std::vector<Message> messages_of_lists(const Communicator::Lists& lists) {
     next += bytes;
   }
   return messages;
-}
-
-std::uint64_t fingerprint_of_cuts(std::span<const Index> cuts) {
-  std::uint64_t mixed = 0;
-  for (const Index cut : cuts) mixed = (mixed + static_cast<std::uint64_t>(cut)) * 0x100000001b3;
-  return mixed;
 }
 
 }  // namespace
@@ -71,7 +66,7 @@ void Communicator::all_gather_in_place(std::byte* whole, std::span<const Index> 
           lengths.push_back(static_cast<int>(cuts[rank + 1] - cuts[rank]));
         }
       },
-      {fingerprint_of_cuts(cuts), "the ranks are not gathering the same thing"});
+      {boost::hash_range(cuts.begin(), cuts.end()), "the ranks are not gathering the same thing"});
   if (size_ == 1 || cuts.front() == cuts.back()) return;
 
   if (fits_an_int) {

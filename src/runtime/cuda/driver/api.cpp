@@ -267,32 +267,34 @@ void check(cusolverStatus_t status, const char* call) {
 
 #undef SPARSEFUSE_NAMED
 
+namespace {
+
+std::pair<int, std::string_view> named_status(auto status, std::string_view name) {
+  return {static_cast<int>(status), name};
+}
+
+}  // namespace
+
 void dss::check(Status status, const char* call) {
   if (status == Status::success) return;
-  const auto named = [](Status known, std::string_view name) {
-    return std::pair(static_cast<int>(known), name);
-  };
   fail(call, static_cast<int>(status),
-       {named(Status::not_initialized, "CUDSS_STATUS_NOT_INITIALIZED"),
-        named(Status::out_of_memory, "CUDSS_STATUS_ALLOC_FAILED"),
-        named(Status::invalid_value, "CUDSS_STATUS_INVALID_VALUE"),
-        named(Status::not_supported, "CUDSS_STATUS_NOT_SUPPORTED"),
-        named(Status::execution_failed, "CUDSS_STATUS_EXECUTION_FAILED"),
-        named(Status::internal_error, "CUDSS_STATUS_INTERNAL_ERROR")});
+       {named_status(Status::not_initialized, "CUDSS_STATUS_NOT_INITIALIZED"),
+        named_status(Status::out_of_memory, "CUDSS_STATUS_ALLOC_FAILED"),
+        named_status(Status::invalid_value, "CUDSS_STATUS_INVALID_VALUE"),
+        named_status(Status::not_supported, "CUDSS_STATUS_NOT_SUPPORTED"),
+        named_status(Status::execution_failed, "CUDSS_STATUS_EXECUTION_FAILED"),
+        named_status(Status::internal_error, "CUDSS_STATUS_INTERNAL_ERROR")});
 }
 
 void nccl::check(Status status, const char* call) {
   if (status == Status::success) return;
-  const auto named = [](Status known, std::string_view name) {
-    return std::pair(static_cast<int>(known), name);
-  };
   fail(call, static_cast<int>(status),
-       {named(Status::cuda_error, "ncclUnhandledCudaError"),
-        named(Status::system_error, "ncclSystemError"),
-        named(Status::internal_error, "ncclInternalError"),
-        named(Status::invalid_argument, "ncclInvalidArgument"),
-        named(Status::invalid_usage, "ncclInvalidUsage"),
-        named(Status::remote_error, "ncclRemoteError")});
+       {named_status(Status::cuda_error, "ncclUnhandledCudaError"),
+        named_status(Status::system_error, "ncclSystemError"),
+        named_status(Status::internal_error, "ncclInternalError"),
+        named_status(Status::invalid_argument, "ncclInvalidArgument"),
+        named_status(Status::invalid_usage, "ncclInvalidUsage"),
+        named_status(Status::remote_error, "ncclRemoteError")});
 }
 
 // The symbol is named after macro expansion: the bare `cuMemAlloc` has an obsolete signature.
