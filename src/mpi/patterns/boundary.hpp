@@ -1,4 +1,4 @@
-// The few entries of a pattern that have to do with ghosts, as small matrices of their own.
+// The parts into which a halo divides a rank's rows of a pattern, as matrices of their own.
 #pragma once
 
 #include "mpi/patterns/halo.hpp"
@@ -12,14 +12,23 @@ struct SelectedEntries {
   PatternPtr pattern, sources;
 };
 
-/// Whether most rows need no ghost, so that it pays to compute them during the exchange.
+enum class PatternPart : std::uint8_t {
+  boundary_rows,  ///< those of `Halo::boundary`, however the columns are numbered
+  // These are of a pattern with the halo's extended columns.
+  own_entries,    ///< its block of this rank's own columns
+  ghost_entries,  ///< the rest, in their places
+  ghost_columns,  ///< the rows of its transpose that are ghosts
+};
+
+/// It is remembered while the pattern and the halo live.
+std::shared_ptr<const SelectedEntries> part_of(const PatternPtr& pattern, PatternPart part,
+                                               const Halo& halo);
+
+/// Whether so few entries are in rows that name a ghost that it costs little to compute them twice.
 bool has_thin_boundary(const Halo& halo);
 
-// Each takes the pattern with the halo's extended columns, and is remembered while that lives.
-
-/// Its rows that name a ghost.
-std::shared_ptr<const SelectedEntries> boundary_rows(const Pattern& extended, const Halo& halo);
-/// The rows of its transpose that are ghosts.
-std::shared_ptr<const SelectedEntries> ghost_columns(const Pattern& extended, const Halo& halo);
+/// Whether a product with a dense operand of so many columns, and bytes in an element, would save
+/// more by working on its own entries during the exchange than it takes to set them apart.
+bool repays_splitting(const Halo& halo, Index width, Index element_bytes);
 
 }  // namespace dsl::detail

@@ -36,7 +36,7 @@ void sort_and_deduplicate(std::vector<Index>& indices) {
 }  // namespace
 
 Halo::Halo(const Pattern& own_rows, std::shared_ptr<const Partitioning> columns)
-    : columns_(std::move(columns)) {
+    : columns_(std::move(columns)), entries_{own_rows.entries()} {
   std::vector<Index> boundary;
   // A ghost may be named very often, so the list is thinned whenever it has doubled.
   std::size_t thin_at = 1 << 16;
@@ -46,7 +46,10 @@ Halo::Halo(const Pattern& own_rows, std::shared_ptr<const Partitioning> columns)
       if (const Index column = own_rows.column(entry); !columns_->owns(column))
         ghosts_.push_back(column);
     }
-    if (ghosts_.size() > before) boundary.push_back(row);
+    if (ghosts_.size() == before) continue;
+    boundary.push_back(row);
+    entries_.of_ghosts += static_cast<Index>(ghosts_.size() - before);
+    entries_.on_boundary += own_rows.end(row) - own_rows.begin(row);
     if (ghosts_.size() < thin_at) continue;
     sort_and_deduplicate(ghosts_);
     thin_at = std::max(thin_at, 2 * ghosts_.size());

@@ -20,6 +20,12 @@ class Halo {
     Index first, count;
   };
 
+  /// Counts of the pattern's entries.
+  struct Entries {
+    Index all = 0, of_ghosts = 0;
+    Index on_boundary = 0;  ///< in the rows that name a ghost
+  };
+
   /// Of a pattern with global columns, on the host. This needs no other rank.
   Halo(const Pattern& own_rows, std::shared_ptr<const Partitioning> columns);
 
@@ -28,6 +34,7 @@ class Halo {
   bool is_linked() const { return is_linked_; }
 
   const Partitioning& columns() const { return *columns_; }
+  const Entries& entries() const { return entries_; }
   Index ghost_count() const { return std::ssize(ghosts_); }
   Index width() const { return ghost_count() + columns_->count(); }
   /// The extended column of this rank's first.
@@ -69,6 +76,7 @@ class Halo {
   std::shared_ptr<const Partitioning> columns_;
   std::vector<Index> ghosts_;
   Index ghosts_below_ = 0;
+  Entries entries_;
   std::vector<Run> ghost_runs_, wanted_runs_;
   PatternPtr wanted_, wanted_places_, boundary_;
   bool is_linked_ = false;

@@ -101,12 +101,7 @@ std::optional<LocalId> Localizer::reduction_in(const Node& node, Axis axis, cons
 
   if (is_sparse && axis == Axis::row) {
     if (!node.is(reductions::row_sum)) return {};
-    return summed_by_column(operand, window.rows, [&](LocalId rows) {
-      const auto [batch, count, cols] = program_.shape_of(rows);
-      Operation column_sums = node.operation;
-      column_sums.attributes = reductions::col_sum;
-      return program_.transposed(program_.core(column_sums, node.dtype, {batch, 1, cols}, {rows}));
-    });
+    return summed_by_column(node, operand, window.rows);
   }
   if (!window.rows.is_whole()) return {};
   const LocalId terms = !is_sparse ? at(operand, Window::of(home))
@@ -129,14 +124,12 @@ std::optional<LocalId> Localizer::product_in(const Node& node, const Window& win
   if (graph_[a].sparse() && window.rows.is_extended()) return {};
   if (graph_[a].sparse() && left.cols != nullptr) {
     if (!window.cols.is_whole()) return {};
-    const LocalId factor = at(b, {{left.cols}, {}});
-    const auto terms = [&](LocalId rows) {
-      const Shape shape{node.shape.batch, program_.shape_of(rows).cols, node.shape.cols};
-      return program_.core(node.operation, node.dtype, shape, {program_.transposed(rows), factor});
-    };
-    return summed_by_column(a, window.rows, terms, factor);
+    return summed_by_column(node, a, window.rows, at(b, {{left.cols}, {}}));
   }
-  if (graph_[a].sparse() && !window.rows.is_whole()) return product_of_own_rows(node, window, mask);
+  if (graph_[a].sparse() && !window.rows.is_whole()) {
+    const IndexSet inner = columns_for(graph_[a].pattern, *window.rows.owned, right.rows);
+    return applied(node, window, {at(a, {window.rows, inner}), at(b, {inner, window.cols})}, mask);
+  }
 
   const bool has_distributed_result = left.rows != nullptr || owners_.lines_of(b).cols != nullptr;
   const IndexSet inner{has_distributed_result ? nullptr
@@ -146,27 +139,6 @@ std::optional<LocalId> Localizer::product_in(const Node& node, const Window& win
   const LocalId value =
       applied(node, window, {at(a, {window.rows, inner}), at(b, {inner, window.cols})}, mask);
   return inner.is_whole() ? value : combined(value, Combination::sum);
-}
-
-/// Of a sparse left factor. Where few of its rows name a ghost, all are computed while the ghosts
-/// are on their way, and those few again afterwards.
-LocalId Localizer::product_of_own_rows(const Node& node, const Window& window, LocalId mask) {
-  const NodeId a = node.operands[0], b = node.operands[1];
-  const IndexSet inner =
-      columns_for(graph_[a].pattern, *window.rows.owned, owners_.home_of(b).rows);
-  const LocalId left = at(a, {window.rows, inner}), right = at(b, {inner, window.cols});
-  const LocalId value = applied(node, window, {left, right}, mask);
-  const int exchange = program_[right].transfer;
-  if (mask != none || !inner.is_extended() || exchange == none || !program_[left].leaf)
-    return value;
-  const Halo& halo = halos_[inner.halo].extended->halo;
-  if (!has_thin_boundary(halo)) return value;
-
-  Shape shape = program_.shape_of(value);
-  shape.rows = halo.boundary()->rows();
-  const LocalId rows = entries_of(left, boundary_rows(*halos_[inner.halo].extended->pattern, halo));
-  const LocalId again = program_.core(node.operation, node.dtype, shape, {rows, right});
-  return program_.mended({value, again, program_.list(halo.boundary(), node.dtype)}, exchange);
 }
 
 LocalId Localizer::solution_of(NodeId id) {
@@ -205,7 +177,7 @@ JointSolve::Operand Localizer::operand_of_solve(NodeId id, Window window) {
   }
   LocalId value = at(id, window);
   if (node.sparse() && !program_[value].pattern) {
-    const LocalId mask = program_.pattern(pattern_in(node.pattern, window), global_.device);
+    const LocalId mask = program_.pattern(pattern_in(node.pattern, window));
     value = program_.core({Op::realign}, node.dtype, node.shape, {value}, mask);
   }
   const Kind kind = node.scalar() && window == Window()

@@ -49,7 +49,7 @@ bool can_fail(const Node& node) {
 }  // namespace
 
 Localizer::Localizer(GlobalProgram& global, PatternShares& patterns)
-    : global_(global), graph_(global.graph()), patterns_(patterns), owners_(global, patterns) {}
+    : global_(global), graph_(global.graph()), patterns_(patterns), owners_(global, patterns), program_(global.device) {}
 
 RankProgram Localizer::run() {
   program_.may_fail = std::ranges::any_of(graph_.reachable(global_.results()),
@@ -83,7 +83,7 @@ LocalOutput Localizer::output_for(const Output& output, NodeId id) {
 
   const Shape shape = shape_in(node, window);
   if (node.sparse() && !program_[local.value].pattern) {
-    const LocalId mask = program_.pattern(pattern_in(node.pattern, window), global_.device);
+    const LocalId mask = program_.pattern(pattern_in(node.pattern, window));
     local.value = program_.core({Op::realign}, node.dtype, shape, {local.value}, mask);
   }
   if (const DType stored = output.value->type.dtype; stored != program_[local.value].type.dtype)

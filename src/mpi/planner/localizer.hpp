@@ -5,9 +5,6 @@
 // Nothing that shapes a transfer may depend on this rank's own sizes.
 #pragma once
 
-#include <functional>
-
-#include "mpi/patterns/boundary.hpp"
 #include "mpi/planner/ownership.hpp"
 #include "mpi/planner/rank_program.hpp"
 
@@ -60,7 +57,6 @@ class Localizer {
   std::optional<LocalId> line_by_line(const Node& node, const Window& window);
   std::optional<LocalId> reduction_in(const Node& node, Axis axis, const Window& window);
   std::optional<LocalId> product_in(const Node& node, const Window& window, LocalId mask = none);
-  LocalId product_of_own_rows(const Node& node, const Window& window, LocalId mask);
   LocalId solution_of(NodeId id);
   JointSolve::Operand operand_of_solve(NodeId id, Window window);
 
@@ -83,12 +79,11 @@ class Localizer {
   LocalId with_ghosts(LocalId own, int halo, NodeId subject);
   LocalId gathered(LocalId own, Index first, Index extent);
   LocalId combined(LocalId partial, Combination combination);
-  /// The sum over ranks of `terms(rows)`, which has a row for each column of those sparse rows.
-  /// `transpose` is held by its columns, which are those rows.
-  LocalId summed_by_column(NodeId transpose, const IndexSet& to,
-                           const std::function<LocalId(LocalId)>& terms, LocalId factor = none);
+  /// The sum over ranks of `transpose * factor`, or with no factor of its `row_sum`. It is held by
+  /// its columns.
+  LocalId summed_by_column(const Node& node, NodeId transpose, const IndexSet& to,
+                           LocalId factor = none);
   const Halo& exchanged(int halo);
-  LocalId entries_of(LocalId sparse, const std::shared_ptr<const SelectedEntries>& selected);
 
   // In localizer.cpp.
   LocalOutput output_for(const Output& output, NodeId id);

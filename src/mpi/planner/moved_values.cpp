@@ -47,47 +47,55 @@ LocalId Localizer::combined(LocalId partial, Combination combination) {
   return program_.transferred({AllReduce{partial, combination}, none, {}}, type.dtype, type.shape);
 }
 
-LocalId Localizer::summed_by_column(NodeId transpose, const IndexSet& to,
-                                    const std::function<LocalId(LocalId)>& terms, LocalId factor) {
+LocalId Localizer::summed_by_column(const Node& node, NodeId transpose, const IndexSet& to,
+                                    LocalId factor) {
+  const auto with_rows = [&](Index count) {
+    return Shape{node.shape.batch, count, node.shape.cols};
+  };
+  const auto terms_by_row = [&](LocalId matrix) {
+    return program_.core(node.operation, node.dtype, with_rows(program_.shape_of(matrix).rows),
+                         factor != none ? std::vector{matrix, factor} : std::vector{matrix});
+  };
+  const auto terms_by_column = [&](LocalId matrix) {
+    if (factor != none) return terms_by_row(program_.transposed(matrix));
+    Operation column_sums = node.operation;
+    column_sums.attributes = reductions::col_sum;
+    const auto [batch, count, cols] = program_.shape_of(matrix);
+    return program_.transposed(program_.core(column_sums, node.dtype, {batch, 1, cols}, {matrix}));
+  };
   const Partitioning& rows = *owners_.home_of(transpose).cols;
   const NodeId sparse = owners_.turned(transpose);
-  if (to.is_whole()) return combined(terms(at(sparse, {{&rows}, {}})), Combination::sum);
+  if (to.is_whole()) return combined(terms_by_column(at(sparse, {{&rows}, {}})), Combination::sum);
 
   const IndexSet columns = columns_for(graph_[sparse].pattern, rows, to.owned);
   const Halo& halo = exchanged(columns.halo);
-  const LocalId matrix = at(sparse, {{&rows}, columns}), all = terms(matrix);
-  const auto [dtype, kind, shape] = program_[all].type;
-  const auto with_rows = [batch = shape.batch, cols = shape.cols](Index count) {
-    return Shape{batch, count, cols};
+  const LocalId matrix = at(sparse, {{&rows}, columns});
+  const auto part = [&](PatternPart which) {
+    return program_.entries_of(matrix,
+                               *part_of(halos_[columns.halo].extended->pattern, which, halo));
   };
 
-  // Only the boundary has terms for ghosts, so they can leave before the rest is computed.
-  HaloExchange exchange{&halo, all, {}};
-  if (factor != none && has_thin_boundary(halo)) {
-    const LocalId by_ghost =
-        entries_of(matrix, ghost_columns(*halos_[columns.halo].extended->pattern, halo));
-    exchange.sent =
-        program_.core({Op::product}, dtype, with_rows(halo.ghost_count()), {by_ghost, factor});
-    exchange.stored = {matrix, factor};
+  // The terms for ghosts leave first. If they are few, they are not worth leaving out of the rest.
+  const bool is_thin = has_thin_boundary(halo) && halo.ghost_count() + halo.wanted()->rows() > 0;
+  const bool is_split =
+      !is_thin && factor != none &&
+      repays_splitting(halo, node.shape.batch * node.shape.cols, size_of(node.dtype));
+  const LocalId here = terms_by_column(is_split ? part(PatternPart::own_entries) : matrix);
+  HaloExchange exchange{&halo, here, {}};
+  if (is_thin || is_split) {
+    exchange.sent = terms_by_row(part(PatternPart::ghost_columns));
+    exchange.stored = program_[exchange.sent].operands;
+    exchange.stored.front() = matrix;
   }
   const LocalId received =
-      program_.transferred({exchange, none, {}}, dtype, with_rows(halo.wanted()->rows()));
-  const LocalId others = program_.written({WrittenOp::scatter_rows, Reduce::sum}, shape,
-                                          {received, program_.list(halo.wanted_places(), dtype)});
-  const LocalId sums = program_.core({Op::map, Function::add}, dtype, shape, {all, others});
-  const LocalId whole = program_.mended({all, sums}, program_[received].transfer);
-  return program_.rows_of(whole, halo.own_begin(), to.owned->count());
-}
-
-LocalId Localizer::entries_of(LocalId sparse,
-                              const std::shared_ptr<const SelectedEntries>& selected) {
-  const PatternPtr pattern(selected, selected->pattern.get()),
-      sources(selected, selected->sources.get());
-  const LocalId values = program_.rows_of(program_.values_of(sparse, sources->cols()), sources);
-  const Type type = program_[values].type;
-  return program_.core({Op::with_values}, type.dtype,
-                       {type.shape.batch, pattern->rows(), pattern->cols()}, {values},
-                       program_.pattern(pattern, global_.device));
+      program_.transferred({exchange, none, {}}, node.dtype, with_rows(halo.wanted()->rows()));
+  const Shape shape = program_.shape_of(here);
+  const LocalId places = program_.list(is_split ? halo.wanted() : halo.wanted_places(), node.dtype);
+  const LocalId others =
+      program_.written({WrittenOp::scatter_rows, Reduce::sum}, shape, {received, places});
+  const LocalId sums = program_.core({Op::map, Function::add}, node.dtype, shape, {here, others});
+  const LocalId whole = program_.mended(program_[here], here, sums);
+  return is_split ? whole : program_.rows_of(whole, halo.own_begin(), to.owned->count());
 }
 
 }  // namespace dsl::detail

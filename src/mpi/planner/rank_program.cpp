@@ -5,6 +5,7 @@
 #include "api/indices.hpp"
 #include "graph/ops/definition.hpp"
 #include "graph/sizes/shapes.hpp"
+#include "runtime/patterns/pattern_algebra.hpp"
 #include "support/overloaded.hpp"
 
 namespace dsl::detail {
@@ -47,6 +48,26 @@ std::vector<LocalId> PlannedTransfer::sources() const {
       });
 }
 
+void PlannedTransfer::change_operands(const std::function<LocalId(LocalId)>& changed) {
+  if (auto* exchange = std::get_if<HaloExchange>(&form)) {
+    if (!exchange->is_reversed()) exchange->own = changed(exchange->own);
+    exchange->sent = changed(exchange->sent);
+    for (LocalId& id : exchange->stored) id = changed(id);
+  } else if (auto* reduction = std::get_if<AllReduce>(&form)) {
+    reduction->partial = changed(reduction->partial);
+  } else {
+    for (JointSolve::Operand& operand : std::get<JointSolve>(form).operands)
+      operand.value = changed(operand.value);
+  }
+}
+
+RankProgram RankProgram::without_values() const {
+  RankProgram copy = *this;
+  copy.values.clear();
+  copy.unread_operand_ = none;
+  return copy;
+}
+
 LocalId RankProgram::add(LocalValue value) {
   Index read = 0;
   for (const LocalId id : value.operands) read = saturating_sum(read, values[id].footprint);
@@ -67,9 +88,9 @@ LocalId RankProgram::leaf(const TermPtr& term) {
               .pattern = term->array.pattern});
 }
 
-LocalId RankProgram::pattern(const PatternPtr& positions, Device device, bool is_list) {
+LocalId RankProgram::pattern(const PatternPtr& positions, bool is_list) {
   return leaf(pattern_term(is_list ? WrittenOp::indices : WrittenOp::pattern, DType::f32, positions,
-                           positions->device().is_cpu() ? cpu() : device));
+                           positions->device().is_cpu() ? cpu() : device_));
 }
 
 /// A cheap function of one array, such as a `relu` or dropout.
@@ -136,10 +157,13 @@ LocalId RankProgram::transferred(PlannedTransfer transfer, DType dtype, const Sh
   return transfers.emplace_back(std::move(transfer)).result;
 }
 
-LocalId RankProgram::mended(std::vector<LocalId> operands, int exchange) {
-  const Type type = values[operands.front()].type;
-  return add(
-      {.operation = {}, .type = type, .operands = std::move(operands), .mended_after = exchange});
+LocalId RankProgram::mended(const LocalValue& like, LocalId first, LocalId second,
+                            Mending mending) {
+  return add({.operation = {},
+              .type = like.type,
+              .operands = {first, second},
+              .pattern = like.pattern,
+              .mending = std::move(mending)});
 }
 
 LocalId RankProgram::list(const PatternPtr& indices, DType dtype) {
@@ -171,6 +195,18 @@ LocalId RankProgram::rows_of(LocalId a, const PatternPtr& indices) {
 
 LocalId RankProgram::values_of(LocalId a, Index entries) {
   return written({WrittenOp::values, attr::Entries{entries}}, {shape_of(a).batch, entries, 1}, {a});
+}
+
+LocalId RankProgram::pattern(const SelectedEntries& selected) {
+  return pattern(pattern_on(device_, selected.pattern));
+}
+
+LocalId RankProgram::entries_of(LocalId sparse, const SelectedEntries& selected) {
+  const auto& [positions, sources] = selected;
+  const LocalId column = rows_of(values_of(sparse, sources->cols()), sources);
+  const Type type = values[column].type;
+  return core({Op::with_values}, type.dtype, {type.shape.batch, positions->rows(), positions->cols()},
+              {column}, pattern(selected));
 }
 
 }  // namespace dsl::detail

@@ -2,15 +2,24 @@
 // rank to rank, but which transfer depends on which does not.
 #pragma once
 
+#include <functional>
 #include <variant>
 
 #include "graph/ops/embedding.hpp"
+#include "mpi/patterns/boundary.hpp"
 #include "mpi/patterns/row_pattern.hpp"
 #include "mpi/ranks/transfers.hpp"
 
 namespace dsl::detail {
 
 using LocalId = int;
+
+/// Makes a value in two steps, in one place. Its first operand is written there while the transfers that
+/// its second awaits are under way, and that one afterwards.
+struct Mending {
+  /// Lists of the rows, or of a sparse value's entries, that each operand is for, if not all.
+  PatternPtr first_places = nullptr, second_places = nullptr;
+};
 
 /// An operation on earlier values, a leaf, or what a transfer brings.
 struct LocalValue {
@@ -30,10 +39,7 @@ struct LocalValue {
   /// If not, each stage that reads it computes it again.
   bool is_worth_storing = false;
   bool is_view = false;  ///< of its first operand
-
-  /// An exchange, after which it is made in the memory of its first operand. The second replaces
-  /// that, or those of its rows that a third lists.
-  int mended_after = none;
+  std::optional<Mending> mending = {};
 };
 
 /// Sends rows to the ranks that have them as ghosts, and brings all the extended rows. Reversed, it
@@ -41,9 +47,10 @@ struct LocalValue {
 struct HaloExchange {
   const Halo* halo;
   LocalId sent;
-  std::vector<LocalId>
-      stored;          ///< what that is packed from; nothing if it has all the extended rows
+  /// What that is packed from; nothing if it has all the extended rows.
+  std::vector<LocalId> stored;
   LocalId own = none;  ///< the rows between the ghosts; none if it is reversed
+  bool is_read_meanwhile = false;  ///< see `Messages`
 
   bool is_reversed() const { return own == none; }
   bool is_packed() const { return !stored.empty(); }
@@ -73,8 +80,11 @@ struct PlannedTransfer {
   std::variant<HaloExchange, AllReduce, JointSolve> form;
   LocalId result = none;
   std::string subject;  ///< for reports: the name of what it moves, if that has one
+  int round = none;
 
   std::vector<LocalId> sources() const;
+  /// Of all the values that it names, but its result.
+  void change_operands(const std::function<LocalId(LocalId)>& changed);
 };
 
 struct LocalOutput {
@@ -87,12 +97,19 @@ struct LocalOutput {
 /// Operands come before their users, and so do transfers.
 class RankProgram {
  public:
+  explicit RankProgram(Device device) : device_(device) {}
+
+  /// A copy whose transfers and outputs are still to be given values.
+  RankProgram without_values() const;
+
   const LocalValue& operator[](LocalId id) const { return values[id]; }
   const Shape& shape_of(LocalId id) const { return values[id].type.shape; }
 
+  LocalId add(LocalValue value);
   LocalId leaf(const TermPtr& term);
   /// Ones on the pattern.
-  LocalId pattern(const PatternPtr& positions, Device device, bool is_list = false);
+  LocalId pattern(const PatternPtr& positions, bool is_list = false);
+  LocalId pattern(const SelectedEntries& selected);
   /// A sparse result is at the pattern of the value `mask`.
   LocalId core(const Operation& operation, DType dtype, const Shape& shape,
                std::vector<LocalId> operands, LocalId mask = none);
@@ -102,8 +119,7 @@ class RankProgram {
   /// The value that the transfer brings.
   LocalId transferred(PlannedTransfer transfer, DType dtype, const Shape& shape);
 
-  /// See `LocalValue::mended_after`.
-  LocalId mended(std::vector<LocalId> operands, int exchange);
+  LocalId mended(const LocalValue& like, LocalId first, LocalId second, Mending mending = {});
 
   /// The same operation on the same operands, which nothing reads yet.
   LocalId again(LocalId a) { return add(values[a]); }
@@ -114,9 +130,11 @@ class RankProgram {
   LocalId rows_of(LocalId a, const PatternPtr& indices);
   /// The stored values of a sparse one, as a column.
   LocalId values_of(LocalId a, Index entries);
+  LocalId entries_of(LocalId sparse, const SelectedEntries& selected);
 
   std::vector<LocalValue> values;
   std::vector<PlannedTransfer> transfers;
+  int rounds = 0;
   std::vector<LocalOutput> outputs;
   /// Replicated values that report to an `Info` or a `Convergence`. A rank with no rows would
   /// otherwise have no use for them.
@@ -129,9 +147,9 @@ class RankProgram {
   std::vector<RowPatternPtr> counted_patterns;
 
  private:
-  LocalId add(LocalValue value);
   bool is_light(const LocalValue& value) const;
 
+  Device device_;
   LocalId unread_operand_ = none;
 };
 

@@ -204,7 +204,7 @@ LocalId Localizer::mask_in(PatternId id, const Window& window) {
   const LocalId mask =
       window == Window() && formula.op == PatternOp::transpose
           ? program_.transposed(mask_in(formula.a, {}))
-          : program_.pattern(pattern_in(id, window), global_.device,
+          : program_.pattern(pattern_in(id, window),
                              window == Window() && graph_.patterns.stats(id).is_list);
   return masks_[{id, window}] = mask;
 }

@@ -1,56 +1,19 @@
 #include "mpi/planner/stages.hpp"
 
 #include "api/overlap.hpp"
+#include "mpi/planner/rounds.hpp"
 #include "support/overloaded.hpp"
 
 namespace dsl::detail {
 namespace {
-
-/// For each value, how many rounds must be over before it can be computed. `round_of(transfer,
-/// earliest)` places each transfer.
-template <class RoundOf>
-std::vector<int> rounds_awaited(const RankProgram& program, const RoundOf& round_of) {
-  std::vector<int> awaited;
-  for (const LocalValue& value : program.values) {
-    const bool arrives = value.transfer != none;
-    int most = 0;
-    for (const LocalId id : arrives ? program.transfers[value.transfer].sources() : value.operands)
-      most = std::max(most, awaited[id]);
-    awaited.push_back(arrives ? round_of(value.transfer, most) + 1 : most);
-  }
-  return awaited;
-}
-
-/// Exchanges go as early as they can. Reductions go as late as they can, so that they share a
-/// round, and with it one all-reduce. It returns the first round that needs each value.
-std::vector<int> assign_rounds(const RankProgram& program, Stages& stages) {
-  rounds_awaited(program, [&](int transfer, int earliest) {
-    stages.rounds = std::max(stages.rounds, earliest + 1);
-    return stages.transfers[transfer].round = earliest;
-  });
-  std::vector<int> deadlines(program.values.size(), stages.rounds);
-  for (LocalId id = static_cast<LocalId>(deadlines.size()) - 1; id >= 0; --id) {
-    const LocalValue& value = program[id];
-    for (const LocalId operand : value.operands)
-      deadlines[operand] = std::min(deadlines[operand], deadlines[id]);
-    if (value.transfer == none) continue;
-    const PlannedTransfer& transfer = program.transfers[value.transfer];
-    int& round = stages.transfers[value.transfer].round;
-    if (std::holds_alternative<AllReduce>(transfer.form)) round = deadlines[id] - 1;
-    for (const LocalId source : transfer.sources())
-      deadlines[source] = std::min(deadlines[source], round);
-  }
-  return deadlines;
-}
 
 class Stager {
  public:
   Stager(const RankProgram& program, Stages& stages)
       : program_(program),
         stages_(stages),
-        deadlines_(assign_rounds(program, stages)),
-        awaited_(rounds_awaited(
-            program, [&](int transfer, int) { return stages.transfers[transfer].round; })),
+        deadlines_(deadlines_of(program)),
+        awaited_(rounds_awaited(program)),
         first_stages_(program.values.size(), none),
         last_stages_(program.values.size(), none),
         is_output_(program.values.size()) {
@@ -62,7 +25,7 @@ class Stager {
     for (std::size_t index = 0; index < program_.transfers.size(); ++index)
       place(program_.transfers[index], stages_.transfers[index]);
     for (LocalId id = 0; id < std::ssize(program_.values); ++id) {
-      if (program_[id].mended_after != none) place_mended(id);
+      if (program_[id].mending) place_mended(id);
     }
     overlap_products();
     const int last = stages_.last_computing();
@@ -106,16 +69,16 @@ class Stager {
   }
 
   void place(const PlannedTransfer& transfer, StagedTransfer& staged) {
-    const int before = Stages::before(staged.round);
+    const int before = Stages::before(transfer.round);
     const auto source = [&](LocalId id, int stage, bool is_sent_by_rows) {
       const BufferRows place = staged.sources.emplace_back(new_buffer(id, stage, is_sent_by_rows));
-      keep_until(place, Stages::after(staged.round));
+      keep_until(place, Stages::after(transfer.round));
       return place;
     };
     const BufferRows result = match(
         transfer.form,
         [&](const HaloExchange& exchange) {
-          const int packing = Stages::packing(staged.round);
+          const int packing = Stages::packing(transfer.round);
           const int stage = exchange.is_packed() ? packing : before;
           store(exchange.sent, source(exchange.sent, stage, true), stage);
           const BufferRows arriving =
@@ -134,7 +97,7 @@ class Stager {
           const int round = awaited_[reduction.partial];
           const bool is_product = program_[reduction.partial].is(Op::product);
           const int stage =
-              is_product && round < staged.round ? Stages::during(round) : Stages::before(round);
+              is_product && round < transfer.round ? Stages::during(round) : Stages::before(round);
           const BufferRows place = source(reduction.partial, stage, false);
           stages_.writes[stage].push_back({reduction.partial, place});
           return place;
@@ -146,7 +109,7 @@ class Stager {
           }
           return new_buffer(transfer.result, before);
         });
-    keep_until(result, Stages::after(staged.round));
+    keep_until(result, Stages::after(transfer.round));
     staged.result = result.buffer;
     // An overlapped product reads it while it arrives.
     stages_.homes[transfer.result] = {result, before, true};
@@ -154,16 +117,20 @@ class Stager {
 
   void place_mended(LocalId id) {
     const LocalValue& value = program_[id];
-    const LocalId base = value.operands[0];
-    StagedTransfer& exchange = stages_.transfers[value.mended_after];
-    const int during = Stages::during(exchange.round), after = Stages::after(exchange.round);
-    exchange.is_read_meanwhile = awaited_[base] > exchange.round;
-    // Unless it is itself what is sent, it is the work that the exchange overlaps.
-    if (stages_.homes[base].stage == none) store(base, new_buffer(base, during), during);
-    const BufferRows place = stages_.homes[base].place;
+    const LocalId first = value.operands[0], second = value.operands[1];
+    const auto& [first_places, second_places] = *value.mending;
+    const int during = Stages::during(awaited_[second] - 1),
+              after = Stages::after(awaited_[second] - 1);
+    BufferRows place = stages_.homes[first].place;
+    if (first_places) {
+      place = new_buffer(id, during);
+      stages_.writes[during].push_back({first, place, first_places});
+    } else if (stages_.homes[first].stage == none) {  // or else it is itself what is sent
+      place = new_buffer(first, during);
+      store(first, place, during);
+    }
     keep_until(place, after);
-    stages_.writes[after].push_back(
-        {value.operands[1], place, value.operands.size() > 2 ? value.operands[2] : none});
+    stages_.writes[after].push_back({second, place, second_places});
     stages_.homes[id] = {place, after};
   }
 
@@ -173,7 +140,7 @@ class Stager {
     std::vector<bool> has_exchange(stages_.rounds), meets_arrival(program_.values.size());
     for (std::size_t index = 0; index < program_.transfers.size(); ++index) {
       if (std::holds_alternative<HaloExchange>(program_.transfers[index].form))
-        has_exchange[stages_.transfers[index].round] = true;
+        has_exchange[program_.transfers[index].round] = true;
     }
     for (LocalId id = static_cast<LocalId>(program_.values.size()) - 1; id >= 0; --id) {
       const LocalValue& value = program_[id];
@@ -193,8 +160,8 @@ class Stager {
     const int last = stages_.last_computing(), alike = stages_.replicating();
     if (output.is_computed_alike) store(output.value, new_buffer(output.value, alike), alike);
     if (!program_.may_fail || !output.target)
-      return stages_.writes[last].push_back({output.value, {}, none, index});
-    stages_.writes[stages_.committing()].push_back({output.value, {}, none, index});
+      return stages_.writes[last].push_back({output.value, {}, nullptr, index});
+    stages_.writes[stages_.committing()].push_back({output.value, {}, nullptr, index});
     if (!program_[output.value].leaf && stages_.homes[output.value].stage == none)
       store(output.value, new_buffer(output.value, last), last);
   }
@@ -263,7 +230,7 @@ class Stager {
       buffer.output = write.output;
       return true;
     }
-    if (is_received || value.mended_after != none) return false;
+    if (is_received || value.mending) return false;
     stages_.writes[stage].push_back(write);
     return true;
   }
@@ -278,7 +245,7 @@ class Stager {
 }  // namespace
 
 Stages::Stages(const RankProgram& program)
-    : transfers(program.transfers.size()), homes(program.values.size()) {
+    : rounds(program.rounds), transfers(program.transfers.size()), homes(program.values.size()) {
   Stager(program, *this).run();
 }
 

@@ -31,16 +31,14 @@ struct BufferRows {
 struct StageWrite {
   LocalId value;
   BufferRows to;
-  LocalId rows = none;  ///< a list of those that are written, if not all
+  PatternPtr places = nullptr;  ///< as in `Mending`
   int output = none;    ///< in place of a buffer
 };
 
 struct StagedTransfer {
-  int round = 0;
   /// For each of its sources; a solve has none for an operand that is given.
   std::vector<BufferRows> sources;
   int result = none;  ///< a buffer
-  bool is_read_meanwhile = false;
 };
 
 struct Stages {

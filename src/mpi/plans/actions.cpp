@@ -9,7 +9,7 @@ template <class Form>
 std::vector<int> transfers_in(const RankPlan& plan, int round) {
   std::vector<int> found;
   for (int index = 0; index < std::ssize(plan.program.transfers); ++index) {
-    if (plan.stages.transfers[index].round == round &&
+    if (plan.program.transfers[index].round == round &&
         std::holds_alternative<Form>(plan.program.transfers[index].form))
       found.push_back(index);
   }
@@ -67,7 +67,7 @@ Messages messages_of(const RankPlan& plan, const StageMemory& memory, int exchan
   const auto extended = [&](Index ghost) { return halo.place_of_ghost(ghost); };
   if (!form.is_reversed()) {
     return {messages_for(halo.wanted_runs(), sent, std::identity()),
-            messages_for(halo.ghost_runs(), received, extended), staged.is_read_meanwhile};
+            messages_for(halo.ghost_runs(), received, extended), form.is_read_meanwhile};
   }
   return {form.is_packed() ? messages_for(halo.ghost_runs(), sent, std::identity())
                            : messages_for(halo.ghost_runs(), sent, extended),

@@ -197,7 +197,7 @@ class BoundRankPlan final : public DistributedPlan {
         {}, tensor(solve.solution, staged.result), solve.iteration.transposed, inner_options()};
     for (std::size_t place = 0; place < solve.operands.size(); ++place)
       system.operands.push_back(tensor(solve.operands[place], staged.sources[place].buffer));
-    const SolveInProgress lender{scratch_, Stages::after(staged.round)};
+    const SolveInProgress lender{scratch_, Stages::after(plan_.program.transfers[index].round)};
     const auto restore = [](const SolveInProgress** outer) { solve_being_bound = *outer; };
     const SolveInProgress* outer = std::exchange(solve_being_bound, &lender);
     const std::unique_ptr<const SolveInProgress*, decltype(restore)> until_return(&outer);

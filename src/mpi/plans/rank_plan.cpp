@@ -4,7 +4,9 @@
 
 #include "api/capture.hpp"
 #include "api/tensors/tensors.hpp"
+#include "mpi/planner/early_work.hpp"
 #include "mpi/planner/localizer.hpp"
+#include "mpi/planner/rounds.hpp"
 #include "support/log.hpp"
 #include "support/stack_room.hpp"
 
@@ -28,7 +30,7 @@ RankPlan::RankPlan(std::span<const Output> outputs, const Communicator& communic
                    const Options& options, bool of_solver)
     : ranks(&communicator),
       has_private_targets(of_solver),
-      program(guarded(localized(outputs, options.rewrite))),
+      program(scheduled(localized(outputs, options.rewrite))),
       stages(program) {
   check_targets(program);
 }
@@ -50,12 +52,13 @@ RankProgram RankPlan::localized(std::span<const Output> outputs, bool reorders) 
   });
 }
 
-/// A rank whose GPU has failed sends stale values, which must reach no target of the others.
-RankProgram RankPlan::guarded(RankProgram local) const {
+RankProgram RankPlan::scheduled(RankProgram local) const {
+  // A rank whose GPU has failed sends stale values, which must reach no target of the others.
   local.may_fail |= global->device.is_cuda() && !has_private_targets && !local.transfers.empty() &&
                     std::ranges::any_of(local.outputs,
                                         [](const LocalOutput& of) { return of.target != nullptr; });
-  return local;
+  assign_rounds(local);
+  return with_early_work(local);
 }
 
 RankPlan RankPlan::agreed(std::span<const Output> outputs, const Communicator& communicator,
@@ -69,17 +72,16 @@ RankPlan RankPlan::agreed(std::span<const Output> outputs, const Communicator& c
     return plan;
   for (const std::shared_ptr<Halo>& halo : plan.program.exchanged_halos) halo->link();
   for (const RowPatternPtr& pattern : plan.program.counted_patterns) pattern->count_entries();
-  plan.program = plan.guarded(Localizer(*plan.global, *plan.patterns).run());
+  plan.program = plan.scheduled(Localizer(*plan.global, *plan.patterns).run());
   plan.stages = Stages(plan.program);
   return plan;
 }
 
 std::uint64_t RankPlan::fingerprint() const {
   std::size_t hash = global->fingerprint;
-  for (std::size_t index = 0; index < program.transfers.size(); ++index) {
-    const PlannedTransfer& transfer = program.transfers[index];
+  for (const PlannedTransfer& transfer : program.transfers) {
     boost::hash_combine(hash, transfer.form.index());
-    boost::hash_combine(hash, stages.transfers[index].round);
+    boost::hash_combine(hash, transfer.round);
     boost::hash_combine(hash, program.shape_of(transfer.result).cols);
   }
   boost::hash_combine(hash, program.exchanged_halos.size());

@@ -26,7 +26,7 @@ struct RankPlan {
 
  private:
   RankProgram localized(std::span<const Output> outputs, bool reorders);
-  RankProgram guarded(RankProgram local) const;
+  RankProgram scheduled(RankProgram local) const;
   std::uint64_t fingerprint() const;
   bool lacks_news_from_others() const;
 };
