@@ -19,8 +19,6 @@ class DistributedPlan {
   virtual TermPtr result(std::size_t output) const = 0;
 
   virtual Report report(bool with_profile) const = 0;
-  /// Its steps, in a line.
-  virtual std::string outline() const = 0;
   /// That it has set aside on this rank.
   virtual Index bytes() const = 0;
 };

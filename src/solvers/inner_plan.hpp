@@ -9,6 +9,7 @@
 #include "api/binding.hpp"
 #include "api/ranks.hpp"
 #include "api/untyped.hpp"
+#include "runtime/solvers/solver.hpp"
 
 namespace dsl::detail {
 
@@ -19,12 +20,14 @@ inline Output assignment(const Untyped& target, const Untyped& value) {
 /// Unlike `Plan`, it keeps no histories for gradients, and so takes no lock.
 class InnerPlan {
  public:
-  InnerPlan(const Options& options, std::vector<Output> assignments)
-      : assignments_(std::move(assignments)) {
+  /// One that `is_only_explained` is not bound, and gives nothing but its `phase`.
+  InnerPlan(Options options, std::vector<Output> assignments, bool is_only_explained = false)
+      : options_(std::move(options)), assignments_(std::move(assignments)) {
+    if (is_only_explained) return;
     if (const Ranks* ranks = ranks_of(assignments_)) {
-      shared_ = ranks->bind(assignments_, options, Use::repeatedly);
+      shared_ = ranks->bind(assignments_, options_, Use::repeatedly);
     } else {
-      own_ = std::make_unique<BoundPlan>(bound_plan(assignments_, options, Use::repeatedly));
+      own_ = std::make_unique<BoundPlan>(bound_plan(assignments_, options_, Use::repeatedly));
     }
   }
 
@@ -37,9 +40,13 @@ class InnerPlan {
 
   Index bytes() const { return own_ ? own_->bytes() : shared_->bytes(); }
 
-  /// The names of its steps, with no more than a line holds.
+  /// Of a distributed plan.
+  SolvePhase phase(std::string_view when) const {
+    return {when, assignments_, options_, shared_.get()};
+  }
+
+  /// Of any other: the names of its steps, with no more than a line holds.
   std::string steps() const {
-    if (shared_) return shared_->outline();
     constexpr std::size_t most_named = 8;
     const std::vector<StepPlan>& all = own_->procedure().steps;
     std::vector<std::string> names;
@@ -51,6 +58,7 @@ class InnerPlan {
   }
 
  private:
+  Options options_;
   std::vector<Output> assignments_;
   // It has one of these.
   std::unique_ptr<BoundPlan> own_;

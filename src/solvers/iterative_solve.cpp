@@ -67,7 +67,7 @@ class Preconditioning final : public BoundStep, public Solver {
   MemoryLimit limit_;
 };
 
-class Iterating final : public BoundStep {
+class Iterating final : public DistributedIteration {
  public:
   Iterating(const StepContext& context, const KrylovSettings& settings,
             const LinearOperator& matrix)
@@ -112,7 +112,8 @@ class Iterating final : public BoundStep {
                .transposed = given.transposed,
                .b = {given.operands[IterationOperands::right_side]},
                .guess = {given.operands[IterationOperands::guess]},
-               .x = {given.x}};
+               .x = {given.x},
+               .pretended = given.pretended};
     if (settings.prepared) {
       precondition_with(settings.prepared);
     } else if (settings.preconditioner == Preconditioner::jacobi) {
@@ -146,6 +147,8 @@ class Iterating final : public BoundStep {
     if (solve_) std::ranges::copy(solve_->details(), std::back_inserter(lines));
     return lines;
   }
+
+  std::vector<SolvePhase> phases() const override { return solve_->phases(); }
 
  private:
   void precondition_with(const std::shared_ptr<const ApproximateInverse>& inverse) {
@@ -188,7 +191,8 @@ class KrylovSolver final : public IterativeSolver {
     return boost::hash_value(
         std::tuple(settings_.method, settings_.tolerance, settings_.max_iterations));
   }
-  std::unique_ptr<BoundStep> bind_iteration(const DistributedSystem& system) const override {
+  std::unique_ptr<DistributedIteration> bind_iteration(
+      const DistributedSystem& system) const override {
     return std::make_unique<Iterating>(system, settings_, matrix_);
   }
 

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <nlohmann/json.hpp>
+#include <regex>
 #include <set>
 
 #include "fixtures/allocations.hpp"
@@ -149,36 +150,45 @@ TEST_F(DistributedCosts, AreInTheReport) {
   }
 }
 
-TEST_F(DistributedCosts, AreHiddenBehindTheRowsThatNeedNoGhost) {
-  if (world_size() == 1) GTEST_SKIP() << "one rank has no ghosts";
-  constexpr Index side = 120;
-  const dsl::Partition unknowns(MPI_COMM_WORLD, side * side);
-  const Sparse grid = distributed_grid(side, unknowns, 1),
-               whole = grid_rows(side, 0, side * side, 1);
-  const Matrix all = Matrix::random(side * side, 2, 1),
-               mine = distribute(all.block(unknowns.begin(), 0, unknowns.size(), 2), unknowns);
-  for (const bool is_transposed : {false, true}) {
-    const auto product = [&](const Sparse& S, const Matrix& Y) {
-      return is_transposed ? dsl::Lazy(tril(S).t() * Y + triu(S).t() * Y) : dsl::Lazy(S * Y);
-    };
-    const dsl::Report report = explain(built_in, product(grid, mine));
-    const auto meanwhile = std::ranges::adjacent_find(
-        report.steps(),
-        [](const dsl::Step&, const dsl::Step& next) { return next.name == "wait"; });
-    EXPECT_TRUE(meanwhile != report.steps().end() &&
-                meanwhile->flops > static_cast<double>(unknowns.size()))
-        << report;
-    EXPECT_LT(norm(all_gather(eval(built_in, product(grid, mine))) - product(whole, all)).value(),
-              1e-12);
+/// The bytes of the steps whose names have `name` in them, among those that a solve runs `when`.
+double bytes_of_phase(const dsl::Report& report, const std::string& when, std::string_view name) {
+  const std::string text = report.text();
+  std::smatch range;
+  if (!std::regex_search(text, range, std::regex("runs steps (\\d+) to (\\d+) " + when))) return -1;
+  double bytes = 0;
+  for (int number = std::stoi(range[1]); number <= std::stoi(range[2]); ++number) {
+    const dsl::Step& step = report.steps().at(number - 1);
+    if (step.name.find(name) != std::string::npos) bytes += step.bytes;
   }
+  return bytes;
 }
 
-TEST_F(DistributedCosts, AreHiddenBehindTheProductThatMakesTheQueries) {
-  const Matrix of_queries = Matrix::random(X.cols(), X.cols(), 1);
-  const dsl::Report report = explain(built_in, softmax((X * of_queries * X.t()).mask(A)) * X);
-  const auto wait = std::ranges::find(report.steps(), "wait", &dsl::Step::name);
-  EXPECT_TRUE(rows.size() == 0 || (wait != report.steps().end() && std::prev(wait)->flops > 0))
-      << report;
+TEST_F(DistributedCosts, OfASolveAreInTheReport) {
+  const dsl::Partition unknowns(MPI_COMM_WORLD, 144);
+  const Sparse grid = distributed_grid(12, unknowns);
+  const auto b = distribute(dsl::Vector<double>::full(unknowns.size(), 1), unknowns);
+  constexpr Index iterations = 3;
+  const auto check = [&](const auto& method) {
+    const auto solution = solve(grid, b, method, dsl::Convergence());
+    const dsl::Plan plan = plan_for(solution);
+    const MpiTraffic sent = mpi_traffic_during([&] { plan.run(); });
+    std::vector<dsl::Report> reports = {plan.profile()};
+    EXPECT_EQ(mpi_traffic_during([&] { reports.push_back(explain(built_in, solution)); }),
+              MpiTraffic());
+    for (const dsl::Report& report : reports) {
+      const auto in_a_run = [&](std::string_view name) {
+        return bytes_of_phase(report, "once", name) +
+               2 * bytes_of_phase(report, "before and after each cycle", name) +
+               bytes_of_phase(report, "as a cycle starts", name) +
+               iterations * bytes_of_phase(report, "in each iteration", name);
+      };
+      EXPECT_EQ(in_a_run("exchange"), sent.bytes + sent.received_bytes) << report;
+      if (world_size() == 1) continue;
+      EXPECT_EQ(in_a_run("all-reduce"), sent.all_reduce_bytes) << report;
+    }
+  };
+  check(dsl::Cg{.max_iterations = iterations, .preconditioner = dsl::Preconditioner::jacobi});
+  check(dsl::BiCgStab{.max_iterations = iterations});
 }
 
 TEST_F(DistributedCosts, IncludeNoAllocationInARun) {

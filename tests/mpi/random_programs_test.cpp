@@ -21,13 +21,17 @@ struct Value {
 template <class Tensor>
 using Pool = std::vector<Value<Tensor>>;
 
+/// Only with more rows and columns does much of the work start before the ghosts have come.
+enum class Sizes : std::uint8_t { small, overlapping };
+
 class Program {
  public:
-  Program(std::uint64_t seed, dsl::Device device)
+  Program(std::uint64_t seed, dsl::Device device, Sizes sizes)
       : dice_(seed),
         device_(device),
-        n_(dice_.pick<Index>({1, 2, 3, 3, 7, 19, 19, 40})),
-        d_(dice_.pick<Index>({1, 2, 3, 3, 4})),
+        n_(sizes == Sizes::small ? dice_.pick<Index>({1, 2, 3, 3, 7, 19, 19, 40})
+                                 : dice_.pick<Index>({24, 56})),
+        d_(sizes == Sizes::small ? dice_.pick<Index>({1, 2, 3, 3, 4}) : dice_.pick<Index>({2, 8})),
         partition_(random_partition(n_, dice_)) {
     for (int input = 0; input < 2; ++input) {
       add_input(rows_, dense_inputs_, random_dense(n_, d_, dice_), true);
@@ -257,22 +261,25 @@ class Program {
   Pool<Scalar> numbers_;
 };
 
-void check_seed(std::uint64_t seed, dsl::Lowering lowering, dsl::Device device = dsl::cpu()) {
+void check_seed(std::uint64_t seed, dsl::Lowering lowering, Sizes sizes = Sizes::small,
+                dsl::Device device = dsl::cpu()) {
   SCOPED_TRACE("SPARSEFUSE_TEST_SEED=" + std::to_string(seed));
   const dsl::Options options{.lowering = lowering, .rewrite = seed % 4 != 3};
-  const Program program(seed, device);
+  const Program program(seed, device, sizes);
   EXPECT_NO_THROW(program.check_values(options)) << program.on_one_machine();
   EXPECT_NO_THROW(program.check_gradients(options)) << program.on_one_machine();
   EXPECT_NO_THROW(program.check_assignments(options)) << program.on_one_machine();
 }
 
-void check_seeds(std::uint64_t count, dsl::Lowering lowering, dsl::Device device = dsl::cpu()) {
+void check_seeds(std::uint64_t count, dsl::Lowering lowering, Sizes sizes = Sizes::small,
+                 dsl::Device device = dsl::cpu()) {
   const char *only = std::getenv("SPARSEFUSE_TEST_SEED"),
              *more = std::getenv("SPARSEFUSE_TEST_MPI_SEEDS");
   const std::uint64_t first = only != nullptr ? std::stoull(only) : 0;
   if (only != nullptr) count = 1;
   if (more != nullptr) count = std::stoull(more);
-  for (std::uint64_t seed = first; seed < first + count; ++seed) check_seed(seed, lowering, device);
+  for (std::uint64_t seed = first; seed < first + count; ++seed)
+    check_seed(seed, lowering, sizes, device);
 }
 
 // Few programs need a sparse value both by its rows and by its columns.
@@ -283,11 +290,15 @@ TEST(DistributedPrograms, AgreeWithTheOracleWhereTheyTransposeAMask) {
 
 TEST(DistributedPrograms, AgreeWithTheOracle) { check_seeds(300, dsl::Lowering::library); }
 
+TEST(DistributedPrograms, AgreeWithTheOracleWhereTheyOverlap) {
+  check_seeds(100, dsl::Lowering::library, Sizes::overlapping);
+}
+
 TEST(DistributedPrograms, AgreeWithTheOracleWhenGenerated) { check_seeds(3, dsl::Lowering::jit); }
 
 #ifdef SPARSEFUSE_TESTS_HAVE_A_GPU
 TEST(DistributedPrograms, AgreeWithTheOracleOnAGpu) {
-  check_seeds(2, dsl::Lowering::library, dsl::cuda());
+  check_seeds(2, dsl::Lowering::library, Sizes::small, dsl::cuda());
 }
 #endif
 

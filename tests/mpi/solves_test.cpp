@@ -76,8 +76,6 @@ TEST_F(DistributedSolves, FollowChangedValuesInACompiledPlan) {
   A *= 2;
   step.run();
   EXPECT_TRUE(holds(all_gather(X), solve(2 * a.dense(), solve(a.dense(), b)).within(1e-10)));
-  EXPECT_THAT(step.explain().text(),
-              testing::ContainsRegex("each iteration: .*halo exchange \\(.*all-reduce \\("));
 }
 
 TEST_F(DistributedSolves, ThatFailThrowOnAllRanksAndChangeNoTarget) {

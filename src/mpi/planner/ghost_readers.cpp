@@ -71,7 +71,8 @@ class GhostAnalysis {
       const bool has_right_factor = use_in(1) == Need::other ||
                                     (use_in(1) == Need::arrival && reads_sparse) ||
                                     (use_in(1) == Need::transposed_arrival && value.pattern);
-      if (!passes(0) || !has_right_factor || program_[value.operands[1]].pattern) return Need::other;
+      if (!passes(0) || !has_right_factor || program_[value.operands[1]].pattern)
+        return Need::other;
       if (by_rows) return reads_sparse || value.pattern ? passed_on : Need::other;
       if (value.pattern) return reads_sparse ? Need::other : passed_on;
       return reads_sparse ? Need::in_ghost_terms : Need::other;

@@ -49,7 +49,11 @@ bool can_fail(const Node& node) {
 }  // namespace
 
 Localizer::Localizer(GlobalProgram& global, PatternShares& patterns)
-    : global_(global), graph_(global.graph()), patterns_(patterns), owners_(global, patterns), program_(global.device) {}
+    : global_(global),
+      graph_(global.graph()),
+      patterns_(patterns),
+      owners_(global, patterns),
+      program_(global.device) {}
 
 RankProgram Localizer::run() {
   program_.may_fail = std::ranges::any_of(graph_.reachable(global_.results()),

@@ -205,8 +205,9 @@ LocalId RankProgram::entries_of(LocalId sparse, const SelectedEntries& selected)
   const auto& [positions, sources] = selected;
   const LocalId column = rows_of(values_of(sparse, sources->cols()), sources);
   const Type type = values[column].type;
-  return core({Op::with_values}, type.dtype, {type.shape.batch, positions->rows(), positions->cols()},
-              {column}, pattern(selected));
+  return core({Op::with_values}, type.dtype,
+              {type.shape.batch, positions->rows(), positions->cols()}, {column},
+              pattern(selected));
 }
 
 }  // namespace dsl::detail

@@ -14,8 +14,8 @@ namespace dsl::detail {
 
 using LocalId = int;
 
-/// Makes a value in two steps, in one place. Its first operand is written there while the transfers that
-/// its second awaits are under way, and that one afterwards.
+/// Makes a value in two steps, in one place. Its first operand is written there while the transfers
+/// that its second awaits are under way, and that one afterwards.
 struct Mending {
   /// Lists of the rows, or of a sparse value's entries, that each operand is for, if not all.
   PatternPtr first_places = nullptr, second_places = nullptr;
@@ -49,7 +49,7 @@ struct HaloExchange {
   LocalId sent;
   /// What that is packed from; nothing if it has all the extended rows.
   std::vector<LocalId> stored;
-  LocalId own = none;  ///< the rows between the ghosts; none if it is reversed
+  LocalId own = none;              ///< the rows between the ghosts; none if it is reversed
   bool is_read_meanwhile = false;  ///< see `Messages`
 
   bool is_reversed() const { return own == none; }

@@ -32,7 +32,7 @@ struct StageWrite {
   LocalId value;
   BufferRows to;
   PatternPtr places = nullptr;  ///< as in `Mending`
-  int output = none;    ///< in place of a buffer
+  int output = none;            ///< in place of a buffer
 };
 
 struct StagedTransfer {

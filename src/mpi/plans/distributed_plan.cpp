@@ -1,9 +1,8 @@
 // Binding and running one rank's share of a plan.
-#include <bit>
 #include <chrono>
 
 #include "api/binding.hpp"
-#include "graph/ops/iterative_solves.hpp"
+#include "mpi/plans/joint_solve.hpp"
 #include "mpi/plans/rank_report.hpp"
 #include "mpi/plans/shared_arguments.hpp"
 #include "support/stack_room.hpp"
@@ -38,22 +37,6 @@ class NewMemory final : public ArenaLender {
  private:
   const Queue& queue_;
   std::function<void(Index)> check_;
-};
-
-/// For `explain`: addresses that are apart, and have no memory behind them.
-class PretendedMemory final : public ArenaLender {
- public:
-  std::shared_ptr<void> lend(Index more) override {
-    constexpr Index page = 4096;
-    bytes += more;
-    return {std::shared_ptr<void>(),
-            std::bit_cast<void*>(std::exchange(next_, next_ + (more / page + 1) * page))};
-  }
-
-  Index bytes = 0;
-
- private:
-  Index next_ = Index{1} << 60;
 };
 
 class BoundRankPlan final : public DistributedPlan {
@@ -106,15 +89,9 @@ class BoundRankPlan final : public DistributedPlan {
   }
 
   Report report(bool with_profile) const override {
-    const std::vector<ActionFacts> all = facts(with_profile);
     return with_stack_room(stack_for_planning, [&] {
-      return rank_report(
-          {plan_, memory_, options_, use_, actions_, all, with_profile, bytes() - results_.bytes});
+      return rank_report(plan_, steps(with_profile), bytes() - results_.bytes, with_profile);
     });
-  }
-
-  std::string outline() const override {
-    return rank_outline({plan_, memory_, options_, use_, actions_, facts(false)});
   }
 
   Index bytes() const override { return results_.bytes + temporaries_.bytes + step_bytes_; }
@@ -125,7 +102,7 @@ class BoundRankPlan final : public DistributedPlan {
     std::vector<Output> assignments;
     std::unique_ptr<BoundPlan> stage;
     Transfer* transfer = nullptr;
-    std::unique_ptr<BoundStep> solve;
+    std::unique_ptr<DistributedIteration> solve;
 
     // Of the latest run that was profiled.
     Profile profile;
@@ -184,26 +161,12 @@ class BoundRankPlan final : public DistributedPlan {
     step_bytes_ += bound.transfer->workspace_bytes();
   }
 
-  std::unique_ptr<BoundStep> bound_solve(int index) {
-    const auto& solve = std::get<JointSolve>(plan_.program.transfers[index].form);
-    const StagedTransfer& staged = plan_.stages.transfers[index];
-    const auto tensor = [&](const JointSolve::Operand& operand, int buffer) {
-      const TermPtr stored =
-          operand.given ? operand.given
-                        : whole_tensor(*memory_.tensor_of(buffer), operand.type, operand.shard);
-      return operand.is_transposed ? apply(WrittenOp::transpose, {stored}) : stored;
-    };
-    DistributedSystem system{
-        {}, tensor(solve.solution, staged.result), solve.iteration.transposed, inner_options()};
-    for (std::size_t place = 0; place < solve.operands.size(); ++place)
-      system.operands.push_back(tensor(solve.operands[place], staged.sources[place].buffer));
+  std::unique_ptr<DistributedIteration> bound_solve(int index) {
     const SolveInProgress lender{scratch_, Stages::after(plan_.program.transfers[index].round)};
     const auto restore = [](const SolveInProgress** outer) { solve_being_bound = *outer; };
     const SolveInProgress* outer = std::exchange(solve_being_bound, &lender);
     const std::unique_ptr<const SolveInProgress*, decltype(restore)> until_return(&outer);
-    return dynamic_cast<const IterativeSolver&>(
-               *system.operands[IterationOperands::solver]->argument.solver)
-        .bind_iteration(system);
+    return bind_joint_solve(plan_, memory_, index, inner_options());
   }
 
   /// After a failure, a rank goes on with its transfers, so that the others reach an agreement too.
@@ -230,16 +193,21 @@ class BoundRankPlan final : public DistributedPlan {
     }
   }
 
-  std::vector<ActionFacts> facts(bool with_profile) const {
+  RankSteps steps(bool with_profile) const {
     std::vector<ActionFacts> all;
     for (const Bound& bound : bound_) {
       ActionFacts& own = all.emplace_back(ActionFacts{bound.stage.get()});
       if (with_profile) own = {own.stage, bound.profile, bound.seconds};
-      if (bound.solve) own.details = bound.solve->details();
+      if (bound.solve) {
+        own.details = bound.solve->details();
+        for (const SolvePhase& phase : bound.solve->phases())
+          own.phases.emplace_back(phase.when,
+                                  dynamic_cast<const BoundRankPlan&>(*phase.bound).steps(false));
+      }
       if (bound.transfer != nullptr && plan_.global->device.is_cuda())
         own.details = {"by " + std::string(bound.transfer->route())};
     }
-    return all;
+    return steps_of({plan_, memory_, options_, use_, actions_, all});
   }
 
   RankPlan plan_;
@@ -268,20 +236,6 @@ std::unique_ptr<DistributedPlan> Communicator::bind(std::span<const Output> outp
         RankPlan::agreed(outputs, *this, options, solve_being_bound != nullptr), options, use);
   });
   return plan;
-}
-
-Report Communicator::explain(std::span<const Output> outputs, const Options& options,
-                             Use use) const {
-  return with_stack_room(stack_for_planning, [&] {
-    const RankPlan plan(outputs, *this, options);
-    PretendedMemory addresses;
-    ScratchMemory scratch(addresses);
-    const StageMemory memory(plan, scratch, addresses);
-    const std::vector<Action> actions = actions_of(plan);
-    return rank_report({plan, memory, options, use, actions,
-                        std::vector<ActionFacts>(actions.size()), false,
-                        addresses.bytes - memory.result_bytes()});
-  });
 }
 
 }  // namespace dsl::detail

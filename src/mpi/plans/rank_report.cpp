@@ -1,12 +1,10 @@
 #include "mpi/plans/rank_report.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "api/binding.hpp"
 #include "api/executables.hpp"
 #include "graph/ops/iterative_solves.hpp"
-#include "graph/units.hpp"
 #include "planner/report/summary.hpp"
 
 namespace dsl::detail {
@@ -75,61 +73,53 @@ std::optional<Step> joint_step(const RankReportSubject& subject, const Action& a
   return step;
 }
 
-/// The whole expression's schedule, and this rank's steps.
-struct MergedSteps {
-  explicit MergedSteps(const RankReportSubject& subject) : schedule(subject.plan.global->schedule) {
-    for (std::size_t place = 0; place < subject.actions.size(); ++place) {
-      const Action& action = subject.actions[place];
-      const ActionFacts& facts = subject.facts[place];
-      action.kind == Action::Kind::compute ? add_stage(subject, action.index, facts)
-                                           : add_joint(subject, action, facts);
+void add_firings(std::span<const Firing> more, std::vector<Firing>& firings) {
+  for (const Firing& firing : more) {
+    const auto known = std::ranges::find(firings, firing.rule, &Firing::rule);
+    known == firings.end() ? firings.push_back(firing) : void(known->count += firing.count);
+  }
+}
+
+void append(const RankSteps& more, RankSteps& to) {
+  to.steps.insert(to.steps.end(), more.steps.begin(), more.steps.end());
+  to.origins.insert(to.origins.end(), more.origins.begin(), more.origins.end());
+  add_firings(more.firings, to.firings);
+  if (more.machine) to.machine = more.machine;
+  to.has_generated_stage |= more.has_generated_stage;
+  to.largest_arena = std::max(to.largest_arena, more.largest_arena);
+}
+
+RankSteps steps_of_stage(const RankReportSubject& subject, int stage, const ActionFacts& facts) {
+  const std::vector<Output> assignments = subject.memory.assignments_of(stage);
+  if (assignments.empty()) return {};
+  const Options& options = subject.options;
+  const Report report = report_on(assignments, options, subject.use, facts.stage, facts.profile);
+  const Schedule schedule = facts.stage != nullptr
+                                ? facts.stage->schedule()
+                                : schedule_for(Capture(assignments, options, subject.use), options);
+  RankSteps own{report.steps(),
+                {},
+                schedule.firings,
+                schedule.program.machine,
+                schedule.lowering == Lowering::jit};
+  for (const StepPlan& step : schedule.steps) own.origins.push_back(step.origin);
+  if (facts.stage == nullptr) own.largest_arena = static_cast<Index>(report.peak_bytes());
+  return own;
+}
+
+/// The steps of a solve's own plans follow its step, which says when they run.
+void append_phases(const ActionFacts& solve, RankSteps& to) {
+  const std::size_t place = to.steps.size() - 1;
+  for (const auto& [when, phase] : solve.phases) {
+    const std::size_t first = to.steps.size() + 1;
+    append(phase, to);
+    if (const std::size_t last = to.steps.size(); last >= first) {
+      to.steps[place].details.push_back(
+          last == first ? fmt::format("runs step {} {}", first, when)
+                        : fmt::format("runs steps {} to {} {}", first, last, when));
     }
   }
-
-  void add_stage(const RankReportSubject& subject, int stage, const ActionFacts& facts) {
-    const std::vector<Output> assignments = subject.memory.assignments_of(stage);
-    if (assignments.empty()) return;
-    const Options& options = subject.options;
-    const Report report = report_on(assignments, options, subject.use, facts.stage, facts.profile);
-    const Schedule own = facts.stage != nullptr
-                             ? facts.stage->schedule()
-                             : schedule_for(Capture(assignments, options, subject.use), options);
-    for (const Firing& firing : own.firings) add_firing(firing);
-    schedule.program.machine = own.program.machine;
-    if (own.lowering == Lowering::jit) schedule.lowering = own.lowering;
-    steps.insert(steps.end(), report.steps().begin(), report.steps().end());
-    for (const StepPlan& step : own.steps) origins.push_back(step.origin);
-    if (facts.stage == nullptr)
-      largest_arena = std::max(largest_arena, static_cast<Index>(report.peak_bytes()));
-  }
-
-  void add_joint(const RankReportSubject& subject, const Action& action, const ActionFacts& facts) {
-    std::optional<Step> step = joint_step(subject, action);
-    unclaimed_seconds += facts.seconds;
-    if (!step) return;
-    // A wait that follows no work of this rank's own is part of the step before it.
-    if (action.kind == Action::Kind::finish_exchange && origins.back() == "MPI") {
-      steps.back().seconds += std::exchange(unclaimed_seconds, 0);
-      return;
-    }
-    step->seconds = std::exchange(unclaimed_seconds, 0);
-    step->details.insert(step->details.end(), facts.details.begin(), facts.details.end());
-    steps.push_back(*std::move(step));
-    origins.emplace_back(action.kind == Action::Kind::solve ? "built-in" : "MPI");
-  }
-
-  void add_firing(const Firing& firing) {
-    const auto known = std::ranges::find(schedule.firings, firing.rule, &Firing::rule);
-    if (known == schedule.firings.end()) return schedule.firings.push_back(firing);
-    known->count += firing.count;
-  }
-
-  Schedule schedule;
-  std::vector<Step> steps;
-  std::vector<std::string_view> origins;
-  Index largest_arena = 0;  ///< of the stages that are not bound
-  double unclaimed_seconds = 0;
-};
+}
 
 std::vector<PatternSize> global_sizes(const GlobalProgram& global) {
   const PatternTable& table = global.schedule.program.graph.patterns;
@@ -144,40 +134,56 @@ std::vector<PatternSize> global_sizes(const GlobalProgram& global) {
 
 }  // namespace
 
-Report rank_report(const RankReportSubject& subject) {
-  const GlobalProgram& global = *subject.plan.global;
-  MergedSteps merged(subject);
+RankSteps steps_of(const RankReportSubject& subject) {
+  RankSteps own;
+  double unclaimed_seconds = 0;
+  for (std::size_t place = 0; place < subject.actions.size(); ++place) {
+    const Action& action = subject.actions[place];
+    const ActionFacts& facts = subject.facts[place];
+    if (action.kind == Action::Kind::compute) {
+      append(steps_of_stage(subject, action.index, facts), own);
+      continue;
+    }
+    std::optional<Step> step = joint_step(subject, action);
+    unclaimed_seconds += facts.seconds;
+    if (!step) continue;
+    // A wait that follows no work of this rank's own is part of the step before it.
+    if (action.kind == Action::Kind::finish_exchange && own.origins.back() == "MPI") {
+      own.steps.back().seconds += std::exchange(unclaimed_seconds, 0);
+      continue;
+    }
+    step->seconds = std::exchange(unclaimed_seconds, 0);
+    step->details.insert(step->details.end(), facts.details.begin(), facts.details.end());
+    own.steps.push_back(*std::move(step));
+    own.origins.emplace_back(action.kind == Action::Kind::solve ? "built-in" : "MPI");
+    append_phases(facts, own);
+  }
+  return own;
+}
+
+Report rank_report(const RankPlan& plan, RankSteps own, Index temporary_bytes, bool is_profiled) {
+  const GlobalProgram& global = *plan.global;
+  Schedule schedule = global.schedule;
+  add_firings(own.firings, schedule.firings);
+  if (own.machine) schedule.program.machine = *own.machine;
+  if (own.has_generated_stage) schedule.lowering = Lowering::jit;
   const std::vector<PatternSize> sizes = global_sizes(global);
-  ReportSubject whole{merged.schedule, global.labels, sizes, {}, {}, {}};
-  const Notation notation(merged.schedule, whole.labels);
+  ReportSubject whole{schedule, global.labels, sizes, {}, {}, {}};
+  const Notation notation(schedule, whole.labels);
   Summary summary = summary_of(whole, notation);
 
   std::vector<double> seconds;
-  for (std::size_t index = 0; index < merged.steps.size(); ++index) {
-    merged.schedule.steps.emplace_back().origin = merged.origins[index];
-    summary.planned.flops += merged.steps[index].flops;
-    seconds.push_back(merged.steps[index].seconds);
+  for (std::size_t index = 0; index < own.steps.size(); ++index) {
+    schedule.steps.emplace_back().origin = own.origins[index];
+    summary.planned.flops += own.steps[index].flops;
+    seconds.push_back(own.steps[index].seconds);
   }
-  if (subject.is_profiled) whole.seconds = seconds;
-  summary.steps = std::move(merged.steps);
-  summary.peak_bytes = merged.largest_arena + subject.temporary_bytes;
+  if (is_profiled) whole.seconds = seconds;
+  summary.steps = std::move(own.steps);
+  summary.peak_bytes = own.largest_arena + temporary_bytes;
   summary.planned.temporary_bytes = static_cast<double>(summary.peak_bytes);
-  summary.rank = fmt::format("{} of {}", subject.plan.ranks->rank(), subject.plan.ranks->size());
+  summary.rank = fmt::format("{} of {}", plan.ranks->rank(), plan.ranks->size());
   return rendered(whole, notation, std::move(summary));
-}
-
-std::string rank_outline(const RankReportSubject& subject) {
-  std::vector<std::string> names;
-  for (std::size_t place = 0; place < subject.actions.size(); ++place) {
-    if (const BoundPlan* stage = subject.facts[place].stage) {
-      for (const StepPlan& step : stage->procedure().steps) names.push_back(step.name);
-    } else if (const std::optional<Step> step = joint_step(subject, subject.actions[place])) {
-      names.push_back(step->details.empty()
-                          ? step->name
-                          : fmt::format("{} ({})", step->name, bytes_text(step->bytes)));
-    }
-  }
-  return fmt::format("{}", fmt::join(names, ", "));
 }
 
 }  // namespace dsl::detail

@@ -6,12 +6,24 @@
 
 namespace dsl::detail {
 
-/// What is known of an action only once the plan is bound, or has been profiled.
+/// This rank's steps in a plan, and what the local planner did to find them.
+struct RankSteps {
+  std::vector<Step> steps;
+  std::vector<std::string_view> origins;  ///< of each step
+  std::vector<Firing> firings;
+  std::optional<Machine> machine;
+  bool has_generated_stage = false;
+  Index largest_arena = 0;  ///< of the stages that are not bound
+};
+
+/// What is known of an action besides its plan.
 struct ActionFacts {
   const BoundPlan* stage = nullptr;
   Profile profile = {};  ///< of a stage
   double seconds = 0;    ///< of any other action
   std::vector<std::string> details = {};
+  /// Of a solve: when each of its own plans runs, and its steps.
+  std::vector<std::pair<std::string_view, RankSteps>> phases = {};
 };
 
 struct RankReportSubject {
@@ -21,13 +33,11 @@ struct RankReportSubject {
   Use use;
   std::span<const Action> actions;
   std::span<const ActionFacts> facts;  ///< for each action
-  bool is_profiled = false;
-  /// Of all that a bound plan holds but its results. Otherwise of its buffers alone.
-  Index temporary_bytes = 0;
 };
 
-Report rank_report(const RankReportSubject& subject);
-/// The steps of a bound plan, in a line.
-std::string rank_outline(const RankReportSubject& subject);
+RankSteps steps_of(const RankReportSubject& subject);
+
+/// `temporary_bytes` are of all that a bound plan holds but its results, or else of its buffers.
+Report rank_report(const RankPlan& plan, RankSteps own, Index temporary_bytes, bool is_profiled);
 
 }  // namespace dsl::detail

@@ -34,7 +34,9 @@ TermPtr tensor_in(const std::shared_ptr<void>& block, const StageBuffer& buffer,
 Output put_in_places(const TermPtr& target, const TermPtr& value, const PatternPtr& places) {
   const TermPtr list = pattern_term(WrittenOp::indices, compute_type(target->type.dtype), places);
   if (!is_sparse(target->type.kind)) return {value, target, list};
-  const auto values = [](Index count) { return WrittenOperation{WrittenOp::values, attr::Entries{count}}; };
+  const auto values = [](Index count) {
+    return WrittenOperation{WrittenOp::values, attr::Entries{count}};
+  };
   const TermPtr column = apply(values(places->rows()), {value});
   return {column, part_of(*target, values(places->cols()), column->type.kind), list};
 }
@@ -111,9 +113,10 @@ std::vector<Output> StageMemory::assignments_of(int stage) const {
             value = terms.at(write.value);
     if (const DType dtype = target->type.dtype; dtype != value->type.dtype)
       value = apply({WrittenOp::cast, dtype}, {value});
-    assignments.push_back(write.places ? put_in_places(target, value, write.places)
-                                       : Output{std::move(value), std::move(target),
-                                                is_output ? program.outputs[write.output].rows : nullptr});
+    assignments.push_back(write.places
+                              ? put_in_places(target, value, write.places)
+                              : Output{std::move(value), std::move(target),
+                                       is_output ? program.outputs[write.output].rows : nullptr});
   }
   return assignments;
 }

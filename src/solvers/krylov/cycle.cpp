@@ -1,6 +1,8 @@
 #include "solvers/krylov/cycle.hpp"
 
+#include "api/tensors/shards.hpp"
 #include "api/tensors/tensors.hpp"
+#include "graph/sizes/layouts.hpp"
 #include "graph/sizes/shapes.hpp"
 
 namespace dsl::detail {
@@ -12,19 +14,26 @@ Options ColumnSpace::for_seldom_work(const Options& of_iterations) const {
 
 std::shared_ptr<void> ColumnSpace::memory(Index count, Index size) {
   bytes_ += count * size;
-  return queue().allocate(count * size, Contents::any);
+  return is_pretended() ? pretended_->lend(count * size)
+                        : queue().allocate(count * size, Contents::any);
 }
 
 Untyped ColumnSpace::tensor(Kind kind, const Shape& shape) {
+  if (is_pretended()) {
+    const std::shared_ptr<void> block = memory(element_count(shape), size_of(dtype()));
+    return {
+        make_tensor({dtype(), kind, shape}, {block, static_cast<std::byte*>(block.get()),
+                                             row_major(shape), nullptr, x_.term->array.device})};
+  }
   Untyped made{new_tensor({dtype(), kind, shape}, x_.term->array.device, Contents::any)};
   bytes_ += bytes_of(made);
   return made;
 }
 
 Untyped ColumnSpace::vectors() {
-  Untyped made{new_tensor_like(*x_.term, dtype(), Contents::any)};
-  bytes_ += bytes_of(made);
-  return made;
+  if (!is_distributed()) return tensor(x_.type().kind, shape());
+  const Shape own = x_.term->array.shard->stored_shape(shape());
+  return {distributed_like(*x_.term, *tensor(x_.type().kind, own).term)};
 }
 
 Untyped ColumnSpace::numbers() {
@@ -69,9 +78,8 @@ RecurrenceCycle::RecurrenceCycle(const CycleSystem& system, Method method)
        assignment(active_, still_active), assignment(broken, broken + (wants_more - still_active)),
        assignment(go,
                   system.space.columns() == 1 ? still_active : still_active.op(WrittenOp::max))});
-  start_ = std::make_unique<InnerPlan>(system.space.for_seldom_work(system.options),
-                                       std::move(next.start));
-  step_ = std::make_unique<InnerPlan>(system.options, std::move(next.step));
+  start_ = system.space.plan(system.space.for_seldom_work(system.options), std::move(next.start));
+  step_ = system.space.plan(system.options, std::move(next.step));
 }
 
 void RecurrenceCycle::run() {

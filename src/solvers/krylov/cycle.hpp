@@ -19,9 +19,11 @@ using LinearMap = std::function<Untyped(const Untyped&)>;
 /// The vectors of one solve.
 class ColumnSpace {
  public:
-  /// Its vectors are like the tensor `x`.
-  explicit ColumnSpace(Untyped x) : x_(std::move(x)) {}
+  /// Its vectors are like the tensor `x`. For `pretended`, see `DistributedSystem`.
+  ColumnSpace(Untyped x, ArenaLender* pretended) : x_(std::move(x)), pretended_(pretended) {}
 
+  bool is_pretended() const { return pretended_ != nullptr; }
+  bool is_distributed() const { return x_.term->distribution.any(); }
   DType dtype() const { return x_.type().dtype; }
   const Shape& shape() const { return x_.shape(); }
   const Queue& queue() const { return queue_for(x_.term->array.device); }
@@ -32,6 +34,9 @@ class ColumnSpace {
   /// compile.
   Options for_seldom_work(const Options& of_iterations) const;
 
+  std::unique_ptr<InnerPlan> plan(const Options& options, std::vector<Output> assignments) const {
+    return std::make_unique<InnerPlan>(options, std::move(assignments), is_pretended());
+  }
   std::shared_ptr<void> memory(Index count, Index size);
   Untyped tensor(Kind kind, const Shape& shape);
   Untyped vectors();
@@ -45,6 +50,7 @@ class ColumnSpace {
 
  private:
   Untyped x_;
+  ArenaLender* pretended_;
   Index bytes_ = 0;
 };
 
@@ -75,7 +81,8 @@ class Cycle {
   /// Whether a run needs no word from the host.
   virtual bool can_be_recorded() const = 0;
 
-  /// The plan that applies the operator.
+  /// The plan that begins a cycle, and the one that applies the operator.
+  virtual const InnerPlan& start() const = 0;
   virtual const InnerPlan& iteration() const = 0;
   /// Of its plans.
   virtual Index bytes() const = 0;
@@ -99,6 +106,7 @@ class RecurrenceCycle final : public Cycle {
   bool can_be_recorded() const override {
     return start_->can_be_recorded() && step_->can_be_recorded();
   }
+  const InnerPlan& start() const override { return *start_; }
   const InnerPlan& iteration() const override { return *step_; }
   Index bytes() const override { return start_->bytes() + step_->bytes(); }
 

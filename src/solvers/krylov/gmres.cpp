@@ -52,6 +52,7 @@ class GmresCycle final : public Cycle {
   }
   bool can_be_recorded() const override { return false; }
 
+  const InnerPlan& start() const override { return start_; }
   const InnerPlan& iteration() const override { return apply_; }
   Index bytes() const override { return apply_.bytes() + subtract_.bytes() + finish_.bytes(); }
 

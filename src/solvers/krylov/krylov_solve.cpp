@@ -27,7 +27,7 @@ KrylovSolve::KrylovSolve(const KrylovSettings& settings, const LinearSystem& sys
                          const Options& options)
     : settings_(settings),
       is_adjoint_(system.transposed),
-      space_(system.x),
+      space_(system.x, system.pretended),
       progress_(settings, space_) {
   const Untyped &scale_of_b = progress_.scale(), &last_length = progress_.length();
   const Untyped &x = system.x, residual = space_.vectors(), correction = space_.vectors();
@@ -42,7 +42,7 @@ KrylovSolve::KrylovSolve(const KrylovSettings& settings, const LinearSystem& sys
 
   // Each iteration would gather the values of a lazy transpose again.
   Untyped matrix = system.transposed ? system.matrix.t() : system.matrix;
-  const bool is_distributed = x.term->distribution.any();
+  const bool is_distributed = space_.is_distributed();
   if (system.transposed && is_sparse_tensor(system.matrix) && !is_distributed) {
     const Array& array = system.matrix.term->array;
     const Untyped copy{
@@ -50,7 +50,7 @@ KrylovSolve::KrylovSolve(const KrylovSettings& settings, const LinearSystem& sys
     beginning.push_back(assignment(copy, matrix));
     matrix = copy;
   }
-  begin_ = std::make_unique<InnerPlan>(space_.for_seldom_work(options), std::move(beginning));
+  begin_ = space_.plan(space_.for_seldom_work(options), std::move(beginning));
 
   // Near the tolerance, a residual in `float` is mostly its own rounding.
   const DType wide = is_sparse_tensor(matrix) ? DType::f64 : space_.dtype();
@@ -60,10 +60,10 @@ KrylovSolve::KrylovSolve(const KrylovSettings& settings, const LinearSystem& sys
   const Untyped rest = (system.b.as(wide) - image).as(space_.dtype());
   const Untyped length = space_.lengths(rest);
   const bool is_seldom = is_sparse_tensor(matrix) && settings.method != Krylov::gmres;
-  measure_ = std::make_unique<InnerPlan>(
-      is_seldom ? space_.for_seldom_work(options) : options,
-      std::vector{assignment(x, next_x), assignment(last_length, length),
-                  assignment(residual, (rest / length).map(Function::finite_part))});
+  measure_ =
+      space_.plan(is_seldom ? space_.for_seldom_work(options) : options,
+                  std::vector{assignment(x, next_x), assignment(last_length, length),
+                              assignment(residual, (rest / length).map(Function::finite_part))});
 
   const LinearMap times_matrix = [&](const Untyped& v) { return plain_product(matrix, v); };
   const LinearMap preconditioned = [&](const Untyped& r) {
@@ -95,10 +95,17 @@ void KrylovSolve::run() {
 }
 
 std::vector<std::string> KrylovSolve::details() const {
+  if (space_.is_distributed()) return {};
   std::vector<std::string> lines = {"each iteration: " + cycle_->iteration().steps()};
   if (graph_.recording) lines.emplace_back("one CUDA graph loops until the solve ends");
   if (!graph_.failure.empty()) lines.push_back("no CUDA graph for its loops: " + graph_.failure);
   return lines;
+}
+
+std::vector<SolvePhase> KrylovSolve::phases() const {
+  return {begin_->phase("once"), measure_->phase("before and after each cycle"),
+          cycle_->start().phase("as a cycle starts"),
+          cycle_->iteration().phase("in each iteration")};
 }
 
 Index KrylovSolve::bytes() const {

@@ -13,6 +13,7 @@ struct LinearSystem {
   // At most one of these is set.
   Untyped scales = {};  ///< of Jacobi's preconditioner
   LinearMap preconditioner = {};
+  ArenaLender* pretended = nullptr;  ///< see `DistributedSystem`
 };
 
 class KrylovSolve {
@@ -25,6 +26,8 @@ class KrylovSolve {
 
   Index bytes() const;
   std::vector<std::string> details() const;
+  /// Of a distributed one.
+  std::vector<SolvePhase> phases() const;
 
  private:
   void iterate();

@@ -22,7 +22,7 @@ Progress::Progress(const KrylovSettings& settings, ColumnSpace& space)
       cycle_{space.numbers(), space.numbers(), space.scalar(),
              &verdict_on_device()->iterations_left} {
   const Steering* steering = space.queue().steering();
-  if (steering == nullptr) return;
+  if (steering == nullptr || space.is_pretended()) return;
   for (const bool is_first : {false, true})
     gpu_judges_[is_first ? 1 : 0] = steering->bind_judge(space.dtype(), arguments(is_first));
 }
