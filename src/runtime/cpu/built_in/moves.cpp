@@ -36,10 +36,33 @@ template <class From, class To>
   for (Index j = 0; j < count; ++j) to[j * to_stride] = static_cast<To>(from[j * from_stride]);
 }
 
+/// Rows of one element, which would each take far longer to set up than to move.
+template <class From, class To>
+void copy_listed_elements(const built_in::CopyRows& kernel, Operands operands) {
+  const Pattern& list = *operands[0].pattern;
+  const BoundOperand &from = operands[1], &to = operands[2];
+  for (Index k = 0; k < to.shape.batch; ++k) {
+    const From* const source = from.as<From>() + from.layout.at(k, 0, 0);
+    To* const target = to.as<To>() + to.layout.at(k, 0, 0);
+    parallel_for(list.rows(), 2 * static_cast<double>(list.rows()), [&](Index first, Index last) {
+      list.columns().visit([&, kernel, from_stride = from.layout.row,
+                            to_stride = to.layout.row](const auto* indices) {
+        for (Index e = first; e < last; ++e) {
+          const Index i = indices[e];
+          move_row(kernel.adds, source + (kernel.puts ? e : i) * from_stride, 1,
+                   target + (kernel.puts ? i : e) * to_stride, 1, 1);
+        }
+      });
+    });
+  }
+}
+
 template <class From, class To>
 void copy_listed_rows(const built_in::CopyRows& kernel, Operands operands) {
   const bool puts = kernel.puts;
   const Pattern& list = *operands[0].pattern;
+  if (operands[2].shape.cols == 1 && list.is_list())
+    return copy_listed_elements<From, To>(kernel, operands);
   const BoundOperand &from = operands[1], &to = operands[2], &table = puts ? to : from;
   const Index cols = to.shape.cols, from_stride = from.layout.col, to_stride = to.layout.col;
   const Index size = size_of(table.dtype);
