@@ -200,6 +200,18 @@ TEST_P(Decompositions, DeterminantsHaveTheirSignAndRange) {
   EXPECT_ERROR(dsl::FactorizationError, eval(det(A)), "det: matrix 10 of 11 holds NaN");
 }
 
+TEST_P(Decompositions, DeterminantsTakeRowsThatSpanMoreThanTheRange) {
+  const auto A = batch<double>({{{1e300, 1e-300, 0}, {1e300, 3e-300, 0}, {0, 0, 1}},
+                                {{1e300, 1e-300, 0}, {1, 0, 0}, {0, 0, 1e300}},
+                                {{2e300, 1, 0}, {1e300, 3, 1e-300}, {0, 1, 4e-300}},
+                                {{1e300, 0, 1e-300}, {1, 0, 2}, {3, 0, 4}}});
+  const oracle::Reference found = contents(eval(det(A)));
+  for (std::size_t k = 0; const double expected : {2, -1, 18, 0})
+    EXPECT_NEAR(found.cells[k++].value, expected, 1e-14 * std::abs(expected));
+  EXPECT_FLOAT_EQ(eval(det(matrix<float>({{0x1p120F, 0x1p-120F}, {0x1p120F, 0x3p-120F}}))).value(),
+                  2);
+}
+
 TEST_P(Decompositions, ALargeDeterminantIsTheOracles) {
   const auto A = random_matrix<double>(40, 40, 3);
   const dsl::Scalar<double> found = eval(det(A));

@@ -45,8 +45,9 @@ KernelSource emit_cuda_factorization(const StepPlan& step) {
 KernelSource emit_cuda_decomposition(const StepPlan& step) {
   CodeWriter out = writer_for_entries(step);
   for (const std::string_view name :
-       {"measure_rows", "measure_matrices", "load_scaled", "load_scaled_rows", "judge_convergence",
-        "store_values", "store_vectors", "store_r", "store_q", "store_determinant"}) {
+       {"measure_rows", "measure_matrices", "measure_columns", "load_scaled", "load_equilibrated",
+        "judge_convergence", "store_values", "store_vectors", "store_r", "store_q",
+        "store_determinant"}) {
     write_entry(out, name, "prelude::DecompositionArguments",
                 fmt::format("prelude::{}<T>(args)", name));
   }

@@ -87,8 +87,9 @@ struct DecompositionArguments {
   BuiltInOperand a, from, to;
   long is_symmetric;  // only the lower triangle of `a` is read
   void* row_sizes;
-  void* units;  // for each matrix, the power of two that it is divided by
-  int* infos;   // the vendor's verdicts
+  void* column_exponents;  // of a determinant
+  void* units;             // for each matrix, the power of two that it is divided by
+  int* infos;              // the vendor's verdicts
   void* pivots;
   long pivot_bytes;
   int* codes;

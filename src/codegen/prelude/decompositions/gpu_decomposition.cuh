@@ -57,10 +57,30 @@ inline void load_scaled(const DecompositionArguments& args) {
 }
 
 template <class T>
-inline void load_scaled_rows(const DecompositionArguments& args) {
+inline T* column_exponents(const DecompositionArguments& args, long k) {
+  return (T*)args.column_exponents + k * args.a.cols;
+}
+
+// Of a square matrix, so that there is a warp to each column.
+template <class T>
+inline void measure_columns(const DecompositionArguments& args) {
+  for_rows(args.a, [&](long k, long j) {
+    T least = most_column_exponent<T>();
+    for (long i = Warp::lane(); i < args.a.rows; i += 32) {
+      const T of_row = row_exponent(row_sizes<T>(args, k)[i]);
+      least = math::minimum(least, column_exponent_allowed_by(read<T>(args.a, k, i, j), of_row));
+    }
+    least = Warp::reduce<Min>(least);
+    if (Warp::leads()) column_exponents<T>(args, k)[j] = least;
+  });
+}
+
+template <class T>
+inline void load_equilibrated(const DecompositionArguments& args) {
   fill_with<T>(args.to, [&](long k, long i, long j) {
     if (args.codes[k] != 0) return T(0);
-    return read<T>(args.a, k, i, j) * math::power_of_two(row_exponent(row_sizes<T>(args, k)[i]));
+    const T exponent = row_exponent(row_sizes<T>(args, k)[i]) + column_exponents<T>(args, k)[j];
+    return times_power_of_two(read<T>(args.a, k, i, j), exponent);
   });
 }
 
@@ -120,7 +140,7 @@ inline void store_determinant(const DecompositionArguments& args) {
       const T pivot = read<T>(args.from, k, i, i);
       const bool swaps = index_at(args.pivots, args.pivot_bytes == 8, k * n + i) != i + 1;
       product.multiply(swaps ? -pivot : pivot);
-      product.exponent -= row_exponent(row_sizes<T>(args, k)[i]);
+      product.exponent -= row_exponent(row_sizes<T>(args, k)[i]) + column_exponents<T>(args, k)[i];
     }
     return product.value();
   });

@@ -97,16 +97,22 @@ class Decompositions : public Matrices<T, Rows, Cols> {
   Decomposed<Small<T, 1, 1>> det(const Small<T, N, N>& a) const {
     auto x = each<N, N>([&](int j) { return row() < N ? a[j] : T(0); });
     const int code = clear_unless_finite(x);
-    const T exponent = row_exponent(largest_of(x)), scale = math::power_of_two(exponent);
-    const LuFactor<T, N> f = this->lu(each<N, N>([&](int j) { return x[j] * scale; }));
+    const T of_row = row_exponent(largest_of(x));
+    WideProduct<T> product;
+    product.exponent = -Threads::template reduce<Sum>(row() < N ? of_row : T(0));
+#pragma unroll
+    for (int j = 0; j < N; ++j) {
+      const T of_column = Threads::template reduce<Min>(column_exponent_allowed_by(x[j], of_row));
+      x[j] = times_power_of_two(x[j], of_row + of_column);
+      product.exponent -= of_column;
+    }
+    const LuFactor<T, N> f = this->lu(x);
     T pivot = Base::diagonal_of(f.lu);
 #pragma unroll
     for (int i = 0; i < N; ++i) {
       const T source = Threads::from_lane(f.source_row, i);
       if (i < row() && source > f.source_row) pivot = -pivot;
     }
-    WideProduct<T> product;
-    product.exponent = -Threads::template reduce<Sum>(row() < N ? exponent : T(0));
     for (int i = 0; i < N; ++i) product.multiply(Threads::from_lane(pivot, i));
     const bool singular = Threads::from_lane(f.source_row, 0) < 0;
     return {unless(code != 0, Small<T, 1, 1>{singular ? T(0) : product.value()}), {}, {}, code};

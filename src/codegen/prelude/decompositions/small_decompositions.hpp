@@ -122,12 +122,19 @@ class Decompositions : public Matrices<T> {
     out.code = code_of<N * N>(a.at);
     Small<T, N, N> scaled;
     WideProduct<V> product;
+    V of_rows[N];
     for (int i = 0; i < N; ++i) {
       V largest = {};
       for (int j = 0; j < N; ++j) largest = larger_size(largest, a(i, j));
-      const V exponent = row_exponent(largest), scale = math::power_of_two(exponent);
-      for (int j = 0; j < N; ++j) scaled(i, j) = a(i, j) * scale;
-      product.exponent -= exponent;
+      of_rows[i] = row_exponent(largest);
+    }
+    for (int j = 0; j < N; ++j) {
+      V of_column = most_column_exponent<V>();
+      for (int i = 0; i < N; ++i)
+        of_column = math::minimum(of_column, column_exponent_allowed_by(a(i, j), of_rows[i]));
+      for (int i = 0; i < N; ++i)
+        scaled(i, j) = times_power_of_two(a(i, j), of_rows[i] + of_column);
+      product.exponent -= of_rows[j] + of_column;
     }
     const LuFactor<T, N> f = this->lu(scaled);
     for (int i = 0; i < N; ++i) {

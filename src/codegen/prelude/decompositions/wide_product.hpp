@@ -1,4 +1,5 @@
-// A product of pivots that neither overflows nor underflows midway, for determinants.
+// Scalings, and a product of pivots, with which a determinant neither overflows nor underflows
+// midway.
 #pragma once
 
 #include "codegen/prelude/math.hpp"
@@ -23,6 +24,29 @@ inline V row_exponent(V largest) {
                        math::splat<V>(bias));
 }
 
+// Columns are scaled likewise, by the least exponent that their elements allow, or this if all are
+// 0.
+template <class V>
+inline V most_column_exponent() {
+  return math::splat<V>(2 * math::Format<V>::exponent_bias);
+}
+
+template <class V>
+inline V column_exponent_allowed_by(V element, V of_row) {
+  constexpr int halfway = math::Format<V>::exponent_bias / 2;
+  const V room = math::splat<V>(halfway) - exponent_of_power(math::binade(element)) - of_row;
+  return element != 0 ? room : most_column_exponent<V>();
+}
+
+// In two steps, as the power itself may be out of range.
+template <class V>
+inline V times_power_of_two(V x, V exponent) {
+  const V most = math::splat<V>(2 * (math::Format<V>::exponent_bias - 1));
+  const V bounded = math::maximum(math::minimum(exponent, most), -most);
+  const V half = math::floor(bounded / 2);
+  return x * math::power_of_two(half) * math::power_of_two(bounded - half);
+}
+
 template <class V>
 struct WideProduct {
   void multiply(V factor) {
@@ -32,12 +56,7 @@ struct WideProduct {
     exponent += exponent_of_power(unit) + exponent_of_power(carry);
   }
 
-  V value() const {
-    const V most = math::splat<V>(2 * (math::Format<V>::exponent_bias - 1));
-    const V bounded = math::maximum(math::minimum(exponent, most), -most);
-    const V half = math::floor(bounded / 2);
-    return fraction * math::power_of_two(half) * math::power_of_two(bounded - half);
-  }
+  V value() const { return times_power_of_two(fraction, exponent); }
 
   V fraction = math::splat<V>(1);
   V exponent = {};

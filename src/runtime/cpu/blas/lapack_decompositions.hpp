@@ -184,19 +184,21 @@ class Decomposer {
   }
 
   T determinant(const Workspace& at) const {
-    T* const scales = at.values;
-    std::fill_n(scales, n_, T{0});
+    T* const of_rows = at.values;
+    std::fill_n(of_rows, n_, T{0});
     for (Index j = 0; j < n_; ++j) {
-      for (Index i = 0; i < n_; ++i) scales[i] = std::max(scales[i], std::abs(at.a(i, j)));
+      for (Index i = 0; i < n_; ++i) of_rows[i] = std::max(of_rows[i], std::abs(at.a(i, j)));
     }
+    std::transform(of_rows, of_rows + n_, of_rows, prelude::row_exponent<T>);
     prelude::WideProduct<T> product;
-    for (Index i = 0; i < n_; ++i) {
-      const T exponent = prelude::row_exponent(scales[i]);
-      scales[i] = prelude::math::power_of_two(exponent);
-      product.exponent -= exponent;
-    }
     for (Index j = 0; j < n_; ++j) {
-      for (Index i = 0; i < n_; ++i) at.a(i, j) *= scales[i];
+      T of_column = prelude::most_column_exponent<T>();
+      for (Index i = 0; i < n_; ++i)
+        of_column =
+            std::min(of_column, prelude::column_exponent_allowed_by(at.a(i, j), of_rows[i]));
+      for (Index i = 0; i < n_; ++i)
+        at.a(i, j) = prelude::times_power_of_two(at.a(i, j), of_rows[i] + of_column);
+      product.exponent -= of_rows[j] + of_column;
     }
     const LuFactor<T> factor(at.factors, n_);
     if (lu_factor(at.a, factor, at.integers) != 0) return std::exp(lu_logdet(factor));
