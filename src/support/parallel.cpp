@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <exception>
 #include <limits>
+#include <utility>
 
 #include "dsl/errors.hpp"
 #include "dsl/runtime.hpp"
@@ -44,6 +46,23 @@ constinit std::atomic<int> most_default_threads = std::numeric_limits<int>::max(
 
 namespace {
 
+thread_local constinit const Errand* pending_errand = nullptr;
+
+/// A range grows until it takes long enough to be worth the errand.
+void call_between_errands(LoopCall call, const void* body, int worker, Index first, Index last) {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::microseconds shortest_range(20);
+  for (Index length = ceil_div(last - first, Chunks::most); first < last;) {
+    const Errand* const errand = std::exchange(pending_errand, nullptr);
+    if (errand == nullptr) return call(body, worker, first, last);
+    const Index next = std::min(last, first + length);
+    const Clock::time_point start = Clock::now();
+    call(body, worker, std::exchange(first, next), next);
+    if (Clock::now() - start < shortest_range) length *= 2;
+    if (errand->see_to()) pending_errand = errand;
+  }
+}
+
 /// One loop, as the threads of a team share it. An even one is cut into portions, and each thread
 /// starts on its own. It so meets the rows that it had in the loop before, which its cache still
 /// holds.
@@ -75,7 +94,7 @@ struct SharedLoop {
     for (Index first = taken.load(relaxed); first < length;) {
       const Index last = first + std::max<Index>(1, (length - first) / shares);
       if (!taken.compare_exchange_weak(first, last, relaxed)) continue;
-      call(body, worker, offset + first, offset + last);
+      call_between_errands(call, body, worker, offset + first, offset + last);
       first = taken.load(relaxed);
     }
   }
@@ -103,10 +122,18 @@ struct SharedLoop {
 
 }  // namespace
 
+Errand::Errand(std::function<bool()> see_to_it) : see_to(std::move(see_to_it)) {
+  if (see_to()) pending_errand = this;
+}
+
+Errand::~Errand() { pending_errand = nullptr; }
+
+bool Errand::is_pending() { return pending_errand != nullptr; }
+
 void run_in_parallel(Index count, int most_workers, Dealing dealing, LoopCall call,
                      const void* body) {
   const int threads = openmp::in_parallel() != 0 ? 1 : most_workers;
-  if (threads == 1) return call(body, 0, 0, count);
+  if (threads == 1) return call_between_errands(call, body, 0, 0, count);
 
   SharedLoop loop{count, threads, dealing, call, body};
   loop.start.give();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 
 #include "dsl/detail/types.hpp"
 #include "dsl/runtime.hpp"
@@ -14,6 +15,21 @@ inline constexpr double threads_pay_from_work = 40'000;
 /// A loop is dealt out in ranges that shrink as the work runs out. They start short if its indices
 /// differ in cost.
 enum class Dealing : bool { even, uneven };
+
+/// Something that needs a thread's attention now and then, as messages on their way do. While one
+/// lives, the thread that made it breaks off its loops to see to it.
+class Errand {
+ public:
+  /// It must not throw, and returns whether it is needed again.
+  explicit Errand(std::function<bool()> see_to_it);
+  Errand(const Errand&) = delete;
+  Errand& operator=(const Errand&) = delete;
+  ~Errand();
+
+  static bool is_pending();
+
+  const std::function<bool()> see_to;
+};
 
 using LoopCall = void (*)(const void* body, int worker, Index first, Index last);
 void run_in_parallel(Index count, int most_workers, Dealing dealing, LoopCall call,
@@ -33,7 +49,7 @@ inline Index parts_for(double work) {
 template <class Body>
 void parallel_for_workers(Index count, int workers, Dealing dealing, const Body& body) {
   if (count <= 0) return;
-  if (count == 1 || workers == 1) return body(0, Index{0}, count);
+  if (count == 1 || (workers == 1 && !Errand::is_pending())) return body(0, Index{0}, count);
   run_in_parallel(
       count, std::min(workers, num_threads()), dealing,
       [](const void* erased, int worker, Index first, Index last) {

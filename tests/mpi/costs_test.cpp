@@ -112,6 +112,22 @@ TEST_F(DistributedCosts, OfAnIterationAreOneExchangeAndTwoAllReduces) {
   EXPECT_EQ(more.agreements, few.agreements);
 }
 
+TEST_F(DistributedCosts, OfADiagonalAreNone) {
+  const dsl::Report report = explain(diag(row_sum(K)) * X);
+  EXPECT_THAT(report.text(), testing::Not(testing::HasSubstr("exchange")));
+}
+
+TEST_F(DistributedCosts, OfAGradientWithAnotherPartitionIncludeNoAllReduce) {
+  const oracle::Reference y = random_dense(n, d, dice);
+  for (int trial = 0; trial < 6; ++trial) {
+    const Matrix Y = distributed<Matrix>(y, random_partition(n, dice));
+    const auto gradient = grad(sum(square(A * Y)) + sum(square(Y)), Y);
+    EXPECT_TRUE(
+        holds(all_gather(eval(built_in, gradient)), (2 * (a.t() * (a * y)) + 2 * y).within(1e-12)));
+    EXPECT_EQ(traffic_of(gradient).all_reduces, 0);
+  }
+}
+
 TEST_F(DistributedCosts, AreShared) {
   EXPECT_EQ(traffic_of(A * K + (X * K.t()).mask(A) * K), formula(1, 0, d));
   EXPECT_EQ(traffic_of(sum(X), max(K), norm(A * X), X.t() * K, sum(X.cast<float>())).all_reduces,

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "mpi/shares.hpp"
+#include "mpi/traffic.hpp"
 
 namespace sparsefuse_test::distributed_overlap_test {
 
@@ -108,6 +109,52 @@ TEST_F(DistributedOverlap, IsOfARanksOwnEntriesWhereTheBoundaryIsThick) {
   };
   check_all(one_product, product, multiple, normalized, transposed, scores, attention);
   check_all(two_products, weighted);
+}
+
+TEST_F(DistributedOverlap, IsOfAllTheWorkOfARankThatOnlySends) {
+  check(tril(banded), attention, two_products);
+  check(tril(banded), scores, one_product);
+  check(triu(banded), transposed, one_product);
+}
+
+TEST_F(DistributedOverlap, StoresNoEntriesOfWhatIsOnlyTotalled) {
+  const auto error = [](auto a, auto y) { return (y * y.t()).mask(a) - a; };
+  const auto check_total = [&](const auto& total) {
+    const auto value =
+        total(error(distributed<Sparse>(banded, rows), distributed<Matrix>(x, rows)));
+    EXPECT_TRUE(holds(eval(options, value), total(error(banded, x)).within(1e-12)));
+    EXPECT_TRUE(hides(explain(options, value), banded, one_product));
+  };
+  check_total([](auto e) { return sum(square(e)); });
+  check_total([](auto e) { return norm(e); });
+  check_total([](auto e) { return min(e); });
+
+  constexpr Index side = 150;
+  const dsl::Partition unknowns(MPI_COMM_WORLD, side * side);
+  const auto y = distribute(Matrix::random(unknowns.size(), 1, 1), unknowns);
+  const dsl::Report report = explain({.lowering = dsl::Lowering::jit},
+                                     sum(square(error(distributed_grid(side, unknowns), y))));
+  // The operand with its ghosts, and a sum for each row. There are five entries in one.
+  EXPECT_LT(report.peak_bytes(), 3 * unknowns.size() * sizeof(double)) << report;
+}
+
+TEST_F(DistributedOverlap, KeepsItsMessagesMoving) {
+  constexpr Index side = 150;
+  const dsl::Partition unknowns(MPI_COMM_WORLD, side * side);
+  const auto Y = distribute(Matrix::random(unknowns.size(), d, 1), unknowns);
+  const dsl::Plan plan = compile(options, assign(Y, distributed_grid(side, unknowns) * Y));
+  // The others start late, so rank 0 must ask after its messages all through its product.
+  int tests = 0;
+  if (world_rank() > 0) MPI_Barrier(MPI_COMM_WORLD);
+  before_mpi_waits([&](int tests_so_far) {
+    tests = tests_so_far;
+    if (world_rank() == 0) MPI_Barrier(MPI_COMM_WORLD);
+  });
+  plan.run();
+  before_mpi_waits(nullptr);
+  if (world_rank() == 0) {
+    EXPECT_GT(tests, 2);
+  }
 }
 
 TEST_F(DistributedOverlap, IsTheSameWhenGenerated) {

@@ -9,6 +9,8 @@ namespace sparsefuse_test {
 namespace {
 
 MpiTraffic counted_traffic;
+int tests_of_messages = 0;
+std::function<void(int)> before_wait;
 
 MpiTraffic& traffic_on(MPI_Comm ranks) {
   static MpiTraffic of_the_tests;
@@ -37,7 +39,23 @@ MpiTraffic mpi_traffic_during(const std::function<void()>& action) {
   return counted_traffic;
 }
 
+void before_mpi_waits(std::function<void(int)> action) {
+  tests_of_messages = 0;
+  before_wait = std::move(action);
+}
+
 }  // namespace sparsefuse_test
+
+int MPI_Testall(int count, MPI_Request* requests, int* are_done, MPI_Status* statuses) {
+  ++sparsefuse_test::tests_of_messages;
+  return PMPI_Testall(count, requests, are_done, statuses);
+}
+
+int MPI_Waitall(int count, MPI_Request* requests, MPI_Status* statuses) {
+  if (const auto action = std::exchange(sparsefuse_test::before_wait, nullptr))
+    action(sparsefuse_test::tests_of_messages);
+  return PMPI_Waitall(count, requests, statuses);
+}
 
 // These are all the calls by which the library moves data.
 

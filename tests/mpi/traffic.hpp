@@ -26,4 +26,8 @@ std::ostream& operator<<(std::ostream& out, const MpiTraffic& traffic);
 /// The tests' own calls, on `MPI_COMM_WORLD`, are not counted.
 MpiTraffic mpi_traffic_during(const std::function<void()>& action);
 
+/// `action(tests)` is called before the next wait for messages, with how often they have been
+/// tested since this call.
+void before_mpi_waits(std::function<void(int)> action);
+
 }  // namespace sparsefuse_test

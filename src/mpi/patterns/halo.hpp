@@ -36,6 +36,8 @@ class Halo {
   const Partitioning& columns() const { return *columns_; }
   const Entries& entries() const { return entries_; }
   Index ghost_count() const { return std::ssize(ghosts_); }
+  /// Whether any row travels, to this rank or from it.
+  bool has_neighbours() const { return ghost_count() + wanted_->rows() > 0; }
   Index width() const { return ghost_count() + columns_->count(); }
   /// The extended column of this rank's first.
   Index own_begin() const { return ghosts_below_; }

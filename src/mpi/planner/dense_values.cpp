@@ -104,11 +104,25 @@ std::optional<LocalId> Localizer::reduction_in(const Node& node, Axis axis, cons
     return summed_by_column(node, operand, window.rows);
   }
   if (!window.rows.is_whole()) return {};
-  const LocalId terms = !is_sparse ? at(operand, Window::of(home))
-                        : home.rows != nullptr
-                            ? sparse_rows(operand, *home.rows).value
-                            : sparse_rows(owners_.turned(operand), *home.cols).value;
+  const LocalId terms =
+      !is_sparse ? at(operand, Window::of(home))
+                 : terms_of_total(node, home.rows != nullptr
+                                            ? sparse_rows(operand, *home.rows)
+                                            : sparse_rows(owners_.turned(operand), *home.cols));
   return combined(applied(node, {}, {terms}), combination_for(node));
+}
+
+/// Work that starts before the ghosts have come is stored. With the total of each row taken first,
+/// that is a column in place of all the entries.
+LocalId Localizer::terms_of_total(const Node& total, const SparseRows& rows) {
+  if (!rows.cols.is_extended() || program_[rows.value].leaf) return rows.value;
+  const Halo& halo = halos_[rows.cols.halo].extended->halo;
+  if (!halo.has_neighbours() || !has_thin_boundary(halo)) return rows.value;
+  Operation by_rows = total.operation;
+  auto* const reduction = std::get_if<Reduction>(&by_rows.attributes);
+  (reduction != nullptr ? reduction->axis : std::get<Axis>(by_rows.attributes)) = Axis::row;
+  const auto [batch, count, cols] = program_.shape_of(rows.value);
+  return program_.core(by_rows, total.dtype, {batch, count, 1}, {rows.value});
 }
 
 std::optional<LocalId> Localizer::product_in(const Node& node, const Window& window, LocalId mask) {

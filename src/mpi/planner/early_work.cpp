@@ -65,20 +65,25 @@ class EarlyWork {
     const GhostUse& use = uses_[id];
     if (use.kind == Need::other || use.is_arrival()) return false;
     const LocalValue& first = old_[value.operands[0]];
+    const bool works_on_entries = value.pattern || first.pattern;
     if (use.kind == Need::in_boundary_rows)
-      return is_output_[id] || (value.is_worth_storing && (value.pattern || first.pattern));
+      return is_output_[id] || (value.is_worth_storing && works_on_entries);
+    if (!value.is(Op::product) || !value.is_worth_storing) return false;
+    // What travels has the inner extent of an SDDMM, and the columns of any other product.
     const Index width = value.pattern ? first.type.shape.cols : value.type.shape.cols;
-    return value.is(Op::product) && value.is_worth_storing &&
-           repays_splitting(*use.halo, value.type.shape.batch * width, size_of(value.type.dtype));
+    return repays_splitting(*use.halo, value.type.shape.batch * width, size_of(value.type.dtype));
   }
 
   LocalId mended_rows(LocalId id) {
     const LocalValue& value = old_[id];
     const Halo& halo = *uses_[id].halo;
-    const LocalId all = early(id), again = part(id, PatternPart::boundary_rows, uses_[id]);
+    const LocalId all = early(id);
+    if (halo.ghost_count() == 0)
+      return new_.mended(value, all, new_.constant(value.type.dtype, 0, {1, 0, 0}));
     const PatternPtr places =
         value.pattern ? sources_of(value, PatternPart::boundary_rows, halo) : halo.boundary();
-    return new_.mended(value, all, again, {nullptr, places});
+    return new_.mended(value, all, part(id, PatternPart::boundary_rows, uses_[id]),
+                       {nullptr, places});
   }
 
   LocalId joined_entries(LocalId id) {
@@ -120,9 +125,10 @@ class EarlyWork {
     LocalId& known = parts_.try_emplace({id, which, use.halo, use.round}, none).first->second;
     return made_once(known, [&] {
       const LocalValue& value = old_[id];
-      const bool is_unfinished = uses_[id].round == use.round && !uses_[id].is_arrival();
-      const bool is_cheap = is_entrywise(old_, value) && (value.pattern || !value.is_worth_storing);
-      if (is_unfinished || is_cheap) return computed_part(value, which, use);
+      // It is computed for the part alone if it must be, or if that saves storing all of it.
+      const bool reads_ghosts = uses_[id].round == use.round && !uses_[id].is_arrival();
+      const bool is_light = is_entrywise(old_, value) && (value.pattern || !value.is_worth_storing);
+      if (reads_ghosts || is_light) return computed_part(value, which, use);
       if (!value.pattern) return new_.rows_of(finished(id), use.halo->boundary());
       const auto entries = part_of(value.pattern, which, *use.halo);
       return value.operation.op == WrittenOp::pattern ? new_.pattern(*entries)
@@ -140,7 +146,9 @@ class EarlyWork {
       if (old_[operand].pattern || is_cut_by_rows) {
         operand = part(operand, which, use);
       } else if (which == PatternPart::own_entries && (is_right_factor || value.is(Op::sample))) {
-        operand = without_ghosts(finished(operand), *use.halo, value.pattern != nullptr);
+        // Under a mask, it has a column for each of the pattern's. Otherwise it has a row.
+        operand = value.pattern ? own_columns(finished(operand), *use.halo)
+                                : own_rows(finished(operand), *use.halo);
       } else {
         operand = finished(operand);
       }
@@ -153,12 +161,13 @@ class EarlyWork {
     return new_.add(std::move(value));
   }
 
-  /// Of a dense value of the new program, with the extended rows or columns unless it is broadcast.
-  LocalId without_ghosts(LocalId id, const Halo& halo, bool by_columns) {
-    if (by_columns && new_.shape_of(id).cols != halo.width()) return id;
-    const LocalId own = new_.rows_of(by_columns ? new_.transposed(id) : id, halo.own_begin(),
-                                     halo.columns().count());
-    return by_columns ? new_.transposed(own) : own;
+  // These two take a dense value of the new program, and leave out its ghosts.
+  LocalId own_rows(LocalId id, const Halo& halo) {
+    return new_.rows_of(id, halo.own_begin(), halo.columns().count());
+  }
+  LocalId own_columns(LocalId id, const Halo& halo) {
+    const bool is_broadcast = new_.shape_of(id).cols != halo.width();
+    return is_broadcast ? id : new_.transposed(own_rows(new_.transposed(id), halo));
   }
 
   const RankProgram& old_;

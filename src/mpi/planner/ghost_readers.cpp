@@ -35,7 +35,7 @@ class GhostAnalysis {
     const int round = awaited_[id] - 1;
     if (value.transfer != none) {
       const auto* exchange = std::get_if<HaloExchange>(&program_.transfers[value.transfer].form);
-      if (exchange == nullptr || exchange->is_reversed() || exchange->halo->ghost_count() == 0)
+      if (exchange == nullptr || exchange->is_reversed() || !exchange->halo->has_neighbours())
         return {};
       return {Need::arrival, exchange->halo, round};
     }

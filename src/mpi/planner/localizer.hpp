@@ -41,6 +41,7 @@ class Localizer {
   struct HaloUse {
     RowPatternPtr pattern;
     ExtendedPattern* extended;
+    bool is_always_empty;  ///< on every rank, as that of a diagonal is
     bool is_exchanged = false;
   };
   /// This rank's rows of a sparse node, and the columns that they were computed with.
@@ -56,6 +57,7 @@ class Localizer {
   std::optional<LocalId> computed_in(NodeId id, const Window& window);
   std::optional<LocalId> line_by_line(const Node& node, const Window& window);
   std::optional<LocalId> reduction_in(const Node& node, Axis axis, const Window& window);
+  LocalId terms_of_total(const Node& total, const SparseRows& rows);
   std::optional<LocalId> product_in(const Node& node, const Window& window, LocalId mask = none);
   LocalId solution_of(NodeId id);
   JointSolve::Operand operand_of_solve(NodeId id, Window window);
@@ -77,6 +79,8 @@ class Localizer {
   // In moved_values.cpp. All work along rows.
   LocalId moved(LocalId value, const IndexSet& from, const IndexSet& to, NodeId subject);
   LocalId with_ghosts(LocalId own, int halo, NodeId subject);
+  LocalId repartitioned(LocalId own, const Partitioning& from, const Partitioning& to,
+                        NodeId subject);
   LocalId gathered(LocalId own, Index first, Index extent);
   LocalId combined(LocalId partial, Combination combination);
   /// The sum over ranks of `transpose * factor`, or with no factor of its `row_sum`. It is held by

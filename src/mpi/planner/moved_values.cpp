@@ -6,10 +6,21 @@ namespace dsl::detail {
 LocalId Localizer::moved(LocalId value, const IndexSet& from, const IndexSet& to, NodeId subject) {
   if (from == to) return value;
   if (from.owned == to.owned) return with_ghosts(value, to.halo, subject);
+  if (!from.is_whole() && !to.is_whole())
+    return moved(repartitioned(value, *from.owned, *to.owned, subject), {to.owned}, to, subject);
   if (!from.is_whole()) value = gathered(value, from.owned->begin(), from.owned->extent());
   if (to.is_whole()) return value;
   if (!to.is_extended()) return program_.rows_of(value, to.owned->begin(), to.owned->count());
   return program_.rows_of(value, halos_[to.halo].extended->halo.extended_columns());
+}
+
+/// The new rows are among the ghosts of an identity matrix, or this rank's own, and all in a run.
+LocalId Localizer::repartitioned(LocalId own, const Partitioning& from, const Partitioning& to,
+                                 NodeId subject) {
+  const PatternId identity = graph_.patterns.identity(to.extent(), to.extent());
+  return program_.rows_of(with_ghosts(own, columns_for(identity, to, &from).halo, subject),
+                          std::clamp<Index>(to.begin() - from.begin(), 0, from.count()),
+                          to.count());
 }
 
 const Halo& Localizer::exchanged(int halo) {
@@ -20,6 +31,7 @@ const Halo& Localizer::exchanged(int halo) {
 }
 
 LocalId Localizer::with_ghosts(LocalId own, int halo, NodeId subject) {
+  if (halos_[halo].is_always_empty) return own;
   if (const auto known = extended_.find({own, halo}); known != extended_.end())
     return known->second;
   const Halo& ghosts = exchanged(halo);
@@ -76,7 +88,7 @@ LocalId Localizer::summed_by_column(const Node& node, NodeId transpose, const In
   };
 
   // The terms for ghosts leave first. If they are few, they are not worth leaving out of the rest.
-  const bool is_thin = has_thin_boundary(halo) && halo.ghost_count() + halo.wanted()->rows() > 0;
+  const bool is_thin = has_thin_boundary(halo) && halo.has_neighbours();
   const bool is_split =
       !is_thin && factor != none &&
       repays_splitting(halo, node.shape.batch * node.shape.cols, size_of(node.dtype));

@@ -14,8 +14,8 @@ namespace dsl::detail {
 
 using LocalId = int;
 
-/// Makes a value in two steps, in one place. Its first operand is written there while the transfers
-/// that its second awaits are under way, and that one afterwards.
+/// Makes a value in two steps, in one place. Its first operand is written there while the last
+/// transfers that it awaits are under way, and its second afterwards.
 struct Mending {
   /// Lists of the rows, or of a sparse value's entries, that each operand is for, if not all.
   PatternPtr first_places = nullptr, second_places = nullptr;

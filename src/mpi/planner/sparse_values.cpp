@@ -181,7 +181,10 @@ IndexSet Localizer::columns_for(PatternId id, const Partitioning& rows,
   if (operand == nullptr && !pattern->is_square()) return {};
   const Partitioning* const columns = operand != nullptr ? operand : &rows;
   const auto [found, is_new] = halo_places_.try_emplace({id, &rows, columns}, std::ssize(halos_));
-  if (is_new) halos_.push_back({pattern, &pattern->extended_for(*columns)});
+  if (is_new) {
+    halos_.push_back({pattern, &pattern->extended_for(*columns),
+                      graph_.patterns[id].op == PatternOp::identity && columns == &rows});
+  }
   return {columns, found->second};
 }
 

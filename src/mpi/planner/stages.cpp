@@ -111,7 +111,7 @@ class Stager {
         });
     keep_until(result, Stages::after(transfer.round));
     staged.result = result.buffer;
-    // An overlapped product reads it while it arrives.
+    // Early work reads it while it arrives.
     stages_.homes[transfer.result] = {result, before, true};
   }
 
@@ -119,8 +119,7 @@ class Stager {
     const LocalValue& value = program_[id];
     const LocalId first = value.operands[0], second = value.operands[1];
     const auto& [first_places, second_places] = *value.mending;
-    const int during = Stages::during(awaited_[second] - 1),
-              after = Stages::after(awaited_[second] - 1);
+    const int during = Stages::during(awaited_[id] - 1), after = Stages::after(awaited_[id] - 1);
     BufferRows place = stages_.homes[first].place;
     if (first_places) {
       place = new_buffer(id, during);

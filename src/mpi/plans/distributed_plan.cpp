@@ -5,6 +5,7 @@
 #include "mpi/plans/joint_solve.hpp"
 #include "mpi/plans/rank_report.hpp"
 #include "mpi/plans/shared_arguments.hpp"
+#include "support/parallel.hpp"
 #include "support/stack_room.hpp"
 
 namespace dsl::detail {
@@ -184,6 +185,7 @@ class BoundRankPlan final : public DistributedPlan {
           const bool starts = action.kind == start_exchange || action.kind == start_all_reduce;
           starts ? bound.transfer->start() : bound.transfer->finish();
         } else if (bound.stage && !failure) {
+          const Errand messages([this] { return advance_transfers(); });
           bound.stage->run(profile);
           arguments_.finish_stage();
         }
@@ -191,6 +193,14 @@ class BoundRankPlan final : public DistributedPlan {
         if (!failure) failure = std::current_exception();
       }
     }
+  }
+
+  /// Or else a neighbour with less to do meanwhile would wait for all of this rank's stage.
+  bool advance_transfers() const {
+    bool is_unfinished = false;
+    for (const std::unique_ptr<Transfer>& transfer : transfers_)
+      is_unfinished |= transfer->advance();
+    return is_unfinished;
   }
 
   RankSteps steps(bool with_profile) const {

@@ -13,6 +13,7 @@ class HostExchange final : public Transfer {
                   std::move(messages.received)) {}
 
   void start() override { requests_.start(); }
+  bool advance() noexcept override { return requests_.advance(); }
   void finish() override {
     requests_.wait();
     inbox_.deliver();

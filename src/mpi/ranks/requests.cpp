@@ -33,6 +33,14 @@ void Requests::start() {
   }
 }
 
+bool Requests::advance() noexcept {
+  if (started_.empty()) return false;
+  int are_done = 0;
+  MPI_Testall(static_cast<int>(started_.size()), started_.data(), &are_done, MPI_STATUSES_IGNORE);
+  if (are_done != 0) started_.clear();
+  return are_done == 0;
+}
+
 void Requests::wait() {
   if (started_.empty()) return;
   MPI_Waitall(static_cast<int>(started_.size()), started_.data(), MPI_STATUSES_IGNORE);

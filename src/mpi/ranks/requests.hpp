@@ -30,6 +30,8 @@ class Requests {
   ~Requests();
 
   void start();
+  /// Returns whether any is still on its way.
+  bool advance() noexcept;
   void wait();
 
  private:

@@ -17,6 +17,8 @@ class Transfer {
   /// Follows the work that the queue has been given. Until `finish`, what it sends must stay as it
   /// is.
   virtual void start() = 0;
+  /// Most MPIs move a long message only while they are called. Returns whether it is unfinished.
+  virtual bool advance() noexcept { return false; }
   /// Later work of the queue sees what has arrived.
   virtual void finish() = 0;
 
