@@ -17,10 +17,15 @@ class EarlyWork {
       : old_(program),
         new_(program.without_values()),
         uses_(ghost_uses_in(program)),
-        is_output_(program.values.size()),
+        is_stored_anyway_(program.values.size()),
         finished_(program.values.size(), none),
         early_(program.values.size(), none) {
-    for (const LocalOutput& output : program.outputs) is_output_[output.value] = true;
+    for (const LocalOutput& output : program.outputs) is_stored_anyway_[output.value] = true;
+    for (const PlannedTransfer& transfer : program.transfers) {
+      const auto* exchange = std::get_if<HaloExchange>(&transfer.form);
+      if (exchange == nullptr || !exchange->is_reversed()) continue;
+      for (const LocalId id : exchange->stored) is_stored_anyway_[id] = true;
+    }
   }
 
   RankProgram run() {
@@ -67,7 +72,7 @@ class EarlyWork {
     const LocalValue& first = old_[value.operands[0]];
     const bool works_on_entries = value.pattern || first.pattern;
     if (use.kind == Need::in_boundary_rows)
-      return is_output_[id] || (value.is_worth_storing && works_on_entries);
+      return is_stored_anyway_[id] || (value.is_worth_storing && works_on_entries);
     if (!value.is(Op::product) || !value.is_worth_storing) return false;
     // What travels has the inner extent of an SDDMM, and the columns of any other product.
     const Index width = value.pattern ? first.type.shape.cols : value.type.shape.cols;
@@ -173,7 +178,7 @@ class EarlyWork {
   const RankProgram& old_;
   RankProgram new_;
   std::vector<GhostUse> uses_;
-  std::vector<bool> is_output_;
+  std::vector<bool> is_stored_anyway_;
   std::vector<LocalId> finished_, early_;
   std::map<std::tuple<LocalId, PatternPart, const Halo*, int>, LocalId> parts_;
 };
