@@ -138,6 +138,16 @@ TEST_F(DistributedOverlap, StoresNoEntriesOfWhatIsOnlyTotalled) {
   EXPECT_LT(report.peak_bytes(), 3 * unknowns.size() * sizeof(double)) << report;
 }
 
+TEST_F(DistributedOverlap, StoresEntriesOnceForATransposedProduct) {
+  const oracle::Reference wide = random_sparse(4 * n, 4 * n, 8, 1, dice);
+  const dsl::Partition more(MPI_COMM_WORLD, 4 * n);
+  const auto A = distributed<Sparse>(wide, more);
+  const auto y = distribute(Matrix::random(more.size(), 1, 1), more);
+  const dsl::Report report =
+      explain({.lowering = dsl::Lowering::jit}, (2 * ((y * y.t()).mask(A) - A)).t() * y);
+  EXPECT_LT(report.peak_bytes(), 2 * local(A).nnz() * sizeof(double)) << report;
+}
+
 TEST_F(DistributedOverlap, KeepsItsMessagesMoving) {
   constexpr Index side = 150;
   const dsl::Partition unknowns(MPI_COMM_WORLD, side * side);

@@ -63,8 +63,8 @@ class Stager {
   void make_available(LocalId id, int stage) {
     for (; !program_[id].leaf && program_[id].is_view; id = program_[id].operands[0]) {
     }
-    const int stored_at = stages_.homes[id].stage;
-    if (!program_[id].leaf && (stored_at == none || stored_at > stage))
+    if (program_[id].leaf || program_[id].mending) return;
+    if (const int stored_at = stages_.homes[id].stage; stored_at == none || stored_at > stage)
       store(id, new_buffer(id, stage), stage);
   }
 
