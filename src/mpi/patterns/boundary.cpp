@@ -10,7 +10,7 @@
 namespace dsl::detail {
 namespace {
 
-constexpr Index least_entries_for_each_on_the_boundary = 8;
+constexpr Index least_entries_for_each_done_twice = 6;
 /// The bytes that a node reads from its memory while it receives one: 200 GB/s against 12.5.
 constexpr double cost_of_a_received_byte = 16;
 constexpr double cache_line_bytes = 64, index_bytes = 4;
@@ -92,7 +92,12 @@ std::shared_ptr<const SelectedEntries> part_of(const PatternPtr& pattern, Patter
 
 bool has_thin_boundary(const Halo& halo) {
   const Halo::Entries& entries = halo.entries();
-  return entries.on_boundary * least_entries_for_each_on_the_boundary <= entries.all;
+  return entries.on_boundary * least_entries_for_each_done_twice <= entries.all;
+}
+
+bool has_few_ghost_entries(const Halo& halo) {
+  const Halo::Entries& entries = halo.entries();
+  return entries.of_ghosts * least_entries_for_each_done_twice <= entries.all;
 }
 
 bool repays_splitting(const Halo& halo, Index width, Index element_bytes) {

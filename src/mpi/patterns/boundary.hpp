@@ -26,6 +26,8 @@ std::shared_ptr<const SelectedEntries> part_of(const PatternPtr& pattern, Patter
 
 /// Whether so few entries are in rows that name a ghost that it costs little to compute them twice.
 bool has_thin_boundary(const Halo& halo);
+/// The same, of the entries that name one.
+bool has_few_ghost_entries(const Halo& halo);
 
 /// Whether a product with a dense operand of so many columns, and bytes in an element, would save
 /// more by working on its own entries during the exchange than it takes to set them apart.

@@ -88,13 +88,13 @@ LocalId Localizer::summed_by_column(const Node& node, NodeId transpose, const In
   };
 
   // The terms for ghosts leave first. If they are few, they are not worth leaving out of the rest.
-  const bool is_thin = has_thin_boundary(halo) && halo.has_neighbours();
+  const bool are_few = has_few_ghost_entries(halo) && halo.has_neighbours();
   const bool is_split =
-      !is_thin && factor != none &&
+      !are_few && factor != none &&
       repays_splitting(halo, node.shape.batch * node.shape.cols, size_of(node.dtype));
   const LocalId here = terms_by_column(is_split ? part(PatternPart::own_entries) : matrix);
   HaloExchange exchange{&halo, here, {}};
-  if (is_thin || is_split) {
+  if (are_few || is_split) {
     exchange.sent = terms_by_row(part(PatternPart::ghost_columns));
     exchange.stored = program_[exchange.sent].operands;
     exchange.stored.front() = matrix;
