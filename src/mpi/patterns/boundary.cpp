@@ -10,10 +10,16 @@
 namespace dsl::detail {
 namespace {
 
-constexpr Index least_entries_for_each_done_twice = 6;
 /// The bytes that a node reads from its memory while it receives one: 200 GB/s against 12.5.
-constexpr double cost_of_a_received_byte = 16;
+constexpr Index cost_of_a_received_byte = 16;
 constexpr double cache_line_bytes = 64, index_bytes = 4;
+
+/// A sixteenth of the entries are worth it just to absorb a neighbour's delay. Up to a quarter are
+/// if they take less time than the exchange, which has a row of the operand for each ghost.
+bool can_be_done_twice(Index entries, const Halo& halo) {
+  const Index all = halo.entries().all;
+  return entries <= std::clamp(cost_of_a_received_byte * halo.ghost_count(), all / 16, all / 4);
+}
 
 /// `for_each(take)` calls `take(row, column, entry of the whole)`, for each row in column order.
 template <class ForEach>
@@ -91,13 +97,11 @@ std::shared_ptr<const SelectedEntries> part_of(const PatternPtr& pattern, Patter
 }
 
 bool has_thin_boundary(const Halo& halo) {
-  const Halo::Entries& entries = halo.entries();
-  return entries.on_boundary * least_entries_for_each_done_twice <= entries.all;
+  return can_be_done_twice(halo.entries().on_boundary, halo);
 }
 
 bool has_few_ghost_entries(const Halo& halo) {
-  const Halo::Entries& entries = halo.entries();
-  return entries.of_ghosts * least_entries_for_each_done_twice <= entries.all;
+  return can_be_done_twice(halo.entries().of_ghosts, halo);
 }
 
 bool repays_splitting(const Halo& halo, Index width, Index element_bytes) {
@@ -105,7 +109,7 @@ bool repays_splitting(const Halo& halo, Index width, Index element_bytes) {
   const auto count = [](Index of) { return static_cast<double>(of); };
   const Halo::Entries& entries = halo.entries();
   const double row_bytes = count(width) * count(element_bytes);
-  const double exchange = cost_of_a_received_byte * count(halo.ghost_count()) * row_bytes;
+  const double exchange = count(cost_of_a_received_byte * halo.ghost_count()) * row_bytes;
   const double own_work =
       count(entries.all - entries.of_ghosts) * std::max(row_bytes, cache_line_bytes);
   const double splitting = count(entries.all) * (count(element_bytes) + index_bytes) +
