@@ -25,7 +25,7 @@ class Stager {
     for (std::size_t index = 0; index < program_.transfers.size(); ++index)
       place(program_.transfers[index], stages_.transfers[index]);
     for (LocalId id = 0; id < std::ssize(program_.values); ++id) {
-      if (program_[id].mending) place_mended(id);
+      if (const std::optional<Mending>& mending = program_[id].mending) place_mended(id, *mending);
     }
     overlap_products();
     const int last = stages_.last_computing();
@@ -115,10 +115,10 @@ class Stager {
     stages_.homes[transfer.result] = {result, before, true};
   }
 
-  void place_mended(LocalId id) {
+  void place_mended(LocalId id, const Mending& mending) {
     const LocalValue& value = program_[id];
     const LocalId first = value.operands[0], second = value.operands[1];
-    const auto& [first_places, second_places] = *value.mending;
+    const auto& [first_places, second_places] = mending;
     const int during = Stages::during(awaited_[id] - 1), after = Stages::after(awaited_[id] - 1);
     BufferRows place = stages_.homes[first].place;
     if (first_places) {
