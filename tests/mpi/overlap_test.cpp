@@ -71,6 +71,7 @@ class DistributedOverlap : public testing::Test {
     const auto A = distributed<Sparse>(a, rows, device);
     const std::array inputs = {&x, &k, &v};
     std::vector<Matrix> given;
+    given.reserve(inputs.size());
     for (const oracle::Reference* input : inputs)
       given.push_back(distributed<Matrix>(*input * not_a_number, rows, device));
     const auto value = formula(A, given[0], given[1], given[2]);
